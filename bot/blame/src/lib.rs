@@ -1,0 +1,7 @@
+//! From a build log to its errors, and from those to ranked suspects.
+
+pub mod log;
+mod sha;
+
+pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature};
+pub use sha::Sha;
