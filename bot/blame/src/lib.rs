@@ -3,5 +3,5 @@
 pub mod log;
 mod sha;
 
-pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature};
+pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature, diagnose};
 pub use sha::Sha;

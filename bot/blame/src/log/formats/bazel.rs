@@ -1,0 +1,93 @@
+//! Bazel: errors in BUILD files, failed actions and failed tests.
+
+use super::{Event, Format, Runner};
+use crate::log::model::{BuildError, Class};
+use crate::log::scan::Cursor;
+use crate::log::text::{Place, contains_any, quoted, starts_with_any};
+
+pub const BAZEL: Format = Format {
+    triggers: &["ERROR", "FAIL", "Test output for ", "INFO: Build comp"],
+    read,
+};
+
+/// Faults in the build's description that Bazel reports with no place.
+const UNPLACED: &[&str] = &[
+    "no such target",
+    "no such package",
+    "error loading package",
+    "Error loading package",
+    "cycle in dependency graph",
+];
+
+fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
+    if line.starts_with("INFO: Build completed successfully") {
+        return Some(Event::Tolerated);
+    }
+    if line.starts_with("==================== Test output for ") {
+        return Some(Event::TestsBegan(Runner::Case));
+    }
+    if let Some(label) = failed_test(line) {
+        let error = BuildError::new(Class::Test, &format!("{label} failed")).making(Some(label));
+        return Some(Event::TestFailed(error.quoting(line), None));
+    }
+    let text = line.strip_prefix("ERROR: ")?;
+    let placed = text
+        .split_once(": ")
+        .and_then(|(place, rest)| Some((Place::with_line(place)?, rest)));
+    let Some((place, message)) = placed else {
+        let class = if contains_any(text, UNPLACED) {
+            Class::Configure
+        } else {
+            Class::Infra
+        };
+        let error = BuildError::new(class, text)
+            .about(quoted(text))
+            .quoting(line);
+        return Some(if text.starts_with("Build did NOT") {
+            Event::FailedAbove(error)
+        } else {
+            Event::Symptom(error)
+        });
+    };
+    let action = message
+        .split_once(" failed: (")
+        .or(message.split_once(" failed: error executing"));
+    if let Some((action, _)) = action {
+        let label = message
+            .split_once("(from target ")
+            .and_then(|(_, rest)| rest.split(')').next());
+        let step =
+            BuildError::new(Class::Infra, message).making(label.or(action.split(' ').nth(1)));
+        let mut ahead = cursor.clone();
+        while ahead
+            .take_if(|text| !starts_with_any(text, &["ERROR: ", "INFO: "]))
+            .is_some()
+        {}
+        return Some(Event::FailedBelow {
+            step: step.quoting(line),
+            end: ahead.offset(),
+        });
+    }
+    let mut error = BuildError::new(Class::Configure, message)
+        .at(Some(place))
+        .quoting(line);
+    // A Starlark traceback ends with the error itself.
+    while let Some(text) = cursor.take_if(|text| starts_with_any(text, &["\t", "  ", "Error"])) {
+        error.quote(&text);
+        if text.starts_with("Error") {
+            error.message = BuildError::new(Class::Configure, &text).message;
+        }
+    }
+    let names = quoted(&error.message);
+    Some(Event::Error(error.about(names)))
+}
+
+/// `FAIL: //a:b (see ...)`, or `//a:b   FAILED in 1.0s` in the summary.
+fn failed_test(line: &str) -> Option<&str> {
+    let text = line
+        .strip_prefix("FAIL: ")
+        .or(line.contains(" FAILED in ").then_some(line))?;
+    text.split(' ')
+        .next()
+        .filter(|label| label.starts_with(['/', '@']) && label.contains("//"))
+}

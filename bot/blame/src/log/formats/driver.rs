@@ -1,0 +1,140 @@
+//! `PROGRAM: error: MESSAGE`, with no place in a source file.
+
+use super::compiler::split_project;
+use super::linker::is_linker;
+use super::{Event, Format};
+use crate::log::model::{BuildError, Class};
+use crate::log::scan::Cursor;
+use crate::log::text::{base_name, contains_any, pattern, quoted, starts_with_any};
+
+pub const DRIVER: Format = Format {
+    triggers: &["error:", " error ", "ld: ", "ld.bfd: ", "ld.exe: ", "fatal"],
+    read,
+};
+
+/// These only say that an earlier error was fatal.
+const ECHOES: &[&str] = &[
+    "ld returned ",
+    "linker command failed",
+    "assembler command failed",
+    "too many errors emitted",
+    "symbol(s) not found",
+    "duplicate symbols for",
+    "duplicate symbol for",
+    "final link failed: bad value",
+    "final link failed: nonrepresentable",
+    "DSO missing from command line",
+    "Could not parse ",
+    "Could not scan ",
+    "Semantic errors in ",
+];
+
+/// GNU ld and ld64 do not mark these as errors.
+const UNMARKED: &[&str] = &[
+    "cannot find ",
+    "cannot open ",
+    "can't open ",
+    "not found",
+    "unrecognized ",
+    "unrecognised ",
+    "unknown option",
+    "final link failed",
+    "error adding symbols",
+    "file not recognized",
+    "will not fit in region",
+    "overflowed by",
+    "syntax error",
+    "hidden symbol ",
+    "version node not found",
+    "out of range",
+    "failed",
+    "duplicate symbol",
+];
+
+fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
+    let (text, project) = split_project(line);
+    let marked = pattern!(
+        r"^(?:([^ :]+|[A-Za-z]:[^:]+|/[^:]+) *: |(nvcc|ptxas|nvlink) +|(ptxas [^;]+); )?(?:fatal error|error|fatal|Command line error)( [A-Z]+[0-9]+)? *: (.*)"
+    );
+    let (program, message) = match marked.captures(text) {
+        Some(found) => {
+            let program = found.get(1).or(found.get(2)).or(found.get(3));
+            (
+                program.map_or("", |program| program.as_str()),
+                found.get(5)?.as_str(),
+            )
+        }
+        None => text.split_once(": ").filter(|(program, message)| {
+            is_linker(program)
+                && !contains_any(message, &["warning", "WARNING"])
+                && (contains_any(message, UNMARKED) || message.contains("error: "))
+        })?,
+    };
+    let class = class(program, message, text);
+    let error = BuildError::new(class, message)
+        .making(project)
+        .about(symbols(message))
+        .quoting(line);
+    if class == Class::Infra || contains_any(message, ECHOES) {
+        return Some(Event::Symptom(error));
+    }
+    let note = cursor.take_if(|text| text.starts_with("note: "));
+    Some(Event::Error(
+        note.into_iter()
+            .fold(error, |error, note| error.quoting(&note)),
+    ))
+}
+
+fn class(program: &str, message: &str, line: &str) -> Class {
+    let name = base_name(program);
+    let is_compiler = pattern!(
+        r"(^|[-.])(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|cl|flang|gfortran|cc1[a-z]*|c1|c1xx|f951|as|nvcc|ptxas|tblgen)($|[-._ ])"
+    );
+    let names_library = contains_any(
+        message,
+        &[".a'", ".so'", ".o'", ".lib'", ".a: ", ".so: ", ".o: "],
+    );
+    if is_linker(program) || message.contains("linker command") {
+        Class::Link
+    } else if is_compiler.is_match(name) || program.starts_with("ptxas") || program.starts_with('<')
+    {
+        if names_library {
+            Class::Link
+        } else {
+            Class::Compile
+        }
+    } else if program.is_empty() && !line.starts_with("fatal: ") && is_compilers(message) {
+        Class::Compile
+    } else {
+        // Some other program failed, and nothing says that the sources are why.
+        Class::Infra
+    }
+}
+
+/// What compilers say with no program name in front.
+fn is_compilers(message: &str) -> bool {
+    message.contains(" [-W")
+        || starts_with_any(
+            message,
+            &[
+                "unknown argument",
+                "unknown target ",
+                "invalid value '",
+                "Could not parse ",
+                "Semantic errors in ",
+            ],
+        )
+}
+
+fn symbols(message: &str) -> Vec<String> {
+    let bare = pattern!(
+        r"(?:cannot find|unable to find library|library not found for) ([^ :'`]+)|^([^ ]+): No such file"
+    );
+    match bare
+        .captures(message)
+        .and_then(|found| found.get(1).or(found.get(2)))
+    {
+        Some(name) => vec![name.as_str().to_owned()],
+        None => quoted(message),
+    }
+}

@@ -1,0 +1,46 @@
+//! make and MSBuild, which name a failed command after its output.
+
+use super::{Event, Format};
+use crate::log::model::{BuildError, Class};
+use crate::log::scan::Cursor;
+use crate::log::text::{Place, base_name, ends_with_any, quoted};
+
+pub const MAKE: Format = Format {
+    triggers: &[": *** ", "(ignored)", "FAILED", " error "],
+    read,
+};
+
+fn read(line: &str, _: &mut Cursor) -> Option<Event> {
+    let error = |class, message| BuildError::new(class, message).quoting(line);
+    if line.trim() == "Build FAILED." || line.starts_with("NMAKE : fatal error U1077") {
+        return Some(Event::FailedAbove(error(Class::Infra, line)));
+    }
+    let (speaker, rest) = line.split_once(": ")?;
+    let program = base_name(speaker.split('[').next()?);
+    if !ends_with_any(program, &["make", "make.exe"]) {
+        // `Makefile:3: *** missing separator.  Stop.`
+        let message = rest.strip_prefix("*** ")?.strip_suffix("Stop.")?;
+        let place = Place::with_line(speaker)?;
+        return Some(Event::Error(
+            error(Class::Configure, message).at(Some(place)),
+        ));
+    }
+    if rest.ends_with("(ignored)") {
+        return Some(Event::Tolerated);
+    }
+    let message = rest.strip_prefix("*** ")?;
+    if message.starts_with("No rule to make target") {
+        let names = quoted(message);
+        let needed_by = names.get(1).map(String::as_str);
+        let error = error(Class::Configure, message).making(needed_by);
+        return Some(Event::Error(error.about(names.first())));
+    }
+    let Some((rule, _)) = message
+        .strip_prefix('[')
+        .and_then(|rest| rest.rsplit_once("] "))
+    else {
+        return Some(Event::Symptom(error(Class::Infra, message)));
+    };
+    let step = error(Class::Infra, message).making(rule.rsplit(": ").next());
+    Some(Event::FailedAbove(step))
+}

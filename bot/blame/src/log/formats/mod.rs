@@ -1,0 +1,183 @@
+//! What each tool prints. To read another tool, write one `Format` and list it in `FORMATS`.
+
+mod bazel;
+mod cmake;
+mod compiler;
+mod crash;
+mod driver;
+mod gn;
+mod linker;
+mod make;
+mod ninja;
+mod sphinx;
+mod testing;
+mod worker;
+
+use super::line::Line;
+use super::model::{BuildError, Class, Frame, FrameKind};
+use super::scan::Cursor;
+use super::text::{Place, clip, contains_any};
+
+pub struct Format {
+    /// `read` is only called for a line that holds one of these. The search is fastest while all
+    /// formats together have at most 64, each rare in a healthy log.
+    pub triggers: &'static [&'static str],
+    read: fn(&str, &mut Cursor) -> Option<Event>,
+}
+
+/// The first format that makes something of a line has it, so the general ones come last.
+pub const FORMATS: &[Format] = &[
+    worker::STATUS,
+    testing::LIT,
+    testing::GTEST,
+    testing::CTEST,
+    ninja::NINJA,
+    make::MAKE,
+    cmake::CMAKE,
+    gn::GN,
+    sphinx::SPHINX,
+    bazel::BAZEL,
+    crash::CRASH,
+    testing::SANITIZER,
+    linker::GNU,
+    linker::LLD,
+    linker::LD64,
+    linker::MSVC,
+    linker::AIX,
+    compiler::COMPILER,
+    compiler::GFORTRAN,
+    driver::DRIVER,
+    worker::TROUBLE,
+];
+
+pub enum Event {
+    /// A reason for the build to fail.
+    Error(BuildError),
+    /// Trouble that explains a failure only if nothing else does: it may be retried, or be the
+    /// echo of an error.
+    Symptom(BuildError),
+    /// A warning that is an error if `WarningsWereFatal` follows.
+    Warning(BuildError),
+    WarningsWereFatal,
+    /// The worker stopped the build, whatever was running.
+    Aborted(BuildError),
+    /// The output of a failed command follows, up to the offset `end`.
+    FailedBelow {
+        step: BuildError,
+        end: u64,
+    },
+    /// A command whose output came earlier has failed.
+    FailedAbove(BuildError),
+    /// The errors since the last failed command did not stop the build.
+    Tolerated,
+    /// The CI step has ended.
+    Exited {
+        is_success: bool,
+    },
+    /// The CI step has failed, whatever it exits with.
+    MarkedFailed,
+    /// Another part of the CI step starts.
+    Section,
+    TestsBegan(Runner),
+    TestsEnded(Runner),
+    /// A runner's verdict on one test. The runner's output may go on.
+    TestFailed(BuildError, Option<Runner>),
+    /// Lines that only look like trouble.
+    Noise,
+}
+
+/// While one of these runs, the output is a test's and not the build's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Runner {
+    /// lit or CTest.
+    Suite,
+    /// One gtest case, which a suite may hold.
+    Case,
+}
+
+pub fn read(line: &Line, cursor: &mut Cursor) -> Option<Event> {
+    let formats = if line.is_header {
+        &[worker::STATUS]
+    } else {
+        FORMATS
+    };
+    formats
+        .iter()
+        .filter(|format| contains_any(&line.text, format.triggers))
+        .find_map(|format| (format.read)(&line.text, cursor))
+}
+
+/// A build that ends on its last target has succeeded, though no exit code says so.
+pub fn read_end(tail: &Cursor) -> Option<Event> {
+    let last = tail.preceding().find(|line| !line.is_empty())?;
+    (ninja::is_last_step(&last) || last.starts_with("[100%] Built target"))
+        .then_some(Event::Tolerated)
+}
+
+const MAX_MESSAGE: usize = 2000;
+const MAX_TEXT: usize = 400;
+const MAX_EXCERPT: usize = 30;
+const MAX_FRAMES: usize = 64;
+const MAX_SYMBOLS: usize = 16;
+
+/// Formats fill in errors through these, which keep each within a fixed size.
+impl BuildError {
+    pub(super) fn new(class: Class, message: &str) -> Self {
+        Self {
+            class,
+            message: clip(message.trim(), MAX_MESSAGE),
+            ..Self::default()
+        }
+    }
+
+    fn at(mut self, place: Option<Place>) -> Self {
+        if let Some(place) = place {
+            self.file = Some(clip(place.file, MAX_TEXT));
+            (self.line, self.column) = (place.line, place.column);
+        }
+        self
+    }
+
+    fn making(mut self, target: Option<&str>) -> Self {
+        self.target = target.map(|target| clip(target, MAX_TEXT));
+        self
+    }
+
+    fn about(mut self, symbols: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        for symbol in symbols.into_iter().take(MAX_SYMBOLS) {
+            let symbol = clip(symbol.as_ref().trim(), MAX_TEXT);
+            if !symbol.is_empty() && !self.symbols.contains(&symbol) {
+                self.symbols.push(symbol);
+            }
+        }
+        self
+    }
+
+    fn quoting(mut self, line: &str) -> Self {
+        self.quote(line);
+        self
+    }
+
+    fn quote(&mut self, line: &str) {
+        if self.excerpt.len() < MAX_EXCERPT && !line.is_empty() {
+            self.excerpt.push(clip(line, MAX_TEXT));
+        }
+    }
+
+    pub(super) fn add_frame(&mut self, frame: Frame) {
+        if self.frames.len() < MAX_FRAMES && !self.frames.contains(&frame) {
+            self.frames.push(frame);
+        }
+    }
+}
+
+impl Frame {
+    fn new(kind: FrameKind, place: Place, text: &str) -> Self {
+        Self {
+            kind,
+            file: clip(place.file, MAX_TEXT),
+            line: place.line,
+            text: clip(text.trim(), MAX_TEXT),
+        }
+    }
+}
