@@ -1,0 +1,133 @@
+//! The REST routes.
+
+mod actions;
+mod app;
+mod checks;
+mod issues;
+mod merge;
+mod pulls;
+mod repos;
+mod reviews;
+
+use axum::http::Method;
+use axum::routing::MethodFilter;
+
+use crate::auth::Who;
+use crate::http::Handler;
+use crate::http::call::{Answer, Call, Refusal};
+use crate::world::World;
+
+const GET: MethodFilter = MethodFilter::GET;
+const POST: MethodFilter = MethodFilter::POST;
+const PUT: MethodFilter = MethodFilter::PUT;
+const PATCH: MethodFilter = MethodFilter::PATCH;
+const DELETE: MethodFilter = MethodFilter::DELETE;
+
+const GLOBAL: &[(MethodFilter, &str, Handler)] = &[
+    (GET, "/app", app::get),
+    (GET, "/app/installations", app::installations),
+    (
+        POST,
+        "/app/installations/{id}/access_tokens",
+        app::mint_token,
+    ),
+    (GET, "/user", app::user),
+];
+
+/// Under `/repos/{owner}/{repo}`.
+const IN_REPO: &[(MethodFilter, &str, Handler)] = &[
+    (GET, "", repos::get),
+    (GET, "/installation", app::installation),
+    (GET, "/collaborators/{login}/permission", repos::permission),
+    (GET, "/activity", repos::activity),
+    (DELETE, "/git/refs/{*ref}", repos::delete_ref),
+    (GET, "/pulls", pulls::list),
+    (POST, "/pulls", pulls::create),
+    (GET, "/pulls/{number}", pulls::get),
+    (PATCH, "/pulls/{number}", pulls::update),
+    (GET, "/pulls/{number}/files", pulls::files),
+    (GET, "/commits/{ref}/pulls", pulls::of_commit),
+    (GET, "/pulls/{number}/reviews", reviews::list),
+    (POST, "/pulls/{number}/reviews", reviews::create),
+    (
+        PUT,
+        "/pulls/{number}/reviews/{id}/dismissals",
+        reviews::dismiss,
+    ),
+    (GET, "/pulls/{number}/comments", reviews::list_comments),
+    (POST, "/pulls/{number}/comments", reviews::create_comment),
+    (PUT, "/pulls/{number}/merge", merge::now),
+    (PUT, "/pulls/{number}/merge-async", merge::later),
+    (GET, "/pulls/{number}/merge-async/{uuid}", merge::result),
+    (POST, "/issues", issues::create),
+    (GET, "/issues/{number}", issues::get),
+    (POST, "/issues/{number}/labels", issues::add_labels),
+    (
+        DELETE,
+        "/issues/{number}/labels/{name}",
+        issues::remove_label,
+    ),
+    (GET, "/issues/{number}/comments", issues::list_comments),
+    (POST, "/issues/{number}/comments", issues::create_comment),
+    (GET, "/issues/comments", issues::list_repo_comments),
+    (GET, "/issues/comments/{id}", issues::get_comment),
+    (PATCH, "/issues/comments/{id}", issues::update_comment),
+    (DELETE, "/issues/comments/{id}", issues::delete_comment),
+    (GET, "/commits/{ref}/comments", issues::list_commit_comments),
+    (
+        POST,
+        "/commits/{ref}/comments",
+        issues::create_commit_comment,
+    ),
+    (PATCH, "/comments/{id}", issues::update_commit_comment),
+    (POST, "/statuses/{ref}", checks::create_status),
+    (GET, "/commits/{ref}/statuses", checks::list_statuses),
+    (GET, "/commits/{ref}/status", checks::combined_status),
+    (POST, "/check-runs", checks::create_run),
+    (PATCH, "/check-runs/{id}", checks::update_run),
+    (GET, "/commits/{ref}/check-runs", checks::list_runs),
+    (GET, "/actions/runs", actions::list_runs),
+    (GET, "/actions/runs/{id}", actions::get_run),
+    (GET, "/actions/runs/{id}/jobs", actions::list_jobs),
+    (GET, "/actions/jobs/{id}", actions::get_job),
+    (GET, "/actions/jobs/{id}/logs", actions::job_log),
+    (GET, "/actions/workflows", actions::list_workflows),
+    (
+        GET,
+        "/actions/workflows/{workflow}/runs",
+        actions::list_runs,
+    ),
+    (
+        POST,
+        "/actions/workflows/{workflow}/dispatches",
+        actions::dispatch,
+    ),
+];
+
+pub fn routes() -> Vec<(MethodFilter, String, Handler)> {
+    let global = GLOBAL
+        .iter()
+        .map(|&(method, path, handler)| (method, path.to_owned(), handler));
+    let in_repo = IN_REPO.iter().map(|&(method, path, handler)| {
+        (method, format!("/repos/{{owner}}/{{repo}}{path}"), handler)
+    });
+    global.chain(in_repo).collect()
+}
+
+/// Runs a handler if the caller has the right kind of credential for it.
+pub fn serve(handler: Handler, world: &mut World, call: &Call) -> Answer {
+    let segments: Vec<&str> = call.path.split('/').skip(1).collect();
+    let wants_jwt = matches!(segments[..], ["app", ..] | ["repos", _, _, "installation"]);
+    match (wants_jwt, call.who == Who::App) {
+        (true, false) => return Err(Refusal::new(401, "A JSON web token could not be decoded")),
+        (false, true) => return Err(Refusal::new(401, "Bad credentials")),
+        _ => {}
+    }
+    let writes = call.method != Method::GET && !wants_jwt;
+    if writes {
+        call.actor()?;
+    }
+    let mut reply = handler(world, call)?;
+    reply.wrote = writes && reply.status < 300;
+    Ok(reply)
+}

@@ -1,0 +1,438 @@
+//! Squash merges: direct, in the background, through the merge queue, and of native stacks.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::issues::Happening;
+use super::pulls::Merged;
+use super::refs::Move;
+use super::{Key, QUEUE_LOGIN, RepoId, World};
+use crate::MAIN;
+use crate::clock::Time;
+use crate::git::{Signature, ZERO_SHA};
+
+pub const NOT_MERGEABLE: &str = "Pull Request is not mergeable";
+pub const HEAD_MOVED: &str = "Head branch was modified. Review and try the merge again.";
+
+/// What was done, or GitHub's reason for refusing.
+pub type Ruling<T> = Result<T, String>;
+
+#[derive(Clone, Default)]
+pub struct Wording {
+    pub title: Option<String>,
+    pub message: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct QueueEntry {
+    pub id: u64,
+    pub number: u64,
+    pub by: String,
+    pub at: Time,
+}
+
+#[derive(Clone)]
+pub struct Stack {
+    pub id: u64,
+    pub number: u64,
+    pub base: String,
+    /// Bottom first. Merged PRs keep their places.
+    pub pulls: Vec<u64>,
+}
+
+/// One call of `merge-async`.
+#[derive(Clone)]
+pub struct MergeRequest {
+    pub uuid: String,
+    pub key: Key,
+    pub by: String,
+    pub head: String,
+    pub method: String,
+    pub action: String,
+    pub wording: Wording,
+    pub outcome: Option<Ruling<Landing>>,
+}
+
+#[derive(Clone)]
+pub enum Landing {
+    Merged(String),
+    Enqueued,
+}
+
+/// The sandbox's repositories allow squash merges alone.
+pub fn refused_method(method: &str) -> Option<String> {
+    match method {
+        "merge" => Some("Merge commits are not allowed on this repository.".to_owned()),
+        "rebase" => Some("Rebase merges are not allowed on this repository.".to_owned()),
+        _ => None,
+    }
+}
+
+impl World {
+    /// The PR's stack, and its position there, from 1 at the bottom.
+    pub fn stack_of(&self, key: Key) -> Option<(&Stack, usize)> {
+        let mut stacks = self.repos[key.repo].stacks.iter();
+        stacks.find_map(|stack| {
+            Some((
+                stack,
+                stack
+                    .pulls
+                    .iter()
+                    .position(|&number| number == key.number)?
+                    + 1,
+            ))
+        })
+    }
+
+    /// The branch that the PR is bound for, which in a stack is not its own base.
+    pub fn final_base(&self, key: Key) -> &str {
+        self.stack_of(key)
+            .map_or(&self.pull(key).base_branch, |(stack, _)| &stack.base)
+    }
+
+    /// The open PRs of the stack, bottom first, or the PR alone.
+    fn open_stack(&self, key: Key) -> Vec<Key> {
+        let numbers = self
+            .stack_of(key)
+            .map_or_else(|| vec![key.number], |(stack, _)| stack.pulls.clone());
+        numbers
+            .into_iter()
+            .map(|number| Key { number, ..key })
+            .filter(|&key| self.issue(key).is_open())
+            .collect()
+    }
+
+    pub fn create_stack(&mut self, repo: RepoId, numbers: &[u64]) -> Result<()> {
+        ensure!(numbers.len() > 1, "a stack needs two pull requests or more");
+        let mut below = None;
+        for &number in numbers {
+            let key = Key { repo, number };
+            ensure!(
+                self.is_pull(key) && self.issue(key).is_open(),
+                "#{number} is not an open pull request"
+            );
+            ensure!(
+                self.stack_of(key).is_none(),
+                "#{number} is in a stack already"
+            );
+            let pull = self.pull(key);
+            ensure!(pull.head_repo == repo, "#{number} is from a fork");
+            ensure!(
+                below.is_none_or(|below| below == &pull.base_branch),
+                "#{number} is not based on the one below"
+            );
+            below = Some(&pull.head_branch);
+        }
+        let base = self
+            .pull(Key {
+                repo,
+                number: numbers[0],
+            })
+            .base_branch
+            .clone();
+        let stack = Stack {
+            id: self.new_id(),
+            number: self.repos[repo].stacks.len() as u64 + 1,
+            base,
+            pulls: numbers.to_vec(),
+        };
+        self.repos[repo].stacks.push(stack);
+        Ok(())
+    }
+
+    pub fn uses_queue(&self, key: Key) -> bool {
+        self.repos[key.repo].has_merge_queue && self.final_base(key) == MAIN
+    }
+
+    /// From 1 at the front.
+    pub fn queue_position(&self, key: Key) -> Option<usize> {
+        Some(
+            self.repos[key.repo]
+                .queue
+                .iter()
+                .position(|entry| entry.number == key.number)?
+                + 1,
+        )
+    }
+
+    /// The tree that merging would give.
+    fn merged_tree(&self, key: Key) -> Result<Ruling<String>> {
+        let pull = self.pull(key);
+        if !self.issue(key).is_open() {
+            return Ok(Err(NOT_MERGEABLE.to_owned()));
+        }
+        if pull.draft {
+            return Ok(Err("Pull Request is still a draft".to_owned()));
+        }
+        if let Some(unmet) = self.unmet_check(key) {
+            return Ok(Err(unmet));
+        }
+        let repo = &self.repos[key.repo];
+        let tree = repo
+            .git
+            .merge_tree(&repo.branches[&pull.base_branch], &pull.head_sha, None)?;
+        Ok(tree.ok_or_else(|| NOT_MERGEABLE.to_owned()))
+    }
+
+    /// Squashes the PR onto its base. Returns the new commit.
+    pub fn squash(
+        &mut self,
+        key: Key,
+        actor: &str,
+        wording: &Wording,
+        kind: Move,
+    ) -> Result<Ruling<String>> {
+        let tree = match self.merged_tree(key)? {
+            Ok(tree) => tree,
+            refused => return Ok(refused),
+        };
+        let (issue, repo) = (self.issue(key), &self.repos[key.repo]);
+        let (base, body) = (self.pull(key).base_branch.clone(), issue.body.clone());
+        let title = wording
+            .title
+            .clone()
+            .unwrap_or_else(|| format!("{} (#{})", issue.title, key.number));
+        let message = format!("{title}\n\n{}", wording.message.as_ref().unwrap_or(&body));
+        let author = Signature::of(&issue.author, self.now());
+        let sha =
+            repo.git
+                .commit_tree(&tree, &repo.branches[&base], &message, &author, self.now())?;
+        self.mark_merged(key, actor, &sha);
+        self.move_branch(
+            key.repo,
+            &base,
+            &sha,
+            kind,
+            if kind == Move::MergeQueueMerge {
+                QUEUE_LOGIN
+            } else {
+                actor
+            },
+        )?;
+        if base == MAIN {
+            self.close_fixed(key.repo, actor, &body);
+        }
+        self.restack(key, actor, &sha)?;
+        self.delete_merged_branch(key, actor)?;
+        Ok(Ok(sha))
+    }
+
+    pub(super) fn mark_merged(&mut self, key: Key, actor: &str, sha: &str) {
+        self.pull_mut(key).merged = Some(Merged {
+            sha: sha.to_owned(),
+            by: actor.to_owned(),
+            at: self.now(),
+        });
+        self.dequeue(key, "MERGE");
+        self.note(key, actor, Happening::Merged);
+        self.close(key, actor);
+    }
+
+    fn follow_base(&mut self, key: Key, actor: &str, merged: Key) -> Result<()> {
+        let base = self.pull(merged).base_branch.clone();
+        self.retarget(key, actor, &base, |from, to| Happening::BaseFollowed {
+            from,
+            to,
+        })
+    }
+
+    fn delete_merged_branch(&mut self, key: Key, actor: &str) -> Result<()> {
+        let branch = self.pull(key).head_branch.clone();
+        if !self.repos[key.repo].delete_branch_on_merge
+            || self.pull(key).head_repo != key.repo
+            || branch == MAIN
+        {
+            return Ok(());
+        }
+        for other in self.open_pulls(key.repo) {
+            if self.pull(other).base_branch == branch {
+                self.follow_base(other, actor, key)?;
+            }
+        }
+        self.move_branch(key.repo, &branch, ZERO_SHA, Move::BranchDeletion, actor)
+    }
+
+    /// Rebases what is left of a stack onto the commit that its bottom landed as, up to any conflict.
+    fn restack(&mut self, merged: Key, actor: &str, landed: &str) -> Result<()> {
+        let rest = self.open_stack(merged);
+        let Some(&bottom) = rest.first() else {
+            return Ok(());
+        };
+        // GitHub's own rebase costs a PR neither its place in the queue nor its checks.
+        let queue = std::mem::take(&mut self.repos[merged.repo].queue);
+        let own_commits: Vec<_> = rest
+            .iter()
+            .map(|&key| self.pull(key).commits.clone())
+            .collect();
+        self.follow_base(bottom, actor, merged)?;
+        let mut onto = landed.to_owned();
+        for (key, commits) in rest.into_iter().zip(own_commits) {
+            let Some(head) = self.rebase(key.repo, &commits, &onto)? else {
+                break;
+            };
+            let (old, branch) = (
+                self.pull(key).head_sha.clone(),
+                self.pull(key).head_branch.clone(),
+            );
+            self.carry_checks(key.repo, &old, &head);
+            self.move_branch(key.repo, &branch, &head, Move::ForcePush, actor)?;
+            onto = head;
+        }
+        self.repos[merged.repo].queue = queue;
+        Ok(())
+    }
+
+    fn rebase(&mut self, repo: RepoId, commits: &[String], onto: &str) -> Result<Option<String>> {
+        let (now, repo, mut tip) = (self.now(), &mut self.repos[repo], onto.to_owned());
+        for sha in commits {
+            let commit = repo
+                .commit(sha)
+                .context("a pull request's commit is gone")?;
+            let Some(tree) =
+                repo.git
+                    .merge_tree(&tip, sha, commit.parents.first().map(String::as_str))?
+            else {
+                return Ok(None);
+            };
+            tip = repo
+                .git
+                .commit_tree(&tree, &tip, &commit.message, &commit.author, now)?;
+        }
+        Ok(Some(tip))
+    }
+
+    fn carry_checks(&mut self, repo: RepoId, from: &str, to: &str) {
+        let runs: Vec<_> = self.repos[repo]
+            .latest_check_runs(from)
+            .into_iter()
+            .cloned()
+            .collect();
+        for mut run in runs {
+            (run.id, run.sha) = (self.new_id(), to.to_owned());
+            self.repos[repo].check_runs.push(run);
+        }
+        let statuses: Vec<_> = self.repos[repo]
+            .latest_statuses(from)
+            .into_iter()
+            .cloned()
+            .collect();
+        for mut status in statuses {
+            (status.id, status.sha) = (self.new_id(), to.to_owned());
+            self.repos[repo].statuses.push(status);
+        }
+    }
+
+    /// Merges or queues a PR and every open PR below it in its stack, if all of them may.
+    pub fn land(
+        &mut self,
+        key: Key,
+        actor: &str,
+        wording: &Wording,
+        queue: bool,
+    ) -> Result<Ruling<Landing>> {
+        match (queue, self.uses_queue(key)) {
+            (true, false) => return Ok(Err("The base branch has no merge queue.".to_owned())),
+            (false, true) => {
+                return Ok(Err(
+                    "Changes must be made through the merge queue".to_owned()
+                ));
+            }
+            _ => {}
+        }
+        let below: Vec<Key> = self
+            .open_stack(key)
+            .into_iter()
+            .take_while(|&other| other != key)
+            .collect();
+        for &each in below.iter().chain([&key]) {
+            if let Err(why) = self.merged_tree(each)? {
+                return Ok(Err(why));
+            }
+        }
+        if queue {
+            below
+                .into_iter()
+                .chain([key])
+                .for_each(|each| self.enqueue(each, actor));
+            return Ok(Ok(Landing::Enqueued));
+        }
+        for each in below {
+            if let Err(why) = self.squash(each, actor, &Wording::default(), Move::PrMerge)? {
+                return Ok(Err(why));
+            }
+        }
+        Ok(self
+            .squash(key, actor, wording, Move::PrMerge)?
+            .map(Landing::Merged))
+    }
+
+    /// Does the work that `merge-async` promised.
+    pub fn run_merge_requests(&mut self) {
+        while let Some(index) = self
+            .merge_requests
+            .iter()
+            .position(|request| request.outcome.is_none())
+        {
+            let MergeRequest {
+                key,
+                by,
+                head,
+                method,
+                action,
+                wording,
+                ..
+            } = self.merge_requests[index].clone();
+            let queue = action == "merge_queue" || (action == "default" && self.uses_queue(key));
+            let outcome = match refused_method(&method) {
+                _ if head != self.pull(key).head_sha => Err(HEAD_MOVED.to_owned()),
+                Some(why) => Err(why),
+                None => self
+                    .land(key, &by, &wording, queue)
+                    .unwrap_or_else(|error| Err(format!("{error:#}"))),
+            };
+            self.merge_requests[index].outcome = Some(outcome);
+        }
+    }
+
+    fn enqueue(&mut self, key: Key, actor: &str) {
+        if self.queue_position(key).is_none() {
+            let entry = QueueEntry {
+                id: self.new_id(),
+                number: key.number,
+                by: actor.to_owned(),
+                at: self.now(),
+            };
+            self.repos[key.repo].queue.push(entry);
+            self.touch(key);
+            self.pull_hook(key, "enqueued", actor, json!({}));
+        }
+    }
+
+    /// Takes the PR out of the queue, if it is in it.
+    pub fn dequeue(&mut self, key: Key, reason: &str) {
+        if let Some(position) = self.queue_position(key) {
+            self.repos[key.repo].queue.remove(position - 1);
+            self.touch(key);
+            self.pull_hook(key, "dequeued", QUEUE_LOGIN, json!({"reason": reason}));
+        }
+    }
+
+    pub fn advance_queue(&mut self, repo: RepoId) -> Result<Option<u64>> {
+        let Some(entry) = self.repos[repo].queue.first().cloned() else {
+            return Ok(None);
+        };
+        let key = Key {
+            repo,
+            number: entry.number,
+        };
+        // A stacked PR still has another base if the one below it fell out of the queue.
+        let merged = self.pull(key).base_branch == MAIN
+            && self
+                .squash(key, &entry.by, &Wording::default(), Move::MergeQueueMerge)?
+                .is_ok();
+        if !merged {
+            self.dequeue(key, "MERGE_CONFLICT");
+        }
+        Ok(Some(entry.number))
+    }
+}
