@@ -1,5 +1,6 @@
 //! From a build log to its errors, and from those to ranked suspects.
 
+pub mod bisect;
 pub mod log;
 mod sha;
 

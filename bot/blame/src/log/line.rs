@@ -73,6 +73,7 @@ fn strip_escapes(text: &str) -> Cow<'_, str> {
 fn strip_prefixes(mut text: &str) -> &str {
     while let Some(rest) = strip_mail_quote(text)
         .or_else(|| strip_timestamp(text))
+        .or_else(|| strip_job_names(text))
         .or_else(|| strip_project_number(text))
         .or_else(|| text.strip_prefix("##[error]"))
     {
@@ -93,6 +94,11 @@ fn strip_timestamp(text: &str) -> Option<&str> {
     let (stamp, rest) = text.split_at(end.unwrap_or(text.len()));
     let is_time = stamp.len() >= 8 && stamp.matches(':').count() >= 2;
     end_of_prefix(rest).filter(|_| is_time)
+}
+
+/// `gh run view --log` puts the job and the step before the timestamp.
+fn strip_job_names(text: &str) -> Option<&str> {
+    strip_timestamp(text.splitn(3, '\t').nth(2)?)
 }
 
 /// MSBuild's `12>`.

@@ -1,12 +1,23 @@
 //! Knows the messages that blame the machine, whichever tool passes them on.
 
-use super::model::{BuildError, Class};
 use super::text::{contains_any, ends_with_any, split_quotes, starts_with_any};
 
-/// Each cause, and the phrases that show it, in lower case.
-const CAUSES: &[(&str, &[&str])] = &[
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    Disk,
+    Memory,
+    Killed,
+    /// The build directory holds something old or damaged.
+    Stale,
+    Locked,
+    Network,
+    Toolchain,
+}
+
+/// The phrases that show each trouble, in lower case. `''` stands for anything in quotes.
+const PHRASES: &[(Trouble, &[&str])] = &[
     (
-        "disk",
+        Trouble::Disk,
         &[
             "no space left on device",
             "disk quota exceeded",
@@ -23,26 +34,29 @@ const CAUSES: &[(&str, &[&str])] = &[
             "cannot open compiler generated file",
             "cannot open compiler intermediate file",
             "too many open files",
+            "errno=28",
+            "enospc",
         ],
     ),
     (
-        "memory",
+        Trouble::Memory,
         &[
             "out of memory",
             "memory exhausted",
             "cannot allocate memory",
             "out of heap space",
-            "bad_alloc",
+            "std::bad_alloc",
             "failed to create virtual memory",
             "paging file is too small",
             "internal heap limit",
             "resource temporarily unavailable",
-            "outofmemoryerror",
+            "memoryerror",
             "insufficient system resources",
+            "not enough memory",
         ],
     ),
     (
-        "killed",
+        Trouble::Killed,
         &[
             "killed signal terminated",
             "terminated signal terminated",
@@ -61,10 +75,12 @@ const CAUSES: &[(&str, &[&str])] = &[
             "subprocess killed",
             "interrupted by user",
             "exit code 137",
+            "(exit 137)",
+            "server terminated abruptly",
         ],
     ),
     (
-        "stale",
+        Trouble::Stale,
         &[
             "since the precompiled header",
             "since the module file",
@@ -76,23 +92,38 @@ const CAUSES: &[(&str, &[&str])] = &[
             "not a valid precompiled",
             "precompiled header file is from a",
             "pch files were found, but they were invalid",
+            "in pch file but is currently",
+            "in precompiled file",
+            "module file '' not found",
+            "when this precompiled header was created",
+            "built from a different branch",
+            "module file '' cannot be loaded due to a configuration mismatch",
+            "module '' is defined in both",
             "file too short",
             "file truncated",
             "file is too small",
+            "file not recognized",
+            "unknown file type",
+            "file format not recognized",
+            "attempt to map",
+            "bad section name offset",
+            ": file is empty",
             "malformed archive",
             "truncated or malformed",
             "invalid or corrupt file",
-            "corrupt debug information",
+            "debugging information corrupt",
+            "not recognized as a valid object",
             "section header table goes past the end",
             "does not match the generator used previously",
-            "does not match the source '' used to generate cache",
+            "used to generate cache",
             "cmakecache.txt directory",
             "created by a different version of gnu fortran",
-            "index.lock",
+            "has invalid checksum",
+            "another git process",
         ],
     ),
     (
-        "locked",
+        Trouble::Locked,
         &[
             "permission denied",
             "access is denied",
@@ -102,13 +133,15 @@ const CAUSES: &[(&str, &[&str])] = &[
             "operation not permitted",
             "cannot open program database",
             "user-mapped section open",
+            "unable to rename temporary",
+            "unable to open output file",
             "lnk1168",
             "lnk1201",
             "lnk1318",
         ],
     ),
     (
-        "network",
+        Trouble::Network,
         &[
             "could not resolve host",
             "couldn't resolve host",
@@ -125,6 +158,7 @@ const CAUSES: &[(&str, &[&str])] = &[
             "failed to clone repository",
             "each download failed",
             "error downloading",
+            "downloading '' failed",
             "download failed",
             "timeout was reached",
             "ssl connect error",
@@ -132,12 +166,12 @@ const CAUSES: &[(&str, &[&str])] = &[
             "service unavailable",
             "bad gateway",
             "unknownhostexception",
-            "download step for",
             "failed to download",
+            "read timed out",
         ],
     ),
     (
-        "toolchain",
+        Trouble::Toolchain,
         &[
             "is not able to compile a simple test program",
             "no cmake_c_compiler could be found",
@@ -146,44 +180,63 @@ const CAUSES: &[(&str, &[&str])] = &[
             "is not a full path and was not found in the path",
             "unable to find a build program",
             "error while loading shared libraries",
-            "sccache: ",
             "ccache: ",
             "distcc[",
             "cannot execute ''",
             "error trying to exec",
             "posix_spawn failed",
+            "command: executable '' doesn't exist",
+            "command: no such file or directory",
         ],
     ),
 ];
 
-/// The way in which the machine failed, if `message` says that it did.
-pub fn cause(message: &str) -> Option<&'static str> {
-    // The sources choose these words, and any that are quoted.
-    if starts_with_any(
-        message,
-        &["static assert", "static_assert", "#error", "C2338", "C1189"],
-    ) || message.contains(" [-W")
-    {
-        return None;
+impl Trouble {
+    /// The way in which the machine failed, if `message` says that it did.
+    pub fn of(message: &str) -> Option<Self> {
+        // The sources choose the words of these, and any that are quoted.
+        if starts_with_any(
+            message,
+            &["static assert", "static_assert", "#error", "C2338", "C1189"],
+        ) || contains_any(message, &[" [-W", " symbol: "])
+        {
+            return None;
+        }
+        let (mut words, names) = split_quotes(message);
+        // Some tools quote the system's reason, and the C++ runtime an exception's type.
+        if let Some(last) = names.last()
+            && (words.ends_with(": ''") && last.contains(' ') || words.contains("instance of ''"))
+        {
+            words.push_str(last);
+        }
+        words.make_ascii_lowercase();
+        // link.exe says the same of an output that is in use and of a library that is missing.
+        let is_output =
+            |name: &&str| ends_with_any(name, &[".exe", ".dll", ".pdb", ".ilk", ".pyd"]);
+        if words.contains("lnk1104") && names.iter().any(is_output) {
+            return Some(Self::Locked);
+        }
+        let found = PHRASES
+            .iter()
+            .find(|(_, phrases)| contains_any(&words, phrases));
+        found.map(|&(trouble, _)| trouble)
     }
-    let (words, names) = split_quotes(message);
-    let words = words.to_ascii_lowercase();
-    // link.exe says the same of an output that is in use and of a library that is missing.
-    let is_output = |name: &&str| ends_with_any(name, &[".exe", ".dll", ".pdb", ".ilk", ".pyd"]);
-    if words.contains("lnk1104") && names.iter().any(is_output) {
-        return Some("locked");
-    }
-    let found = CAUSES
-        .iter()
-        .find(|(_, phrases)| contains_any(&words, phrases));
-    found.map(|&(cause, _)| cause)
-}
 
-/// Moves an error to `Infra` if the machine is to blame, and says whether it is.
-pub fn reclassify(error: &mut BuildError) -> bool {
-    let is_machine = error.class != Class::Test && cause(&error.message).is_some();
-    if is_machine {
-        error.class = Class::Infra;
+    /// Whether it leaves tools reading half-written or outdated files, so that they blame sound
+    /// sources.
+    pub fn misleads_tools(self) -> bool {
+        matches!(self, Self::Disk | Self::Memory | Self::Killed | Self::Stale)
     }
-    is_machine
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Disk => "disk",
+            Self::Memory => "memory",
+            Self::Killed => "killed",
+            Self::Stale => "stale",
+            Self::Locked => "locked",
+            Self::Network => "network",
+            Self::Toolchain => "toolchain",
+        }
+    }
 }

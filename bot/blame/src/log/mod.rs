@@ -11,6 +11,7 @@ mod model;
 mod scan;
 mod signature;
 mod text;
+mod triggers;
 
 use std::io::{self, Read};
 
@@ -43,6 +44,6 @@ fn read(bytes: &mut dyn Read) -> io::Result<Diagnosis> {
         .strip_bom(true)
         .build(bytes);
     let mut findings = findings::Findings::default();
-    scan::scan(text, |event, offset| findings.record(event, offset))?;
+    scan::scan(text, &mut findings)?;
     Ok(findings.conclude())
 }

@@ -1,30 +1,20 @@
 //! Streams a log through a fixed buffer, and decodes only the lines near a trigger word.
 
 use std::io::{self, Read};
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::{memchr, memrchr};
 
-use super::formats::{self, Event, FORMATS};
+use super::findings::Findings;
+use super::formats;
 use super::line::{Line, MAX_LINE, Streams};
+use super::triggers;
 
 const BLOCK: usize = 1 << 20;
 /// How many bytes a format can see on each side of its line.
 const REACH: usize = 96 << 10;
 
-static TRIGGERS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let mut words: Vec<_> = FORMATS.iter().flat_map(|format| format.triggers).collect();
-    words.sort_unstable();
-    words.dedup();
-    AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(words)
-        .expect("a few short words")
-});
-
-/// Calls `record` with each event, and the offset in the log at which it starts.
-pub fn scan(log: impl Read, mut record: impl FnMut(Event, u64)) -> io::Result<()> {
+/// Records each of the log's events in `findings`.
+pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
     let mut buffer = Buffer::new(log);
     buffer.fill()?;
     let streams = Streams::of(&buffer.bytes);
@@ -33,41 +23,62 @@ pub fn scan(log: impl Read, mut record: impl FnMut(Event, u64)) -> io::Result<()
     loop {
         let (bytes, limit) = (&buffer.bytes[..], buffer.searchable());
         while next < limit {
-            let Some(hit) = TRIGGERS.find(&bytes[next..limit]) else {
+            let triggers = if findings.is_flooded() {
+                &triggers::DECIDING
+            } else {
+                &triggers::ALL
+            };
+            let Some(hit) = triggers.find(&bytes[next..limit]) else {
                 next = limit;
                 break;
             };
-            let start = line_start(bytes, next + hit.start());
+            let start = line_start(bytes, next + hit);
             let mut cursor = Cursor {
-                before: &bytes[start.saturating_sub(REACH).max(claimed)..start],
-                after: &bytes[start..bytes.len().min(line_end(bytes, start) + REACH)],
+                before: last_lines(&bytes[claimed..start]),
+                after: first_lines(&bytes[start..]),
                 offset: buffer.dropped + start as u64,
                 streams,
             };
             let line = cursor.next_line();
-            let event = line.and_then(|line| formats::read(&line, &mut cursor));
+            let event = line.and_then(|line| formats::read(&line, triggers, &mut cursor));
             next = (cursor.offset - buffer.dropped) as usize;
             if let Some(event) = event {
-                record(event, buffer.dropped + start as u64);
+                findings.record(event, buffer.dropped + start as u64);
                 claimed = next;
             }
         }
         if buffer.is_last {
             let tail = Cursor {
-                before: &bytes[bytes.len().saturating_sub(REACH)..],
+                before: last_lines(bytes),
                 after: &[],
                 offset: buffer.dropped + bytes.len() as u64,
                 streams,
             };
             if let Some(event) = formats::read_end(&tail) {
-                record(event, tail.offset);
+                findings.record(event, tail.offset);
             }
             return Ok(());
         }
-        let done = next.saturating_sub(REACH);
+        let done = next - last_lines(&bytes[..next]).len();
         buffer.drop_front(done);
         (next, claimed) = (next - done, claimed.saturating_sub(done));
         buffer.fill()?;
+    }
+}
+
+/// The first line, and the whole lines within reach of it.
+fn first_lines(bytes: &[u8]) -> &[u8] {
+    match line_end(bytes, 0) + REACH {
+        end if end < bytes.len() => &bytes[..line_start(bytes, end)],
+        _ => bytes,
+    }
+}
+
+/// The whole lines within reach of the end.
+fn last_lines(bytes: &[u8]) -> &[u8] {
+    match bytes.len().checked_sub(REACH + 1) {
+        Some(cut) => &bytes[line_end(bytes, cut)..],
+        None => bytes,
     }
 }
 

@@ -110,7 +110,7 @@ impl<'a> Place<'a> {
 
 /// Tells a path from prose, or from echoed source code that holds one.
 fn is_path(text: &str) -> bool {
-    if text.starts_with('<') && text.ends_with('>') {
+    if text.starts_with('<') && text.ends_with('>') || text == "{standard input}" {
         return true;
     }
     let has_drive = matches!(text.as_bytes(), [_, b':', b'/' | b'\\', ..]);

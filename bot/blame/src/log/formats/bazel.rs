@@ -6,7 +6,7 @@ use crate::log::scan::Cursor;
 use crate::log::text::{Place, contains_any, quoted, starts_with_any};
 
 pub const BAZEL: Format = Format {
-    triggers: &["ERROR", "FAIL", "Test output for ", "INFO: Build comp"],
+    triggers: &["ERROR", "FAIL", " Test", "INFO: Build comp"],
     read,
 };
 
@@ -24,7 +24,14 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         return Some(Event::Tolerated);
     }
     if line.starts_with("==================== Test output for ") {
-        return Some(Event::TestsBegan(Runner::Case));
+        let is_rule = |text: &str| text.len() > 20 && text.bytes().all(|byte| byte == b'=');
+        while cursor.take_if(|text| !is_rule(text)).is_some() {}
+        let is_whole = cursor.take_if(is_rule).is_some();
+        return Some(if is_whole {
+            Event::Noise
+        } else {
+            Event::TestsBegan(Runner::Case)
+        });
     }
     if let Some(label) = failed_test(line) {
         let error = BuildError::new(Class::Test, &format!("{label} failed")).making(Some(label));
@@ -59,13 +66,12 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         let step =
             BuildError::new(Class::Infra, message).making(label.or(action.split(' ').nth(1)));
         let mut ahead = cursor.clone();
-        while ahead
-            .take_if(|text| !starts_with_any(text, &["ERROR: ", "INFO: "]))
-            .is_some()
-        {}
+        let is_output = |text: &str| !starts_with_any(text, &["ERROR: ", "INFO: "]);
+        while ahead.take_if(is_output).is_some() {}
         return Some(Event::FailedBelow {
             step: step.quoting(line),
             end: ahead.offset(),
+            follows_success: true,
         });
     }
     let mut error = BuildError::new(Class::Configure, message)
@@ -79,7 +85,7 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         }
     }
     let names = quoted(&error.message);
-    Some(Event::Error(error.about(names)))
+    Some(Event::Fatal(error.about(names)))
 }
 
 /// `FAIL: //a:b (see ...)`, or `//a:b   FAILED in 1.0s` in the summary.

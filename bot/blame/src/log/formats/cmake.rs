@@ -3,12 +3,20 @@
 use super::{Event, Format};
 use crate::log::model::{BuildError, Class, Frame, FrameKind};
 use crate::log::scan::Cursor;
-use crate::log::text::{Place, pattern, quoted};
+use crate::log::text::{Place, pattern, quoted, starts_with_any};
 
 pub const CMAKE: Format = Format {
-    triggers: &["CMake Error", "CMake Warn", "Configuring done"],
+    triggers: &[" Error", " Warning", "-- Configuring", "Generate step"],
     read,
 };
+
+/// These only say that a program that CMake ran has failed.
+const ECHOES: &[&str] = &[
+    "Command failed: ",
+    "Build step for ",
+    "CMake step for ",
+    "Generator: ",
+];
 
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     // MSBuild indents what it runs.
@@ -18,7 +26,13 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         // What compilers said until here, they said to probes.
         return Some(Event::Tolerated);
     }
-    if heading.starts_with("CMake Warning") {
+    if starts_with_any(
+        heading,
+        &["-- Configuring incomplete", "CMake Generate step failed"],
+    ) {
+        return Some(Event::ConfigureFailed);
+    }
+    if starts_with_any(heading, &["CMake Warning", "CMake Deprecation Warning"]) {
         body(margin, cursor);
         return Some(Event::Noise);
     }
@@ -57,6 +71,10 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         .quoting(line);
     body.iter().for_each(|text| error.quote(text));
     call_stack(&mut error, cursor);
+    if starts_with_any(&message, ECHOES) {
+        error.class = Class::Infra;
+        return Some(Event::Symptom(error));
+    }
     Some(Event::Error(error))
 }
 

@@ -4,17 +4,15 @@
 use super::{Event, Format, MAX_TEXT};
 use crate::log::model::{BuildError, Class, Frame, FrameKind};
 use crate::log::scan::Cursor;
-use crate::log::text::{
-    Place, base_name, clip, contains_any, ends_with_any, is_number, quoted, starts_with_any,
-};
+use crate::log::text::{Place, base_name, clip, contains_any, is_number, quoted, starts_with_any};
 
 pub const COMPILER: Format = Format {
-    triggers: &["error:", "Error:", " error ", "sorry, unimpl"],
+    triggers: &["ror:", " error ", "sorry, unimpl"],
     read,
 };
 
 pub const GFORTRAN: Format = Format {
-    triggers: &["Error:"],
+    triggers: &["ror:"],
     read: read_gfortran,
 };
 
@@ -267,7 +265,8 @@ fn take_echo(error: &mut BuildError, cursor: &mut Cursor) -> Option<Option<Strin
     let mut ahead = cursor.clone();
     let code = ahead.take_if(|text| Diagnostic::parse(text).is_none())?;
     let caret = ahead.take_if(is_caret)?;
-    let fix = ahead.take_if(|text| text.starts_with("  ") && !text.contains(": "));
+    let fix = ahead
+        .take_if(|text| text.starts_with("  ") && !text.contains(": ") && note(text).is_none());
     *cursor = ahead;
     [&code, &caret]
         .into_iter()
@@ -326,7 +325,7 @@ fn read_gfortran(line: &str, cursor: &mut Cursor) -> Option<Event> {
         .strip_prefix("Error: ")
         .or(line.strip_prefix("Fatal Error: "))?;
     let above: Vec<_> = cursor.preceding().take(8).collect();
-    let is_place = |text: &String| ends_with_any(text, &[":"]) && gutter(text).is_none();
+    let is_place = |text: &String| text.ends_with(':') && gutter(text).is_none();
     let first = above.iter().position(is_place)?;
     let place = Place::with_line(above[first].trim_end_matches(':'))?;
     let mut error = BuildError::new(Class::Compile, message)

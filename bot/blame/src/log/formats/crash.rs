@@ -4,24 +4,24 @@ use super::compiler::gutter;
 use super::{Event, Format};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
-use crate::log::text::{Place, contains_any, starts_with_any};
+use crate::log::text::{Place, base_name, contains_any, starts_with_any};
 
 pub const CRASH: Format = Format {
     triggers: &[
-        "error:",
+        "ror:",
         " error ",
         "ERROR",
         "PLEASE submit",
         "Stack dump",
         "UNREACHABLE",
-        "Assertion",
+        "Assertion ",
         "Segmentation fault",
         "core dumped",
     ],
     read,
 };
 
-/// How LLVM-based tools, and the shell, begin a crash report.
+/// How compilers begin a crash report.
 const OPENINGS: &[&str] = &[
     "fatal error: error in backend: ",
     "LLVM ERROR: ",
@@ -29,8 +29,11 @@ const OPENINGS: &[&str] = &[
     "PLEASE submit a bug report",
     "Stack dump:",
     "Assertion failed: ",
+];
+
+const SIGNALS: &[&str] = &[
     "Segmentation fault",
-    "Aborted (core dumped)",
+    "Aborted (core",
     "Illegal instruction",
     "Bus error",
 ];
@@ -44,6 +47,8 @@ const REPORTS: &[&str] = &[
     "fatal error C1001",
     "fatal error LNK1000",
     "died due to signal",
+    ": internal error in ",
+    "signal terminated program",
 ];
 
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
@@ -60,7 +65,8 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         || is_assertion
         || is_shell
         || is_report
-        || starts_with_any(line, OPENINGS))
+        || starts_with_any(line, OPENINGS)
+        || starts_with_any(line, SIGNALS))
     {
         return None;
     }
@@ -68,21 +74,43 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let message = internal
         .filter(|_| place.is_some())
         .map_or(line, |(head, _)| &line[head.len()..]);
+    let backtrace: Vec<_> = std::iter::from_fn(|| cursor.take_if(is_backtrace)).collect();
+    let summary = starts_with_any(line, &["PLEASE", "Stack dump"]).then(|| summary(&backtrace));
+    let message = summary.as_deref().unwrap_or(message);
     let mut error = BuildError::new(Class::Crash, message)
         .at(place)
         .quoting(line);
-    while let Some(text) = cursor.take_if(is_backtrace) {
-        // The numbered entries say what the tool was doing, and the first is a whole command line.
-        if !text.starts_with("0.") && !text.contains("0x") {
-            error.quote(&text);
-        }
-    }
+    // The first entry is a whole command line.
+    let entries = backtrace.iter().filter(|text| !text.starts_with("0.\t"));
+    entries.for_each(|text| error.quote(text));
     Some(Event::Error(error))
+}
+
+/// Names a crash that came with no message: the program, what it was doing, and the signal.
+fn summary(backtrace: &[String]) -> String {
+    let command = backtrace
+        .iter()
+        .find_map(|text| text.split_once("Program arguments: "));
+    let program = command.and_then(|(_, command)| command.split(' ').next());
+    let pass = backtrace
+        .iter()
+        .rev()
+        .find_map(|text| Some(text.split_once("\tRunning pass ")?.1));
+    let signal = backtrace
+        .iter()
+        .find_map(|text| SIGNALS.iter().find(|name| text.contains(**name)));
+    let parts = [
+        Some(format!("{} crashed", program.map_or("a tool", base_name))),
+        pass.map(|pass| format!(" in pass {pass}")),
+        signal.map(|signal| format!(": {signal}")),
+    ];
+    parts.into_iter().flatten().collect()
 }
 
 fn is_backtrace(line: &str) -> bool {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     starts_with_any(line, &["PLEASE submit", "Stack dump", "0x", "\t"])
+        || starts_with_any(line, SIGNALS)
         || after_number.starts_with(".\t")
         || line.contains("0x")
             && (line.trim_start().starts_with('#')

@@ -5,10 +5,10 @@ use super::linker::is_linker;
 use super::{Event, Format};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
-use crate::log::text::{base_name, contains_any, pattern, quoted, starts_with_any};
+use crate::log::text::{base_name, contains_any, ends_with_any, pattern, quoted, starts_with_any};
 
 pub const DRIVER: Format = Format {
-    triggers: &["error:", " error ", "ld: ", "ld.bfd: ", "ld.exe: ", "fatal"],
+    triggers: &["ror:", " error ", "ld: ", "ld.bfd: ", "fatal: ", "fatal  "],
     read,
 };
 
@@ -49,33 +49,61 @@ const UNMARKED: &[&str] = &[
     "out of range",
     "failed",
     "duplicate symbol",
+    "Cannot find ",
+    "file too short",
+    "file truncated",
+    "malformed archive",
+    "format not recognized",
+    "can not be used when making",
 ];
 
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let (text, project) = split_project(line);
+    let text = if project.is_some() {
+        text.trim_start()
+    } else {
+        text
+    };
     let marked = pattern!(
-        r"^(?:([^ :]+|[A-Za-z]:[^:]+|/[^:]+) *: |(nvcc|ptxas|nvlink) +|(ptxas [^;]+); )?(?:fatal error|error|fatal|Command line error)( [A-Z]+[0-9]+)? *: (.*)"
+        r"^(?:([^ :]+|[A-Za-z]:[^:]+|/[^:]+) *: |(nvcc|ptxas|nvlink) +|(ptxas [^;]+); |(<unknown>):0: )?(?:[Ff]atal error|[Ee]rror|fatal|Command line error)( [A-Z]+[0-9]+)? *: (.*)"
     );
     let (program, message) = match marked.captures(text) {
         Some(found) => {
-            let program = found.get(1).or(found.get(2)).or(found.get(3));
+            let program = found
+                .get(1)
+                .or(found.get(2))
+                .or(found.get(3))
+                .or(found.get(4));
             (
                 program.map_or("", |program| program.as_str()),
-                found.get(5)?.as_str(),
+                found.get(6)?.as_str(),
             )
         }
         None => text.split_once(": ").filter(|(program, message)| {
             is_linker(program)
-                && !contains_any(message, &["warning", "WARNING"])
+                && !contains_any(message, &["warning: ", "WARNING: "])
                 && (contains_any(message, UNMARKED) || message.contains("error: "))
         })?,
     };
     let class = class(program, message, text);
+    // A linker that has failed in unknown words has still said why.
+    let reason = contains_any(message, &["ld returned ", "linker command failed"])
+        .then(|| cursor.preceding().next());
+    if let Some(reason) = reason
+        .flatten()
+        .filter(|reason| reason.contains(": ") && !contains_any(reason, &["warning: ", " -o "]))
+    {
+        return Some(Event::Symptom(
+            BuildError::new(class, &reason)
+                .quoting(&reason)
+                .quoting(line),
+        ));
+    }
     let error = BuildError::new(class, message)
         .making(project)
         .about(symbols(message))
         .quoting(line);
-    if class == Class::Infra || contains_any(message, ECHOES) {
+    if matches!(class, Class::Infra | Class::None) || contains_any(message, ECHOES) {
         return Some(Event::Symptom(error));
     }
     let note = cursor.take_if(|text| text.starts_with("note: "));
@@ -96,15 +124,22 @@ fn class(program: &str, message: &str, line: &str) -> Class {
     );
     if is_linker(program) || message.contains("linker command") {
         Class::Link
-    } else if is_compiler.is_match(name) || program.starts_with("ptxas") || program.starts_with('<')
+    } else if is_compiler.is_match(name)
+        || program.starts_with("ptxas")
+        || program.starts_with('<')
+        || ends_with_any(program, &[".s", ".S"])
     {
         if names_library {
             Class::Link
         } else {
             Class::Compile
         }
-    } else if program.is_empty() && !line.starts_with("fatal: ") && is_compilers(message) {
-        Class::Compile
+    } else if program.is_empty() && !line.starts_with("fatal: ") {
+        if is_compilers(message) {
+            Class::Compile
+        } else {
+            Class::None
+        }
     } else {
         // Some other program failed, and nothing says that the sources are why.
         Class::Infra

@@ -66,5 +66,5 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         .collect::<Vec<_>>()
         .join(" ");
     error.message = BuildError::new(Class::Configure, &message).message;
-    Some(Event::Error(error.about(quoted(&message))))
+    Some(Event::Fatal(error.about(quoted(&message))))
 }

@@ -1,6 +1,6 @@
 //! Missing and duplicate symbols, in each linker's words. `driver` reads their other errors.
 
-use super::compiler::{gutter, split_project};
+use super::compiler::split_project;
 use super::{Event, Format};
 use crate::log::model::{BuildError, Class, Frame, FrameKind};
 use crate::log::scan::Cursor;
@@ -19,7 +19,7 @@ pub const GNU: Format = Format {
 
 /// Every flavour of lld, and mold.
 pub const LLD: Format = Format {
-    triggers: &["error:"],
+    triggers: &["ror:"],
     read: read_lld,
 };
 
@@ -86,19 +86,17 @@ fn read_gnu(line: &str, cursor: &mut Cursor) -> Option<Event> {
         Some(found) => (found.get(1)?.as_str(), found.get(2)?.as_str()),
         None => ("", discarded.then_some(line)?),
     };
-    let is_lld = origin.contains("lld");
-    if is_lld
-        || gutter(line).is_some()
-        || origin.contains(['"', '‘'])
-        || origin.contains("warning")
-        || origin.contains(": note")
-    {
-        return None;
-    }
     let origin = match origin.split_once(": ") {
+        Some((program, _)) if base_name(program).contains("lld") => return None,
         Some((program, rest)) if is_linker(program) => rest.trim_start_matches("error: "),
         _ => origin,
     };
+    // Warnings, echoed source and commit subjects have the same words, but no such place.
+    let is_place =
+        frame(FrameKind::Reference, origin, "").is_some() && !origin.ends_with("warning");
+    if !(is_place || discarded) || is_linker(origin) && base_name(origin).contains("lld") {
+        return None;
+    }
     let (message, first_defined) = match message.split_once("'; ") {
         Some((head, rest)) => (
             &message[..=head.len()],

@@ -1,12 +1,12 @@
 //! make and MSBuild, which name a failed command after its output.
 
-use super::{Event, Format};
+use super::{Event, Format, PROBE};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
 use crate::log::text::{Place, base_name, ends_with_any, quoted};
 
 pub const MAKE: Format = Format {
-    triggers: &[": *** ", "(ignored)", "FAILED", " error "],
+    triggers: &[": *** ", "(ignored)", "FAIL", " error "],
     read,
 };
 
@@ -21,11 +21,11 @@ fn read(line: &str, _: &mut Cursor) -> Option<Event> {
         // `Makefile:3: *** missing separator.  Stop.`
         let message = rest.strip_prefix("*** ")?.strip_suffix("Stop.")?;
         let place = Place::with_line(speaker)?;
-        return Some(Event::Error(
+        return Some(Event::Fatal(
             error(Class::Configure, message).at(Some(place)),
         ));
     }
-    if rest.ends_with("(ignored)") {
+    if rest.ends_with("(ignored)") || rest.contains(PROBE) {
         return Some(Event::Tolerated);
     }
     let message = rest.strip_prefix("*** ")?;
@@ -33,7 +33,7 @@ fn read(line: &str, _: &mut Cursor) -> Option<Event> {
         let names = quoted(message);
         let needed_by = names.get(1).map(String::as_str);
         let error = error(Class::Configure, message).making(needed_by);
-        return Some(Event::Error(error.about(names.first())));
+        return Some(Event::Fatal(error.about(names.first())));
     }
     let Some((rule, _)) = message
         .strip_prefix('[')
@@ -41,6 +41,18 @@ fn read(line: &str, _: &mut Cursor) -> Option<Event> {
     else {
         return Some(Event::Symptom(error(Class::Infra, message)));
     };
-    let step = error(Class::Infra, message).making(rule.rsplit(": ").next());
+    let signals = [
+        "Segmentation fault",
+        "Aborted",
+        "(core dumped)",
+        "Error 134",
+        "Error 139",
+    ];
+    let class = if ends_with_any(message, &signals) {
+        Class::Crash
+    } else {
+        Class::Infra
+    };
+    let step = error(class, message).making(rule.rsplit(": ").next());
     Some(Event::FailedAbove(step))
 }

@@ -16,11 +16,13 @@ mod worker;
 use super::line::Line;
 use super::model::{BuildError, Class, Frame, FrameKind};
 use super::scan::Cursor;
-use super::text::{Place, clip, contains_any};
+use super::text::{Place, clip, contains_any, starts_with_any};
+use super::triggers::Triggers;
 
 pub struct Format {
     /// `read` is only called for a line that holds one of these. The search is fastest while all
-    /// formats together have at most 64, each rare in a healthy log.
+    /// formats together have at most 64, and the first four bytes of each are rare in a healthy log:
+    /// hence `ror:` for `error:`, which `-Werror` and `ErrorHandling.cpp` would slow down.
     pub triggers: &'static [&'static str],
     read: fn(&str, &mut Cursor) -> Option<Event>,
 }
@@ -51,20 +53,26 @@ pub const FORMATS: &[Format] = &[
 ];
 
 pub enum Event {
-    /// A reason for the build to fail.
+    /// An error that stopped the tool that runs the build.
+    Fatal(BuildError),
+    /// An error that the build may or may not have failed for.
     Error(BuildError),
     /// Trouble that explains a failure only if nothing else does: it may be retried, or be the
-    /// echo of an error.
+    /// echo of an error. Its class is `None` if only the failed command can tell.
     Symptom(BuildError),
     /// A warning that is an error if `WarningsWereFatal` follows.
     Warning(BuildError),
     WarningsWereFatal,
+    /// The configure errors so far were fatal.
+    ConfigureFailed,
     /// The worker stopped the build, whatever was running.
     Aborted(BuildError),
     /// The output of a failed command follows, up to the offset `end`.
     FailedBelow {
         step: BuildError,
         end: u64,
+        /// Whether the output above is known to be that of commands that succeeded.
+        follows_success: bool,
     },
     /// A command whose output came earlier has failed.
     FailedAbove(BuildError),
@@ -95,24 +103,40 @@ pub enum Runner {
     Case,
 }
 
-pub fn read(line: &Line, cursor: &mut Cursor) -> Option<Event> {
-    let formats = if line.is_header {
-        &[worker::STATUS]
-    } else {
-        FORMATS
-    };
-    formats
-        .iter()
-        .filter(|format| contains_any(&line.text, format.triggers))
+/// After a flood of errors, only these can still change the diagnosis.
+pub const DECIDING_FORMATS: &[Format] = &[worker::STATUS, testing::LIT];
+
+/// Offers a line to the formats whose triggers it holds.
+pub fn read(line: &Line, triggers: &Triggers, cursor: &mut Cursor) -> Option<Event> {
+    if line.is_header {
+        return (worker::STATUS.read)(&line.text, cursor);
+    }
+    triggers
+        .formats(&line.text)
         .find_map(|format| (format.read)(&line.text, cursor))
 }
 
 /// A build that ends on its last target has succeeded, though no exit code says so.
 pub fn read_end(tail: &Cursor) -> Option<Event> {
-    let last = tail.preceding().find(|line| !line.is_empty())?;
-    (ninja::is_last_step(&last) || last.starts_with("[100%] Built target"))
-        .then_some(Event::Tolerated)
+    const ENDINGS: &[&str] = &[
+        "[100%] Built target",
+        "ninja: no work to do",
+        "-- Installing: ",
+        "-- Up-to-date: ",
+        "Build succeeded.",
+        "build succeeded",
+        "    0 Error(s)",
+        "Build complete",
+    ];
+    let is_aside = |line: &String| {
+        line.is_empty() || contains_any(line, &["Leaving directory", "Time Elapsed"])
+    };
+    let last = tail.preceding().find(|line| !is_aside(line))?;
+    (ninja::is_last_step(&last) || starts_with_any(&last, ENDINGS)).then_some(Event::Tolerated)
 }
+
+/// CMake's name for the target of a `try_compile`, which may fail with no harm.
+const PROBE: &str = "cmTC_";
 
 const MAX_MESSAGE: usize = 2000;
 const MAX_TEXT: usize = 400;

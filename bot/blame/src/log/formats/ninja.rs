@@ -1,12 +1,12 @@
 //! ninja, which names a failed command before its output.
 
-use super::{Event, Format};
+use super::{Event, Format, PROBE};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
 use crate::log::text::{contains_any, is_number, quoted};
 
 pub const NINJA: Format = Format {
-    triggers: &["FAILED", "ninja: "],
+    triggers: &["FAIL", "ninja: "],
     read,
 };
 
@@ -34,7 +34,7 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
             let names = quoted(message);
             let needed_by = names.get(1).map(String::as_str);
             let error = error(Class::Configure).making(needed_by);
-            Some(Event::Error(error.about(names.first())))
+            Some(Event::Fatal(error.about(names.first())))
         }
         "error" | "fatal" => Some(Event::Symptom(error(Class::Infra))),
         "build stopped" => Some(Event::FailedAbove(error(Class::Infra))),
@@ -53,17 +53,31 @@ fn failed_command(line: &str, outputs: &str, cursor: &mut Cursor) -> Event {
     while let Some(output) = ahead.take_if(|output| !is_boundary(output)) {
         step.quote(&output);
     }
+    if outputs.contains(PROBE) {
+        *cursor = ahead;
+        cursor.take_if(|text| text.starts_with("ninja: build stopped"));
+        return Event::Noise;
+    }
+    let follows_success = cursor
+        .preceding()
+        .next()
+        .is_some_and(|text| progress(&text).is_some());
     let is_out_of_reach = ahead.following().next().is_none();
     let end = if is_out_of_reach {
         u64::MAX
     } else {
         ahead.offset()
     };
-    Event::FailedBelow { step, end }
+    Event::FailedBelow {
+        step,
+        end,
+        follows_success,
+    }
 }
 
 fn is_command(line: &str) -> bool {
-    contains_any(line, &[" -o ", " -c ", " && ", " /nologo "]) && !line.contains(": error")
+    contains_any(line, &[" -o ", " -c ", " && ", " /nologo "])
+        && !contains_any(line, &[": error", ": fatal"])
 }
 
 fn is_boundary(line: &str) -> bool {

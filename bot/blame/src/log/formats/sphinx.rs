@@ -6,13 +6,7 @@ use crate::log::scan::Cursor;
 use crate::log::text::{Place, pattern, quoted};
 
 pub const SPHINX: Format = Format {
-    triggers: &[
-        "error:",
-        "WARNING: ",
-        "ERROR",
-        "CRITICAL: ",
-        "with problems",
-    ],
+    triggers: &["ror:", "WARNING: ", "ERROR", "CRITICAL: ", "with problems"],
     read,
 };
 
@@ -23,7 +17,7 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     if line == "Warning, treated as error:" {
         let text = cursor.take_if(|text| !text.is_empty())?;
         let error = warning(&text).unwrap_or_else(|| BuildError::new(Class::Compile, &text));
-        return Some(Event::Error(error.quoting(line).quoting(&text)));
+        return Some(Event::Fatal(error.quoting(line).quoting(&text)));
     }
     if !(line.contains(".rst:") || line.contains(".md:"))
         || !(line.contains(": WARNING: ")

@@ -3,17 +3,17 @@
 use super::{Event, Format, Runner};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
-use crate::log::text::{Place, pattern, starts_with_any};
+use crate::log::text::{Place, contains_any, pattern, starts_with_any};
 
 pub const LIT: Format = Format {
     triggers: &[
-        "Testing",
+        "Testing: ",
+        "Testing Time",
         "FAIL",
         "UNRESOLVED: ",
         "TIMEOUT: ",
         "XPASS: ",
-        "NOEXE: ",
-        " Tests (",
+        " Test",
     ],
     read: read_lit,
 };
@@ -24,13 +24,13 @@ pub const GTEST: Format = Format {
 };
 
 pub const CTEST: Format = Format {
-    triggers: &["Test project ", " Test #", "Total Test time", "FAIL"],
+    triggers: &["Test project ", " Test", "FAIL"],
     read: read_ctest,
 };
 
 /// A sanitizer's report comes from a program that was built, and so from a test of it.
 pub const SANITIZER: Format = Format {
-    triggers: &["Sanitizer", "error:"],
+    triggers: &["Sanitizer: ", "ror:"],
     read: read_sanitizer,
 };
 
@@ -92,7 +92,7 @@ fn read_gtest(line: &str, cursor: &mut Cursor) -> Option<Event> {
     if text.starts_with("[ RUN      ]") {
         return Some(Event::TestsBegan(Runner::Case));
     }
-    if starts_with_any(text, &["[       OK ]", "[  SKIPPED ]"]) {
+    if contains_any(text, &["[       OK ]", "[  SKIPPED ]"]) {
         return Some(Event::TestsEnded(Runner::Case));
     }
     let name = text

@@ -2,7 +2,7 @@
 
 use super::compiler::{gutter, is_caret};
 use super::{Event, Format};
-use crate::log::machine;
+use crate::log::machine::Trouble;
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
 use crate::log::text::{contains_any, starts_with_any};
@@ -11,38 +11,37 @@ use crate::log::text::{contains_any, starts_with_any};
 pub const STATUS: Format = Format {
     triggers: &[
         "exit code",
-        "@@@",
-        "##[",
+        "@@@B",
+        "@@@S",
+        "##[group]R",
         "timed out",
-        "Killed",
         "killed by",
         "remoteFailed",
         "Finished: ",
-        "shutdown signal",
-        "lost communication",
+        " runner",
         "was canceled",
-        "has exceeded",
-        "interrupted",
+        " failure",
+        "exceeded",
     ],
     read: read_status,
 };
 
 pub const TROUBLE: Format = Format {
     triggers: &[
-        "error:",
-        "Error:",
+        "ror:",
         "ERROR",
         " error ",
-        "fatal",
+        "fatal: ",
         "space left",
-        "quota exceeded",
-        "memory",
+        "exceeded",
+        " memory",
+        "bad_alloc",
         "Killed",
         "timed out",
         "denied",
-        "resolve host",
         "another process",
         "not found",
+        "not recognized",
     ],
     read: read_trouble,
 };
@@ -58,7 +57,6 @@ const ABORTS: &[(&str, &str, &str)] = &[
         "the job has exceeded the maximum execution time",
     ),
     ("process killed by signal", "", "process killed by signal"),
-    ("command interrupted", "", "command interrupted"),
     ("remoteFailed", "", "the connection to the worker was lost"),
     (
         "The ",
@@ -92,7 +90,9 @@ fn read_status(line: &str, _: &mut Cursor) -> Option<Event> {
             is_success: line.ends_with("SUCCESS"),
         });
     }
-    if matches!(line, "@@@STEP_FAILURE@@@" | "@@@STEP_EXCEPTION@@@") {
+    if matches!(line, "@@@STEP_FAILURE@@@" | "@@@STEP_EXCEPTION@@@")
+        || line.ends_with("marked build as failure")
+    {
         return Some(Event::MarkedFailed);
     }
     if starts_with_any(line, &["@@@BUILD_STEP", "##[group]Run "]) {
@@ -104,8 +104,14 @@ fn read_status(line: &str, _: &mut Cursor) -> Option<Event> {
     Some(Event::Aborted(BuildError::new(Class::Infra, message)))
 }
 
+fn is_python_exception(line: &str) -> bool {
+    line.split_once("Error: ")
+        .is_some_and(|(kind, _)| !kind.is_empty() && !kind.contains(' '))
+}
+
 fn read_trouble(line: &str, cursor: &mut Cursor) -> Option<Event> {
-    let is_trouble = machine::cause(line).is_some()
+    let is_trouble = Trouble::of(line).is_some()
+        || is_python_exception(line)
         || starts_with_any(line, &["Killed"])
         || line.contains(" Killed  ")
         || line.ends_with(": command not found")
