@@ -26,7 +26,9 @@ impl Streams {
         let lettered: Vec<_> = lettered.collect();
         let is_no_word = |rest: &&str| {
             rest.is_empty()
-                || rest.starts_with(|c: char| c.is_ascii_uppercase() || " [/-@+".contains(c))
+                || rest.starts_with(|c: char| {
+                    c.is_ascii_uppercase() || c.is_ascii_digit() || " [(/-@+#".contains(c)
+                })
         };
         let has_header = lines.iter().any(|text| text.starts_with("h in dir "));
         if has_header || lettered.len() * 5 > lines.len() * 4 && lettered.iter().any(is_no_word) {
@@ -56,7 +58,8 @@ impl Line {
         // A terminal shows only what follows the last carriage return.
         let shown = text.rsplit('\r').next().unwrap_or(text);
         Self {
-            text: strip_prefixes(shown).to_owned(),
+            // Text copied from a web page has no-break spaces.
+            text: strip_prefixes(shown).replace('\u{a0}', " "),
             is_header,
         }
     }

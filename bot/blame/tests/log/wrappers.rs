@@ -36,7 +36,7 @@ fn every_sample_reads_the_same_in_every_wrapper() {
         let log = sample.log;
         let stamped = |line: &str| format!("2030-01-02T03:04:05.6789012Z {line}");
         let coloured = log.replace("error:", "\x1b[1;31merror:\x1b[m\x1b[K");
-        let forms: [(_, Vec<u8>); 13] = [
+        let forms: [(_, Vec<u8>); 15] = [
             ("CRLF", log.replace('\n', "\r\n").into()),
             ("BOM", format!("\u{feff}{log}").into()),
             ("UTF-16LE", utf16(log, u16::to_le_bytes)),
@@ -55,6 +55,14 @@ fn every_sample_reads_the_same_in_every_wrapper() {
             (
                 "gh",
                 each_line(log, |line| format!("job\tstep\t{}", stamped(line))).into(),
+            ),
+            (
+                "no-break spaces",
+                log.replace("\n  ", "\n\u{a0}\u{a0}").into(),
+            ),
+            (
+                "letters and times",
+                each_line(log, |line| format!("e{}", stamped(line))).into(),
             ),
             ("stream letters", lettered(log).into()),
             ("mail", each_line(log, |line| format!("> {line}")).into()),
