@@ -1,8 +1,28 @@
 //! From a build log to its errors, and from those to ranked suspects.
 
 pub mod bisect;
+mod blame;
+mod case;
+mod code;
+mod complaint;
+mod doubts;
+mod evidence;
+mod explain;
+mod fixes;
+mod history;
+mod includes;
+mod locate;
 pub mod log;
+mod paths;
+mod report;
 mod sha;
+mod timeline;
+mod trace;
+mod verdict;
 
+pub use blame::{Circumstances, blame};
+pub use fixes::possible_fixes;
+pub use history::{BlobId, Change, Commit, History, HistoryError, Range};
 pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature, diagnose};
+pub use report::{Blame, Evidence, EvidenceKind, PossibleFix, Suspect, Verdict};
 pub use sha::Sha;

@@ -1,0 +1,341 @@
+//! One error laid over the repositories: its places, their past, and the changes around them.
+
+use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
+
+use crate::{
+    BuildError, Class, Frame, FrameKind,
+    code::{Code, Diff, Language, Mention, is_header, quote},
+    complaint::{Complaint, Fault},
+    includes,
+    locate::{Clue, Fit, Route, locate},
+    paths,
+    timeline::{Result, Step, Timeline},
+    trace::{Touch, trace},
+};
+
+/// A commit of one of the ranges. Within a repository, the later is the greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CommitId {
+    pub repo: usize,
+    pub step: usize,
+}
+
+/// A file of a repository that the log names, as the red build had it.
+pub struct Place {
+    pub repo: usize,
+    pub path: String,
+    pub line: Option<usize>,
+    pub code: Rc<Code>,
+    pub route: Route,
+    pub fit: Fit,
+    pub is_guess: bool,
+    /// Newest first. Empty if there is no line.
+    pub touches: Vec<Touch>,
+}
+
+/// One file as one commit changed it. A side that does not exist is empty.
+pub struct Edit<'a> {
+    pub commit: CommitId,
+    pub path: &'a str,
+    pub old: Rc<Code>,
+    pub new: Rc<Code>,
+}
+
+pub struct Case<'a> {
+    pub timelines: &'a [Timeline<'a>],
+    pub error: &'a BuildError,
+    pub complaint: Complaint,
+    /// The log's other errors.
+    pub others: &'a [BuildError],
+    /// Where the error is.
+    pub site: Option<Place>,
+    pub frames: Vec<(&'a Frame, Place)>,
+    /// The source that was being compiled, where only the target names it.
+    pub unit: Option<Place>,
+    visible: OnceCell<BTreeMap<(usize, String), Rc<Code>>>,
+}
+
+impl Place {
+    pub fn find(timelines: &[Timeline], clue: &Clue) -> Result<Option<Self>> {
+        let Some(found) = locate(timelines, clue)? else {
+            return Ok(None);
+        };
+        let timeline = &timelines[found.repo];
+        let code = timeline.code(&found.path, timeline.at_bad(&found.path)?)?;
+        let line = clue.line.filter(|_| found.route != Route::Generated);
+        // An error at the end of a file is placed just past its last line.
+        let line = line.map(|line| line.min(code.line_count().saturating_sub(1)));
+        let touches = line.map(|line| trace(timeline, &found.path, line));
+        Ok(Some(Self {
+            repo: found.repo,
+            path: found.path,
+            line,
+            code,
+            route: found.route,
+            fit: found.fit,
+            is_guess: found.is_guess,
+            touches: touches.transpose()?.unwrap_or_default(),
+        }))
+    }
+
+    pub fn commit(&self, touch: &Touch) -> CommitId {
+        CommitId {
+            repo: self.repo,
+            step: touch.step,
+        }
+    }
+
+    pub fn statement(&self) -> &str {
+        self.line.map_or("", |line| self.code.statement_text(line))
+    }
+
+    /// Whether the statement was there, as it is, before the range.
+    pub fn is_old(&self) -> bool {
+        self.line.is_some() && !self.touches.iter().any(Touch::changed_code)
+    }
+
+    /// `path:line`, between backticks.
+    pub fn label(&self) -> String {
+        match self.line {
+            Some(line) => format!("`{}:{}`", self.path, line + 1),
+            None => format!("`{}`", self.path),
+        }
+    }
+}
+
+impl Edit<'_> {
+    pub fn diff(&self) -> Diff {
+        Diff::new(&self.old, &self.new)
+    }
+
+    pub fn added_lines(&self) -> impl Iterator<Item = usize> + use<> {
+        self.diff().hunks.into_iter().flat_map(|hunk| hunk.new)
+    }
+
+    pub fn removed_lines(&self) -> impl Iterator<Item = usize> + use<> {
+        self.diff().hunks.into_iter().flat_map(|hunk| hunk.old)
+    }
+
+    /// A line of the new side and where it is, for people to read.
+    pub fn cite(&self, line: usize) -> String {
+        self.new.cite(self.path, line)
+    }
+
+    /// A sentence on what became of a declaration.
+    pub fn describe_change(&self, old: &Mention, new: Option<&Mention>) -> String {
+        let (path, was) = (self.path, quote(self.old.statement_text(old.line)));
+        match new.map(|new| (new.line + 1, quote(self.new.statement_text(new.line)))) {
+            Some((line, now)) => format!("It changed `{path}:{line}` from {was} to {now}."),
+            None => format!("It removed {was} from `{path}`."),
+        }
+    }
+
+    pub fn is_of(&self, place: &Place) -> bool {
+        self.commit.repo == place.repo && self.path == place.path
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn new(
+        timelines: &'a [Timeline<'a>],
+        error: &'a BuildError,
+        others: &'a [BuildError],
+    ) -> Result<Self> {
+        let complaint = Complaint::of(error);
+        let mut frames = Vec::new();
+        for frame in &error.frames {
+            let source = paths::source_of_object(&frame.file);
+            let clue = Clue {
+                path: source.as_deref().unwrap_or(&frame.file),
+                line: from_zero(frame.line),
+                words: complaint.needle().into_iter().collect(),
+                command: (frame.kind == FrameKind::Call).then_some(frame.text.as_str()),
+                neighbours: neighbours(error),
+                ..Clue::default()
+            };
+            frames.extend(Place::find(timelines, &clue)?.map(|place| (frame, place)));
+        }
+        let source = error.target.as_deref().and_then(paths::source_of_object);
+        let unit = source
+            .filter(|_| error.class == Class::Compile)
+            .map(|path| {
+                let clue = Clue {
+                    path: &path,
+                    ..Clue::default()
+                };
+                Place::find(timelines, &clue)
+            });
+        Ok(Self {
+            timelines,
+            error,
+            site: site_of(timelines, error)?,
+            complaint,
+            others,
+            frames,
+            unit: unit.transpose()?.flatten(),
+            visible: OnceCell::new(),
+        })
+    }
+
+    pub fn step(&self, commit: CommitId) -> &'a Step {
+        &self.timelines[commit.repo].steps[commit.step]
+    }
+
+    /// The commits that can be suspects: all but those reverted, and their reverts.
+    pub fn commits(&self) -> impl Iterator<Item = (CommitId, &'a Step)> + use<'a> {
+        let timelines = self.timelines.iter().enumerate();
+        timelines.flat_map(|(repo, timeline)| {
+            let steps = timeline.steps.iter().enumerate();
+            steps
+                .filter(|(_, step)| step.cancels.is_none())
+                .map(move |(index, step)| (CommitId { repo, step: index }, step))
+        })
+    }
+
+    pub fn failing_line(&self) -> Option<(&Place, usize)> {
+        let site = self.site.as_ref()?;
+        Some((site, site.line?))
+    }
+
+    pub fn misses_a_declaration(&self) -> bool {
+        let is_missing = matches!(self.complaint.fault, Fault::Undeclared | Fault::Incomplete);
+        is_missing && self.error.class == Class::Compile
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        let frames = self.frames.iter().map(|(_, place)| place);
+        self.site.iter().chain(frames).chain(&self.unit)
+    }
+
+    pub fn frames_of(&self, kind: FrameKind) -> impl Iterator<Item = &Place> {
+        let frames = self.frames.iter();
+        frames.filter_map(move |(frame, place)| (frame.kind == kind).then_some(place))
+    }
+
+    /// The site of another error of the log, unless a partial clone lacks its file.
+    pub fn other_site(&self, other: &BuildError) -> Result<Option<Place>> {
+        match site_of(self.timelines, other) {
+            Err(crate::HistoryError::MissingBlob(_)) => Ok(None),
+            site => site,
+        }
+    }
+
+    /// The changes to files that `wanted` picks and that have `text` on either side, oldest first.
+    /// A renamed file is compared with its old self.
+    pub fn edits(&self, text: &str, wanted: impl Fn(&str) -> bool) -> Result<Vec<Edit<'a>>> {
+        let mut edits = Vec::new();
+        for (commit, step) in self.commits() {
+            let timeline = &self.timelines[commit.repo];
+            for change in step.changes.iter().filter(|change| wanted(&change.path)) {
+                let path = change.path.as_str();
+                if !timeline.contains(path, change.new, text)?
+                    && !timeline.contains(path, change.old, text)?
+                {
+                    continue;
+                }
+                let earlier = timeline.predecessor(commit.step, change)?;
+                if let Some(old) = timeline.code_if_here(&earlier.path, earlier.old)?
+                    && let Some(new) = timeline.code_if_here(path, change.new)?
+                {
+                    edits.push(Edit {
+                        commit,
+                        path,
+                        old,
+                        new,
+                    });
+                }
+            }
+        }
+        Ok(edits)
+    }
+
+    pub fn source_edits(&self, text: &str) -> Result<Vec<Edit<'a>>> {
+        self.edits(text, |path| Language::of(path) == Language::C)
+    }
+
+    pub fn build_edits(&self, text: &str) -> Result<Vec<Edit<'a>>> {
+        self.edits(text, |path| Language::of(path).is_build())
+    }
+
+    /// The changes to files that the failing code could get a declaration from.
+    pub fn header_edits(&self, text: &str) -> Result<Vec<Edit<'a>>> {
+        self.edits(text, |path| {
+            is_header(path) || self.places().any(|place| place.path == path)
+        })
+    }
+
+    pub fn edits_of(&self, place: &Place) -> Result<Vec<Edit<'a>>> {
+        let mut edits = self.edits("", |path| path == place.path)?;
+        edits.retain(|edit| edit.is_of(place));
+        Ok(edits)
+    }
+
+    /// Whether the log names the edited file.
+    pub fn names(&self, edit: &Edit) -> bool {
+        self.places().any(|place| edit.is_of(place))
+    }
+
+    /// Whether the failing code is known to include the edited file. A no may be mistaken.
+    pub fn sees(&self, edit: &Edit) -> Result<bool> {
+        let file = (edit.commit.repo, edit.path.to_owned());
+        Ok(self.names(edit) || self.visible()?.contains_key(&file))
+    }
+
+    /// The files that the log names and those that they include.
+    pub fn visible(&self) -> Result<&BTreeMap<(usize, String), Rc<Code>>> {
+        if let Some(visible) = self.visible.get() {
+            return Ok(visible);
+        }
+        let mut visible = BTreeMap::new();
+        for (repo, timeline) in self.timelines.iter().enumerate() {
+            let places = self.places().filter(|place| place.repo == repo);
+            let roots: Vec<&str> = places.map(|place| place.path.as_str()).collect();
+            let files = includes::closure(timeline, &roots)?.into_iter();
+            visible.extend(files.map(|(path, code)| ((repo, path), code)));
+        }
+        Ok(self.visible.get_or_init(|| visible))
+    }
+
+    /// The edited file as the red build had it.
+    pub fn at_bad(&self, edit: &Edit) -> Result<Option<Rc<Code>>> {
+        self.timelines[edit.commit.repo].code_at_bad(edit.path)
+    }
+}
+
+fn site_of(timelines: &[Timeline], error: &BuildError) -> Result<Option<Place>> {
+    let Some(path) = &error.file else {
+        return Ok(None);
+    };
+    let complaint = Complaint::of(error);
+    let quoted = error.symbols.iter().map(String::as_str);
+    let clue = Clue {
+        path,
+        line: from_zero(error.line),
+        echo: error.source.as_deref(),
+        words: complaint.needle().into_iter().chain(quoted).collect(),
+        command: cmake_command(error),
+        neighbours: neighbours(error),
+    };
+    Place::find(timelines, &clue)
+}
+
+/// The command in `CMake Error at CMakeLists.txt:3 (add_library):`.
+fn cmake_command(error: &BuildError) -> Option<&str> {
+    let heading = error.excerpt.first()?.trim().strip_prefix("CMake Error")?;
+    Some(heading.strip_suffix("):")?.rsplit_once(" (")?.1)
+}
+
+fn neighbours(error: &BuildError) -> Vec<&str> {
+    let frames = error.frames.iter().map(|frame| frame.file.as_str());
+    error
+        .file
+        .as_deref()
+        .into_iter()
+        .chain(frames)
+        .take(8)
+        .collect()
+}
+
+fn from_zero(line: Option<u32>) -> Option<usize> {
+    (line? as usize).checked_sub(1)
+}

@@ -1,0 +1,153 @@
+//! Finds comments, strings and the ends of statements.
+
+use super::{Language, is_word_char};
+
+/// The text as ASCII with comments blanked, and the same with C strings blanked too.
+pub fn blank(language: Language, bytes: &[u8]) -> (String, String) {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let mut text: Vec<u8> = bytes
+        .iter()
+        .map(|&byte| if byte.is_ascii() { byte } else { b'?' })
+        .collect();
+    let mut strings = Vec::new();
+    let mut at = 0;
+    while language != Language::Other
+        && let Some(skip) = next_opener(language, &text[at..])
+    {
+        at += skip;
+        at += if let Some(length) = comment_length(language, &text[at..]) {
+            erase(&mut text[at..at + length]);
+            length
+        } else if let Some(length) = string_length(language, &text, at) {
+            strings.push(at + 1..at + length - 1);
+            length
+        } else {
+            1
+        };
+    }
+    let mut bare = text.clone();
+    if language == Language::C {
+        for string in strings {
+            erase(&mut bare[string]);
+        }
+    }
+    let string = |ascii| String::from_utf8(ascii).unwrap_or_default();
+    (string(text), string(bare))
+}
+
+fn next_opener(language: Language, rest: &[u8]) -> Option<usize> {
+    match language {
+        Language::C => memchr::memchr3(b'/', b'"', b'\'', rest),
+        _ => memchr::memchr2(b'#', b'"', rest),
+    }
+}
+
+fn erase(bytes: &mut [u8]) {
+    for byte in bytes {
+        *byte = if *byte == b'\n' { b'\n' } else { b' ' };
+    }
+}
+
+fn comment_length(language: Language, rest: &[u8]) -> Option<usize> {
+    let through = |end: &[u8]| {
+        memchr::memmem::find(&rest[2..], end).map_or(rest.len(), |at| 2 + at + end.len())
+    };
+    match (language, rest) {
+        (Language::C, [b'/', b'*', ..]) => Some(through(b"*/")),
+        (Language::CMake, [b'#', b'[', b'[', ..]) => Some(through(b"]]")),
+        (Language::C, [b'/', b'/', ..]) | (_, [b'#', ..]) => {
+            Some(memchr::memchr(b'\n', rest).unwrap_or(rest.len()))
+        }
+        _ => None,
+    }
+}
+
+/// The length, with its quotes, of the string that opens at `start`.
+fn string_length(language: Language, text: &[u8], start: usize) -> Option<usize> {
+    let rest = &text[start..];
+    let before = start.checked_sub(1).map(|at| text[at]);
+    let quote = rest[0];
+    let separates_digits = quote == b'\'' && before.is_some_and(|byte| byte.is_ascii_hexdigit());
+    if quote == b'/' || separates_digits || before == Some(b'\\') {
+        return None;
+    }
+    if language == Language::C && quote == b'"' && before == Some(b'R') {
+        let open = rest.iter().take(18).position(|&byte| byte == b'(')?;
+        let end = [b")", &rest[1..open], b"\""].concat();
+        return Some(memchr::memmem::find(rest, &end).map_or(rest.len(), |at| at + end.len()));
+    }
+    let mut at = 1;
+    loop {
+        match *rest.get(at)? {
+            b'\\' => at += 2,
+            b'\n' if language != Language::CMake => return None,
+            byte if byte == quote => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}
+
+/// For each line, the first line of the statement that it is part of.
+pub fn statement_heads(language: Language, bare: &str) -> Vec<usize> {
+    let mut heads = Vec::new();
+    let mut open = None;
+    let mut depth = 0;
+    let mut in_directive = false;
+    let mut in_string = false;
+    for (number, line) in bare.lines().map(str::trim_ascii).enumerate() {
+        if language == Language::C && !in_directive && line.starts_with('#') {
+            (open, in_directive) = (None, true);
+        }
+        let head = open.unwrap_or(number);
+        heads.push(head);
+        let goes_on = match language {
+            Language::C if in_directive => {
+                in_directive = line.ends_with('\\');
+                in_directive
+            }
+            Language::C if line.is_empty() => open.is_some() && depth > 0,
+            Language::C => c_goes_on(line, &mut depth),
+            Language::CMake => cmake_goes_on(line, &mut depth, &mut in_string),
+            Language::OtherBuild | Language::Other => false,
+        };
+        open = goes_on.then_some(head);
+    }
+    heads
+}
+
+fn c_goes_on(line: &str, depth: &mut usize) -> bool {
+    for byte in line.bytes() {
+        match byte {
+            b'(' => *depth += 1,
+            b')' => *depth = depth.saturating_sub(1),
+            b';' | b'{' | b'}' => *depth = 0,
+            _ => {}
+        }
+    }
+    // A macro in capitals that fills a line is a statement, though it has no semicolon.
+    let is_macro = || {
+        let name = line.split('(').next().unwrap_or(line);
+        name.chars()
+            .all(|c| is_word_char(c) && !c.is_ascii_lowercase())
+    };
+    match line.as_bytes().last() {
+        Some(b';' | b'{' | b'}') => false,
+        Some(b',' | b':') => *depth > 0,
+        Some(b')') => *depth > 0 || !is_macro(),
+        _ => true,
+    }
+}
+
+fn cmake_goes_on(line: &str, depth: &mut usize, in_string: &mut bool) -> bool {
+    let mut bytes = line.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => *in_string = !*in_string,
+            b'(' if !*in_string => *depth += 1,
+            b')' if !*in_string => *depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    *depth > 0
+}

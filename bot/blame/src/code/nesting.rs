@@ -1,0 +1,228 @@
+//! What encloses a place: braces, `#if`s and CMake's blocks.
+
+use std::ops::Range;
+
+use super::{Code, Language, has_word, words};
+
+pub struct Block {
+    span: Range<usize>,
+    parent: Option<usize>,
+    pub kind: BlockKind,
+    pub name: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BlockKind {
+    Namespace,
+    Class,
+    Enum,
+    /// A function's body, a block inside one, or an initialiser.
+    Body,
+}
+
+/// Openers less closers. A file that compiles has none, but for tricks with macros.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Imbalance {
+    pub braces: isize,
+    pub parentheses: isize,
+    pub conditions: isize,
+}
+
+impl Code {
+    /// The blocks around an offset, innermost first.
+    pub(super) fn blocks_at(&self, offset: usize) -> impl Iterator<Item = &Block> {
+        let blocks = self.blocks.get_or_init(|| self.find_blocks());
+        let last = blocks.partition_point(|block| block.span.start < offset);
+        std::iter::successors(last.checked_sub(1), |&index| blocks[index].parent)
+            .map(|index| &blocks[index])
+            .filter(move |block| block.span.contains(&offset))
+    }
+
+    /// The lines of the function that `line` is in, with its head.
+    pub fn function_around(&self, line: usize) -> Option<Range<usize>> {
+        let body = self
+            .blocks_at(self.offset(line))
+            .filter(|block| block.kind == BlockKind::Body)
+            .last()?;
+        let head = self.statement(self.line_at(body.span.start)).start;
+        Some(head..self.line_at(body.span.end) + 1)
+    }
+
+    fn find_blocks(&self) -> Vec<Block> {
+        let mut blocks: Vec<Block> = Vec::new();
+        let mut open: Vec<usize> = Vec::new();
+        let mut head_start = 0;
+        self.for_each_sign(|at, sign| {
+            if sign == b'{' {
+                let start = head_start.max(self.offset(self.head_line(self.line_at(at))));
+                let (kind, name) = classify(&self.bare[start..at]);
+                let parent = open.last().copied();
+                open.push(blocks.len());
+                blocks.push(Block {
+                    span: at..self.bare.len(),
+                    parent,
+                    kind,
+                    name: name.to_owned(),
+                });
+            } else if sign == b'}'
+                && let Some(index) = open.pop()
+            {
+                blocks[index].span.end = at;
+            }
+            if b"{};".contains(&sign) {
+                head_start = at + 1;
+            }
+        });
+        blocks
+    }
+
+    /// Where the head of a block may start: a list of base classes can take several lines.
+    fn head_line(&self, line: usize) -> usize {
+        let mut head = self.statement(line).start;
+        for _ in 0..8 {
+            match self.previous_line(head) {
+                Some(before) if self.line(before).trim_end().ends_with([',', ':']) => {
+                    head = self.statement(before).start;
+                }
+                _ => break,
+            }
+        }
+        head
+    }
+
+    /// Visits brackets and semicolons. Only the first branch of an `#if` counts,
+    /// because each branch may open the same block.
+    fn for_each_sign(&self, mut visit: impl FnMut(usize, u8)) {
+        let mut in_else: Vec<bool> = Vec::new();
+        let mut in_directive = false;
+        for line in 0..self.line_count() {
+            let start = self.offset(line);
+            let text = &self.bare[start..self.offset(line + 1)];
+            if let Some(directive) = text.trim_ascii_start().strip_prefix('#') {
+                in_directive = true;
+                match Nesting::of(words(directive).next().unwrap_or_default()) {
+                    Nesting::Opens => in_else.push(false),
+                    Nesting::Branches => in_else.iter_mut().rev().take(1).for_each(|it| *it = true),
+                    Nesting::Closes => drop(in_else.pop()),
+                    Nesting::Neither => {}
+                }
+            }
+            if in_directive {
+                in_directive = text.trim_ascii_end().ends_with('\\');
+            } else if !in_else.contains(&true) {
+                for (at, sign) in text.bytes().enumerate() {
+                    if matches!(sign, b'{' | b'}' | b'(' | b')' | b';') {
+                        visit(start + at, sign);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn imbalance(&self) -> Imbalance {
+        let mut sum = Imbalance::default();
+        self.for_each_sign(|_, sign| match sign {
+            b'{' => sum.braces += 1,
+            b'}' => sum.braces -= 1,
+            b'(' => sum.parentheses += 1,
+            b')' => sum.parentheses -= 1,
+            _ => {}
+        });
+        for (_, nesting) in self.nestings() {
+            sum.conditions += isize::from(nesting == Nesting::Opens);
+            sum.conditions -= isize::from(nesting == Nesting::Closes);
+        }
+        sum
+    }
+
+    /// The lines of the `#if`s, or of CMake's `if`s, loops and functions, that govern `line`.
+    /// A header's include guard is not among them.
+    pub fn conditions(&self, line: usize) -> Vec<usize> {
+        let mut open: Vec<Vec<usize>> = Vec::new();
+        for (at, nesting) in self.nestings().into_iter().take_while(|(at, _)| *at < line) {
+            match nesting {
+                Nesting::Opens => open.push(vec![at]),
+                Nesting::Branches => open.iter_mut().rev().take(1).for_each(|it| it.push(at)),
+                Nesting::Closes => drop(open.pop()),
+                Nesting::Neither => {}
+            }
+        }
+        let mut lines = open.concat();
+        lines.retain(|&at| !self.is_include_guard(at));
+        lines
+    }
+
+    fn is_include_guard(&self, line: usize) -> bool {
+        let next: Vec<&str> = words(self.lines(line + 1..line + 3)).take(2).collect();
+        self.previous_line(line).is_none()
+            && matches!(next[..], ["define", name] if has_word(self.line(line), name))
+    }
+
+    fn nestings(&self) -> Vec<(usize, Nesting)> {
+        if self.language == Language::CMake {
+            return (0..self.line_count())
+                .filter(|&line| self.heads.get(line) == Some(&line))
+                .map(|line| (line, Nesting::of(&self.command(line))))
+                .collect();
+        }
+        self.directives()
+            .map(|(line, text)| (line, Nesting::of(words(text).next().unwrap_or_default())))
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Nesting {
+    Opens,
+    Branches,
+    Closes,
+    Neither,
+}
+
+impl Nesting {
+    fn of(keyword: &str) -> Self {
+        match keyword {
+            "if" | "ifdef" | "ifndef" | "foreach" | "while" | "function" | "macro" => Self::Opens,
+            "else" | "elif" | "elifdef" | "elifndef" | "elseif" => Self::Branches,
+            "endif" | "endforeach" | "endwhile" | "endfunction" | "endmacro" => Self::Closes,
+            _ => Self::Neither,
+        }
+    }
+}
+
+/// What the text before a `{` opens, and its name.
+fn classify(head: &str) -> (BlockKind, &str) {
+    let last_name = |text| words(text).rfind(|word| *word != "final").unwrap_or("");
+    if has_word(head, "namespace") || head.trim_end().ends_with('"') {
+        return (BlockKind::Namespace, last_name(head));
+    }
+    let keyword = ["class", "struct", "union", "enum"]
+        .iter()
+        .filter_map(|keyword| super::find_word(head, keyword).last())
+        .max();
+    let Some(rest) = keyword.map(|at| &head[at..]) else {
+        return (BlockKind::Body, "");
+    };
+    let named = before_bases(rest);
+    let after_parenthesis = named.rsplit_once(')').map(|(_, after)| after);
+    let is_function = after_parenthesis.is_some_and(|after| {
+        words(after).all(|word| ["const", "noexcept", "override", "final"].contains(&word))
+    });
+    if is_function || named.contains('=') {
+        return (BlockKind::Body, "");
+    }
+    let name = last_name(named.split('<').next().unwrap_or(named));
+    if has_word(head, "enum") {
+        (BlockKind::Enum, name)
+    } else {
+        (BlockKind::Class, name)
+    }
+}
+
+/// A class's head up to the `:` that starts its bases.
+fn before_bases(head: &str) -> &str {
+    let colon = head
+        .match_indices(':')
+        .find(|&(at, _)| !head[..at].ends_with(':') && !head[at + 1..].starts_with(':'));
+    colon.map_or(head, |(at, _)| &head[..at])
+}

@@ -1,0 +1,369 @@
+//! What an error's message complains of, whichever tool wrote it.
+
+use crate::{
+    BuildError, Class,
+    code::{is_word_char, words},
+    paths,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    MissingFile,
+    /// The compiler knows no such name.
+    Undeclared,
+    /// A type is named, but its definition is not in sight.
+    Incomplete,
+    /// The linker finds no definition.
+    Undefined,
+    Duplicate,
+    /// A use or a definition does not fit a declaration.
+    Mismatch,
+    Unused,
+    Syntax,
+    /// The machine lacks a package, a tool or a version that the project asks for.
+    Requirement,
+    Other,
+}
+
+/// Phrases of a message, in lower case and with its quotes emptied. The first match counts.
+#[rustfmt::skip]
+const FAULTS: &[(Fault, &[&str])] = &[
+    (Fault::MissingFile, &[
+        "file not found", "no such file or directory", "cannot open source file",
+        "cannot open include file", "could not find include file", "cannot find source file",
+        "no rule to make target", "no known rule to make", "missing input file",
+        "does not contain a cmakelists.txt", "not an existing directory",
+        "could not find requested file", "could not find load file", "source file not found",
+    ]),
+    (Fault::Duplicate, &[
+        "redefinition", "redefined", "redeclar", "already has a body", "cannot be overloaded",
+        "multiple definition", "duplicate ", "already defined", "already exists",
+    ]),
+    (Fault::Undefined, &["undefined reference", "undefined symbol", "undefined hidden symbol", "unresolved external"]),
+    (Fault::Undeclared, &[
+        "undeclared", "not declared", "not been declared", "unknown type name", "does not name a",
+        "no member named", "has no member", "no type named", "no template named", "not a member of",
+        "implicit declaration of function", "implicitly declaring", "identifier not found",
+        "'' is undefined", "'' undefined", "'' is not defined", "not defined: ''", "field named",
+        "does not refer to any field", "unknown field", "couldn't find class", "unknown cmake command",
+        "is not a namespace-name", "is not a template", "'' is not a type",
+    ]),
+    (Fault::Incomplete, &["incomplete", "undefined type", "uses undefined", "undefined template", "storage size of"]),
+    (Fault::Mismatch, &[
+        "no matching", "does not take", "no overloaded function", "no instance of", "too few arguments",
+        "too many arguments", "conflicting", "no declaration matches", "does not match any",
+        "member function not found", "private", "protected", "deleted", "ambiguous", "abstract",
+        "override", "differs from", "different exception", "is not marked const", "discards qualifiers",
+        "static declaration of", "hides virtual", "cannot initialize a parameter", "passing argument",
+    ]),
+    (Fault::Unused, &["unused ", "but not used", "unreferenced ", "never used", "is not used"]),
+    (Fault::Syntax, &[
+        "expected", "extraneous", "unterminated", "without #if", "stray ", "missing terminating",
+        "syntax error", "parse error", "unmatched", "not properly nested", "is not closed",
+        "not allowed here", "after #else", "invalid preprocessing",
+    ]),
+];
+
+#[rustfmt::skip]
+const REQUIREMENTS: &[&str] = &[
+    "or higher is required", "could not find", "couldn't find", "not found", "was found",
+    "not be found", "cannot find", "can't find", "unable to find", "is required", "required",
+    "requires", "must be at least", "too old", "not supported", "unsupported", "is not able to compile",
+    "by not providing", "not installed", "not available",
+];
+
+/// After these, the first quote is the class and the second is its member.
+const OWNER_FIRST: [&str; 3] = ["'' has no member", "have any field", "'' has no non-static"];
+
+#[rustfmt::skip]
+const KEYWORDS: &[&str] = &[
+    "auto", "bool", "break", "case", "char", "class", "const", "constexpr", "continue", "default",
+    "define", "defined", "delete", "do", "double", "else", "enum", "extern", "false", "float", "for",
+    "if", "include", "inline", "int", "long", "namespace", "new", "noexcept", "nullptr", "operator",
+    "override", "return", "short", "signed", "sizeof", "static", "std", "struct", "switch", "template",
+    "this", "true", "typedef", "typename", "union", "unsigned", "using", "virtual", "void", "volatile", "while",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name {
+    /// An identifier, or for CMake any name.
+    pub text: String,
+    /// The class or namespace that it was looked for in.
+    pub owner: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Complaint {
+    pub fault: Fault,
+    /// What the message is about, its subject first. Suggestions are left out.
+    pub names: Vec<Name>,
+    /// The missing file, as the message spells it.
+    pub file: Option<String>,
+    /// The name of the warning that the build treats as an error, without its `-W`.
+    pub warning: Option<String>,
+}
+
+impl Complaint {
+    pub fn of(error: &BuildError) -> Self {
+        let message = ["; did you mean", ", did you mean", " [-W"]
+            .iter()
+            .fold(error.message.as_str(), |text, end| {
+                text.split(end).next().unwrap_or(text)
+            });
+        let (phrase, quotes) = split_quotes(message);
+        let fault = fault(error, &phrase);
+        let names = match (error.class, fault) {
+            (_, Fault::MissingFile) => Vec::new(),
+            (Class::Configure, _) => error.symbols.iter().map(|it| Name::plain(it)).collect(),
+            (Class::Link, _) => link_names(error),
+            _ => compile_names(fault, &phrase, &quotes),
+        };
+        Self {
+            fault,
+            names,
+            file: (fault == Fault::MissingFile)
+                .then(|| missing_file(error, &phrase, &quotes))
+                .flatten(),
+            warning: warning(&error.message),
+        }
+    }
+
+    pub fn subject(&self) -> Option<&Name> {
+        self.names.first()
+    }
+
+    /// The word that must be in the failing statement for this error to happen, if there is one.
+    pub fn needle(&self) -> Option<&str> {
+        match self.fault {
+            Fault::MissingFile => self.file.as_deref().map(paths::name),
+            Fault::Undeclared | Fault::Undefined => self.subject().map(|name| name.text.as_str()),
+            _ => None,
+        }
+    }
+
+    /// The one word that the message is most about.
+    pub fn keyword(&self) -> Option<&str> {
+        self.needle()
+            .or(self.subject().map(|name| name.text.as_str()))
+    }
+
+    /// The missing file as a build file would name it: a directory stands for its CMake file.
+    pub fn listed_path(&self) -> Option<&str> {
+        Some(self.file.as_deref()?.trim_end_matches("/CMakeLists.txt"))
+    }
+
+    /// Whether only a compiler's mood makes this an error. A call with no declaration is a real
+    /// fault, though C compilers file it under warnings.
+    pub fn is_only_a_warning(&self) -> bool {
+        self.warning.is_some() && !matches!(self.fault, Fault::Undeclared | Fault::Duplicate)
+    }
+
+    pub fn is_same_fault(&self, other: &Self) -> bool {
+        (self.fault, self.subject(), &self.file) == (other.fault, other.subject(), &other.file)
+            && (self.subject().is_some() || self.file.is_some())
+    }
+}
+
+impl Name {
+    pub fn plain(text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            owner: None,
+        }
+    }
+
+    /// The name that a type or a signature declares: `f` in `const T& ns::Box<T>::f(int)`.
+    fn declared_by(text: &str) -> Option<Self> {
+        let text = text.replace("(anonymous namespace)", "");
+        let mut depth = 0_usize;
+        let mut outside = String::new();
+        for c in text.chars() {
+            match c {
+                '<' | '{' => depth += 1,
+                '>' | '}' if depth > 0 => depth -= 1,
+                '(' | '[' | '@' if depth == 0 => break,
+                _ if depth == 0 => outside.push(c),
+                _ => {}
+            }
+        }
+        let last = outside
+            .split(|c| !is_word_char(c) && !":~".contains(c))
+            .rfind(|part| words(part).next_back().is_some_and(is_identifier))?;
+        let mut parts = words(last).rev().map(str::to_owned);
+        Some(Self {
+            text: parts.next()?,
+            owner: parts.next(),
+        })
+    }
+
+    /// Whether two unrelated things are unlikely to share this name.
+    pub fn is_distinctive(&self) -> bool {
+        let inner = self.text.trim_matches('_').get(1..).unwrap_or_default();
+        let humps = inner.contains(char::is_uppercase) && inner.contains(char::is_lowercase);
+        self.text.len() >= 8 && (inner.contains('_') || humps)
+    }
+}
+
+pub fn is_identifier(word: &str) -> bool {
+    !word.starts_with(|c: char| c.is_ascii_digit()) && !KEYWORDS.contains(&word)
+}
+
+fn fault(error: &BuildError, phrase: &str) -> Fault {
+    let says = |phrases: &[&str]| phrases.iter().any(|it| phrase.contains(it));
+    if phrase.starts_with("file ") && phrase.contains("does not exist") {
+        return Fault::MissingFile;
+    }
+    let found = FAULTS.iter().find(|(_, phrases)| says(phrases));
+    let fault = found.map_or(Fault::Other, |(fault, _)| *fault);
+    let is_about_a_target = phrase.contains("target");
+    match (error.class, fault) {
+        (Class::Configure, Fault::MissingFile | Fault::Duplicate) => fault,
+        (Class::Configure, _) if says(REQUIREMENTS) && !is_about_a_target => Fault::Requirement,
+        (Class::Configure, Fault::Syntax | Fault::Undeclared) => fault,
+        (Class::Configure, _) => Fault::Other,
+        (Class::Link, Fault::Undefined | Fault::Duplicate) => fault,
+        (Class::Link, _) => Fault::Other,
+        _ => fault,
+    }
+}
+
+/// The message in lower case with each quote emptied, and the quotes.
+fn split_quotes(message: &str) -> (String, Vec<&str>) {
+    let mut phrase = String::new();
+    let mut quotes = Vec::new();
+    let mut rest = message;
+    while let Some(open) = rest.find(['\'', '‘', '"', '`']) {
+        let (before, from_sign) = rest.split_at(open);
+        let mut chars = from_sign.chars();
+        let closers: &[char] = match chars.next() {
+            Some('"') => &['"'],
+            _ => &['\'', '’'],
+        };
+        phrase.push_str(before);
+        rest = chars.as_str();
+        let is_apostrophe = before.ends_with(is_word_char);
+        match rest.split_once(closers).filter(|_| !is_apostrophe) {
+            Some((quote, after)) => {
+                let is_alias = before.ends_with("aka ");
+                quotes.extend(Some(quote).filter(|_| !is_alias));
+                phrase.push_str("''");
+                rest = after;
+            }
+            None => phrase.push('\''),
+        }
+    }
+    phrase.push_str(rest);
+    (phrase.to_lowercase(), quotes)
+}
+
+fn compile_names(fault: Fault, phrase: &str, quotes: &[&str]) -> Vec<Name> {
+    let mut names: Vec<Name> = quotes
+        .iter()
+        .filter_map(|quote| Name::declared_by(quote))
+        .collect();
+    if fault == Fault::Incomplete && phrase.contains("type ''") {
+        names.reverse();
+    }
+    if fault != Fault::Undeclared || names.is_empty() {
+        names.dedup();
+        return names;
+    }
+    let has_owner = ["member", "field", " in ''", "in namespace"];
+    if OWNER_FIRST.iter().any(|it| phrase.contains(it)) {
+        names.reverse();
+    }
+    let mut name = names.swap_remove(0);
+    if has_owner.iter().any(|it| phrase.contains(it)) {
+        let standard = quotes.contains(&"std").then(|| "std".to_owned());
+        name.owner = names.pop().map(|it| it.text).or(standard).or(name.owner);
+    }
+    vec![name]
+}
+
+fn link_names(error: &BuildError) -> Vec<Name> {
+    let Some(symbol) = error.symbols.first() else {
+        return Vec::new();
+    };
+    let symbol = symbol.trim_start_matches("__declspec(dllimport) ");
+    let symbol = symbol.strip_prefix("__imp_").unwrap_or(symbol);
+    let name = Name::declared_by(symbol).filter(|_| !symbol.starts_with("operator "));
+    // Apple's and 32-bit Windows' linkers show a C name with an underscore in front.
+    let is_decorated = error.excerpt.iter().any(|line| {
+        line.contains("referenced from:") || line.contains("ld64") || line.contains("function _")
+    });
+    let bare = symbol.strip_prefix('_').filter(|_| is_decorated);
+    bare.and_then(Name::declared_by)
+        .or(name)
+        .into_iter()
+        .collect()
+}
+
+fn missing_file(error: &BuildError, phrase: &str, quotes: &[&str]) -> Option<String> {
+    let unquoted = || {
+        error
+            .message
+            .split(": No such file")
+            .next()?
+            .rsplit(' ')
+            .next()
+    };
+    let named = error.symbols.first().map(String::as_str);
+    let named = named.or(quotes.first().copied()).or_else(unquoted)?;
+    Some(
+        if phrase.contains("cmakelists.txt file") || phrase.contains("existing directory") {
+            format!("{named}/CMakeLists.txt")
+        } else {
+            named.to_owned()
+        },
+    )
+}
+
+fn warning(message: &str) -> Option<String> {
+    let Some((_, flags)) = message.rsplit_once(" [-W") else {
+        let is_msvc = message.starts_with("C4") || message.contains("C2220");
+        return words(message).next().filter(|_| is_msvc).map(str::to_owned);
+    };
+    let last = flags.trim_end_matches(']').rsplit("-W").next()?;
+    let name = last.strip_prefix("error=").unwrap_or(last);
+    Some(name.trim_end_matches('=').to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compilers_agree_on_the_fault_and_the_name() {
+        use Fault::*;
+        #[rustfmt::skip]
+        let cases = [
+            ("no member named 'lid' in 'ns::Box<int>'; did you mean 'id'?", Undeclared, "Box::lid"),
+            ("‘const struct Box’ {aka ‘struct b’} has no member named ‘lid’", Undeclared, "Box::lid"),
+            ("C2039: 'lid': is not a member of 'ns::Box'", Undeclared, "Box::lid"),
+            ("'map' in namespace 'std' does not name a template type", Undeclared, "std::map"),
+            ("no declaration matches ‘const T& ns::Box<T>::lid(int) const’", Mismatch, "Box::lid"),
+            ("field 'lid' has incomplete type 'Lid'", Incomplete, "Lid"),
+            ("storage size of 'lid' isn't known", Incomplete, "lid"),
+            ("unused variable 'expected' [-Werror,-Wunused-variable]", Unused, "expected"),
+            ("expected ';' before 'lid'", Syntax, "lid"),
+        ];
+        for (message, fault, name) in cases {
+            let complaint = Complaint::of(&BuildError {
+                class: Class::Compile,
+                message: message.to_owned(),
+                ..BuildError::default()
+            });
+            let subject = complaint.subject().unwrap();
+            let owner = subject.owner.iter().map(|owner| format!("{owner}::"));
+            let found = owner.collect::<String>() + &subject.text;
+            assert_eq!((complaint.fault, found.as_str()), (fault, name));
+        }
+    }
+
+    #[test]
+    fn a_warning_is_known_by_its_flag() {
+        for message in ["x [-Werror=shadow]", "x [-Werror,-Wshadow]", "x [-Wshadow]"] {
+            assert_eq!(warning(message).as_deref(), Some("shadow"));
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The evidence against any commit being the culprit. Each kind is one function in `DOUBTS`.
+
+use crate::{
+    Circumstances, Class, EvidenceKind, FrameKind,
+    case::Case,
+    code::{Language, Usage, is_header},
+    complaint::{Complaint, Fault},
+    evidence::{Finding, Side, Weight},
+    locate::{Fit, Route},
+    paths,
+    timeline::Result,
+};
+
+/// How many other warnings of the same kind are looked at.
+const MOST_WARNINGS: usize = 20;
+
+pub struct Hearing<'a> {
+    pub case: &'a Case<'a>,
+    pub findings: &'a [Finding],
+    pub circumstances: &'a Circumstances,
+}
+
+type Doubt = fn(&Hearing) -> Result<Option<String>>;
+
+const DOUBTS: &[Doubt] = &[
+    not_a_build_error,
+    unmet_requirement,
+    worker_changed,
+    line_differs,
+    name_is_not_used,
+    name_is_declared,
+    file_is_there,
+    file_is_not_asked_for,
+    warning_on_old_code,
+];
+
+/// The first reason to name no culprit, as a sentence.
+pub fn first(hearing: &Hearing) -> Result<Option<String>> {
+    DOUBTS
+        .iter()
+        .find_map(|doubt| doubt(hearing).transpose())
+        .transpose()
+}
+
+fn stale(what: String) -> String {
+    format!("{what}, so the build directory may be stale, or the log may be of another revision.")
+}
+
+fn not_a_build_error(hearing: &Hearing) -> Result<Option<String>> {
+    let class = hearing.case.error.class;
+    Ok((!class.is_build_breakage()).then(|| {
+        format!(
+            "This is a {class} failure. Only a configure, compile or link error can name a culprit."
+        )
+    }))
+}
+
+fn unmet_requirement(hearing: &Hearing) -> Result<Option<String>> {
+    let is_unmet = hearing.case.complaint.fault == Fault::Requirement;
+    Ok(is_unmet.then(|| {
+        "The worker lacks a package, tool or version that the build asks for, which is for its owner to settle.".to_owned()
+    }))
+}
+
+/// On a changed worker, only a fault that any toolchain would reject is a commit's.
+fn worker_changed(hearing: &Hearing) -> Result<Option<String>> {
+    let complaint = &hearing.case.complaint;
+    let is_explained = |finding: &Finding| {
+        let is_ours =
+            finding.side == Side::Definition || hearing.case.error.class == Class::Configure;
+        let is_system_file = complaint.fault == Fault::MissingFile
+            && hearing
+                .case
+                .site
+                .as_ref()
+                .is_some_and(|site| site.statement().contains('<'));
+        finding.weight == Weight::Cause && (is_ours || (!finding.is_edit && !is_system_file))
+    };
+    let is_open = complaint.warning.is_some() || !hearing.findings.iter().any(is_explained);
+    Ok((hearing.circumstances.environment_changed && is_open).then(|| {
+        "The worker or its toolchain has changed since the last good build, and that may be the cause.".to_owned()
+    }))
+}
+
+fn line_differs(hearing: &Hearing) -> Result<Option<String>> {
+    let site = hearing.case.site.iter();
+    let mut places = site.chain(hearing.case.frames_of(FrameKind::Call));
+    let differing = places.find(|place| place.fit == Fit::Contradicted);
+    Ok(differing.map(|place| {
+        stale(format!(
+            "`{}` does not have the line that the log shows",
+            place.path
+        ))
+    }))
+}
+
+/// The failing code does not use the name that it is said to miss.
+fn name_is_not_used(hearing: &Hearing) -> Result<Option<String>> {
+    let case = hearing.case;
+    let Some(name) = case.complaint.needle() else {
+        return Ok(None);
+    };
+    if case.error.class == Class::Link {
+        let mut users = case.frames_of(FrameKind::Reference);
+        if users.any(|place| place.code.holds(name)) {
+            return Ok(None);
+        }
+        for place in case.frames_of(FrameKind::Reference) {
+            if case
+                .edits_of(place)?
+                .iter()
+                .any(|edit| edit.old.holds(name))
+            {
+                return Ok(Some(stale(format!(
+                    "`{}` no longer uses `{name}`",
+                    place.path
+                ))));
+            }
+        }
+        return Ok(None);
+    }
+    let is_expanded = case
+        .error
+        .frames
+        .iter()
+        .any(|frame| frame.kind == FrameKind::Macro);
+    let site = case.site.as_ref().filter(|site| {
+        site.code.language == Language::C && site.route >= Route::Copy && site.fit != Fit::Confirmed
+    });
+    // Some compilers do not tell of macros, so a line with one may hide the name.
+    let may_hide = |text: &str| {
+        crate::code::words(text).any(|it| it.len() > 2 && !it.contains(char::is_lowercase))
+    };
+    let site = site.filter(|site| site.line.is_some() && !is_expanded);
+    let site = site.filter(|site| {
+        case.error.column.is_some() && !case.error.message.starts_with('C')
+            || !may_hide(site.statement())
+    });
+    Ok(site.map(|site| stale(format!("{} does not mention `{name}`", site.label()))))
+}
+
+/// A commit added the missing name along with its use, to a header that the failing code includes.
+fn name_is_declared(hearing: &Hearing) -> Result<Option<String>> {
+    let case = hearing.case;
+    let name = case.complaint.subject();
+    let Some(name) = name.filter(|_| case.complaint.fault == Fault::Undeclared) else {
+        return Ok(None);
+    };
+    let Some(site) = &case.site else {
+        return Ok(None);
+    };
+    for edit in case.edits(&name.text, is_header)? {
+        let Some(code) = case
+            .at_bad(&edit)?
+            .filter(|_| !edit.old.holds(&name.text) && !edit.is_of(site))
+        else {
+            continue;
+        };
+        let is_generated = paths::extension(edit.path) == "td" && site.route != Route::Generated;
+        let is_plain = code.declarations(&name.text).iter().any(|it| {
+            let is_global =
+                it.usage == Usage::Macro || !code.holds("namespace") && it.owner.is_none();
+            let is_found = if name.owner.is_some() {
+                it.owner == name.owner
+            } else {
+                is_global
+            };
+            (is_found || is_generated) && code.conditions(it.line).is_empty()
+        });
+        let made = paths::filled_in(edit.path).unwrap_or(edit.path);
+        let is_included = site.code.includes().any(|(line, spelled)| {
+            paths::same_file(made, spelled)
+                && Some(line) < site.line
+                && site.code.conditions(line).is_empty()
+        });
+        if is_plain && (is_included || is_generated || name.owner.is_some() && case.sees(&edit)?) {
+            return Ok(Some(stale(format!(
+                "`{}` does declare `{}`",
+                edit.path, name.text
+            ))));
+        }
+    }
+    Ok(None)
+}
+
+fn file_is_there(hearing: &Hearing) -> Result<Option<String>> {
+    let case = hearing.case;
+    let (Some(missing), Some(site)) = (&case.complaint.file, &case.site) else {
+        return Ok(None);
+    };
+    // Only these are looked for beside the file that names them.
+    let is_local = site.statement().contains(&format!("\"{missing}\""))
+        || (paths::name(&site.path) == "CMakeLists.txt" && !paths::is_absolute(missing));
+    let path = paths::join(paths::directory(&site.path), missing);
+    let is_there = is_local
+        && site.route == Route::Direct
+        && case.timelines[site.repo].at_bad(&path)?.is_some();
+    Ok(is_there.then(|| stale(format!("The tree has the missing `{path}`"))))
+}
+
+/// A build directory remembers the headers and the globbed sources of the last build.
+fn file_is_not_asked_for(hearing: &Hearing) -> Result<Option<String>> {
+    let case = hearing.case;
+    let Some(name) = case.complaint.listed_path().map(paths::name) else {
+        return Ok(None);
+    };
+    if case.places().any(|it| it.code.holds(paths::stem(name))) {
+        return Ok(None);
+    }
+    let mut is_forgotten = case.site.is_none() && is_header(name);
+    for edit in case.edits(name, |path| Language::of(path) != Language::Other)? {
+        if case.at_bad(&edit)?.is_some_and(|code| code.holds(name)) {
+            return Ok(None);
+        }
+        is_forgotten |= edit.old.holds(name) && (case.site.is_none() || case.names(&edit));
+    }
+    Ok(is_forgotten.then(|| stale(format!("Nothing is seen to ask for `{name}` any more"))))
+}
+
+/// A warning that also fires on old code is new to the builder, wherever it fires first.
+fn warning_on_old_code(hearing: &Hearing) -> Result<Option<String>> {
+    let case = hearing.case;
+    let Some(warning) = &case.complaint.warning else {
+        return Ok(None);
+    };
+    let explains_old_code =
+        |it: &Finding| it.side == Side::Definition && it.weight >= Weight::Likely;
+    if hearing
+        .findings
+        .iter()
+        .any(|it| explains_old_code(it) || it.kind == EvidenceKind::Syntax)
+    {
+        return Ok(None);
+    }
+    let alike = case
+        .others
+        .iter()
+        .filter(|other| Complaint::of(other).warning.as_ref() == Some(warning));
+    for other in alike.take(MOST_WARNINGS) {
+        if let Some(site) = case.other_site(other)?.filter(|site| {
+            site.is_old() && other.frames.iter().all(|it| it.kind != FrameKind::Macro)
+        }) {
+            return Ok(Some(format!(
+                "The warning `{warning}` also fires at {}, which is older than the range, so the compiler or its flags may have changed.",
+                site.label()
+            )));
+        }
+    }
+    Ok(None)
+}

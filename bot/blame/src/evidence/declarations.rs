@@ -1,0 +1,245 @@
+//! Who removed, changed or added a declaration that the failing code depends on.
+
+use super::{Finding, Side, Weight};
+use crate::{
+    Class, EvidenceKind as Kind,
+    case::{Case, Edit},
+    code::{Code, Mention, Usage, has_word, is_header, quote, words},
+    complaint::{Fault, Name, is_identifier},
+    paths,
+    timeline::Result,
+};
+
+/// How many names of the failing statement are looked up when the message gives no lead.
+const MOST_NAMES: usize = 8;
+
+/// The declarations of a name that the failing line could mean, before and after one edit.
+struct Declared<'a> {
+    edit: Edit<'a>,
+    old: Vec<Mention>,
+    new: Vec<Mention>,
+}
+
+impl<'a> Declared<'a> {
+    fn all(case: &Case<'a>, name: &Name) -> Result<Vec<Self>> {
+        let edits = case.header_edits(&name.text)?.into_iter();
+        Ok(edits.map(|edit| Self::of(case, name, edit)).collect())
+    }
+
+    fn of(case: &Case, name: &Name, edit: Edit<'a>) -> Self {
+        let site = case.site.as_ref().filter(|site| edit.is_of(site));
+        let touch =
+            site.and_then(|site| site.touches.iter().find(|it| it.step == edit.commit.step));
+        let line = touch.map(|touch| touch.line);
+        let in_scope = |code: &Code, line: Option<usize>| {
+            let function = line.and_then(|line| code.function_around(line));
+            let mut mentions = code.mentions(&name.text);
+            mentions.retain(|it| {
+                let is_in_reach = function
+                    .as_ref()
+                    .is_some_and(|lines| lines.contains(&it.line));
+                let is_forward = it.usage == Usage::Declaration;
+                let is_enough = case.complaint.fault != Fault::Incomplete || !is_forward;
+                it.declares() && is_enough && (!it.is_local || is_in_reach && name.owner.is_none())
+            });
+            mentions
+        };
+        Self {
+            old: in_scope(&edit.old, line.map(|line| edit.diff().old_line(line))),
+            new: in_scope(&edit.new, line),
+            edit,
+        }
+    }
+
+    fn gains(&self) -> bool {
+        self.new.len() > self.old.len()
+    }
+
+    /// The old line and owner of a declaration that has no successor.
+    fn lost(&self, name: &Name) -> Option<(usize, Option<String>)> {
+        let is_gone = |old: &&Mention| self.new.iter().all(|new| new.owner != old.owner);
+        let gone = self.old.iter().filter(is_gone);
+        if let Some(old) = gone.min_by_key(|old| old.owner != name.owner) {
+            return Some((old.line, old.owner.clone()));
+        }
+        // Macros and generators declare names in ways that no pattern knows.
+        let edit = &self.edit;
+        if !is_header(edit.path) || !name.is_distinctive() || edit.new.holds(&name.text) {
+            return None;
+        }
+        let is_table = matches!(paths::extension(edit.path), "def" | "td");
+        let mentions = edit.old.mentions(&name.text);
+        let first = mentions
+            .iter()
+            .find(|it| is_table || !it.is_local && !it.is_in_directive);
+        first.map(|old| (old.line, None))
+    }
+}
+
+/// The missing name was there until some commit took it away or renamed it.
+pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    if !case.misses_a_declaration() {
+        return Ok(());
+    }
+    // gcc names the variable whose type is incomplete, and not the type.
+    let names = match case.error.message.contains("storage size") {
+        true => names_on_the_line(case),
+        false => case.complaint.subject().cloned().into_iter().collect(),
+    };
+    for name in names {
+        let all = Declared::all(case, &name)?;
+        for this in &all {
+            let edit = &this.edit;
+            let mut gainers = all.iter().filter(|it| it.gains()).map(|it| &it.edit);
+            let is_back = gainers
+                .clone()
+                .any(|it| it.path == edit.path && it.commit > edit.commit);
+            let Some((line, owner)) = this.lost(&name).filter(|_| !is_back) else {
+                continue;
+            };
+            let mut weight = weigh(case, edit, &name, owner.as_deref())?;
+            let was = quote(edit.old.line(line));
+            let mut text = format!(
+                "It removed `{}` from `{}`, which had {was}",
+                name.text, edit.path
+            );
+            if let Some(home) = gainers.find(|it| it.commit == edit.commit && it.path != edit.path)
+            {
+                text += &format!(", and put it in `{}`", home.path);
+                if case.sees(home)? {
+                    weight = weight.min(Weight::likely_if(!case.names(home)));
+                }
+            }
+            text.push('.');
+            findings.push(Side::Definition.finding(edit.commit, Kind::NameRemoved, weight, text));
+        }
+    }
+    Ok(())
+}
+
+/// How surely a declaration in the edited file is the one that the error means.
+fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Result<Weight> {
+    let owners = name.owner.as_deref().zip(owner);
+    if owners.is_some_and(|(wanted, actual)| wanted == actual) {
+        return Ok(Weight::Cause);
+    }
+    let is_of_another = owners.is_some();
+    let is_generator_input = matches!(paths::extension(edit.path), "td" | "proto");
+    Ok(if case.sees(edit)? {
+        // The other class may be a base of the one that the error names.
+        Weight::cause_if(!is_of_another, Weight::likely_if(name.is_distinctive()))
+    } else if name.is_distinctive() && !is_of_another {
+        Weight::cause_if(is_generator_input, Weight::Likely)
+    } else {
+        Weight::Support
+    })
+}
+
+/// A function, type, macro or variable of the failing statement is declared differently now.
+pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let complaint = &case.complaint;
+    let subject = complaint.subject();
+    let is_relevant = match complaint.fault {
+        Fault::Mismatch | Fault::Other | Fault::Syntax => true,
+        // The object whose member is missing may have another type now.
+        Fault::Undeclared => subject.is_some_and(|it| it.owner.is_some()),
+        _ => false,
+    };
+    if case.error.class != Class::Compile || !is_relevant {
+        return Ok(());
+    }
+    let mut names = complaint.names.clone();
+    if !findings
+        .iter()
+        .any(|it| it.weight == Weight::Cause && !it.is_edit)
+    {
+        let is_new = |name: &Name| complaint.names.iter().all(|it| it.text != name.text);
+        names.extend(names_on_the_line(case).into_iter().filter(is_new));
+    }
+    names.retain(|name| complaint.fault != Fault::Undeclared || Some(name) != subject);
+    for name in names.iter().take(MOST_NAMES) {
+        let is_the_misfit = Some(name) == subject && complaint.fault == Fault::Mismatch;
+        for Declared { edit, old, new } in Declared::all(case, name)? {
+            let Some(lost) = old.iter().find(|it| !it.is_among(&new)) else {
+                continue;
+            };
+            let successor = new.iter().find(|it| !it.is_among(&old));
+            let ceiling = match complaint.fault {
+                _ if complaint.is_only_a_warning() => Weight::likely_if(is_the_misfit),
+                Fault::Syntax => {
+                    Weight::likely_if(lost.usage == Usage::Macro || successor.is_none())
+                }
+                Fault::Undeclared => Weight::Support,
+                _ => Weight::cause_if(is_the_misfit, Weight::Likely),
+            };
+            let weight = weigh(case, &edit, name, lost.owner.as_deref())?.min(ceiling);
+            let text = edit.describe_change(lost, successor);
+            let finding =
+                Side::Definition.finding(edit.commit, Kind::SignatureChanged, weight, text);
+            findings.push(
+                finding.edit(successor.is_some_and(|it| it.parameters() == lost.parameters())),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The identifiers of the failing statement, the nearest to the error first.
+fn names_on_the_line(case: &Case) -> Vec<Name> {
+    let Some((site, line)) = case.failing_line() else {
+        return Vec::new();
+    };
+    let pointed = case
+        .error
+        .column
+        .and_then(|it| site.code.token_at(line, it as usize));
+    let texts = [
+        pointed.unwrap_or_default(),
+        site.code.line(line),
+        site.statement(),
+    ];
+    let mut names = Vec::new();
+    for name in texts
+        .into_iter()
+        .flat_map(words)
+        .filter(|it| is_identifier(it))
+        .map(Name::plain)
+    {
+        if !names.contains(&name) && names.len() < MOST_NAMES {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// A new declaration clashes with an old line, or makes it ambiguous.
+pub fn added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let is_clash =
+        case.complaint.fault == Fault::Duplicate || case.error.message.contains("ambiguous");
+    let site = case.site.as_ref().filter(|site| site.is_old() && is_clash);
+    let (Some(site), Some(name)) = (site, case.complaint.subject()) else {
+        return Ok(());
+    };
+    if case.error.class != Class::Compile || !has_word(site.statement(), &name.text) {
+        return Ok(());
+    }
+    for this in Declared::all(case, name)?.iter().filter(|it| it.gains()) {
+        let edit = &this.edit;
+        if let Some(added) = this.new.iter().find(|it| !it.is_among(&this.old))
+            && case.sees(edit)?
+        {
+            let text = format!(
+                "It added another `{}`: {}.",
+                name.text,
+                edit.cite(added.line)
+            );
+            findings.push(Side::Definition.finding(
+                edit.commit,
+                Kind::NameAdded,
+                Weight::Likely,
+                text,
+            ));
+        }
+    }
+    Ok(())
+}

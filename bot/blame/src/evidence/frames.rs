@@ -1,0 +1,110 @@
+//! Who wrote the other lines that the error names: notes, calls, instantiations, includes.
+
+use super::{Finding, Side, Weight};
+use crate::{
+    Class, EvidenceKind as Kind, Frame, FrameKind,
+    case::{Case, Place},
+    code::has_word,
+    complaint::Fault,
+    timeline::Result,
+    trace::How,
+};
+
+/// With more candidates than this, a change to one of them says little.
+const FEW_CANDIDATES: usize = 3;
+
+pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    if case.error.class == Class::Link {
+        return Ok(());
+    }
+    for (frame, place) in &case.frames {
+        let Some(line) = place.line.filter(|_| !is_site(case, place)) else {
+            continue;
+        };
+        let (side, weight, role) = bearing(case, frame, place);
+        for touch in &place.touches {
+            let brought_name = case
+                .complaint
+                .names
+                .iter()
+                .any(|it| touch.brought(&it.text));
+            let is_origin = touch.how == How::Wrote || brought_name;
+            let (kind, verb, ceiling) = match touch.how {
+                How::Reformatted | How::PassedBy => continue,
+                How::Moved { .. } => (Kind::MovedCode, "moved", Weight::Support),
+                How::Wrote => (Kind::Frame, "wrote", Weight::Cause),
+                _ if side == Side::Chain && !is_origin => (
+                    Kind::Frame,
+                    "changed",
+                    Weight::likely_if(weight == Weight::Cause),
+                ),
+                How::Edited { .. } => (Kind::Frame, "changed", Weight::Cause),
+            };
+            let text = format!("It {verb} {}, {role}.", place.code.cite(&place.path, line));
+            let finding = side.finding(place.commit(touch), kind, weight.min(ceiling), text);
+            findings.push(finding.edit(!is_origin).at(place));
+        }
+    }
+    Ok(())
+}
+
+fn is_site(case: &Case, place: &Place) -> bool {
+    let statement = |place: &Place| place.line.map(|line| place.code.statement(line));
+    let site = case.site.as_ref();
+    site.is_some_and(|site| site.path == place.path && statement(site) == statement(place))
+}
+
+/// What a frame has to do with this kind of error, and how to say so.
+fn bearing(case: &Case, frame: &Frame, place: &Place) -> (Side, Weight, &'static str) {
+    let complaint = &case.complaint;
+    let site_is_new = case.site.as_ref().is_some_and(|site| !site.is_old());
+    // A new compiler warns of old code wherever that is reached from.
+    let is_fragile = complaint.is_only_a_warning() || complaint.fault == Fault::Requirement;
+    match frame.kind {
+        FrameKind::Include => {
+            let is_excused = matches!(complaint.fault, Fault::Syntax | Fault::MissingFile);
+            let weight = Weight::likely_if(!(is_fragile || is_excused || site_is_new));
+            (Side::Chain, weight, "which includes the failing file")
+        }
+        FrameKind::Macro if !frame.text.starts_with("in expansion") => {
+            let is_aside = complaint
+                .needle()
+                .is_some_and(|it| !has_word(place.statement(), it));
+            let weight = Weight::cause_if(!is_fragile && !is_aside, Weight::Support);
+            (
+                Side::Definition,
+                weight,
+                "in a macro that the failing line expands",
+            )
+        }
+        FrameKind::Macro | FrameKind::Instantiation | FrameKind::Call => {
+            let is_blameless = complaint.fault == Fault::MissingFile && site_is_new;
+            let weight = Weight::cause_if(!is_fragile && !is_blameless, Weight::Support);
+            (Side::Chain, weight, "which leads to the failing line")
+        }
+        _ => (
+            Side::Definition,
+            weigh_note(case, frame),
+            "which the compiler points to",
+        ),
+    }
+}
+
+fn weigh_note(case: &Case, frame: &Frame) -> Weight {
+    let says = |phrase| frame.text.contains(phrase);
+    let candidates = case.error.frames.iter().filter(|other| {
+        other.text.starts_with("candidate") && !other.text.starts_with("candidate expects")
+    });
+    match case.complaint.fault {
+        // A spelling suggestion, an opening bracket, or the class that lacks the name.
+        Fault::Undeclared | Fault::Incomplete | Fault::Syntax => Weight::Support,
+        Fault::Mismatch if says("defined here") && says("class") => Weight::Support,
+        _ if case.complaint.is_only_a_warning() => {
+            Weight::cause_if(says("deprecated") || says("overridden"), Weight::Support)
+        }
+        _ if says("candidate") => {
+            Weight::cause_if(candidates.count() <= FEW_CANDIDATES, Weight::Support)
+        }
+        _ => Weight::Cause,
+    }
+}

@@ -1,0 +1,51 @@
+//! Nearness, which orders the suspects when nothing better is known and never convicts.
+
+use super::{Finding, Side, Weight};
+use crate::{
+    EvidenceKind as Kind,
+    case::Case,
+    code::{Code, Language, squash},
+    timeline::Result,
+};
+
+pub fn touched_file(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    for (commit, step) in case.commits() {
+        let mut places = case.places().filter(|place| place.repo == commit.repo);
+        if let Some(place) = places.find(|place| step.change(&place.path).is_some()) {
+            let text = format!("It changed `{}`, which the error names.", place.path);
+            findings.push(Side::Use.finding(commit, Kind::TouchedFile, Weight::Hint, text));
+        }
+    }
+    Ok(())
+}
+
+pub fn touched_name(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let is_open = findings
+        .iter()
+        .all(|finding| finding.weight < Weight::Likely);
+    let Some(name) = case
+        .complaint
+        .keyword()
+        .filter(|name| name.len() > 3 && is_open)
+    else {
+        return Ok(());
+    };
+    let lines = |code: &Code| -> Vec<String> {
+        code.lines_with(name)
+            .into_iter()
+            .map(|line| squash(code.line(line)))
+            .collect()
+    };
+    for edit in case.edits(name, |path| Language::of(path) != Language::Other)? {
+        if lines(&edit.old) != lines(&edit.new) {
+            let text = format!("It changed lines with `{name}` in `{}`.", edit.path);
+            findings.push(Side::Definition.finding(
+                edit.commit,
+                Kind::TouchedFile,
+                Weight::Hint,
+                text,
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,236 @@
+//! Who wrote the failing line.
+
+use super::{Finding, Side, Weight, includes::is_from_a_library};
+use crate::{
+    Class, EvidenceKind as Kind,
+    case::{Case, CommitId, Place},
+    code::{Language, has_word, is_word_char, quote},
+    complaint::{Complaint, Fault},
+    includes,
+    locate::Route,
+    timeline::Result,
+    trace::{How, Touch, trace},
+};
+
+/// How many other failing uses of a name are followed back.
+const MOST_SIBLINGS: usize = 12;
+
+pub fn failing_line(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let Some(site) = case
+        .site
+        .as_ref()
+        .filter(|_| case.error.class != Class::Link)
+    else {
+        return Ok(());
+    };
+    let mut found = Vec::new();
+    for finding in site.touches.iter().filter_map(|it| weigh(case, site, it)) {
+        let is_origin = finding.weight == Weight::Cause && !finding.is_edit;
+        found.push(finding);
+        if is_origin {
+            break;
+        }
+    }
+    let author = found.iter().rfind(|it| it.weight == Weight::Cause);
+    if let Some(author) = author.map(|it| it.commit)
+        && let Some((step, label)) = siblings(case, site)?.into_iter().min()
+        && step < Some(author.step)
+    {
+        // The same error on an older line: the build was broken before this line came.
+        for finding in &mut found {
+            finding.weight = finding.weight.min(Weight::Support);
+        }
+        found.extend(step.map(|step| {
+            let text = format!("It wrote {label}, the oldest of the lines that fail in this way.");
+            Side::Use.finding(
+                CommitId { step, ..author },
+                Kind::UseAdded,
+                Weight::Cause,
+                text,
+            )
+        }));
+    }
+    findings.extend(found.into_iter().map(|finding| finding.at(site)));
+    Ok(())
+}
+
+fn weigh(case: &Case, site: &Place, touch: &Touch) -> Option<Finding> {
+    let label = match site.route {
+        Route::Direct => site.label(),
+        _ => format!(
+            "{} (built as `{}`)",
+            site.label(),
+            case.error.file.as_ref()?
+        ),
+    };
+    let code = quote(site.code.line(site.line?));
+    let finding = |kind, weight, text| Side::Use.finding(site.commit(touch), kind, weight, text);
+    match &touch.how {
+        How::Wrote => {
+            let text = format!("It wrote the failing line, {label}: {code}.");
+            Some(finding(Kind::FailingLine, Weight::Cause, text))
+        }
+        How::Edited { before, after } => {
+            let (weight, is_edit) = weigh_edit(case, site, touch, before, after);
+            let text = match focus(case, site).into_iter().find(|it| touch.brought(it)) {
+                Some(word) => format!("It put `{word}` in the failing line, {label}: {code}."),
+                None => format!(
+                    "It changed the failing line, {label}, from {}.",
+                    quote(before)
+                ),
+            };
+            Some(finding(Kind::FailingLine, weight, text).edit(is_edit))
+        }
+        How::Moved { from } => {
+            let text = format!("It moved the failing line, {label}, from its place in `{from}`.");
+            Some(finding(Kind::MovedCode, Weight::Support, text))
+        }
+        How::Reformatted | How::PassedBy => None,
+    }
+}
+
+/// The weight of an edit, and whether it left alone what the error points at.
+fn weigh_edit(
+    case: &Case,
+    site: &Place,
+    touch: &Touch,
+    before: &str,
+    after: &str,
+) -> (Weight, bool) {
+    let complaint = &case.complaint;
+    if let Some(needle) = complaint
+        .needle()
+        .filter(|it| has_word(site.statement(), it))
+    {
+        // A file may be looked for in another directory now, or a member in another class.
+        let file = complaint.file.as_deref();
+        let is_redirected = file.is_some_and(|it| after.contains(it) && !before.contains(it));
+        let is_member = complaint.subject().is_some_and(|name| name.owner.is_some());
+        let is_origin = touch.brought(needle) || is_redirected;
+        return (
+            Weight::cause_if(is_origin, Weight::likely_if(is_member)),
+            !is_origin,
+        );
+    }
+    if focus(case, site).iter().any(|word| touch.brought(word)) {
+        return (Weight::Cause, false);
+    }
+    // A CMake command is often a long list, to which everyone adds.
+    let is_list = site.code.language == Language::CMake && after.lines().count() > 3;
+    let is_weak = complaint.is_only_a_warning() || complaint.fault == Fault::MissingFile || is_list;
+    (Weight::cause_if(!is_weak, Weight::Support), true)
+}
+
+/// The words of the failing statement that the error points at.
+fn focus<'a>(case: &'a Case, site: &'a Place) -> Vec<&'a str> {
+    let position = site.line.zip(case.error.column);
+    let pointed = position.and_then(|(line, column)| site.code.token_at(line, column as usize));
+    let pointed = pointed.filter(|token| token.starts_with(is_word_char));
+    case.complaint
+        .keyword()
+        .into_iter()
+        .chain(pointed)
+        .collect()
+}
+
+/// The other lines with the same fault, each with the step that wrote it, if one did.
+fn siblings(case: &Case, site: &Place) -> Result<Vec<(Option<usize>, String)>> {
+    use Fault::{Incomplete, Mismatch, MissingFile, Undeclared};
+    let complaint = &case.complaint;
+    let spreads = matches!(
+        complaint.fault,
+        Undeclared | Incomplete | Mismatch | MissingFile
+    );
+    let Some(word) = complaint.keyword().filter(|_| spreads) else {
+        return Ok(Vec::new());
+    };
+    let origin = |touches: &[Touch]| {
+        let is_origin = |touch: &&Touch| match complaint.needle() {
+            Some(_) => touch.brought(word),
+            None => touch.changed_code(),
+        };
+        touches.iter().find(is_origin).map(|touch| touch.step)
+    };
+    let mut origins = Vec::new();
+    let alike = case
+        .others
+        .iter()
+        .filter(|it| complaint.is_same_fault(&Complaint::of(it)));
+    for other in alike.take(MOST_SIBLINGS) {
+        if let Some(other) = case.other_site(other)?
+            && other.repo == site.repo
+            && has_word(other.statement(), word)
+        {
+            origins.push((origin(&other.touches), other.label()));
+        }
+    }
+    // A C compiler tells of a function with no declaration only at its first call.
+    let is_told_once = complaint.fault == Undeclared && case.error.message.contains("implicit");
+    if is_told_once && !site.code.declares(word) {
+        let built = site.line.map(|line| site.code.conditions(line));
+        for call in site.code.mentions(word).iter().take(MOST_SIBLINGS) {
+            if Some(site.code.conditions(call.line)) == built {
+                let touches = trace(&case.timelines[site.repo], &site.path, call.line)?;
+                origins.push((
+                    origin(&touches),
+                    format!("`{}:{}`", site.path, call.line + 1),
+                ));
+            }
+        }
+    }
+    Ok(origins)
+}
+
+/// A build stops at its first error, which need not be at the first use of a missing name.
+pub fn earlier_use(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let authors = findings.iter().filter(|it| it.weight == Weight::Cause);
+    let name = case
+        .complaint
+        .subject()
+        .filter(|name| name.is_distinctive());
+    let (Some(author), Some(name)) = (authors.map(|it| it.commit).min(), name) else {
+        return Ok(());
+    };
+    if case.complaint.fault != Fault::Undeclared || is_from_a_library(case) {
+        return Ok(());
+    }
+    let name = &name.text;
+    let edits = case.source_edits(name)?;
+    if edits
+        .iter()
+        .any(|it| it.old.declares(name) || it.new.declares(name))
+    {
+        return Ok(());
+    }
+    if let Some(first) = edits.iter().find(|edit| edit.commit.repo == author.repo)
+        && first.commit < author
+        && !first.old.holds(name)
+        && first.new.uses(name) > 0
+    {
+        let path = first.path;
+        let seen = includes::closure(&case.timelines[author.repo], &[path])?;
+        if !seen.values().any(|code| code.declares(name)) {
+            let text =
+                format!("It first used `{name}`, in `{path}`, with no declaration in sight.");
+            findings.push(Side::Use.finding(first.commit, Kind::UseAdded, Weight::Cause, text));
+        }
+    }
+    Ok(())
+}
+
+/// Old code can fail because an `#if` or an `if()` now lets it in.
+pub fn conditions(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let Some((site, line)) = case.failing_line() else {
+        return Ok(());
+    };
+    for condition in site.code.conditions(line) {
+        let touches = trace(&case.timelines[site.repo], &site.path, condition)?;
+        if let Some(touch) = touches.iter().find(|touch| touch.changed_code()) {
+            let cited = site.code.cite(&site.path, condition);
+            let text = format!("It wrote {cited}, which governs the failing line.");
+            let commit = site.commit(touch);
+            findings.push(Side::Chain.finding(commit, Kind::Condition, Weight::Support, text));
+        }
+    }
+    Ok(())
+}

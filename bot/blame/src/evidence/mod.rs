@@ -1,0 +1,150 @@
+//! The kinds of evidence for a commit. Each is one function in `UNITS`.
+
+mod build_lists;
+mod cmake;
+mod declarations;
+mod files;
+mod flags;
+mod frames;
+mod generated;
+mod hints;
+mod includes;
+mod line;
+mod link;
+mod syntax;
+mod warnings;
+
+use crate::{
+    EvidenceKind,
+    case::{Case, CommitId, Place},
+    timeline::Result,
+};
+
+/// A unit may read the findings of those before it.
+type Unit = fn(&Case, &mut Vec<Finding>) -> Result<()>;
+
+const UNITS: &[Unit] = &[
+    line::failing_line,
+    line::earlier_use,
+    line::conditions,
+    frames::named_lines,
+    syntax::line_before,
+    syntax::unmatched,
+    declarations::removed,
+    declarations::changed,
+    declarations::added,
+    includes::removed,
+    files::removed,
+    files::includer_moved,
+    files::listed,
+    files::no_longer_made,
+    link::use_added,
+    link::declared_only,
+    link::definition_removed,
+    link::definition_changed,
+    link::definition_added,
+    build_lists::source_added,
+    build_lists::source_dropped,
+    build_lists::library_dropped,
+    build_lists::library_missing,
+    build_lists::search_path,
+    cmake::inputs,
+    cmake::targets,
+    warnings::last_use_removed,
+    warnings::enumerator_added,
+    flags::warning_flag,
+    flags::settings,
+    generated::input_changed,
+    hints::touched_file,
+    hints::touched_name,
+];
+
+pub fn gather(case: &Case) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for unit in UNITS {
+        unit(case, &mut findings)?;
+    }
+    Ok(findings)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// Was near. Only orders the suspects.
+    Hint,
+    /// Could be the cause, but so could things that git does not show.
+    Support,
+    /// Is the cause unless something better is found.
+    Likely,
+    /// Explains the error.
+    Cause,
+}
+
+/// An error takes two things that do not fit. Commits on one side are rival explanations;
+/// commits on different sides have collided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The code that fails.
+    Use,
+    /// The calls, instantiations and includes that lead to it.
+    Chain,
+    /// What it relies on.
+    Definition,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub commit: CommitId,
+    pub kind: EvidenceKind,
+    pub side: Side,
+    pub weight: Weight,
+    /// The commit changed a line that was there, perhaps in a way that did no harm.
+    pub is_edit: bool,
+    pub text: String,
+}
+
+impl Side {
+    fn finding(
+        self,
+        commit: CommitId,
+        kind: EvidenceKind,
+        weight: Weight,
+        text: String,
+    ) -> Finding {
+        Finding {
+            commit,
+            kind,
+            side: self,
+            weight,
+            is_edit: false,
+            text,
+        }
+    }
+}
+
+impl Finding {
+    fn edit(self, is_edit: bool) -> Self {
+        Self { is_edit, ..self }
+    }
+
+    /// A finding is no surer than the place that it rests on.
+    fn at(mut self, place: &Place) -> Self {
+        if place.is_guess {
+            self.weight = self.weight.min(Weight::Support);
+        }
+        self
+    }
+}
+
+impl Weight {
+    fn cause_if(is_sure: bool, otherwise: Self) -> Self {
+        if is_sure { Self::Cause } else { otherwise }
+    }
+
+    fn likely_if(is_likely: bool) -> Self {
+        if is_likely {
+            Self::Likely
+        } else {
+            Self::Support
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Puts a verdict into words. The suspects' own evidence is not repeated.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Class,
+    case::{Case, CommitId},
+    evidence::{Finding, Weight},
+    timeline::Timeline,
+    trace::How,
+    verdict::Decision,
+};
+
+/// How many commits or paths one sentence lists.
+const MOST_LISTED: usize = 4;
+
+pub fn nothing_to_blame(class: Class) -> String {
+    match class {
+        Class::Infra => "The machine failed, not the code, so no commit is a suspect.",
+        _ => "The log shows no error.",
+    }
+    .to_owned()
+}
+
+pub fn verdict(
+    case: &Case,
+    findings: &[Finding],
+    decision: &Decision,
+    doubt: Option<String>,
+) -> Vec<String> {
+    let ids = |commits: &[CommitId]| {
+        list(
+            commits
+                .iter()
+                .map(|&it| case.step(it).sha.short().to_owned()),
+        )
+    };
+    let mut lines = Vec::new();
+    match (doubt, decision) {
+        (Some(doubt), _) => lines.push(doubt),
+        (None, Decision::Alone(commit)) => {
+            lines.push(match case.timelines.iter().map(|it| it.steps.len()).sum() {
+                1_usize => format!("{} explains the error.", ids(&[*commit])),
+                count => format!(
+                    "Of the {count} commits, only {} explains the error.",
+                    ids(&[*commit])
+                ),
+            });
+        }
+        (None, Decision::Collision { later, earlier }) => lines.push(format!(
+            "{} collides with {}. The error needs both changes, so the later one is the culprit.",
+            ids(&[*later]),
+            ids(earlier)
+        )),
+        (None, Decision::Rivals(rivals)) => lines.push(format!(
+            "{} could each be the cause, and the log cannot tell which.",
+            ids(rivals)
+        )),
+        (None, Decision::Unexplained) => lines.push(unexplained(case)),
+    }
+    let strong: BTreeSet<CommitId> = findings
+        .iter()
+        .filter(|it| it.weight > Weight::Hint)
+        .map(|it| it.commit)
+        .collect();
+    if let Some(site) = &case.site {
+        let who = |how: How| -> Vec<CommitId> {
+            let touches = site.touches.iter().filter(|touch| touch.how == how);
+            touches
+                .map(|touch| site.commit(touch))
+                .filter(|it| !strong.contains(it))
+                .collect()
+        };
+        if let formatters @ [_, ..] = &who(How::Reformatted)[..] {
+            lines.push(format!(
+                "{} changed only the layout of the failing line.",
+                ids(formatters)
+            ));
+        }
+    }
+    let near: BTreeSet<CommitId> = findings
+        .iter()
+        .map(|it| it.commit)
+        .filter(|it| !strong.contains(it))
+        .collect();
+    if !near.is_empty() && decision.culprit().is_some() {
+        let near: Vec<CommitId> = near.into_iter().collect();
+        lines.push(format!(
+            "{} changed files that the error names, but not the code that it is about.",
+            ids(&near)
+        ));
+    }
+    lines.extend(case.timelines.iter().flat_map(reverts).take(MOST_LISTED));
+    lines
+}
+
+fn unexplained(case: &Case) -> String {
+    if case.timelines.iter().all(|it| it.steps.is_empty()) {
+        return "No commit lies between the good build and the bad one.".to_owned();
+    }
+    match (&case.site, &case.error.file) {
+        (Some(site), _) if site.is_old() => format!(
+            "The failing line, {}, is older than the range, and no commit is seen to break it. The error may be old, or the worker may have changed.",
+            site.label()
+        ),
+        (None, Some(file)) if case.frames.is_empty() => {
+            format!(
+                "`{file}` matches no file of the repositories, and no commit is seen to explain the error."
+            )
+        }
+        _ => "No commit is seen to explain the error.".to_owned(),
+    }
+}
+
+fn reverts<'a>(timeline: &'a Timeline) -> impl Iterator<Item = String> + 'a {
+    let steps = timeline.steps.iter().enumerate();
+    steps.filter_map(|(index, step)| {
+        let revert = &timeline.steps[step.cancels.filter(|&other| other > index)?];
+        let (commit, revert) = (step.sha.short(), revert.sha.short());
+        Some(format!(
+            "{commit} was reverted by {revert}, so neither is a suspect."
+        ))
+    })
+}
+
+pub fn warnings(timelines: &[Timeline]) -> Vec<String> {
+    let partial = timelines
+        .iter()
+        .filter(|it| !it.skipped.borrow().is_empty());
+    let warnings = partial.map(|timeline| {
+        format!(
+            "{} lacks the content of {}, which blame skipped: to fetch what the range changes, run {} there.",
+            timeline.range.repo,
+            list(timeline.skipped.borrow().iter().map(|path| format!("`{path}`"))),
+            timeline.fetch_command()
+        )
+    });
+    warnings.collect()
+}
+
+/// `a`, `a and b`, or `a, b, c, d and 3 more`.
+fn list(items: impl Iterator<Item = String>) -> String {
+    let mut items: Vec<String> = items.collect();
+    if items.len() > MOST_LISTED + 1 {
+        let more = items.split_off(MOST_LISTED).len();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}

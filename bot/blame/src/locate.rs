@@ -1,0 +1,223 @@
+//! Finds which file of which repository a log's path stands for.
+//!
+//! A worker's roots are unknown, so every tail of the path is tried in every repository. Copies
+//! and generated files are looked for only among the changed paths: an unchanged source
+//! accuses nobody. What the log says of the line then picks among the candidates.
+
+use crate::{
+    code::{Code, Language, has_word, is_header, squash},
+    paths,
+    timeline::{Result, Timeline},
+};
+
+/// Extensions of files that generators read.
+const INPUTS: [&str; 8] = ["td", "y", "yy", "l", "ll", "proto", "re", "gperf"];
+/// More files than this with one name are not worth telling apart.
+const MOST_CANDIDATES: usize = 40;
+
+/// What a log says about one place.
+#[derive(Default)]
+pub struct Clue<'a> {
+    pub path: &'a str,
+    pub line: Option<usize>,
+    /// The source line, as the compiler echoed it.
+    pub echo: Option<&'a str>,
+    /// Words of which the statement should have one.
+    pub words: Vec<&'a str>,
+    /// The CMake command on that line.
+    pub command: Option<&'a str>,
+    /// Other paths of the same error, which tell the repository and the directory.
+    pub neighbours: Vec<&'a str>,
+}
+
+/// How the log's file comes from the repository's. The most direct is the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    /// Made by a tool, so that its lines are not the source's.
+    Generated,
+    Template,
+    /// Installed or copied under another directory.
+    Copy,
+    Direct,
+}
+
+/// How well a file agrees with what the log says of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Contradicted,
+    Unknown,
+    Confirmed,
+}
+
+pub struct Located {
+    pub repo: usize,
+    pub path: String,
+    pub route: Route,
+    pub fit: Fit,
+    /// Whether another file could be meant just as well.
+    pub is_guess: bool,
+}
+
+pub fn locate(timelines: &[Timeline], clue: &Clue) -> Result<Option<Located>> {
+    let spelled = paths::components(clue.path).join("/");
+    let mut ranked = Vec::new();
+    for (repo, timeline) in timelines.iter().enumerate() {
+        for (path, route) in candidates(timeline, clue, &spelled)? {
+            let code = timeline.code_at_bad(&path)?;
+            let fit = code.map_or(Fit::Unknown, |code| fit(&code, clue, route));
+            let shared = paths::shared_suffix(&spelled, made_from(&path, route));
+            let is_foreign = paths::is_system(clue.path) && route != Route::Generated;
+            let is_echoed = fit == Fit::Confirmed && clue.echo.is_some();
+            if (is_foreign && !is_echoed) || (route != Route::Direct && fit == Fit::Contradicted) {
+                continue;
+            }
+            let is_whole = paths::components(&path).len() <= shared;
+            let rank = (
+                route != Route::Generated && fit != Fit::Contradicted,
+                shared,
+                fit,
+                route,
+                names_repository(&spelled, &path, &timeline.range.repo),
+                neighbours_nearby(timeline, clue, &path, shared)?,
+                is_whole,
+            );
+            let is_guess = route == Route::Copy && shared < 2 && fit != Fit::Confirmed;
+            let located = Located {
+                repo,
+                path,
+                route,
+                fit,
+                is_guess,
+            };
+            ranked.push((rank, located));
+        }
+    }
+    // A file that is there by its whole path but does not fit is stale, not some namesake.
+    let longest_direct = ranked.iter().filter(|(_, it)| it.route == Route::Direct);
+    let longest_direct = longest_direct.map(|(rank, _)| rank.1).max().unwrap_or(0);
+    ranked.retain(|(rank, it)| rank.1 >= longest_direct || it.fit == Fit::Confirmed);
+    ranked.sort_by_key(|(rank, _)| *rank);
+    Ok(ranked.pop().map(|(rank, mut best)| {
+        best.is_guess |= ranked.last().is_some_and(|(next, _)| *next == rank);
+        best
+    }))
+}
+
+fn candidates(timeline: &Timeline, clue: &Clue, spelled: &str) -> Result<Vec<(String, Route)>> {
+    let mut probes: Vec<(String, Route)> = Vec::new();
+    let tails = spelled.match_indices('/').map(|(at, _)| &spelled[at + 1..]);
+    for tail in std::iter::once(spelled).chain(tails) {
+        probes.push((tail.to_owned(), Route::Direct));
+    }
+    let is_relative = !paths::is_absolute(clue.path);
+    if is_relative {
+        // The project that was built may be one directory of the repository.
+        let range = timeline.range;
+        for top in range.history.top_directories(&range.bad)? {
+            probes.push((format!("{top}/{spelled}"), Route::Direct));
+        }
+    }
+    for path in timeline.changed_paths() {
+        let route = route(path, spelled, is_relative);
+        probes.extend(route.map(|route| (path.to_owned(), route)));
+    }
+    let mut found: Vec<(String, Route)> = Vec::new();
+    for (path, route) in probes {
+        if found.len() < MOST_CANDIDATES
+            && found.iter().all(|(other, _)| *other != path)
+            && timeline.at_bad(&path)?.is_some()
+        {
+            found.push((path, route));
+        }
+    }
+    Ok(found)
+}
+
+/// How the file at `source` might become the one that the log spells.
+fn route(source: &str, spelled: &str, is_relative: bool) -> Option<Route> {
+    let name = paths::name(spelled);
+    if is_relative && paths::same_file(source, spelled) {
+        Some(Route::Direct)
+    } else if paths::name(source) == name {
+        let is_module = paths::extension(name) == "cmake";
+        (is_header(source) || is_module).then_some(Route::Copy)
+    } else if paths::filled_in(source).is_some_and(|made| paths::name(made) == name) {
+        Some(Route::Template)
+    } else {
+        // `Foo.td` gives `Foo.inc`, `Foo.h.inc` and `FooGenTables.inc`.
+        let rest = paths::stem(name).strip_prefix(paths::stem(source))?;
+        let is_named_after = rest.is_empty() || rest.starts_with(char::is_uppercase);
+        let is_input = INPUTS.contains(&paths::extension(source));
+        (is_named_after && is_input && paths::extension(name) != paths::extension(source))
+            .then_some(Route::Generated)
+    }
+}
+
+fn made_from(path: &str, route: Route) -> &str {
+    match route {
+        Route::Template => paths::filled_in(path).unwrap_or(path),
+        _ => path,
+    }
+}
+
+fn fit(code: &Code, clue: &Clue, route: Route) -> Fit {
+    let Some(line) = clue.line.filter(|_| route != Route::Generated) else {
+        return Fit::Unknown;
+    };
+    let verdict = |agrees| {
+        if agrees {
+            Fit::Confirmed
+        } else {
+            Fit::Contradicted
+        }
+    };
+    if line > code.line_count() {
+        return Fit::Contradicted;
+    }
+    if let Some(command) = clue.command.filter(|_| code.language == Language::CMake) {
+        return verdict(code.command(line).eq_ignore_ascii_case(command));
+    }
+    let is_filled_in = route == Route::Template && code.line(line).contains(['@', '$', '#']);
+    if let Some(echo) = clue.echo.filter(|_| !is_filled_in) {
+        let plain = |text: &str| squash(text).replace('?', "");
+        let echo = Code::new(code.language, echo.as_bytes());
+        let (echo, actual) = (plain(echo.text()), plain(code.line(line)));
+        // A compiler may cut a long line short, and a comment may end on the line.
+        let is_cut = echo.starts_with("...") || echo.ends_with("...");
+        let agrees = echo == actual
+            || (is_cut && actual.contains(echo.trim_matches('.')))
+            || (echo.contains("*/") && echo.ends_with(&actual));
+        if !echo.is_empty() {
+            return verdict(agrees);
+        }
+    }
+    let statement = code.statement_text(line);
+    if clue.words.iter().any(|word| has_word(statement, word)) {
+        Fit::Confirmed
+    } else {
+        Fit::Unknown
+    }
+}
+
+/// Whether the directory that the path starts from is named like the repository.
+fn names_repository(spelled: &str, path: &str, label: &str) -> bool {
+    let root = spelled.strip_suffix(path).unwrap_or_default();
+    let name = paths::name(label.trim_end_matches('/')).trim_end_matches(".git");
+    paths::name(root.trim_end_matches('/')) == name
+}
+
+/// How many of the error's other paths exist under the same root.
+fn neighbours_nearby(timeline: &Timeline, clue: &Clue, path: &str, shared: usize) -> Result<usize> {
+    let root = |path| {
+        let parts = paths::components(path);
+        parts[..parts.len().saturating_sub(shared)].join("/")
+    };
+    let (log_root, repo_root) = (root(clue.path), root(path));
+    let mut count = 0;
+    for neighbour in &clue.neighbours {
+        if let Some(rest) = paths::join("", neighbour).strip_prefix(&log_root) {
+            count += usize::from(timeline.at_bad(&paths::join(&repo_root, rest))?.is_some());
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,82 @@
+//! What blame answers. The service stores these, and the CLI prints them as JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Class, Sha};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blame {
+    pub verdict: Verdict,
+    pub class: Class,
+    /// Best first.
+    pub suspects: Vec<Suspect>,
+    /// Why this verdict, and why not the other commits.
+    pub explanation: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// Sure enough to open a revert of the first suspect.
+    Culprit,
+    Suspects,
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Suspect {
+    pub repo: String,
+    pub sha: Sha,
+    pub title: String,
+    /// From 1 to 100. It orders the suspects, and is no probability.
+    pub score: u32,
+    /// Strongest first.
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub kind: EvidenceKind,
+    /// One sentence that an author can check, with code and paths between backticks.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EvidenceKind {
+    /// Wrote or changed the failing line.
+    FailingLine,
+    /// Wrote or changed another line that the error names: a note, a call, an include.
+    Frame,
+    /// Only moved one of those lines.
+    MovedCode,
+    /// Changed the lines before a syntax error, or left a bracket or an `#if` unmatched.
+    Syntax,
+    /// Changed a condition that decides whether the failing line counts.
+    Condition,
+    NameAdded,
+    NameRemoved,
+    SignatureChanged,
+    UseAdded,
+    UseRemoved,
+    IncludeRemoved,
+    FileRemoved,
+    FileMoved,
+    /// Changed a list of sources, targets or libraries.
+    BuildList,
+    Flag,
+    /// Changed the input of a generated file.
+    GeneratorInput,
+    /// Is behind a later error of the same log.
+    LaterError,
+    TouchedFile,
+}
+
+/// A later commit that may have made a revert needless.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PossibleFix {
+    pub repo: String,
+    pub sha: Sha,
+    pub why: String,
+}
