@@ -26,6 +26,7 @@ mod http;
 pub mod people;
 mod render;
 mod rest;
+pub mod story;
 mod transcript;
 mod webhooks;
 mod world;

@@ -1,0 +1,5 @@
+#include <bits/c++config.h>
+
+__global__ void kernel() {}
+
+int main() { kernel(); }
