@@ -62,7 +62,11 @@ impl Stage {
         let checks =
             actions::check_pull_requests(stage.reviewer.clone(), worker, stage.github.events());
         lock(&stage.pre_merge).spawn(checks);
+        // Making the App's key takes a while, so it is done beside the rest.
+        let github = stage.github.clone();
+        let key = tokio::task::spawn_blocking(move || github.app_key());
         stage.fill().await?;
+        key.await??;
         stage.github.next_second().await;
         Ok(stage)
     }
