@@ -307,8 +307,9 @@ impl Git {
         theirs: &str,
         base: Option<&str>,
     ) -> Result<Option<String>> {
-        let mut args = vec!["merge-tree", "--write-tree", ours, theirs];
+        let mut args = vec!["merge-tree", "--write-tree"];
         args.extend(base.iter().flat_map(|base| ["--merge-base", base]));
+        args.extend([ours, theirs]);
         let output = self.output(&args)?;
         if output.status.code() == Some(1) {
             return Ok(None);

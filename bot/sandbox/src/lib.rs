@@ -63,7 +63,7 @@ pub struct Options {
     pub record: bool,
 }
 
-/// A handle on a running sandbox. The server stops when the last clone and [`Person`] are dropped.
+/// A handle on a running sandbox. It stops listening when the last clone and [`Person`] are dropped.
 #[derive(Clone)]
 pub struct Sandbox {
     shared: Arc<Shared>,

@@ -82,7 +82,9 @@ fn compile(schema: &Value) -> Validator {
     let root = translate(schema, &mut definitions);
     let options = jsonschema::options()
         .with_draft(Draft::Draft7)
-        .should_validate_formats(true);
+        .should_validate_formats(true)
+        // GitHub's own addresses for bots, `NAME[bot]@...`, fail the strict form.
+        .with_format("email", |address: &str| address.contains('@'));
     options
         .build(&json!({"allOf": [root], "definitions": definitions}))
         .expect("GitHub's schemas compile")
