@@ -6,7 +6,7 @@ use crate::{
     BuildError, Class, Frame, FrameKind,
     code::{Code, Diff, Language, Mention, is_header, quote},
     complaint::{Complaint, Fault},
-    includes,
+    includes::{self, Follow},
     locate::{Clue, Fit, Route, locate},
     paths,
     timeline::{Result, Step, Timeline},
@@ -41,6 +41,9 @@ pub struct Edit<'a> {
     pub new: Rc<Code>,
 }
 
+/// Files of the red build, by repository and path.
+pub type Files = BTreeMap<(usize, String), Rc<Code>>;
+
 pub struct Case<'a> {
     pub timelines: &'a [Timeline<'a>],
     pub error: &'a BuildError,
@@ -52,7 +55,8 @@ pub struct Case<'a> {
     pub frames: Vec<(&'a Frame, Place)>,
     /// The source that was being compiled, where only the target names it.
     pub unit: Option<Place>,
-    visible: OnceCell<BTreeMap<(usize, String), Rc<Code>>>,
+    visible: OnceCell<Files>,
+    always_visible: OnceCell<Files>,
 }
 
 impl Place {
@@ -174,6 +178,7 @@ impl<'a> Case<'a> {
             frames,
             unit: unit.transpose()?.flatten(),
             visible: OnceCell::new(),
+            always_visible: OnceCell::new(),
         })
     }
 
@@ -281,19 +286,33 @@ impl<'a> Case<'a> {
         Ok(self.names(edit) || self.visible()?.contains_key(&file))
     }
 
-    /// The files that the log names and those that they include.
-    pub fn visible(&self) -> Result<&BTreeMap<(usize, String), Rc<Code>>> {
-        if let Some(visible) = self.visible.get() {
-            return Ok(visible);
+    /// Whether the failing code includes the edited file in every configuration.
+    pub fn always_sees(&self, edit: &Edit) -> Result<bool> {
+        let file = (edit.commit.repo, edit.path.to_owned());
+        Ok(self.always_visible()?.contains_key(&file))
+    }
+
+    /// The files that the log names and those that they may include.
+    pub fn visible(&self) -> Result<&Files> {
+        self.included(&self.visible, Follow::All)
+    }
+
+    pub fn always_visible(&self) -> Result<&Files> {
+        self.included(&self.always_visible, Follow::Unconditional)
+    }
+
+    fn included<'s>(&self, cache: &'s OnceCell<Files>, follow: Follow) -> Result<&'s Files> {
+        if let Some(files) = cache.get() {
+            return Ok(files);
         }
-        let mut visible = BTreeMap::new();
+        let mut files = Files::new();
         for (repo, timeline) in self.timelines.iter().enumerate() {
             let places = self.places().filter(|place| place.repo == repo);
             let roots: Vec<&str> = places.map(|place| place.path.as_str()).collect();
-            let files = includes::closure(timeline, &roots)?.into_iter();
-            visible.extend(files.map(|(path, code)| ((repo, path), code)));
+            let found = includes::closure(timeline, &roots, follow)?.into_iter();
+            files.extend(found.map(|(path, code)| ((repo, path), code)));
         }
-        Ok(self.visible.get_or_init(|| visible))
+        Ok(cache.get_or_init(|| files))
     }
 
     /// The edited file as the red build had it.
@@ -311,12 +330,26 @@ fn site_of(timelines: &[Timeline], error: &BuildError) -> Result<Option<Place>> 
     let clue = Clue {
         path,
         line: from_zero(error.line),
+        column: exact_column(error, &complaint, path),
         echo: error.source.as_deref(),
-        words: complaint.needle().into_iter().chain(quoted).collect(),
+        words: complaint.keyword().into_iter().chain(quoted).collect(),
         command: cmake_command(error),
         neighbours: neighbours(error),
     };
     Place::find(timelines, &clue)
+}
+
+/// MSVC's columns are rough, a warning may be about a comment, and a grammar's are its output's.
+fn exact_column(error: &BuildError, complaint: &Complaint, path: &str) -> Option<usize> {
+    let is_msvc = error.message.starts_with('C');
+    let is_exact = !is_msvc
+        && !complaint.is_only_a_warning()
+        && !error.message.contains("comment")
+        && !matches!(paths::extension(path), "y" | "l");
+    error
+        .column
+        .filter(|_| is_exact)
+        .map(|column| column as usize)
 }
 
 /// The command in `CMake Error at CMakeLists.txt:3 (add_library):`.

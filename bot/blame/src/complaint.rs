@@ -51,7 +51,7 @@ const FAULTS: &[(Fault, &[&str])] = &[
     (Fault::Incomplete, &["incomplete", "undefined type", "uses undefined", "undefined template", "storage size of"]),
     (Fault::Mismatch, &[
         "no matching", "does not take", "no overloaded function", "no instance of", "too few arguments",
-        "too many arguments", "conflicting", "no declaration matches", "does not match any",
+        "too many arguments", "arguments, but", "conflicting", "no declaration matches", "does not match any",
         "member function not found", "private", "protected", "deleted", "ambiguous", "abstract",
         "override", "differs from", "different exception", "is not marked const", "discards qualifiers",
         "static declaration of", "hides virtual", "cannot initialize a parameter", "passing argument",
@@ -73,7 +73,7 @@ const REQUIREMENTS: &[&str] = &[
 ];
 
 /// After these, the first quote is the class and the second is its member.
-const OWNER_FIRST: [&str; 3] = ["'' has no member", "have any field", "'' has no non-static"];
+const OWNER_FIRST: [&str; 3] = ["has no member", "have any field", "has no non-static"];
 
 #[rustfmt::skip]
 const KEYWORDS: &[&str] = &[
@@ -101,6 +101,8 @@ pub struct Complaint {
     pub file: Option<String>,
     /// The name of the warning that the build treats as an error, without its `-W`.
     pub warning: Option<String>,
+    /// Whether all that is wrong is the number of arguments.
+    pub is_about_arity: bool,
 }
 
 impl Complaint {
@@ -125,6 +127,7 @@ impl Complaint {
                 .then(|| missing_file(error, &phrase, &quotes))
                 .flatten(),
             warning: warning(&error.message),
+            is_about_arity: is_about_arity(error),
         }
     }
 
@@ -316,6 +319,33 @@ fn missing_file(error: &BuildError, phrase: &str, quotes: &[&str]) -> Option<Str
             named.to_owned()
         },
     )
+}
+
+fn is_about_arity(error: &BuildError) -> bool {
+    let says_so = |text: &str| {
+        let has = |words: &[&str]| words.iter().any(|it| text.contains(it));
+        text.contains("argument")
+            && has(&[
+                "too few",
+                "too many",
+                "requires ",
+                "expects ",
+                "does not take",
+                "takes just",
+            ])
+    };
+    let notes = error.frames.iter().map(|frame| frame.text.as_str());
+    let reasons: Vec<&str> = notes
+        .filter(|it| {
+            it.contains("not viable") || it.contains("expects") || it.contains("conversion")
+        })
+        .collect();
+    // Every class has copy and move constructors that do not fit either.
+    let mut own = reasons
+        .iter()
+        .filter(|it| !it.contains("implicit"))
+        .peekable();
+    says_so(&error.message) || own.peek().is_some() && own.all(|it| says_so(it))
 }
 
 fn warning(message: &str) -> Option<String> {

@@ -2,10 +2,11 @@
 
 use crate::{
     Circumstances, Class, EvidenceKind, FrameKind,
-    case::Case,
+    case::{Case, Edit},
     code::{Language, Usage, is_header},
     complaint::{Complaint, Fault},
     evidence::{Finding, Side, Weight},
+    includes::Finder,
     locate::{Fit, Route},
     paths,
     timeline::Result,
@@ -29,6 +30,7 @@ const DOUBTS: &[Doubt] = &[
     line_differs,
     name_is_not_used,
     name_is_declared,
+    system_header_is_gone,
     file_is_there,
     file_is_not_asked_for,
     warning_on_old_code,
@@ -97,7 +99,11 @@ fn line_differs(hearing: &Hearing) -> Result<Option<String>> {
 /// The failing code does not use the name that it is said to miss.
 fn name_is_not_used(hearing: &Hearing) -> Result<Option<String>> {
     let case = hearing.case;
-    let Some(name) = case.complaint.needle() else {
+    let repeated = case
+        .complaint
+        .keyword()
+        .filter(|_| case.complaint.fault == Fault::Duplicate);
+    let Some(name) = case.complaint.needle().or(repeated) else {
         return Ok(None);
     };
     if case.error.class == Class::Link {
@@ -183,6 +189,40 @@ fn name_is_declared(hearing: &Hearing) -> Result<Option<String>> {
     Ok(None)
 }
 
+fn system_header_is_gone(hearing: &Hearing) -> Result<Option<String>> {
+    let case = hearing.case;
+    let (Some(missing), Some(site)) = (&case.complaint.file, &case.site) else {
+        return Ok(None);
+    };
+    let is_ours = |it: &Finding| it.side == Side::Definition && it.weight >= Weight::Likely;
+    if !site.statement().contains(&format!("<{missing}>")) || hearing.findings.iter().any(is_ours) {
+        return Ok(None);
+    }
+    let was_included = |edit: &Edit| {
+        let mut includes = edit.old.includes();
+        includes.any(|(line, it)| it == missing && edit.old.conditions(line).is_empty())
+    };
+    let is_in_tree = Finder::new(&case.timelines[site.repo])
+        .resolve(&site.path, missing)?
+        .is_some();
+    let why = if !missing.contains(['.', '/']) && !is_in_tree {
+        "is named like a standard C++ header"
+    } else if site.is_old()
+        || !is_in_tree
+            && case
+                .source_edits(missing)?
+                .first()
+                .is_some_and(was_included)
+    {
+        "was included before the range and no commit removed it"
+    } else {
+        return Ok(None);
+    };
+    Ok(Some(format!(
+        "`<{missing}>` {why}, so the worker may lack it."
+    )))
+}
+
 fn file_is_there(hearing: &Hearing) -> Result<Option<String>> {
     let case = hearing.case;
     let (Some(missing), Some(site)) = (&case.complaint.file, &case.site) else {
@@ -191,8 +231,13 @@ fn file_is_there(hearing: &Hearing) -> Result<Option<String>> {
     // Only these are looked for beside the file that names them.
     let is_local = site.statement().contains(&format!("\"{missing}\""))
         || (paths::name(&site.path) == "CMakeLists.txt" && !paths::is_absolute(missing));
-    let path = paths::join(paths::directory(&site.path), missing);
-    let is_there = is_local
+    let directory = paths::directory(&site.path);
+    // A whole path is known to be in the tree if it goes through the directory of the file that names it.
+    let below = missing
+        .rsplit_once(&format!("/{directory}/"))
+        .filter(|_| !directory.is_empty() && paths::is_absolute(missing));
+    let path = paths::join(directory, below.map_or(missing, |(_, rest)| rest));
+    let is_there = (is_local || below.is_some())
         && site.route == Route::Direct
         && case.timelines[site.repo].at_bad(&path)?.is_some();
     Ok(is_there.then(|| stale(format!("The tree has the missing `{path}`"))))

@@ -90,7 +90,12 @@ pub fn verdict(
             ids(&near)
         ));
     }
-    lines.extend(case.timelines.iter().flat_map(reverts).take(MOST_LISTED));
+    lines.extend(
+        case.timelines
+            .iter()
+            .flat_map(|it| reverts(case, it))
+            .take(MOST_LISTED),
+    );
     lines
 }
 
@@ -112,8 +117,10 @@ fn unexplained(case: &Case) -> String {
     }
 }
 
-fn reverts<'a>(timeline: &'a Timeline) -> impl Iterator<Item = String> + 'a {
+/// The reverted commits that a reader would otherwise suspect.
+fn reverts<'a>(case: &'a Case, timeline: &'a Timeline) -> impl Iterator<Item = String> + 'a {
     let steps = timeline.steps.iter().enumerate();
+    let steps = steps.filter(|(_, step)| case.places().any(|it| step.change(&it.path).is_some()));
     steps.filter_map(|(index, step)| {
         let revert = &timeline.steps[step.cancels.filter(|&other| other > index)?];
         let (commit, revert) = (step.sha.short(), revert.sha.short());

@@ -14,8 +14,19 @@ use crate::{
 /// The search stops after this many files, nearest first.
 const MOST_FILES: usize = 150;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Follow {
+    All,
+    /// Only the includes that no `#if` governs.
+    Unconditional,
+}
+
 /// The files that `roots` include at the red build, directly or not, and the roots themselves.
-pub fn closure(timeline: &Timeline, roots: &[&str]) -> Result<BTreeMap<String, Rc<Code>>> {
+pub fn closure(
+    timeline: &Timeline,
+    roots: &[&str],
+    follow: Follow,
+) -> Result<BTreeMap<String, Rc<Code>>> {
     let finder = Finder::new(timeline);
     let mut found = BTreeMap::new();
     let mut pending: VecDeque<String> = roots.iter().map(|root| (*root).to_owned()).collect();
@@ -25,8 +36,10 @@ pub fn closure(timeline: &Timeline, roots: &[&str]) -> Result<BTreeMap<String, R
         if !found.contains_key(&path)
             && let Some(code) = timeline.code_at_bad(&path)?
         {
-            for (_, spelled) in code.includes() {
-                if pending.len() < 4 * MOST_FILES {
+            for (line, spelled) in code.includes() {
+                if pending.len() < 4 * MOST_FILES
+                    && (follow == Follow::All || code.conditions(line).is_empty())
+                {
                     pending.extend(finder.resolve(&path, spelled)?);
                 }
             }

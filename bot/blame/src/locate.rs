@@ -5,7 +5,7 @@
 //! accuses nobody. What the log says of the line then picks among the candidates.
 
 use crate::{
-    code::{Code, Language, has_word, is_header, squash},
+    code::{Code, Language, has_word, is_header, is_word_char, squash},
     paths,
     timeline::{Result, Timeline},
 };
@@ -20,6 +20,8 @@ const MOST_CANDIDATES: usize = 40;
 pub struct Clue<'a> {
     pub path: &'a str,
     pub line: Option<usize>,
+    /// From 1, where the compiler is known to point at the start or the end of a token.
+    pub column: Option<usize>,
     /// The source line, as the compiler echoed it.
     pub echo: Option<&'a str>,
     /// Words of which the statement should have one.
@@ -98,7 +100,12 @@ pub fn locate(timelines: &[Timeline], clue: &Clue) -> Result<Option<Located>> {
     ranked.retain(|(rank, it)| rank.1 >= longest_direct || it.fit == Fit::Confirmed);
     ranked.sort_by_key(|(rank, _)| *rank);
     Ok(ranked.pop().map(|(rank, mut best)| {
-        best.is_guess |= ranked.last().is_some_and(|(next, _)| *next == rank);
+        // A namesake that is contradicted may still be the file, in a stale build directory.
+        let has_peer = ranked.iter().any(|(other, it)| {
+            other.1 >= rank.1 && it.route >= best.route && it.fit == Fit::Contradicted
+        });
+        best.is_guess |= ranked.last().is_some_and(|(next, _)| *next == rank)
+            || has_peer && best.fit == Fit::Unknown;
         best
     }))
 }
@@ -191,12 +198,35 @@ fn fit(code: &Code, clue: &Clue, route: Route) -> Fit {
             return verdict(agrees);
         }
     }
+    let is_verbatim = route >= Route::Copy && code.language == Language::C;
+    if is_verbatim
+        && clue
+            .column
+            .is_some_and(|it| !can_point_at(code.line(line), it))
+    {
+        return Fit::Contradicted;
+    }
     let statement = code.statement_text(line);
     if clue.words.iter().any(|word| has_word(statement, word)) {
         Fit::Confirmed
     } else {
         Fit::Unknown
     }
+}
+
+/// Whether a token starts or ends at the column. Compilers differ on a line with tabs or
+/// wide characters, and point into strings.
+fn can_point_at(line: &str, column: usize) -> bool {
+    let Some((before, after)) = line.split_at_checked(column.saturating_sub(1)) else {
+        return line.contains(['\t', '?']);
+    };
+    let is_inside = |is_of_kind: fn(char) -> bool| {
+        before.ends_with(is_of_kind) && after.starts_with(is_of_kind)
+    };
+    let is_in_string = before.matches('"').count() % 2 == 1;
+    line.contains(['\t', '?'])
+        || is_in_string
+        || !is_inside(is_word_char) && !is_inside(char::is_whitespace)
 }
 
 /// Whether the directory that the path starts from is named like the repository.

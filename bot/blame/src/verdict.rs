@@ -36,22 +36,38 @@ pub fn decide(findings: &[Finding]) -> Decision {
         .iter()
         .filter(|finding| Some(finding.weight) == best && finding.weight >= Weight::Likely)
         .collect();
+    // A line that was only edited, and then changed in earnest, was sound in between.
+    let is_overtaken = |it: &Finding| {
+        it.is_edit
+            && strongest.iter().any(|later| {
+                !later.is_edit
+                    && later.side == it.side
+                    && later.commit.repo == it.commit.repo
+                    && later.commit > it.commit
+            })
+    };
+    let strongest: Vec<&Finding> = strongest
+        .iter()
+        .copied()
+        .filter(|it| !is_overtaken(it))
+        .collect();
     let mut contenders: BTreeSet<CommitId> = strongest.iter().map(|it| it.commit).collect();
     let Some(&last) = contenders.last() else {
         return Decision::Unexplained;
     };
-    // Code that was sound when it was written may have been broken by what came after.
-    let is_self_contained = strongest
+    // Code that was sound when it was written may have been broken by what came after,
+    // and nothing orders the commits of two repositories.
+    let is_settled = strongest
         .iter()
-        .any(|it| it.commit == last && it.side == Side::Definition);
+        .any(|it| it.commit == last && it.side == Side::Definition && !it.is_edit);
     let challengers = findings.iter().filter(|it| {
-        it.weight == Weight::Likely
-            && it.side != Side::Chain
-            && it.commit.repo == last.repo
-            && it.commit > last
-            && !(is_self_contained
-                && it.side == Side::Definition
-                && strongest.iter().all(|it| it.side == Side::Definition))
+        let is_later = it.commit.repo == last.repo && it.commit > last;
+        let is_a_threat = match it.side {
+            Side::Use => is_later,
+            Side::Chain => false,
+            Side::Definition => !is_settled && (is_later || it.commit.repo != last.repo),
+        };
+        it.weight == Weight::Likely && is_a_threat
     });
     contenders.extend(challengers.map(|it| it.commit));
     if contenders.len() == 1 {
@@ -93,7 +109,10 @@ pub fn score(findings: &[&Finding]) -> u32 {
     let more: u32 = kinds
         .collect::<BTreeSet<_>>()
         .iter()
-        .map(|(_, weight, _)| 1 + *weight as u32)
+        .map(|(_, weight, _)| match weight {
+            Weight::Hint => u32::from(best < 50),
+            other => 1 + *other as u32,
+        })
         .sum();
     best + more.min(19)
 }

@@ -1,16 +1,16 @@
 //! The difference between two versions of a file, blind to comments, spacing and empty lines.
 
-use std::ops::Range;
+use std::{ops::Range, rc::Rc};
 
 use imara_diff::{Algorithm, InternedInput};
 
-use super::{Code, squash};
+use super::{Code, is_code};
 
 pub struct Diff {
     pub hunks: Vec<Hunk>,
     /// The lines that hold code, on each side.
-    old_lines: Vec<usize>,
-    new_lines: Vec<usize>,
+    old_lines: Rc<[usize]>,
+    new_lines: Rc<[usize]>,
 }
 
 /// Lines replaced by others. Either side may be empty.
@@ -21,24 +21,31 @@ pub struct Hunk {
 
 impl Diff {
     pub fn new(old: &Code, new: &Code) -> Self {
-        let (old_lines, old_keys) = filled_lines(old);
-        let (new_lines, new_keys) = filled_lines(new);
+        let (old, new) = (old.keys(), new.keys());
+        // Most commits change one small part of a file, and only that part need be compared.
+        let same = |(a, b): &(&u64, &u64)| a == b;
+        let head = old.hashes.iter().zip(&new.hashes).take_while(same).count();
+        let (before, after) = (&old.hashes[head..], &new.hashes[head..]);
+        let tail = before
+            .iter()
+            .rev()
+            .zip(after.iter().rev())
+            .take_while(same)
+            .count();
         let mut input = InternedInput::default();
-        input.update_before(old_keys.into_iter());
-        input.update_after(new_keys.into_iter());
+        input.update_before(before[..before.len() - tail].iter().copied());
+        input.update_after(after[..after.len() - tail].iter().copied());
         let mut diff = imara_diff::Diff::compute(Algorithm::Histogram, &input);
         diff.postprocess_no_heuristic(&input);
-        let hunks = diff
-            .hunks()
-            .map(|hunk| Hunk {
-                old: file_lines(&old_lines, hunk.before),
-                new: file_lines(&new_lines, hunk.after),
-            })
-            .collect();
+        let shift = |range: Range<u32>| head + range.start as usize..head + range.end as usize;
+        let hunks = diff.hunks().map(|hunk| Hunk {
+            old: file_lines(&old.lines, shift(hunk.before)),
+            new: file_lines(&new.lines, shift(hunk.after)),
+        });
         Self {
-            hunks,
-            old_lines,
-            new_lines,
+            hunks: hunks.collect(),
+            old_lines: old.lines.clone(),
+            new_lines: new.lines.clone(),
         }
     }
 
@@ -67,15 +74,40 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
-fn filled_lines(code: &Code) -> (Vec<usize>, Vec<String>) {
-    (0..code.line_count())
-        .map(|line| (line, squash(code.line(line))))
-        .filter(|(_, key)| !key.is_empty())
-        .unzip()
+/// The lines that hold code, and a hash of each that ignores its spacing.
+pub struct Keys {
+    lines: Rc<[usize]>,
+    hashes: Vec<u64>,
 }
 
-fn file_lines(filled: &[usize], range: Range<u32>) -> Range<usize> {
-    let (start, end) = (range.start as usize, range.end as usize);
+impl Code {
+    fn keys(&self) -> &Keys {
+        self.keys.get_or_init(|| {
+            let hashed =
+                (0..self.line_count()).filter_map(|line| Some((line, hash(self.line(line))?)));
+            let (lines, hashes): (Vec<usize>, _) = hashed.unzip();
+            Keys {
+                lines: lines.into(),
+                hashes,
+            }
+        })
+    }
+}
+
+/// FNV-1a, since it can skip bytes without copying the rest. A line with no code has none.
+fn hash(line: &str) -> Option<u64> {
+    let mut code = line
+        .trim_ascii()
+        .bytes()
+        .filter(|&byte| is_code(byte.into()))
+        .peekable();
+    code.peek()?;
+    Some(code.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    }))
+}
+
+fn file_lines(filled: &[usize], Range { start, end }: Range<usize>) -> Range<usize> {
     if start < end {
         return filled[start]..filled[end - 1] + 1;
     }

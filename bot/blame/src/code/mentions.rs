@@ -1,6 +1,6 @@
 //! Tells the declarations and definitions of a name from its uses, by the words next to it.
 
-use super::{Code, find_word, has_word, is_word_char, nesting::BlockKind, squash, words};
+use super::{Code, calls, find_word, has_word, is_word_char, nesting::BlockKind, squash, words};
 
 /// A name that a file repeats more often is too common to be evidence, and costly to follow.
 const MOST_MENTIONS: usize = 2000;
@@ -55,8 +55,12 @@ pub struct Mention {
     /// Whether it is inside a function or a parameter list.
     pub is_local: bool,
     pub is_in_directive: bool,
-    /// The declaration without its layout and its body.
+    /// Whether it is qualified, as the definition of a member outside its class is.
+    pub is_out_of_line: bool,
+    /// The declaration without its layout, its body and its parameters' names.
     pub signature: String,
+    /// The types of the parameters, if it has a list of them.
+    pub parameters: Option<Vec<String>>,
 }
 
 impl Mention {
@@ -70,8 +74,12 @@ impl Mention {
             .any(|it| it.signature == self.signature && it.owner == self.owner)
     }
 
-    pub fn parameters(&self) -> Option<&str> {
-        Some(self.signature.split_once('(')?.1.rsplit_once(')')?.0)
+    /// Whether it can be called with this many arguments.
+    pub fn takes(&self, count: usize) -> bool {
+        self.parameters.as_ref().is_some_and(|all| {
+            let needed = all.iter().filter(|it| !it.ends_with(['=', '.'])).count();
+            needed <= count && (count <= all.len() || all.iter().any(|it| it.ends_with('.')))
+        })
     }
 }
 
@@ -107,13 +115,18 @@ impl Code {
         let lead = &self.bare[start..at];
         if lead.trim_start().starts_with('#') {
             let defines = words(lead).map(|word| word.contains("define")).eq([true]);
+            let after = &self.bare[end..self.offset(lines.end)];
             return Mention {
                 line,
                 usage: if defines { Usage::Macro } else { Usage::Use },
                 owner: None,
                 is_local: false,
                 is_in_directive: true,
+                is_out_of_line: false,
                 signature: self.statement_key(line),
+                parameters: calls::parameters(after)
+                    .filter(|_| after.starts_with('('))
+                    .map(|(it, _)| it),
             };
         }
         let lead = lead.rsplit([';', '{', '}']).next().unwrap_or(lead);
@@ -135,6 +148,10 @@ impl Code {
             Some(BlockKind::Enum) => tail.find([',', '}']),
             _ => tail.find([';', '{', '}']),
         };
+        let own = &tail[..own_end.unwrap_or(0)];
+        let (parameters, rest) = calls::parameters(own).unzip();
+        let listed = parameters.as_ref().map(|it| format!("({})", it.join(",")));
+        let (listed, rest) = (listed.unwrap_or_default(), rest.unwrap_or(own));
         Mention {
             line,
             usage: surroundings.usage(),
@@ -144,7 +161,9 @@ impl Code {
             is_local: (in_parentheses && !is_pointer)
                 || self.blocks_at(at).any(|it| it.kind == BlockKind::Body),
             is_in_directive: false,
-            signature: squash(&self.bare[at - lead.len()..end + own_end.unwrap_or(0)]),
+            is_out_of_line: qualifier.is_some(),
+            signature: squash(lead) + name + &listed + &squash(rest),
+            parameters,
         }
     }
 }

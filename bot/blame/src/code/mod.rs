@@ -2,6 +2,7 @@
 //!
 //! Nothing here parses a language. Lines count from 0.
 
+mod calls;
 mod diff;
 mod language;
 mod lex;
@@ -10,6 +11,7 @@ mod nesting;
 
 use std::{cell::OnceCell, ops::Range};
 
+pub use calls::argument_counts;
 pub use diff::Diff;
 pub use language::{Language, is_header};
 pub use mentions::{Mention, Usage};
@@ -29,6 +31,8 @@ pub struct Code {
     /// For each line, the first line of its statement.
     heads: Vec<usize>,
     blocks: OnceCell<Vec<nesting::Block>>,
+    nestings: OnceCell<Vec<(usize, nesting::Nesting)>>,
+    keys: OnceCell<diff::Keys>,
 }
 
 impl Code {
@@ -47,6 +51,8 @@ impl Code {
             starts,
             heads,
             blocks: OnceCell::new(),
+            nestings: OnceCell::new(),
+            keys: OnceCell::new(),
         }
     }
 
@@ -190,9 +196,11 @@ pub fn has_word(text: &str, word: &str) -> bool {
 
 /// Text without white space and line continuations.
 pub fn squash(text: &str) -> String {
-    text.chars()
-        .filter(|&c| c.is_ascii_graphic() && c != '\\')
-        .collect()
+    text.chars().filter(|&c| is_code(c)).collect()
+}
+
+fn is_code(c: char) -> bool {
+    c.is_ascii_graphic() && c != '\\'
 }
 
 /// Code on one short line, fit to stand between backticks.

@@ -48,6 +48,12 @@ impl Code {
         Some(head..self.line_at(body.span.end) + 1)
     }
 
+    /// Whether the line starts directly inside a class or an enum.
+    pub fn is_in_a_type(&self, line: usize) -> bool {
+        let block = self.blocks_at(self.offset(line).saturating_sub(1)).next();
+        block.is_some_and(|it| matches!(it.kind, BlockKind::Class | BlockKind::Enum))
+    }
+
     fn find_blocks(&self) -> Vec<Block> {
         let mut blocks: Vec<Block> = Vec::new();
         let mut open: Vec<usize> = Vec::new();
@@ -139,7 +145,7 @@ impl Code {
     /// A header's include guard is not among them.
     pub fn conditions(&self, line: usize) -> Vec<usize> {
         let mut open: Vec<Vec<usize>> = Vec::new();
-        for (at, nesting) in self.nestings().into_iter().take_while(|(at, _)| *at < line) {
+        for (at, nesting) in self.nestings().take_while(|(at, _)| *at < line) {
             match nesting {
                 Nesting::Opens => open.push(vec![at]),
                 Nesting::Branches => open.iter_mut().rev().take(1).for_each(|it| it.push(at)),
@@ -158,21 +164,23 @@ impl Code {
             && matches!(next[..], ["define", name] if has_word(self.line(line), name))
     }
 
-    fn nestings(&self) -> Vec<(usize, Nesting)> {
-        if self.language == Language::CMake {
-            return (0..self.line_count())
+    fn nestings(&self) -> impl Iterator<Item = (usize, Nesting)> {
+        let nestings = self.nestings.get_or_init(|| match self.language {
+            Language::CMake => (0..self.line_count())
                 .filter(|&line| self.heads.get(line) == Some(&line))
                 .map(|line| (line, Nesting::of(&self.command(line))))
-                .collect();
-        }
-        self.directives()
-            .map(|(line, text)| (line, Nesting::of(words(text).next().unwrap_or_default())))
-            .collect()
+                .collect(),
+            _ => self
+                .directives()
+                .map(|(line, text)| (line, Nesting::of(words(text).next().unwrap_or_default())))
+                .collect(),
+        });
+        nestings.iter().copied()
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Nesting {
+pub enum Nesting {
     Opens,
     Branches,
     Closes,
@@ -212,6 +220,7 @@ fn classify(head: &str) -> (BlockKind, &str) {
         return (BlockKind::Body, "");
     }
     let name = last_name(named.split('<').next().unwrap_or(named));
+    let name = if name == named.trim() { "" } else { name };
     if has_word(head, "enum") {
         (BlockKind::Enum, name)
     } else {

@@ -40,7 +40,9 @@ pub fn source_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 .step(edit.commit)
                 .change(&source.path)
                 .is_some_and(|it| it.old.is_none());
-            let is_first = !edit.old.holds(name) || case.error.class == Class::Link;
+            // A whole new build file may only restate an old one.
+            let is_first = edit.old.line_count() > 0
+                && (!edit.old.holds(name) || case.error.class == Class::Link);
             let weight =
                 Weight::likely_if(is_first && !is_new && !case.complaint.is_only_a_warning());
             let text = format!(

@@ -45,7 +45,8 @@ fn new_input(case: &Case, place: &Place, variables: &Variables, edit: &Edit) -> 
     let gained =
         added.filter(|&(_, it)| count(&after, it) > count(&before, it) && now.contains(&it));
     let weighed = gained.map(|(line, value)| {
-        let listed = assigned(&place.code, &variables_in(value).collect());
+        let lists = variables_in(value).chain(variables.get(value).copied());
+        let listed = assigned(&place.code, &lists.collect());
         let subject = subjects
             .iter()
             .find(|it| is_made_of(it, value) || listed.contains(it));
@@ -72,6 +73,15 @@ fn new_input(case: &Case, place: &Place, variables: &Variables, edit: &Edit) -> 
             .finding(edit.commit, Kind::BuildList, weight, text)
             .at(place),
     )
+}
+
+/// Whether this is a CMake command that does not spell what the error is about, but is handed it.
+pub fn is_only_a_conduit(case: &Case, place: &Place) -> bool {
+    let subjects = subjects(case);
+    let spells = |value| subjects.iter().any(|subject| is_made_of(subject, value));
+    place.code.language == Language::CMake
+        && !subjects.is_empty()
+        && !arguments(place.statement()).any(spells)
 }
 
 /// The targets and files that the error is about.

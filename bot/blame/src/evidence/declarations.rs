@@ -1,9 +1,9 @@
-//! Who removed, changed or added a declaration that the failing code depends on.
+//! Who removed or added a declaration that the failing code depends on.
 
 use super::{Finding, Side, Weight};
 use crate::{
-    Class, EvidenceKind as Kind,
-    case::{Case, Edit},
+    Class, EvidenceKind as Kind, FrameKind,
+    case::{Case, Edit, Place},
     code::{Code, Mention, Usage, has_word, is_header, quote, words},
     complaint::{Fault, Name, is_identifier},
     paths,
@@ -11,17 +11,17 @@ use crate::{
 };
 
 /// How many names of the failing statement are looked up when the message gives no lead.
-const MOST_NAMES: usize = 8;
+pub const MOST_NAMES: usize = 12;
 
 /// The declarations of a name that the failing line could mean, before and after one edit.
-struct Declared<'a> {
-    edit: Edit<'a>,
-    old: Vec<Mention>,
-    new: Vec<Mention>,
+pub struct Declared<'a> {
+    pub edit: Edit<'a>,
+    pub old: Vec<Mention>,
+    pub new: Vec<Mention>,
 }
 
 impl<'a> Declared<'a> {
-    fn all(case: &Case<'a>, name: &Name) -> Result<Vec<Self>> {
+    pub fn all(case: &Case<'a>, name: &Name) -> Result<Vec<Self>> {
         let edits = case.header_edits(&name.text)?.into_iter();
         Ok(edits.map(|edit| Self::of(case, name, edit)).collect())
     }
@@ -40,7 +40,12 @@ impl<'a> Declared<'a> {
                     .is_some_and(|lines| lines.contains(&it.line));
                 let is_forward = it.usage == Usage::Declaration;
                 let is_enough = case.complaint.fault != Fault::Incomplete || !is_forward;
-                it.declares() && is_enough && (!it.is_local || is_in_reach && name.owner.is_none())
+                let is_the_failing_one =
+                    line.is_some_and(|line| code.statement(line).contains(&it.line));
+                it.declares()
+                    && is_enough
+                    && !is_the_failing_one
+                    && (!it.is_local || is_in_reach && name.owner.is_none())
             });
             mentions
         };
@@ -57,7 +62,12 @@ impl<'a> Declared<'a> {
 
     /// The old line and owner of a declaration that has no successor.
     fn lost(&self, name: &Name) -> Option<(usize, Option<String>)> {
-        let is_gone = |old: &&Mention| self.new.iter().all(|new| new.owner != old.owner);
+        // A function's overloads and prototypes come and go, but each member or variable counts.
+        let is_gone = |old: &&Mention| {
+            let count = |all: &[Mention]| all.iter().filter(|it| it.owner == old.owner).count();
+            let is_field = old.owner.is_some() && old.parameters.is_none();
+            count(&self.new) == 0 || is_field && count(&self.new) < count(&self.old)
+        };
         let gone = self.old.iter().filter(is_gone);
         if let Some(old) = gone.min_by_key(|old| old.owner != name.owner) {
             return Some((old.line, old.owner.clone()));
@@ -106,7 +116,7 @@ pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             if let Some(home) = gainers.find(|it| it.commit == edit.commit && it.path != edit.path)
             {
                 text += &format!(", and put it in `{}`", home.path);
-                if case.sees(home)? {
+                if case.always_sees(home)? {
                     weight = weight.min(Weight::likely_if(!case.names(home)));
                 }
             }
@@ -118,8 +128,9 @@ pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
 }
 
 /// How surely a declaration in the edited file is the one that the error means.
-fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Result<Weight> {
-    let owners = name.owner.as_deref().zip(owner);
+pub fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Result<Weight> {
+    // A class with no name may be known by a typedef's.
+    let owners = name.owner.as_deref().zip(owner.filter(|it| !it.is_empty()));
     if owners.is_some_and(|(wanted, actual)| wanted == actual) {
         return Ok(Weight::Cause);
     }
@@ -127,7 +138,11 @@ fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Result<W
     let is_generator_input = matches!(paths::extension(edit.path), "td" | "proto");
     Ok(if case.sees(edit)? {
         // The other class may be a base of the one that the error names.
-        Weight::cause_if(!is_of_another, Weight::likely_if(name.is_distinctive()))
+        let is_sure = !is_of_another && case.always_sees(edit)?;
+        Weight::cause_if(
+            is_sure,
+            Weight::likely_if(name.is_distinctive() || !is_of_another),
+        )
     } else if name.is_distinctive() && !is_of_another {
         Weight::cause_if(is_generator_input, Weight::Likely)
     } else {
@@ -135,57 +150,8 @@ fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Result<W
     })
 }
 
-/// A function, type, macro or variable of the failing statement is declared differently now.
-pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let complaint = &case.complaint;
-    let subject = complaint.subject();
-    let is_relevant = match complaint.fault {
-        Fault::Mismatch | Fault::Other | Fault::Syntax => true,
-        // The object whose member is missing may have another type now.
-        Fault::Undeclared => subject.is_some_and(|it| it.owner.is_some()),
-        _ => false,
-    };
-    if case.error.class != Class::Compile || !is_relevant {
-        return Ok(());
-    }
-    let mut names = complaint.names.clone();
-    if !findings
-        .iter()
-        .any(|it| it.weight == Weight::Cause && !it.is_edit)
-    {
-        let is_new = |name: &Name| complaint.names.iter().all(|it| it.text != name.text);
-        names.extend(names_on_the_line(case).into_iter().filter(is_new));
-    }
-    names.retain(|name| complaint.fault != Fault::Undeclared || Some(name) != subject);
-    for name in names.iter().take(MOST_NAMES) {
-        let is_the_misfit = Some(name) == subject && complaint.fault == Fault::Mismatch;
-        for Declared { edit, old, new } in Declared::all(case, name)? {
-            let Some(lost) = old.iter().find(|it| !it.is_among(&new)) else {
-                continue;
-            };
-            let successor = new.iter().find(|it| !it.is_among(&old));
-            let ceiling = match complaint.fault {
-                _ if complaint.is_only_a_warning() => Weight::likely_if(is_the_misfit),
-                Fault::Syntax => {
-                    Weight::likely_if(lost.usage == Usage::Macro || successor.is_none())
-                }
-                Fault::Undeclared => Weight::Support,
-                _ => Weight::cause_if(is_the_misfit, Weight::Likely),
-            };
-            let weight = weigh(case, &edit, name, lost.owner.as_deref())?.min(ceiling);
-            let text = edit.describe_change(lost, successor);
-            let finding =
-                Side::Definition.finding(edit.commit, Kind::SignatureChanged, weight, text);
-            findings.push(
-                finding.edit(successor.is_some_and(|it| it.parameters() == lost.parameters())),
-            );
-        }
-    }
-    Ok(())
-}
-
 /// The identifiers of the failing statement, the nearest to the error first.
-fn names_on_the_line(case: &Case) -> Vec<Name> {
+pub fn names_on_the_line(case: &Case) -> Vec<Name> {
     let Some((site, line)) = case.failing_line() else {
         return Vec::new();
     };
@@ -193,14 +159,17 @@ fn names_on_the_line(case: &Case) -> Vec<Name> {
         .error
         .column
         .and_then(|it| site.code.token_at(line, it as usize));
-    let texts = [
+    let own = [
         pointed.unwrap_or_default(),
         site.code.line(line),
         site.statement(),
     ];
+    let expansions = case.frames_of(FrameKind::Macro).map(Place::statement);
+    // What the compiler quotes is often an expression, as it stands after macros are expanded.
+    let quoted = case.error.symbols.iter().map(String::as_str);
+    let texts = quoted.chain(own).chain(expansions);
     let mut names = Vec::new();
     for name in texts
-        .into_iter()
         .flat_map(words)
         .filter(|it| is_identifier(it))
         .map(Name::plain)

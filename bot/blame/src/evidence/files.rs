@@ -89,7 +89,13 @@ pub fn listed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         return Ok(());
     };
     let name = paths::name(wanted);
-    let edits = case.build_edits(name)?;
+    let mut edits = case.build_edits(name)?;
+    // A project may have build files for several tools.
+    edits.retain(|edit| {
+        case.site
+            .as_ref()
+            .is_none_or(|site| site.code.language == edit.new.language)
+    });
     for edit in edits
         .iter()
         .filter(|it| listings(&it.old, wanted).is_empty())

@@ -1,10 +1,10 @@
 //! Who wrote the other lines that the error names: notes, calls, instantiations, includes.
 
-use super::{Finding, Side, Weight};
+use super::{Finding, Side, Weight, cmake};
 use crate::{
     Class, EvidenceKind as Kind, Frame, FrameKind,
     case::{Case, Place},
-    code::has_word,
+    code::{has_word, words},
     complaint::Fault,
     timeline::Result,
     trace::How,
@@ -17,11 +17,18 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     if case.error.class == Class::Link {
         return Ok(());
     }
+    // Where it is known which change to a declaration broke the fit, the others did not.
+    let is_settled = findings
+        .iter()
+        .any(|it| it.kind == Kind::SignatureChanged && it.weight == Weight::Cause && !it.is_edit);
     for (frame, place) in &case.frames {
         let Some(line) = place.line.filter(|_| !is_site(case, place)) else {
             continue;
         };
-        let (side, weight, role) = bearing(case, frame, place);
+        let (side, mut weight, role) = bearing(case, frame, place);
+        if is_settled && side == Side::Definition {
+            weight = weight.min(Weight::Support);
+        }
         for touch in &place.touches {
             let brought_name = case
                 .complaint
@@ -33,6 +40,7 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 How::Reformatted | How::PassedBy => continue,
                 How::Moved { .. } => (Kind::MovedCode, "moved", Weight::Support),
                 How::Wrote => (Kind::Frame, "wrote", Weight::Cause),
+                _ if case.complaint.is_about_arity => (Kind::Frame, "changed", Weight::Support),
                 _ if side == Side::Chain && !is_origin => (
                     Kind::Frame,
                     "changed",
@@ -42,7 +50,10 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             };
             let text = format!("It {verb} {}, {role}.", place.code.cite(&place.path, line));
             let finding = side.finding(place.commit(touch), kind, weight.min(ceiling), text);
-            findings.push(finding.edit(!is_origin).at(place));
+            // A declaration that is rewritten past recognition is still only a change to an old one.
+            let may_be_harmless =
+                !is_origin || side == Side::Definition && case.complaint.fault != Fault::Duplicate;
+            findings.push(finding.edit(may_be_harmless).at(place));
         }
     }
     Ok(())
@@ -79,7 +90,11 @@ fn bearing(case: &Case, frame: &Frame, place: &Place) -> (Side, Weight, &'static
         }
         FrameKind::Macro | FrameKind::Instantiation | FrameKind::Call => {
             let is_blameless = complaint.fault == Fault::MissingFile && site_is_new;
-            let weight = Weight::cause_if(!is_fragile && !is_blameless, Weight::Support);
+            let is_open = !is_fragile && !is_blameless;
+            let weight = Weight::cause_if(
+                is_open && !cmake::is_only_a_conduit(case, place),
+                Weight::likely_if(is_open),
+            );
             (Side::Chain, weight, "which leads to the failing line")
         }
         _ => (
@@ -107,4 +122,31 @@ fn weigh_note(case: &Case, frame: &Frame) -> Weight {
         }
         _ => Weight::Cause,
     }
+}
+
+/// gcc may place an error in a macro's definition and not say where that was expanded.
+pub fn macro_used(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let is_told = case
+        .error
+        .frames
+        .iter()
+        .any(|it| it.text.starts_with("in expansion"));
+    let Some(site) = case.site.as_ref().filter(|site| site.is_old() && !is_told) else {
+        return Ok(());
+    };
+    let ["define", name] = words(site.statement()).take(2).collect::<Vec<_>>()[..] else {
+        return Ok(());
+    };
+    // With the name in the macro's body missing, no use of the macro can compile.
+    let weight = Weight::likely_if(case.complaint.fault == Fault::Undeclared);
+    for edit in case.header_edits(name)?.iter().filter(|it| case.names(it)) {
+        let mut added = edit.added_lines();
+        if edit.new.uses(name) > edit.old.uses(name)
+            && let Some(line) = added.find(|&line| has_word(edit.new.line(line), name))
+        {
+            let text = format!("It added a use of the failing macro: {}.", edit.cite(line));
+            findings.push(Side::Chain.finding(edit.commit, Kind::UseAdded, weight, text));
+        }
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ use crate::{
     EvidenceKind as Kind,
     case::Case,
     code::{Code, Language, squash},
+    complaint::Name,
     timeline::Result,
 };
 
@@ -37,7 +38,12 @@ pub fn touched_name(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             .collect()
     };
     for edit in case.edits(name, |path| Language::of(path) != Language::Other)? {
-        if lines(&edit.old) != lines(&edit.new) {
+        let is_far = case
+            .site
+            .as_ref()
+            .is_some_and(|it| it.repo != edit.commit.repo)
+            && !Name::plain(name).is_distinctive();
+        if !is_far && lines(&edit.old) != lines(&edit.new) {
             let text = format!("It changed lines with `{name}` in `{}`.", edit.path);
             findings.push(Side::Definition.finding(
                 edit.commit,

@@ -6,7 +6,7 @@ use crate::{
     case::{Case, Edit},
     code::{Code, Usage},
     complaint::{Fault, Name},
-    includes::{Finder, closure},
+    includes::{Finder, Follow, closure},
     paths,
     timeline::Result,
 };
@@ -64,7 +64,7 @@ fn supply(case: &Case, edit: &Edit, spelled: &str, name: &Name) -> Result<Supply
     let repo = edit.commit.repo;
     let timeline = &case.timelines[repo];
     let is_wanted = |header: &str| hints_at(case, header) || header == name.text;
-    let visible = case.visible()?;
+    let visible = case.always_visible()?;
     let Some(header) = Finder::new(timeline).resolve(edit.path, spelled)? else {
         if is_wanted(spelled) {
             return Ok(Supply::From(spelled.to_owned()));
@@ -76,7 +76,7 @@ fn supply(case: &Case, edit: &Edit, spelled: &str, name: &Name) -> Result<Supply
             may_give && !is_still_included,
         )));
     };
-    let mut lost = closure(timeline, &[&header])?;
+    let mut lost = closure(timeline, &[&header], Follow::All)?;
     lost.retain(|path, _| !visible.contains_key(&(repo, path.clone())));
     for (path, code) in &lost {
         let declares = code.declarations(&name.text).iter().any(|it| {

@@ -1,10 +1,10 @@
 //! Who wrote the failing line.
 
-use super::{Finding, Side, Weight, includes::is_from_a_library};
+use super::{Finding, Side, Weight, cmake, includes::is_from_a_library};
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, CommitId, Place},
-    code::{Language, has_word, is_word_char, quote},
+    code::{Code, Language, argument_counts, has_word, is_word_char, quote, words},
     complaint::{Complaint, Fault},
     includes,
     locate::Route,
@@ -14,6 +14,8 @@ use crate::{
 
 /// How many other failing uses of a name are followed back.
 const MOST_SIBLINGS: usize = 12;
+/// How many of the conditions around the failing line are followed back, innermost first.
+const MOST_CONDITIONS: usize = 3;
 
 pub fn failing_line(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let Some(site) = case
@@ -68,7 +70,8 @@ fn weigh(case: &Case, site: &Place, touch: &Touch) -> Option<Finding> {
     match &touch.how {
         How::Wrote => {
             let text = format!("It wrote the failing line, {label}: {code}.");
-            Some(finding(Kind::FailingLine, Weight::Cause, text))
+            let weight = Weight::cause_if(!cmake::is_only_a_conduit(case, site), Weight::Likely);
+            Some(finding(Kind::FailingLine, weight, text))
         }
         How::Edited { before, after } => {
             let (weight, is_edit) = weigh_edit(case, site, touch, before, after);
@@ -112,7 +115,28 @@ fn weigh_edit(
             !is_origin,
         );
     }
-    if focus(case, site).iter().any(|word| touch.brought(word)) {
+    if complaint.is_about_arity {
+        let callee = complaint.keyword();
+        let is_recounted = match callee.filter(|it| has_word(after, it)) {
+            Some(callee) => argument_counts(before, callee) != argument_counts(after, callee),
+            None => words(after)
+                .any(|word| argument_counts(before, word) != argument_counts(after, word)),
+        };
+        return (
+            Weight::cause_if(is_recounted, Weight::Support),
+            !is_recounted,
+        );
+    }
+    let parameters = |text: &str| {
+        let declared = Code::new(Language::C, text.as_bytes()).declarations(complaint.keyword()?);
+        declared.into_iter().next()?.parameters
+    };
+    let is_redeclared = complaint.fault == Fault::Mismatch
+        && site
+            .line
+            .is_some_and(|it| site.code.function_around(it).is_none())
+        && parameters(before) != parameters(after);
+    if is_redeclared || focus(case, site).iter().any(|word| touch.brought(word)) {
         return (Weight::Cause, false);
     }
     // A CMake command is often a long list, to which everyone adds.
@@ -208,7 +232,7 @@ pub fn earlier_use(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         && first.new.uses(name) > 0
     {
         let path = first.path;
-        let seen = includes::closure(&case.timelines[author.repo], &[path])?;
+        let seen = includes::closure(&case.timelines[author.repo], &[path], includes::Follow::All)?;
         if !seen.values().any(|code| code.declares(name)) {
             let text =
                 format!("It first used `{name}`, in `{path}`, with no declaration in sight.");
@@ -220,10 +244,16 @@ pub fn earlier_use(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
 
 /// Old code can fail because an `#if` or an `if()` now lets it in.
 pub fn conditions(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let Some((site, line)) = case.failing_line() else {
+    let Some((site, line)) = case.failing_line().filter(|(site, _)| site.is_old()) else {
         return Ok(());
     };
-    for condition in site.code.conditions(line) {
+    for condition in site
+        .code
+        .conditions(line)
+        .into_iter()
+        .rev()
+        .take(MOST_CONDITIONS)
+    {
         let touches = trace(&case.timelines[site.repo], &site.path, condition)?;
         if let Some(touch) = touches.iter().find(|touch| touch.changed_code()) {
             let cited = site.code.cite(&site.path, condition);

@@ -11,6 +11,7 @@ mod hints;
 mod includes;
 mod line;
 mod link;
+mod signatures;
 mod syntax;
 mod warnings;
 
@@ -27,11 +28,12 @@ const UNITS: &[Unit] = &[
     line::failing_line,
     line::earlier_use,
     line::conditions,
+    signatures::changed,
     frames::named_lines,
+    frames::macro_used,
     syntax::line_before,
     syntax::unmatched,
     declarations::removed,
-    declarations::changed,
     declarations::added,
     includes::removed,
     files::removed,

@@ -22,7 +22,9 @@ pub fn line_before(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let touches = trace(&case.timelines[site.repo], &site.path, before)?;
     if let Some(touch) = touches.iter().find(|touch| touch.changed_code()) {
         let code = site.code.line(before).trim();
-        let is_finished = code.ends_with([';', '{']) || code.starts_with('#') || code == "}";
+        let is_finished = code.ends_with([';', '{'])
+            || code.starts_with('#')
+            || code == "}" && !site.code.is_in_a_type(before);
         let wants_semicolon = case.error.message.contains(';');
         let weight = Weight::likely_if(!is_finished && wants_semicolon && site.is_old());
         let cited = site.code.cite(&site.path, before);
@@ -46,7 +48,9 @@ pub fn unmatched(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let is_syntax = fault == Fault::Syntax;
     let edits = match &case.site {
         Some(site) if is_syntax && site.is_old() => case.header_edits("")?,
-        Some(site) if site.code.language != Language::Other => case.edits_of(site)?,
+        Some(site) if site.code.language != Language::Other && (is_syntax || site.is_old()) => {
+            case.edits_of(site)?
+        }
         _ => return Ok(()),
     };
     for edit in edits {

@@ -1,0 +1,58 @@
+//! The parenthesised list after a name: a call's arguments or a function's parameters.
+
+use super::{find_word, is_word_char, squash, words};
+
+/// The items of the list that `text` starts with, and what follows it.
+fn split_list(text: &str) -> Option<(Vec<&str>, &str)> {
+    let text = text.trim_start().strip_prefix('(')?;
+    let mut items = Vec::new();
+    let (mut start, mut depth, mut in_string) = (0, 0_usize, false);
+    let has_templates = text.matches('<').count() == text.replace("->", "").matches('>').count();
+    for (at, c) in text.char_indices() {
+        let is_angle = has_templates && !text[..at].ends_with('-');
+        match c {
+            '"' => in_string = !in_string,
+            _ if in_string => {}
+            ',' | ')' if depth == 0 => {
+                items.push(text[start..at].trim());
+                start = at + 1;
+                if c == ')' {
+                    items.retain(|item| !matches!(*item, "" | "void"));
+                    return Some((items, &text[start..]));
+                }
+            }
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            '<' if is_angle => depth += 1,
+            '>' if is_angle => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    None
+}
+
+/// For each list that follows `name` in `text`, how many items it has.
+pub fn argument_counts(text: &str, name: &str) -> Vec<usize> {
+    let lists = find_word(text, name).filter_map(|at| split_list(&text[at + name.len()..]));
+    lists.map(|(items, _)| items.len()).collect()
+}
+
+/// From what follows a declared name: its parameters without their names, and its qualifiers.
+pub fn parameters(after_name: &str) -> Option<(Vec<String>, &str)> {
+    let (items, rest) = split_list(after_name)?;
+    // A constructor's initialisers are part of its body.
+    let qualifiers = rest.split(':').next().unwrap_or(rest);
+    Some((items.into_iter().map(parameter_type).collect(), qualifiers))
+}
+
+/// The type, and `=` if there is a default.
+fn parameter_type(parameter: &str) -> String {
+    const NO_TYPE_ALONE: [&str; 6] = ["const", "struct", "enum", "unsigned", "signed", "long"];
+    let (declared, default) = match parameter.split_once('=') {
+        Some((declared, _)) => (declared, "="),
+        None => (parameter, ""),
+    };
+    let kind = declared.trim_end().trim_end_matches(is_word_char);
+    let is_named = !kind.ends_with(':') && words(kind).any(|word| !NO_TYPE_ALONE.contains(&word));
+    squash(if is_named { kind } else { declared }) + default
+}

@@ -1,0 +1,145 @@
+//! Who changed a declaration so that the failing statement no longer fits it.
+
+use super::{
+    Finding, Side, Weight,
+    declarations::{Declared, MOST_NAMES, names_on_the_line, weigh},
+};
+use crate::{
+    Class, EvidenceKind as Kind,
+    case::Case,
+    code::{Mention, Usage, argument_counts},
+    complaint::{Fault, Name},
+    timeline::Result,
+};
+
+/// A function, type, macro or variable of the failing statement is declared differently now.
+pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let complaint = &case.complaint;
+    let subject = complaint.subject();
+    let is_relevant = match complaint.fault {
+        Fault::Mismatch | Fault::Other | Fault::Syntax => true,
+        // The object whose member is missing may have another type now.
+        Fault::Undeclared => subject.is_some_and(|it| it.owner.is_some()),
+        _ => false,
+    };
+    if case.error.class != Class::Compile || !is_relevant {
+        return Ok(());
+    }
+    let mut names = complaint.names.clone();
+    if !findings
+        .iter()
+        .any(|it| it.weight == Weight::Cause && !it.is_edit)
+    {
+        let is_new = |name: &Name| complaint.names.iter().all(|it| it.text != name.text);
+        names.extend(names_on_the_line(case).into_iter().filter(is_new));
+    }
+    names.retain(|name| complaint.fault != Fault::Undeclared || Some(name) != subject);
+    for name in names.iter().take(MOST_NAMES) {
+        let all = Declared::all(case, name)?;
+        let demand = Demand::of(case, name);
+        let was_broken = |it: &Declared| demand.is_met(&it.old) && !demand.is_met(&it.new);
+        let breaker = all
+            .iter()
+            .rfind(|it| was_broken(it))
+            .map(|it| it.edit.commit);
+        for this in &all {
+            let Declared { edit, old, new } = this;
+            let mut lost = old
+                .iter()
+                .filter(|it| !it.is_among(new) && !it.is_out_of_line);
+            let Some(lost) = lost.clone().find(|it| demand.fits(it)).or(lost.next()) else {
+                continue;
+            };
+            let successor = new.iter().find(|it| !it.is_among(old));
+            let ceiling = match breaker {
+                Some(commit) => Weight::cause_if(commit == edit.commit, Weight::Support),
+                None => ceiling(case, name, lost, successor),
+            };
+            let weight = weigh(case, edit, name, lost.owner.as_deref())?.min(ceiling);
+            let text = edit.describe_change(lost, successor);
+            let finding =
+                Side::Definition.finding(edit.commit, Kind::SignatureChanged, weight, text);
+            // Unless the old declaration is seen to have fitted, the change may have done no harm.
+            findings.push(finding.edit(breaker.is_none()));
+        }
+    }
+    Ok(())
+}
+
+/// What the failing statement is seen to ask of a function's declaration.
+enum Demand {
+    /// It is a call with this many arguments.
+    Arguments(usize),
+    /// It declares or defines the function with these parameters.
+    Parameters(Mention),
+    Unknown,
+}
+
+impl Demand {
+    fn of(case: &Case, name: &Name) -> Self {
+        let Some((site, line)) = case.failing_line() else {
+            return Self::Unknown;
+        };
+        let lines = site.code.statement(line);
+        let mut own = site.code.declarations(&name.text).into_iter();
+        let own = own
+            .find(|it| lines.contains(&it.line))
+            .filter(|it| it.parameters.is_some());
+        let counts = argument_counts(site.statement(), &name.text);
+        match (own, counts.first()) {
+            _ if case.complaint.fault != Fault::Mismatch => Self::Unknown,
+            (Some(own), _) => Self::Parameters(own),
+            (None, Some(&count)) => Self::Arguments(count),
+            (None, None) => {
+                gcc_call(&case.error.message, name).map_or(Self::Unknown, Self::Arguments)
+            }
+        }
+    }
+
+    fn fits(&self, declaration: &Mention) -> bool {
+        let shape = |it: &Mention| {
+            let is_const = it
+                .signature
+                .rsplit(')')
+                .next()
+                .is_some_and(|it| it.starts_with("const"));
+            it.parameters
+                .as_ref()
+                .map(|types| (types.concat().replace('=', ""), is_const))
+        };
+        match self {
+            Self::Arguments(count) => declaration.takes(*count),
+            Self::Parameters(own) => shape(declaration) == shape(own),
+            Self::Unknown => false,
+        }
+    }
+
+    /// A member's own definition, outside its class, meets no demand.
+    fn is_met(&self, declarations: &[Mention]) -> bool {
+        declarations
+            .iter()
+            .any(|it| !it.is_out_of_line && self.fits(it))
+    }
+}
+
+/// gcc spells out a failed call, which the source may not: `Box box(1, 2)`.
+fn gcc_call(message: &str, name: &Name) -> Option<usize> {
+    let (_, call) = message.split_once("for call to")?;
+    argument_counts(call, &name.text).pop()
+}
+
+/// The most that a changed declaration can weigh when it is not seen what broke the fit.
+fn ceiling(case: &Case, name: &Name, lost: &Mention, successor: Option<&Mention>) -> Weight {
+    let complaint = &case.complaint;
+    let is_the_misfit = Some(name) == complaint.subject() && complaint.fault == Fault::Mismatch;
+    let count = |it: &Mention| it.parameters.as_ref().map(Vec::len);
+    match complaint.fault {
+        _ if complaint.is_about_arity => {
+            Weight::likely_if(count(lost).is_some() && successor.and_then(count) != count(lost))
+        }
+        _ if complaint.is_only_a_warning() => Weight::likely_if(is_the_misfit),
+        Fault::Syntax => Weight::likely_if(lost.usage == Usage::Macro || successor.is_none()),
+        Fault::Undeclared => Weight::Support,
+        _ => Weight::cause_if(is_the_misfit, Weight::Likely),
+    }
+}
