@@ -194,7 +194,8 @@ fn verify_jwt(token: &str) -> Result<(), &'static str> {
         .map_err(|_| UNREADABLE)?
         .claims;
     let now = Utc::now().timestamp();
-    if claims["iss"] != APP_ID && claims["iss"] != APP_ID.to_string() {
+    let as_text = || claims["iss"].as_str()?.parse().ok();
+    if claims["iss"].as_u64().or_else(as_text) != Some(APP_ID) {
         return Err("'Issuer' claim ('iss') is not this App");
     }
     if claims["iat"].as_i64().is_none_or(|issued| issued > now) {

@@ -101,6 +101,7 @@ async fn runs_are_filtered() -> Result<()> {
     s.github.advance(MINUTE);
     s.github
         .start_run(REPO, NewRun::push("docs.yml", "Docs", &s.first))?;
+    s.github.add_workflow(REPO, "idle.yml", "Idle")?;
     let pr = s.pr("topic").await?;
     s.github.report_check(&pr, "test", Conclusion::Success)?;
     let now = s.github.now().format("%FT%TZ");
@@ -144,7 +145,7 @@ async fn runs_are_filtered() -> Result<()> {
     );
     assert_eq!(
         s.app.get(&format!("{API}/actions/workflows")).await?["total_count"],
-        3
+        4
     );
     assert_eq!(
         status_of(&s.app, &format!("{API}/actions/workflows/absent.yml/runs")).await?,

@@ -94,11 +94,12 @@ async fn the_transcript_counts_round_trips() -> Result<()> {
     // Three held writes are sure to overlap.
     let mut writes = s.github.hold_writes();
     let gather = async {
-        Ok(drop([
+        let _held = [
             writes.next().await,
             writes.next().await,
             writes.next().await,
-        ]))
+        ];
+        Ok(())
     };
     let open = || s.app.open_issue(REPO, "Talk", "");
     tokio::try_join!(open(), open(), open(), gather)?;

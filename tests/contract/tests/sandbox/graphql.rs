@@ -362,3 +362,52 @@ async fn the_timeline_has_references_and_edits() -> Result<()> {
     );
     s.conforms()
 }
+
+#[tokio::test]
+async fn the_timeline_follows_a_prs_whole_life() -> Result<()> {
+    let s = Scene::new().await?;
+    s.github.delete_branches_on_merge(REPO, true)?;
+    let (lower, pr) = (s.pr("lower").await?, s.pr_onto("upper", "lower").await?);
+    s.author.merge(&lower).await?;
+    s.author.close(&pr).await?;
+    s.author.reopen(&pr).await?;
+    let checkout = s.author.checkout(REPO, "upper").await?;
+    checkout.git(&["rebase", "origin/main"]).await?;
+    checkout.force_push().await?;
+    s.github.report_check(&pr, "build", Conclusion::Success)?;
+    s.reviewer.merge(&pr).await?;
+    let fields = "statusCheckRollup { state } timelineItems(first: 9) { nodes { __typename
+        ... on AutomaticBaseChangeSucceededEvent { id oldBase newBase } ... on MergedEvent { actor { login } } } }";
+    let life = read(&s, &pr, fields).await?;
+    let events = [
+        "AutomaticBaseChangeSucceeded",
+        "Closed",
+        "Reopened",
+        "HeadRefForcePushed",
+        "Merged",
+        "Closed",
+    ];
+    assert_eq!(
+        each(&life["timelineItems"]["nodes"], "/__typename"),
+        json!(events.map(|name| format!("{name}Event")))
+    );
+    assert_eq!(life["statusCheckRollup"]["state"], "SUCCESS");
+    s.conforms()
+}
+
+#[tokio::test]
+async fn an_issue_is_not_a_pull_request() -> Result<()> {
+    let s = Scene::new().await?;
+    let issue = s.author.open_issue(REPO, "Bug", "").await?;
+    let found = in_repo(
+        &s,
+        "issue(number: 1) { state } issueOrPullRequest(number: 1) { __typename }",
+    )
+    .await?;
+    assert_eq!(
+        found,
+        json!({"issue": {"state": "OPEN"}, "issueOrPullRequest": {"__typename": "Issue"}})
+    );
+    assert_fails(read(&s, &issue, "number").await, "NOT_FOUND");
+    s.conforms()
+}

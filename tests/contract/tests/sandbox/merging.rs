@@ -213,7 +213,7 @@ async fn a_merge_queue_takes_prs_in_turn() -> Result<()> {
     assert_eq!(land(&s, &one, json!({})).await?["status"], "enqueued");
     assert_eq!(merge_async(&s, &one, json!({})).await?.0, 200);
     let enqueue = async |pr: &Pr, head: &str| {
-        let mutation = "mutation($input: EnqueuePullRequestInput!) { enqueuePullRequest(input: $input) { mergeQueueEntry { position state } } }";
+        let mutation = "mutation($input: EnqueuePullRequestInput!) { enqueuePullRequest(input: $input) { mergeQueueEntry { id position state enqueuedAt enqueuer { login } pullRequest { number } } } }";
         s.app.graphql(mutation, json!({"input": {"pullRequestId": s.app.pr(pr).await?.node_id, "expectedHeadOid": head}})).await
     };
     assert_fails(enqueue(&two, &s.first).await, "Head branch was modified");
@@ -268,6 +268,8 @@ async fn merging_in_a_stack_takes_all_below_and_rebases_the_rest() -> Result<()>
         s.app.get(&two.path("pulls", "")).await?["stack"]["base"]["ref"],
         "main"
     );
+    let entry = read(&s, &one, "stackEntry { id stack { id number } }").await?;
+    assert_eq!(entry["stackEntry"]["stack"]["number"], 1);
     assert_fails(s.app.merge(&one).await, "405");
 
     s.github.require_checks(REPO, &["build"])?;
