@@ -1,0 +1,21 @@
+//! The rules that span a repository: reverts first, and one landing at a time.
+
+use std::collections::BTreeSet;
+
+use crate::decision::{Action, Intent};
+
+/// The intents that may go now, in the order to send them. The rest are decided again afterwards.
+pub fn admit(mut intents: Vec<Intent>) -> Vec<Intent> {
+    intents.sort_by_key(|intent| match &intent.action {
+        Action::Merge(squash) if squash.is_revert => (0, Some(squash.asked)),
+        Action::Open(proposal) if !proposal.draft => (1, None),
+        Action::Merge(squash) => (2, Some(squash.asked)),
+        _ => (3, None),
+    });
+    let mut landing_on = BTreeSet::new();
+    intents.retain(|intent| match &intent.action {
+        Action::Merge(squash) => landing_on.insert(squash.pr.repo.clone()),
+        _ => true,
+    });
+    intents
+}

@@ -1,0 +1,191 @@
+//! What a decision may ask about the outside, and the answers so far.
+//!
+//! A lookup that has no answer yet fails with [`Needs`]. The caller fetches those and decides again.
+
+use std::collections::BTreeMap;
+
+use landbot_blame::{Blame, PossibleFix};
+
+use crate::{
+    CommitRef, Login, PrRef, RepoName, Sha,
+    build::Lab,
+    mainline::{Mainline, Push},
+    pull::{Glance, Pull},
+};
+
+/// Questions that can be answered in any order, or all at once.
+#[derive(Debug, Default, PartialEq)]
+pub struct Needs(pub Vec<Need>);
+
+pub type Asked<T> = Result<T, Needs>;
+
+impl Needs {
+    /// Keeps the questions of a lookup that failed, so that several go out in one round.
+    pub fn gather<T>(&mut self, asked: Asked<T>) -> Option<T> {
+        asked.map_err(|needs| self.0.extend(needs.0)).ok()
+    }
+
+    pub fn settle(self) -> Asked<()> {
+        if self.0.is_empty() { Ok(()) } else { Err(self) }
+    }
+}
+
+/// The answers to one kind of question.
+#[derive(Clone)]
+pub struct Table<K, V> {
+    answers: BTreeMap<K, V>,
+    need: fn(K) -> Need,
+}
+
+impl<K: Ord + Clone, V> Table<K, V> {
+    pub fn get(&self, question: &K) -> Asked<&V> {
+        self.answers
+            .get(question)
+            .ok_or_else(|| Needs(vec![(self.need)(question.clone())]))
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = &V> {
+        self.answers.values()
+    }
+
+    pub fn get_mut(&mut self, question: &K) -> Option<&mut V> {
+        self.answers.get_mut(question)
+    }
+
+    pub fn set(&mut self, question: K, answer: V) {
+        self.answers.insert(question, answer);
+    }
+
+    pub fn forget(&mut self, mut stale: impl FnMut(&K, &V) -> bool) {
+        self.answers
+            .retain(|question, answer| !stale(question, answer));
+    }
+
+    pub fn clear(&mut self) {
+        self.answers.clear();
+    }
+
+    fn clear_if_over(&mut self, limit: usize) {
+        if self.answers.len() > limit {
+            self.clear();
+        }
+    }
+}
+
+macro_rules! questions {
+    ($($(#[$doc:meta])* $need:ident in $table:ident: $question:ty => $answer:ty,)*) => {
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Need {
+            $($(#[$doc])* $need($question),)*
+        }
+
+        #[derive(Clone)]
+        pub struct Facts {
+            $($(#[$doc])* pub $table: Table<$question, $answer>,)*
+        }
+
+        impl Default for Facts {
+            fn default() -> Self {
+                Self { $($table: Table { answers: BTreeMap::new(), need: Need::$need },)* }
+            }
+        }
+
+        impl Facts {
+            /// Bounds memory. Whatever still matters is asked for again.
+            pub fn trim(&mut self) {
+                $(self.$table.clear_if_over(10_000);)*
+            }
+        }
+    };
+}
+
+questions! {
+    /// The watched branch.
+    Mainline in mainlines: RepoName => Mainline,
+    /// The builders that a repository's commits start.
+    Lab in labs: RepoName => Lab,
+    /// `None` if there is no such pull request.
+    Pull in pulls: PrRef => Option<Pull>,
+    /// The open pull requests into a branch, the most recently active first.
+    OpenInto in open_into: Branch => Vec<Glance>,
+    /// The moves of a branch, oldest first. `None` if they cannot be read.
+    Pushes in pushes: Branch => Option<Vec<Push>>,
+    /// Whether someone has write access. `None` if the asker may not know.
+    CanWrite in can_write: (RepoName, Login) => Option<bool>,
+    /// The pull request that landed as a commit.
+    PullOf in pull_of: CommitRef => Option<PrRef>,
+    /// The paths that a commit changed.
+    Paths in paths: CommitRef => Vec<String>,
+    /// The commits after one, up to a tip, that change any of its paths. Oldest first.
+    Touching in touching: (CommitRef, Sha) => Vec<Sha>,
+    /// The landed commits that a change exactly undoes, newest first, given those that it names.
+    Undoes in undoes: (Change, Vec<Sha>) => Vec<Sha>,
+    /// How much of a landed commit a change repeats.
+    Likeness in likeness: (Change, Sha) => Likeness,
+    /// What reverting commits, newest first, on top of a commit would do.
+    Trial in trials: (CommitRef, Vec<Sha>) => Trial,
+    /// The suspects for an incident's errors.
+    Blame in blames: BlameQuestion => Blame,
+    /// The later commits that may have fixed an incident's error.
+    Fixes in fixes: FixQuestion => Vec<PossibleFix>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Branch {
+    pub repo: RepoName,
+    pub name: String,
+}
+
+/// A diff.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    /// A landed commit against its first parent.
+    Landed(CommitRef),
+    /// A pull request's head against where it left the watched branch.
+    Proposed(PrRef, Sha),
+}
+
+impl Change {
+    pub fn repo(&self) -> &RepoName {
+        match self {
+            Self::Landed(commit) => &commit.repo,
+            Self::Proposed(pr, _) => &pr.repo,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Likeness {
+    /// The share of the commit's edits that the change also makes.
+    pub percent: u8,
+    /// It makes those edits and no others.
+    pub identical: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trial {
+    Clean,
+    /// Their edits are gone already.
+    Empty,
+    /// In these paths.
+    Conflict(Vec<String>),
+}
+
+/// For each repository, the commits after the first up to the second.
+pub type Ranges = BTreeMap<RepoName, (Sha, Sha)>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BlameQuestion {
+    pub incident: String,
+    /// The build that the incident's errors are from.
+    pub witness: String,
+    pub ranges: Ranges,
+    pub worker_changed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FixQuestion {
+    pub incident: String,
+    pub culprit: CommitRef,
+    pub later: Ranges,
+}

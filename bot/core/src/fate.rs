@@ -1,0 +1,148 @@
+//! What became of a landed commit. Messages suggest where to look, and diffs decide.
+
+use crate::{
+    Asked, CommitRef, RepoName, Sha, World,
+    facts::{Change, Likeness},
+    pull::Pull,
+    text::spelling,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fate {
+    Standing,
+    Reverted { by: Sha },
+    Reapplied { reverted_by: Sha, with: Sha },
+}
+
+/// What a change is, going by its diff.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Ordinary,
+    /// It exactly undoes these commits, newest first.
+    Revert(Vec<Sha>),
+    /// It exactly undoes a revert. That needs review like any other change.
+    Reapply,
+}
+
+/// Bounds every walk along a chain of reverts and reapplies.
+const LONGEST_CHAIN: usize = 16;
+
+impl World<'_> {
+    fn undoes(&self, change: Change, message: &str) -> Asked<&Vec<Sha>> {
+        let mainline = self.mainline(change.repo())?;
+        let mut named = mainline.named_in(change.repo(), message);
+        if let Change::Landed(commit) = &change {
+            named.retain(|sha| !mainline.holds(sha, &commit.sha));
+        }
+        self.facts.undoes.get(&(change, named))
+    }
+
+    fn message_of(&self, commit: &CommitRef) -> Asked<&str> {
+        Ok(self
+            .mainline(&commit.repo)?
+            .get(&commit.sha)
+            .map_or("", |commit| &commit.message))
+    }
+
+    fn kind(&self, change: Change, message: &str, depth: usize) -> Asked<Kind> {
+        let repo = change.repo().clone();
+        let undone = self.undoes(change, message)?;
+        if undone.is_empty() || depth == LONGEST_CHAIN {
+            return Ok(Kind::Ordinary);
+        }
+        for sha in undone {
+            let commit = repo.commit(sha);
+            let message = self.message_of(&commit)?;
+            if let Kind::Revert(_) = self.kind(Change::Landed(commit), message, depth + 1)? {
+                return Ok(Kind::Reapply);
+            }
+        }
+        Ok(Kind::Revert(undone.clone()))
+    }
+
+    pub fn kind_of_commit(&self, commit: &CommitRef) -> Asked<Kind> {
+        self.kind(Change::Landed(commit.clone()), self.message_of(commit)?, 0)
+    }
+
+    pub fn kind_of_pull(&self, pull: &Pull) -> Asked<Kind> {
+        if !self.watches(&pull.pr.repo) {
+            return Ok(Kind::Ordinary);
+        }
+        self.kind(
+            Change::Proposed(pull.pr.clone(), pull.head.clone()),
+            &pull.message(),
+            0,
+        )
+    }
+
+    /// The later commits that change a path that `commit` changed, oldest first.
+    pub fn touching(&self, commit: &CommitRef) -> Asked<&[Sha]> {
+        match self.mainline(&commit.repo)?.after(&commit.sha).last() {
+            Some(tip) => Ok(self
+                .facts
+                .touching
+                .get(&(commit.clone(), tip.sha.clone()))?),
+            None => Ok(&[]),
+        }
+    }
+
+    /// Whether `message`, written in `here`, names `commit`.
+    pub fn names(&self, message: &str, here: &RepoName, commit: &CommitRef) -> Asked<bool> {
+        let title = self.message_of(commit)?.lines().next().unwrap_or_default();
+        Ok(spelling::named(&commit.repo, message, here).includes(&commit.sha, title))
+    }
+
+    /// How alike they are, if `change` brings `original` back.
+    pub fn reapplies(
+        &self,
+        change: Change,
+        message: &str,
+        original: &CommitRef,
+    ) -> Asked<Option<Likeness>> {
+        // A fix may rewrite much of a small change, so less will do when the message vouches for it.
+        const NAMED: u8 = 35;
+        const UNNAMED: u8 = 70;
+        let likeness = *self.facts.likeness.get(&(change, original.sha.clone()))?;
+        let enough = if self.names(message, &original.repo, original)? {
+            NAMED
+        } else {
+            UNNAMED
+        };
+        Ok((likeness.percent >= enough).then_some(likeness))
+    }
+
+    pub fn fate(&self, commit: &CommitRef) -> Asked<Fate> {
+        let mut reverted_by: Option<&Sha> = None;
+        for sha in self.touching(commit)? {
+            let later = commit.repo.commit(sha);
+            let message = self.message_of(&later)?;
+            let change = Change::Landed(later);
+            match reverted_by {
+                None if self.undoes(change.clone(), message)?.contains(&commit.sha) => {
+                    reverted_by = Some(sha)
+                }
+                Some(revert) if self.reapplies(change, message, commit)?.is_some() => {
+                    return Ok(Fate::Reapplied {
+                        reverted_by: revert.clone(),
+                        with: sha.clone(),
+                    });
+                }
+                _ => {}
+            }
+        }
+        Ok(reverted_by.map_or(Fate::Standing, |by| Fate::Reverted { by: by.clone() }))
+    }
+
+    /// The commit that carries the change of `commit` now, and the revert of it if that is out too.
+    pub fn latest_form(&self, commit: &CommitRef) -> Asked<(CommitRef, Option<Sha>)> {
+        let mut latest = commit.clone();
+        for _ in 0..LONGEST_CHAIN {
+            match self.fate(&latest)? {
+                Fate::Standing => break,
+                Fate::Reverted { by } => return Ok((latest, Some(by))),
+                Fate::Reapplied { with, .. } => latest.sha = with,
+            }
+        }
+        Ok((latest, None))
+    }
+}

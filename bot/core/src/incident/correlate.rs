@@ -1,0 +1,196 @@
+//! Joins red builds into incidents, by the signatures of their errors.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use landbot_blame::{BuildError, Class, Signature};
+
+use super::{Incident, Mark, Streak, range};
+use crate::{
+    Asked, RepoName, Span, World,
+    build::{Build, Colour, Failure},
+    fate::Fate,
+};
+
+/// A red build older than this opens no incident.
+const NEWS: Span = Span::hours(7 * 24);
+
+/// The incidents that new red builds of the commits of `repo` open or add to.
+pub fn correlate(world: World<'_>, repo: &RepoName) -> Asked<Vec<Incident>> {
+    let known: BTreeSet<&String> = world
+        .state
+        .incidents
+        .values()
+        .flat_map(|incident| &incident.builds)
+        .collect();
+    let mainline = world.mainline(repo)?;
+    let red = world
+        .facts
+        .labs
+        .get(repo)?
+        .builders
+        .values()
+        .flatten()
+        .filter(|build| build.colour == Colour::Red);
+    let red = red.filter(|build| build.finished + NEWS > world.now && !known.contains(&build.id));
+    let mut fresh: Vec<(usize, &Build)> = red
+        .filter_map(|build| Some((mainline.position(&build.commit)?, build)))
+        .collect();
+    fresh.retain(|(_, build)| build.failures().iter().any(is_tracked));
+    if fresh.is_empty() {
+        return Ok(Vec::new());
+    }
+    fresh.sort_by_key(|(position, build)| (*position, build.started));
+
+    let mut incidents = world.state.incidents.clone();
+    for (_, build) in fresh {
+        for failure in build
+            .failures()
+            .iter()
+            .filter(|failure| is_tracked(failure))
+        {
+            place(world, &mut incidents, build, failure)?;
+        }
+    }
+    Ok(incidents
+        .into_values()
+        .filter(|incident| world.state.incidents.get(&incident.id) != Some(incident))
+        .collect())
+}
+
+fn is_tracked(failure: &Failure) -> bool {
+    (failure.class.is_build_breakage() || failure.class == Class::Infra)
+        && failure
+            .errors
+            .iter()
+            .any(|error| error.class == failure.class)
+}
+
+fn place(
+    world: World<'_>,
+    incidents: &mut BTreeMap<String, Incident>,
+    build: &Build,
+    failure: &Failure,
+) -> Asked<()> {
+    let mark = Mark::of(world, build)?;
+    let errors: Vec<(Signature, &BuildError)> = (failure.errors.iter())
+        .filter(|error| {
+            error.class == failure.class
+                || (error.class.is_build_breakage() && failure.class.is_build_breakage())
+        })
+        .map(|error| (error.signature(), error))
+        .collect();
+    let mut unexplained = errors.clone();
+    for incident in incidents.values_mut() {
+        let Some((_, error)) = errors
+            .iter()
+            .find(|(signature, _)| *signature == incident.signature)
+        else {
+            continue;
+        };
+        if !is_same_outbreak(world, incident, &mark)? {
+            continue;
+        }
+        let came_with: Vec<Signature> = incident
+            .other_errors
+            .iter()
+            .map(BuildError::signature)
+            .collect();
+        // One fault shows as different errors in a file from compiler to compiler.
+        unexplained.retain(|(signature, other)| {
+            *signature != incident.signature
+                && !came_with.contains(signature)
+                && (other.file.is_none() || other.file != error.file)
+        });
+        if add(world, incident, build, failure, &mark)? {
+            incident.error = (*error).clone();
+        }
+    }
+    let Some(((signature, error), others)) = unexplained.split_first() else {
+        return Ok(());
+    };
+    let day = build.finished.format("%Y%m%d");
+    let id = (1..)
+        .map(|number| format!("{day}-{number}"))
+        .find(|id| !incidents.contains_key(id))
+        .unwrap_or_default();
+    let incident = Incident {
+        id: id.clone(),
+        signature: signature.clone(),
+        error: (*error).clone(),
+        other_errors: others.iter().map(|(_, error)| (*error).clone()).collect(),
+        witness: build.id.clone(),
+        builds: BTreeSet::from([build.id.clone()]),
+        streaks: vec![streak(build, failure, &mark)],
+        finding: None,
+        gone: None,
+        asked: Vec::new(),
+        opened: build.finished,
+        ended: None,
+    };
+    incidents.insert(id, incident);
+    Ok(())
+}
+
+/// An error that comes back after a pass, or after its culprit's revert, has a new cause.
+fn is_same_outbreak(world: World<'_>, incident: &Incident, red: &Mark) -> Asked<bool> {
+    if let Some(culprit) = incident.culprit()
+        && let Fate::Reverted { by }
+        | Fate::Reapplied {
+            reverted_by: by, ..
+        } = world.fate(&culprit)?
+        && red.holds(world, &culprit.repo.commit(&by))?
+    {
+        return Ok(false);
+    }
+    let pass = match &incident.gone {
+        Some(pass) => Some(pass.clone()),
+        None => range::pass_after_failure(world, incident)?,
+    };
+    match pass {
+        Some(pass) => Ok(!range::follows(world, red, &pass)?),
+        None => Ok(incident.ended.is_none()),
+    }
+}
+
+fn streak(build: &Build, failure: &Failure, mark: &Mark) -> Streak {
+    Streak {
+        home: build.repo.clone(),
+        step: failure.step.clone(),
+        good: None,
+        first: mark.clone(),
+        last: mark.clone(),
+    }
+}
+
+/// Returns whether `build` is now the witness.
+fn add(
+    world: World<'_>,
+    incident: &mut Incident,
+    build: &Build,
+    failure: &Failure,
+    mark: &Mark,
+) -> Asked<bool> {
+    if !incident.builds.insert(build.id.clone()) {
+        return Ok(false);
+    }
+    let lead = &incident.lead().first;
+    let is_earliest = range::follows(world, lead, mark)?
+        && (lead.revisions != mark.revisions || lead.builder == mark.builder);
+    match incident
+        .streaks
+        .iter_mut()
+        .find(|streak| streak.home == build.repo && streak.builder() == build.builder)
+    {
+        Some(streak) if range::follows(world, &streak.first, mark)? => {
+            streak.first = mark.clone();
+            streak.good = None;
+        }
+        Some(streak) if !range::follows(world, &streak.last, mark)? => streak.last = mark.clone(),
+        Some(_) => {}
+        None => incident.streaks.push(streak(build, failure, mark)),
+    }
+    if is_earliest {
+        incident.witness.clone_from(&build.id);
+    }
+    Ok(is_earliest)
+}

@@ -1,0 +1,117 @@
+//! Reasons, beyond the log and the diffs, not to call the top suspect the culprit yet.
+
+use landbot_blame::Class;
+
+use super::Incident;
+use crate::{
+    Asked, CommitRef, PrRef, RepoName, World, plan,
+    pull::Pull,
+    text::links::{self, Relation},
+};
+
+type Doubt = fn(World<'_>, &Incident, &CommitRef) -> Asked<Option<String>>;
+
+const DOUBTS: [Doubt; 2] = [not_provably_held, skew];
+
+pub(super) fn first(world: World<'_>, incident: &Incident) -> Asked<Option<String>> {
+    let Some(culprit) = incident.culprit() else {
+        return Ok(None);
+    };
+    for doubt in DOUBTS {
+        if let Some(why) = doubt(world, incident, &culprit)? {
+            return Ok(Some(why));
+        }
+    }
+    Ok(None)
+}
+
+fn not_provably_held(
+    world: World<'_>,
+    incident: &Incident,
+    culprit: &CommitRef,
+) -> Asked<Option<String>> {
+    Ok((!incident.failed_with(world, culprit)?)
+        .then(|| format!("{culprit} landed while the build ran, so the build may not have held it. The next build will tell.")))
+}
+
+/// A builder pairs the commit that started it with the newest of every other repository, so a new
+/// test can meet a compiler that is too old for it. A test suite's own CMake needs no compiler.
+fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Asked<Option<String>> {
+    let home = &incident.lead().home;
+    if incident.error.class == Class::Configure
+        || incident
+            .streaks
+            .iter()
+            .any(|streak| streak.home == culprit.repo)
+    {
+        return Ok(None);
+    }
+    let doubt = |lacks: String| {
+        Ok(Some(format!(
+            "This may be skew: no failing build had {lacks}. A failure with that would settle it."
+        )))
+    };
+    let mut needed = Vec::new();
+    if let Some(pull) = world.pull_of(culprit)? {
+        for pr in linked(pull, home) {
+            let Some(other) = world.pull(&pr)? else {
+                continue;
+            };
+            match other.merge() {
+                Some(merge) => needed.extend(
+                    world
+                        .mainline(home)?
+                        .first_holding(&merge.commit, merge.at)
+                        .map(|sha| (sha, pr.to_string())),
+                ),
+                // If the other is meant to land second, this one was meant to stand without it.
+                None if other.is_open() && !plan::dependents(world, &pull.pr)?.contains(&pr) => {
+                    return doubt(format!("{pr}, which has not landed"));
+                }
+                None => {}
+            }
+        }
+    }
+    if needed.is_empty() {
+        let landed = world.landed_at(culprit)?;
+        let pushes = world.branch_pushes(home)?;
+        let Some(then) =
+            landed.and_then(|landed| pushes.iter().rev().find(|push| push.at <= landed))
+        else {
+            return doubt(format!(
+                "{home} provably as new as it was when {culprit} landed"
+            ));
+        };
+        needed.push((
+            &then.after,
+            format!(
+                "{}, the tip when {culprit} landed",
+                home.commit(&then.after)
+            ),
+        ));
+    }
+    for (sha, name) in needed {
+        if !incident.failed_with(world, &home.commit(sha))? {
+            return doubt(name);
+        }
+    }
+    Ok(None)
+}
+
+/// The pull requests in `repo` that `pull` is tied to, from either end.
+fn linked(pull: &Pull, repo: &RepoName) -> Vec<PrRef> {
+    let stated = |writer: &PrRef, body: &str| {
+        links::read(writer, body)
+            .links
+            .into_iter()
+            .filter(|link| link.relation != Relation::Mention)
+    };
+    let from_others = pull
+        .named_by
+        .iter()
+        .filter(|(writer, body)| stated(writer, body).any(|link| link.to == pull.pr));
+    let all = stated(&pull.pr, &pull.body)
+        .map(|link| link.to)
+        .chain(from_others.map(|(writer, _)| writer.clone()));
+    all.filter(|pr| pr.repo == *repo).collect()
+}

@@ -1,0 +1,358 @@
+//! An incident is one error, on however many builders, from its first red build until it is over.
+
+mod correlate;
+mod doubts;
+mod range;
+pub(crate) mod words;
+
+use std::collections::BTreeSet;
+
+use landbot_blame::{BuildError, Class, Signature, Suspect, Verdict};
+use serde::{Deserialize, Serialize};
+
+pub use self::correlate::correlate;
+use crate::{
+    Asked, CommitRef, RepoName, Sha, Span, Time, World,
+    build::{Build, Colour, Revisions},
+    decision::{Decision, Place},
+    facts::{BlameQuestion, Ranges},
+    policy::Mode,
+    reversal::Reversal,
+    state::Record,
+};
+
+/// An incident with no red build for this long is over, whatever became of its builders.
+const SILENCE: Span = Span::hours(30 * 24);
+const MOST_QUESTIONS: usize = 3;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub id: String,
+    pub signature: Signature,
+    pub error: BuildError,
+    /// The errors that came with it.
+    pub other_errors: Vec<BuildError>,
+    /// The build that the errors are from: the earliest along the branch.
+    pub witness: String,
+    /// Every red build that showed it.
+    pub builds: BTreeSet<String>,
+    pub streaks: Vec<Streak>,
+    pub finding: Option<Finding>,
+    /// A later build that got past it.
+    pub gone: Option<Mark>,
+    /// The suspects that were asked about it.
+    pub asked: Vec<CommitRef>,
+    pub opened: Time,
+    pub ended: Option<Time>,
+}
+
+/// The error on one builder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Streak {
+    /// The repository whose commits start its builds.
+    pub home: RepoName,
+    pub step: String,
+    /// The last build before `first` that got past the failing point.
+    pub good: Option<Mark>,
+    pub first: Mark,
+    pub last: Mark,
+}
+
+/// A build, as much of it as an incident needs after the build itself is forgotten.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    pub build: String,
+    pub builder: String,
+    pub url: String,
+    pub worker: Option<String>,
+    pub started: Time,
+    pub revisions: Revisions,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub verdict: Verdict,
+    /// Best first.
+    pub suspects: Vec<Suspect>,
+    pub explanation: Vec<String>,
+    pub ranges: Ranges,
+}
+
+impl Mark {
+    fn of(world: World<'_>, build: &Build) -> Asked<Self> {
+        Ok(Self {
+            build: build.id.clone(),
+            builder: build.builder.clone(),
+            url: build.url.clone(),
+            worker: build.worker.clone(),
+            started: build.started,
+            revisions: world.revisions(build)?,
+        })
+    }
+
+    pub(crate) fn holds(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
+        world.revision_holds(self.revisions.get(&commit.repo), &commit.repo, &commit.sha)
+    }
+}
+
+impl Streak {
+    pub fn builder(&self) -> &str {
+        &self.first.builder
+    }
+
+    pub(crate) fn builds<'a>(&self, world: World<'a>) -> Asked<&'a [Build]> {
+        if !world.watches(&self.home) {
+            return Ok(&[]);
+        }
+        Ok(world.facts.labs.get(&self.home)?.builds_of(self.builder()))
+    }
+}
+
+impl Incident {
+    pub fn suspects(&self) -> Vec<CommitRef> {
+        self.finding
+            .iter()
+            .flat_map(|finding| &finding.suspects)
+            .filter_map(commit_of)
+            .collect()
+    }
+
+    pub fn culprit(&self) -> Option<CommitRef> {
+        commit_of(
+            self.finding
+                .as_ref()
+                .filter(|finding| finding.verdict == Verdict::Culprit)?
+                .suspects
+                .first()?,
+        )
+    }
+
+    pub fn errors(&self) -> Vec<BuildError> {
+        [&self.error]
+            .into_iter()
+            .chain(&self.other_errors)
+            .cloned()
+            .collect()
+    }
+
+    pub fn is_open_on(&self, builder: &str) -> bool {
+        self.ended.is_none()
+            && self
+                .streaks
+                .iter()
+                .any(|streak| streak.builder() == builder)
+    }
+
+    /// The streak that the errors are from.
+    pub fn lead(&self) -> &Streak {
+        self.streaks
+            .iter()
+            .find(|streak| streak.first.build == self.witness)
+            .unwrap_or(&self.streaks[0])
+    }
+
+    /// Whether a build with this error provably held `commit`.
+    pub(crate) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
+        for mark in self
+            .streaks
+            .iter()
+            .flat_map(|streak| [&streak.first, &streak.last])
+        {
+            if mark.holds(world, commit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn commit_of(suspect: &Suspect) -> Option<CommitRef> {
+    Some(suspect.repo.parse::<RepoName>().ok()?.commit(&suspect.sha))
+}
+
+pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
+    let mut incident = incident.clone();
+    let mut decision = Decision::default();
+    if incident.gone.is_none() {
+        incident.gone = range::pass_after_failure(world, &incident)?;
+    }
+    let is_acted_on = match incident.culprit() {
+        Some(culprit) => world.fate(&culprit)? != crate::fate::Fate::Standing,
+        None => false,
+    };
+    if incident.gone.is_none() && !is_acted_on {
+        investigate(world, &mut incident)?;
+        if let Some(culprit) = incident.culprit() {
+            decision
+                .records
+                .extend(Reversal::accuse(world, &culprit, &incident));
+        }
+    }
+    if is_over(world, &incident)? {
+        incident.ended = Some(world.now);
+    }
+    ask_suspects(world, &mut incident, &mut decision)?;
+    tell_contact(world, &incident, &mut decision);
+    decision.records.push(Record::Incident(Box::new(incident)));
+    Ok(decision)
+}
+
+/// Brings the incident's range and finding up to date with the builds known now.
+pub fn investigate(world: World<'_>, incident: &mut Incident) -> Asked<()> {
+    for streak in &mut incident.streaks {
+        if let Some(good) = range::last_good(world, streak, incident.error.class)? {
+            streak.good = Some(good);
+        }
+    }
+    let unsure = |why: String| Finding {
+        verdict: Verdict::None,
+        suspects: Vec::new(),
+        explanation: vec![why],
+        ranges: Ranges::new(),
+    };
+    let finding = match range::ranges(world, incident)? {
+        _ if !incident.error.class.is_build_breakage() => unsure(format!(
+            "A failure of class {} is not traced to a commit.",
+            incident.error.class
+        )),
+        Err(why) => unsure(why),
+        Ok(ranges) => {
+            let worker_changed = incident.streaks.iter().all(|streak| {
+                streak
+                    .good
+                    .as_ref()
+                    .is_none_or(|good| good.worker != streak.first.worker)
+            });
+            let question = BlameQuestion {
+                incident: incident.id.clone(),
+                witness: incident.witness.clone(),
+                ranges,
+                worker_changed,
+            };
+            let blame = world.facts.blames.get(&question)?;
+            Finding {
+                verdict: blame.verdict,
+                suspects: blame.suspects.clone(),
+                explanation: blame.explanation.clone(),
+                ranges: question.ranges,
+            }
+        }
+    };
+    incident.finding = Some(finding);
+    if let Some(doubt) = doubts::first(world, incident)?
+        && let Some(finding) = &mut incident.finding
+    {
+        finding.verdict = Verdict::Suspects;
+        finding.explanation = vec![doubt];
+    }
+    Ok(())
+}
+
+/// With a reverted culprit, it is over when the builders that failed are green with the reapply.
+fn is_over(world: World<'_>, incident: &Incident) -> Asked<bool> {
+    if incident
+        .streaks
+        .iter()
+        .all(|streak| streak.last.started + SILENCE < world.now)
+    {
+        return Ok(true);
+    }
+    let mut reapply: Option<(RepoName, Sha)> = None;
+    if let Some(culprit) = incident.culprit() {
+        let (latest, revert) = world.latest_form(&culprit)?;
+        let is_given_up = world
+            .state
+            .reversals
+            .get(&latest)
+            .is_some_and(Reversal::is_given_up);
+        match revert {
+            Some(_) if !is_given_up => return Ok(false),
+            None if latest != culprit => reapply = Some((latest.repo, latest.sha)),
+            _ => {}
+        }
+    }
+    for streak in &incident.streaks {
+        let mut recovered = false;
+        for build in streak.builds(world)? {
+            recovered |= match &reapply {
+                Some((repo, sha)) => {
+                    build.colour == Colour::Green && world.build_holds(build, repo, sha)?
+                }
+                None => {
+                    build.got_past(&streak.step, incident.error.class)
+                        && range::follows(world, &Mark::of(world, build)?, &streak.last)?
+                }
+            };
+        }
+        if !recovered {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decision) -> Asked<()> {
+    let is_unsure = incident.gone.is_none()
+        && incident.ended.is_none()
+        && incident
+            .finding
+            .as_ref()
+            .is_some_and(|finding| finding.verdict == Verdict::Suspects);
+    let mut suspects = if is_unsure {
+        incident.suspects()
+    } else {
+        Vec::new()
+    };
+    // One commit often causes several errors. If it stands accused of one, leave the others in peace.
+    if suspects.first().is_some_and(|top| {
+        world
+            .state
+            .accusers(top)
+            .any(|other| other.id != incident.id)
+    }) {
+        suspects.clear();
+    }
+    suspects.truncate(MOST_QUESTIONS);
+    for suspect in &suspects {
+        let may_speak = world.policy(&suspect.repo).revert.mode >= Mode::Comment;
+        if may_speak && incident.asked.len() < MOST_QUESTIONS && !incident.asked.contains(suspect) {
+            incident.asked.push(suspect.clone());
+        }
+    }
+    for asked in &incident.asked {
+        let pull = world.pull_of(asked)?;
+        let text = if suspects.contains(asked) {
+            words::question(incident, asked, pull)
+        } else {
+            words::withdrawal(incident, asked)
+        };
+        decision.say(
+            Place::of(asked, pull.map(|pull| &pull.pr)),
+            "question",
+            &incident.id,
+            text,
+        );
+    }
+    Ok(())
+}
+
+/// A failure that comes back with no commit to explain it is for whoever keeps the worker.
+fn tell_contact(world: World<'_>, incident: &Incident, decision: &mut Decision) {
+    let policy = world.policy(&incident.lead().home);
+    let is_unexplained = incident.finding.as_ref().is_some_and(|finding| {
+        finding.verdict == Verdict::None
+            && (incident.error.class == Class::Infra || !finding.ranges.is_empty())
+    });
+    if let Some(contact) = &policy.contact
+        && policy.revert.mode >= Mode::Comment
+        && is_unexplained
+        && incident.gone.is_none()
+        && incident.builds.len() > 1
+    {
+        decision.notify(
+            contact,
+            format!("worker:{}", incident.id),
+            words::broken_worker(incident),
+        );
+    }
+}

@@ -1,0 +1,134 @@
+//! Orders builds by ancestry, and finds the commits between the last good one and the first bad.
+
+use std::collections::BTreeSet;
+
+use landbot_blame::Class;
+
+use super::{Incident, Mark, Streak};
+use crate::{Asked, RepoName, World, build::Revision, facts::Ranges};
+
+/// Whether `later` provably held all that `earlier` may have, in every repository that both use.
+/// Only between builds of the very same commits does the clock decide.
+pub(crate) fn follows(world: World<'_>, later: &Mark, earlier: &Mark) -> Asked<bool> {
+    let mut is_ahead = false;
+    for (repo, then) in &earlier.revisions {
+        let Some(now) = later.revisions.get(repo) else {
+            continue;
+        };
+        match (now.low(), then.high()) {
+            (Some(now), Some(then)) if world.mainline(repo)?.holds(now, then) => {
+                is_ahead |= now != then
+            }
+            // Such a repository is always checked out at its latest.
+            (_, None) if later.started > earlier.started => {}
+            _ => return Ok(false),
+        }
+    }
+    Ok(is_ahead || (later.build != earlier.build && later.started >= earlier.started))
+}
+
+pub(super) fn last_good(world: World<'_>, streak: &Streak, class: Class) -> Asked<Option<Mark>> {
+    let mut earlier = Vec::new();
+    for build in streak
+        .builds(world)?
+        .iter()
+        .filter(|build| build.got_past(&streak.step, class))
+    {
+        let mark = Mark::of(world, build)?;
+        let mut precedes = !follows(world, &mark, &streak.first)?;
+        for (repo, bad) in &streak.first.revisions {
+            let bounds = bad
+                .high()
+                .zip(mark.revisions.get(repo).and_then(Revision::low));
+            precedes &= match bounds {
+                Some((bad, good)) => world.mainline(repo)?.holds(bad, good),
+                None => false,
+            };
+        }
+        if precedes {
+            earlier.push(build);
+        }
+    }
+    world
+        .furthest(earlier)?
+        .map(|build| Mark::of(world, build))
+        .transpose()
+}
+
+/// A build that got past the error after it was seen, on a builder that had it or on one just like it.
+pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Asked<Option<Mark>> {
+    let mut earliest: Option<Mark> = None;
+    for streak in incident
+        .streaks
+        .iter()
+        .filter(|streak| world.watches(&streak.home))
+    {
+        let policy = world.policy(&streak.home);
+        let twins = policy
+            .group_of(streak.builder())
+            .filter(|group| group.identical);
+        let builders = world.facts.labs.get(&streak.home)?.builders.iter();
+        let alike = builders.filter(|(name, _)| {
+            *name == streak.builder() || (twins.is_some() && policy.group_of(name) == twins)
+        });
+        for build in alike
+            .flat_map(|(_, builds)| builds)
+            .filter(|build| build.got_past(&streak.step, incident.error.class))
+        {
+            let mark = Mark::of(world, build)?;
+            // A twin's pass on the very same commits counts whichever of the two started first.
+            let is_twin_of_failure =
+                mark.builder != streak.first.builder && mark.revisions == streak.first.revisions;
+            let is_earlier = earliest
+                .as_ref()
+                .map_or(Ok(true), |other| follows(world, other, &mark))?;
+            if is_earlier && (is_twin_of_failure || follows(world, &mark, &streak.first)?) {
+                earliest = Some(mark);
+            }
+        }
+    }
+    Ok(earliest)
+}
+
+/// The commits that every builder's range holds, or why they cannot be known.
+pub(super) fn ranges(world: World<'_>, incident: &Incident) -> Asked<Result<Ranges, String>> {
+    let repos: BTreeSet<&RepoName> = incident
+        .streaks
+        .iter()
+        .flat_map(|streak| streak.first.revisions.keys())
+        .collect();
+    let mut ranges = Ranges::new();
+    for repo in repos {
+        let mainline = world.mainline(repo)?;
+        let place = |sha| Some((mainline.position(sha)?, sha));
+        let bad = incident
+            .streaks
+            .iter()
+            .filter_map(|streak| place(streak.first.revisions.get(repo)?.high()?))
+            .min();
+        let Some(bad) = bad else {
+            return Ok(Err(format!(
+                "Which commit of {repo} the failing builds used is unknown."
+            )));
+        };
+        let good = if incident
+            .streaks
+            .iter()
+            .any(|streak| !streak.first.revisions.contains_key(repo))
+        {
+            // A builder fails the same way without this repository, so nothing in it is to blame.
+            Some(bad)
+        } else {
+            incident
+                .streaks
+                .iter()
+                .filter_map(|streak| place(streak.good.as_ref()?.revisions.get(repo)?.low()?))
+                .max()
+        };
+        let Some(good) = good else {
+            return Ok(Err("No earlier build that got past this point is known, so there is no range to search.".to_owned()));
+        };
+        ranges.insert(repo.clone(), (good.min(bad).1.clone(), bad.1.clone()));
+    }
+    Ok(Ok(ranges))
+}

@@ -1,0 +1,250 @@
+//! Follows a plan on a committer's word, merging only what they saw.
+
+pub mod words;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Asked, Login, PrRef, Sha, Time, World,
+    decision::{Action, Decision, Outcome, Squash},
+    plan::{self, Plan, Request, Step, WaitKind},
+    policy::Mode,
+    pull::{MergeQueue, Pull, Status},
+    state::Record,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub request: Request,
+    /// The steps that landbot was asked to land. Any others in the plan are only waited for.
+    pub pins: BTreeMap<PrRef, Pin>,
+    /// The plan as last worked out.
+    pub plan: Plan,
+    pub ended: Option<Time>,
+}
+
+/// A pull request as it stood when it was asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub authority: Authority,
+    pub at: Time,
+    pub head: Sha,
+    pub base: String,
+    pub title: String,
+    pub body: String,
+    /// The pull requests that it was stacked on.
+    pub below: Vec<PrRef>,
+    pub was_approved: bool,
+    pub soak_skipped_by: Option<Login>,
+    pub progress: Progress,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Authority {
+    /// `/landbot land`.
+    Command(Login),
+    /// An approval at the head of landbot's own reapply.
+    Approval(Login),
+    /// `mode = "merge"`, for landbot's own revert.
+    Policy,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Waiting,
+    Landed,
+    /// With the reason.
+    Stopped(String),
+    Cancelled(Login),
+}
+
+impl Pin {
+    pub fn new(pull: &Pull, authority: Authority, at: Time) -> Self {
+        Self {
+            authority,
+            at,
+            head: pull.head.clone(),
+            base: pull.base.clone(),
+            title: pull.title.clone(),
+            body: pull.body.clone(),
+            below: pull.below.clone(),
+            was_approved: false,
+            soak_skipped_by: None,
+            progress: Progress::Waiting,
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.progress == Progress::Waiting
+    }
+
+    pub fn asker(&self) -> Option<&Login> {
+        match &self.authority {
+            Authority::Command(who) | Authority::Approval(who) => Some(who),
+            Authority::Policy => None,
+        }
+    }
+
+    /// Names this request, so that asking again is a new write and a new notice.
+    fn key(&self, pr: &PrRef) -> String {
+        format!("{pr}:{}:{}", self.head.short(), self.at.timestamp())
+    }
+}
+
+impl Landing {
+    pub fn new(request: Request, pins: BTreeMap<PrRef, Pin>) -> Self {
+        Self {
+            request,
+            pins,
+            plan: Plan::default(),
+            ended: None,
+        }
+    }
+
+    /// A landing of one pull request that needs no command.
+    pub(crate) fn of(pull: &Pull, authority: Authority, at: Time) -> Record {
+        let pins = BTreeMap::from([(pull.pr.clone(), Pin::new(pull, authority, at))]);
+        Record::Landing(Box::new(Self::new(Request::of(&pull.pr), pins)))
+    }
+}
+
+pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Asked<Decision> {
+    let mut landing = landing.clone();
+    let mut decision = Decision::default();
+    let plan = plan::plan(world, &landing.request)?.unwrap_or_default();
+    for (pr, pin) in landing.pins.iter_mut().filter(|(_, pin)| pin.is_waiting()) {
+        let Some(pull) = world.pull(pr)? else {
+            pin.progress = Progress::Stopped("GitHub no longer shows it".to_owned());
+            continue;
+        };
+        let step = plan.step(pr);
+        if pull.merge().is_some() {
+            pin.progress = Progress::Landed;
+        } else if let Some(why) = reason_to_stop(world, pin, pull, step)? {
+            // Whoever closed it knows that it will not land.
+            if pull.is_open() {
+                decision.notify(
+                    pr,
+                    format!("stopped:{}", pin.key(pr)),
+                    words::stopped(pin, pull, &why),
+                );
+            }
+            pin.progress = Progress::Stopped(why);
+        } else if let Some(step) = step {
+            pin.was_approved |= !step.approvals.is_empty();
+            step.waits
+                .iter()
+                .filter_map(|wait| wait.until)
+                .for_each(|until| decision.wake_at(until));
+            if step.ready {
+                decision.intend(
+                    format!("merge:{}", pin.key(pr)),
+                    Action::Merge(squash(pin, pull, step)),
+                );
+            }
+        }
+    }
+    if landing.pins.values().all(|pin| !pin.is_waiting()) {
+        landing.ended = Some(world.now);
+    }
+    landing.plan = plan;
+    for pr in landing.pins.keys() {
+        decision.status(pr, "landing", words::status(world, &landing, pr));
+    }
+    decision.records.push(Record::Landing(Box::new(landing)));
+    Ok(decision)
+}
+
+fn squash(pin: &Pin, pull: &Pull, step: &Step) -> Squash {
+    Squash {
+        pr: pull.pr.clone(),
+        head: pin.head.clone(),
+        title: format!("{} (#{})", pin.title, pull.pr.number),
+        body: pin.body.replace("\r\n", "\n"),
+        asynchronous: pull.in_native_stack || pull.merge_queue != MergeQueue::Off,
+        is_revert: step.is_revert,
+        asked: pin.at,
+    }
+}
+
+fn reason_to_stop(
+    world: World<'_>,
+    pin: &Pin,
+    pull: &Pull,
+    step: Option<&Step>,
+) -> Asked<Option<String>> {
+    let repo = &pull.pr.repo;
+    let policy = world.policy(repo);
+    let stop = |why: &str| Ok(Some(why.to_owned()));
+    if pull.status == Status::Closed {
+        return stop("it was closed");
+    }
+    if pull.head != pin.head {
+        return stop(&format!(
+            "it was pushed to after the request, which was for {}",
+            pin.head.short()
+        ));
+    }
+    // GitHub itself moves a stacked pull request onto the branch when what it was stacked on lands.
+    let mut unstacked = !pin.below.is_empty() && pull.base == policy.branch;
+    for below in &pin.below {
+        unstacked &= world
+            .pull(below)?
+            .is_some_and(|below| below.merge().is_some());
+    }
+    if pull.base != pin.base && !unstacked {
+        return stop(&format!(
+            "its base changed from `{}` to `{}` after the request",
+            pin.base, pull.base
+        ));
+    }
+    if pull.title != pin.title || pull.body != pin.body {
+        return stop("its title or description changed after the request");
+    }
+    match pin.asker() {
+        Some(who) if !world.can_write(repo, who)? => {
+            return stop(&format!("{who} no longer has write access to {repo}"));
+        }
+        None if policy.revert.mode != Mode::Merge => {
+            return stop("the policy no longer lets landbot merge reverts");
+        }
+        _ => {}
+    }
+    let Some(step) = step else {
+        return stop("it is no longer part of the plan");
+    };
+    if pin.authority == Authority::Policy && !step.is_revert {
+        return stop("it no longer exactly undoes a landed commit");
+    }
+    if pin.was_approved
+        && step.approvals.is_empty()
+        && step
+            .waits
+            .iter()
+            .any(|wait| wait.kind == WaitKind::Approval)
+    {
+        return stop("its approval was dismissed or no longer counts");
+    }
+    if let Some(problem) = step
+        .waits
+        .iter()
+        .find(|wait| wait.kind == WaitKind::Problem)
+    {
+        return stop(&problem.text);
+    }
+    match world
+        .state
+        .outcomes
+        .get(&format!("merge:{}", pin.key(&pull.pr)))
+    {
+        Some(Outcome::Refused(why)) => stop(&format!("GitHub refused the merge: `{why}`")),
+        Some(Outcome::Enqueued) if pull.merge_queue != MergeQueue::Inside => {
+            stop("it was dropped from GitHub's merge queue")
+        }
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,102 @@
+//! What landbot says about a landing. Nothing here changes with the clock, so a comment is edited
+//! only when something has happened.
+
+use super::{Authority, Landing, Pin, Progress};
+use crate::{
+    PrRef, World,
+    plan::{Plan, SoakState, Step, StepState},
+    pull::Pull,
+    text::{code, mention, prose},
+    time::stamp,
+};
+
+pub(super) fn stopped(pin: &Pin, pull: &Pull, why: &str) -> String {
+    let who = mention([Some(&pull.author), pin.asker()]);
+    format!(
+        "{who}I have not landed this: {}.\n\nComment `/landbot land` to queue it again.",
+        prose(why)
+    )
+}
+
+pub(super) fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
+    let pin = &landing.pins[pr];
+    let headline = match (&pin.progress, &pin.authority) {
+        (Progress::Waiting, Authority::Command(who)) => {
+            format!("**Queued** by {who}, at {}.", pin.head.short())
+        }
+        (Progress::Waiting, Authority::Approval(who)) => format!(
+            "**Queued** on the approval of {who}, at {}.",
+            pin.head.short()
+        ),
+        (Progress::Waiting, Authority::Policy) => {
+            "**Queued**, because the policy lets landbot merge its reverts.".to_owned()
+        }
+        (Progress::Landed, _) => "**Landed.**".to_owned(),
+        (Progress::Stopped(why), _) => format!("**Not landed:** {}.", prose(why)),
+        (Progress::Cancelled(who), _) => format!("**Not landed:** cancelled by {who}."),
+    };
+    let steps = steps(&landing.plan, |step| {
+        world.state.queued(&step.pr()).is_some()
+    });
+    match pin.progress {
+        Progress::Waiting => format!(
+            "{headline}\n\n{steps}\n\nTo stop it, comment `/landbot cancel` or `/landbot hold 2h`."
+        ),
+        Progress::Landed if landing.ended.is_none() => format!("{headline}\n\n{steps}"),
+        _ => headline,
+    }
+}
+
+/// A plan as a numbered list.
+pub fn steps(plan: &Plan, is_queued: impl Fn(&Step) -> bool) -> String {
+    let mut lines = Vec::new();
+    for (index, step) in plan.steps.iter().enumerate() {
+        let state = match step.state {
+            StepState::Open => match (step.ready, is_queued(step)) {
+                (true, true) => "landing now",
+                (true, false) => "ready, but not queued",
+                (false, true) => "waiting",
+                (false, false) => "not ready, and not queued",
+            },
+            StepState::Landed => "landed",
+            StepState::Reverted => "reverted",
+            StepState::Closed => "closed",
+        };
+        lines.push(format!(
+            "{}. {} {}: {state}",
+            index + 1,
+            step.pr(),
+            code(&step.title)
+        ));
+        let replaces = step.replaces.iter().map(|pr| format!("in place of {pr}"));
+        let after = step
+            .after
+            .iter()
+            .filter(|_| step.state == StepState::Open)
+            .map(|after| format!("after {}: {}", after.pr, after.why));
+        let waits = step.waits.iter().map(|wait| match wait.until {
+            Some(until) if wait.kind == crate::plan::WaitKind::Soak => {
+                format!("{}; until {} at most", wait.text, stamp(until))
+            }
+            _ => wait.text.clone(),
+        });
+        let soak = step
+            .soak
+            .iter()
+            .filter(|soak| soak.state == SoakState::NotStarted)
+            .map(|soak| format!("then its soak {}", soak.text));
+        lines.extend(
+            replaces
+                .chain(after)
+                .chain(waits)
+                .chain(soak)
+                .map(|line| format!("    - {}", prose(&line))),
+        );
+    }
+    let asides = plan
+        .problems
+        .iter()
+        .filter(|problem| problem.blocks.is_empty());
+    lines.extend(asides.map(|problem| format!("\nNote: {}", prose(&problem.text))));
+    lines.join("\n")
+}

@@ -1,0 +1,104 @@
+//! The recent history of a watched branch, and when each part of it was pushed.
+
+use std::collections::HashMap;
+
+use crate::{Login, RepoName, Sha, Time, text::spelling};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Commit {
+    pub sha: Sha,
+    pub message: String,
+    /// `Name <address>`.
+    pub author: String,
+    /// The commit's own date, which says nothing sure about when it was pushed.
+    pub dated: Time,
+}
+
+impl Commit {
+    pub fn title(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+/// The newest first-parent commits of a branch, oldest first. A commit holds those at lower positions.
+#[derive(Clone, Debug, Default)]
+pub struct Mainline {
+    commits: Vec<Commit>,
+    positions: HashMap<Sha, usize>,
+}
+
+impl Mainline {
+    pub fn new(commits: Vec<Commit>) -> Self {
+        let positions = commits
+            .iter()
+            .enumerate()
+            .map(|(position, commit)| (commit.sha.clone(), position))
+            .collect();
+        Self { commits, positions }
+    }
+
+    pub fn commits(&self) -> &[Commit] {
+        &self.commits
+    }
+
+    pub fn tip(&self) -> Option<&Sha> {
+        self.commits.last().map(|commit| &commit.sha)
+    }
+
+    pub fn position(&self, sha: &Sha) -> Option<usize> {
+        self.positions.get(sha).copied()
+    }
+
+    pub fn get(&self, sha: &Sha) -> Option<&Commit> {
+        self.position(sha).map(|position| &self.commits[position])
+    }
+
+    /// The commits since `sha`, oldest first.
+    pub fn after(&self, sha: &Sha) -> &[Commit] {
+        self.position(sha)
+            .map_or(&[], |position| &self.commits[position + 1..])
+    }
+
+    /// Whether `sha` is `other` or comes after it. False if either is not here.
+    pub fn holds(&self, sha: &Sha, other: &Sha) -> bool {
+        self.position(sha)
+            .zip(self.position(other))
+            .is_some_and(|(sha, other)| sha >= other)
+    }
+
+    /// The oldest commit here that holds one merged at `merged`, which may be older than all of them.
+    pub fn first_holding<'a>(&'a self, sha: &'a Sha, merged: Time) -> Option<&'a Sha> {
+        let oldest = self.commits.first().filter(|oldest| merged < oldest.dated);
+        self.get(sha).or(oldest).map(|commit| &commit.sha)
+    }
+
+    /// The commits here that `message` names, newest first.
+    pub fn named_in(&self, repo: &RepoName, message: &str) -> Vec<Sha> {
+        let named = spelling::named(repo, message, repo);
+        if named == spelling::Named::default() {
+            return Vec::new();
+        }
+        let commits = self
+            .commits
+            .iter()
+            .rev()
+            .filter(|commit| named.includes(&commit.sha, commit.title()));
+        commits.map(|commit| commit.sha.clone()).collect()
+    }
+
+    /// When `sha` reached the branch. `pushes` are oldest first.
+    pub fn pushed(&self, sha: &Sha, pushes: &[Push]) -> Option<Time> {
+        let brought_it =
+            |push: &&Push| self.holds(&push.after, sha) && !self.holds(&push.before, sha);
+        pushes.iter().rev().find(brought_it).map(|push| push.at)
+    }
+}
+
+/// One move of a branch, as GitHub recorded it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Push {
+    pub before: Sha,
+    pub after: Sha,
+    pub at: Time,
+    pub by: Option<Login>,
+}

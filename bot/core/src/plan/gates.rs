@@ -1,0 +1,368 @@
+//! What an open pull request must pass on its own account before it lands.
+
+use landbot_blame::Class;
+
+use super::{BuilderState, Step, Wait, WaitKind, soak::labs_using};
+use crate::{
+    Asked, World,
+    incident::Incident,
+    landing::Authority,
+    policy::{Approval, Policy, Threads},
+    pull::{CheckState, MergeQueue, Pull, Review},
+    reversal::Stage,
+    text::{count, list},
+    time::stamp,
+};
+
+pub(super) struct Candidate<'a> {
+    pub world: World<'a>,
+    pub policy: &'a Policy,
+    pub pull: &'a Pull,
+    pub step: &'a Step,
+}
+
+type Gate = fn(&Candidate<'_>) -> Asked<Option<Wait>>;
+
+const FOR_ALL: [Gate; 5] = [hold, draft, conflict, base, checks];
+/// A revert needs no review and waits for no window.
+const FOR_CHANGES: [Gate; 6] = [
+    approval,
+    changes_requested,
+    threads,
+    window,
+    on_a_break,
+    one_at_a_time,
+];
+const FOR_REVERTS: [Gate; 1] = [still_needed];
+
+pub(super) fn waits(candidate: &Candidate<'_>) -> Asked<Vec<Wait>> {
+    let own: &[Gate] = if candidate.step.is_revert {
+        &FOR_REVERTS
+    } else {
+        &FOR_CHANGES
+    };
+    let mut waits = Vec::new();
+    for gate in FOR_ALL.iter().chain(own) {
+        waits.extend(gate(candidate)?);
+    }
+    if candidate.pull.merge_queue == MergeQueue::Inside {
+        waits.push(Wait::new(WaitKind::Queue, "it is in GitHub's merge queue"));
+    }
+    // GitHub does not say which rule, so this is worth saying only when nothing else explains it.
+    if waits.is_empty() && candidate.pull.blocked {
+        waits.push(Wait::new(
+            WaitKind::BranchRules,
+            "GitHub's branch rules do not allow the merge yet; see the merge box",
+        ));
+    }
+    Ok(waits)
+}
+
+fn hold(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    Ok(it
+        .world
+        .state
+        .hold_on(&it.pull.pr, it.world.now)
+        .map(|hold| Wait::new(WaitKind::Hold, hold.to_string()).until(Some(hold.until))))
+}
+
+fn draft(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    Ok(it
+        .pull
+        .draft
+        .then(|| Wait::new(WaitKind::Draft, "it is a draft")))
+}
+
+fn conflict(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    Ok((it.pull.mergeable == Some(false)).then(|| {
+        Wait::new(
+            WaitKind::Conflict,
+            format!("it conflicts with `{}`", it.pull.base),
+        )
+    }))
+}
+
+fn base(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let is_elsewhere = it.world.watches(&it.pull.pr.repo) && it.pull.base != it.policy.branch;
+    Ok(is_elsewhere.then(|| {
+        Wait::new(
+            WaitKind::Base,
+            format!(
+                "its base is `{}`, and landbot lands only on `{}`",
+                it.pull.base, it.policy.branch
+            ),
+        )
+    }))
+}
+
+fn checks(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let named = |state| {
+        it.step
+            .checks
+            .iter()
+            .filter(move |check| check.state == state)
+            .map(|check| &check.name)
+    };
+    let absent = it.policy.checks.iter().filter(|name| {
+        !it.step.is_revert && it.step.checks.iter().all(|check| check.name != **name)
+    });
+    let groups: [(Vec<&String>, &str); 3] = [
+        (named(CheckState::Failed).collect(), "failed"),
+        (named(CheckState::Running).collect(), "must finish"),
+        (absent.collect(), "must run"),
+    ];
+    let groups = groups.iter().filter(|(names, _)| !names.is_empty());
+    let parts: Vec<String> = groups
+        .map(|(names, what)| {
+            format!(
+                "{} {what}",
+                list(names.iter().map(|name| format!("`{name}`")))
+            )
+        })
+        .collect();
+    Ok((!parts.is_empty()).then(|| Wait::new(WaitKind::Checks, parts.join("; "))))
+}
+
+/// The kind of approval that `pull` needs. Where an approval is itself the asking, it must be of this head.
+fn approval_needed(world: World<'_>, pull: &Pull) -> Approval {
+    let is_own_reapply = world
+        .state
+        .reapplied_by(&pull.pr)
+        .any(|reversal| reversal.reapply.as_ref().is_some_and(|it| it.is_own()));
+    let commanded = world
+        .state
+        .queued(&pull.pr)
+        .is_some_and(|pin| matches!(pin.authority, Authority::Command(_)));
+    if is_own_reapply && !commanded {
+        Approval::AtHead
+    } else {
+        world.policy(&pull.pr.repo).approval
+    }
+}
+
+/// The approvals that count: by a person with write access who neither wrote nor pushed to it.
+pub(crate) fn approvals<'a>(world: World<'_>, pull: &'a Pull) -> Asked<Vec<&'a Review>> {
+    let at_head = approval_needed(world, pull) == Approval::AtHead;
+    let mut reviews: Vec<&Review> = (pull.reviews.iter())
+        .filter(|review| {
+            review.approves && review.can_write && !review.by.is_bot() && review.by != pull.author
+        })
+        .filter(|review| !at_head || review.commit.as_ref() == Some(&pull.head))
+        .filter(|review| {
+            world
+                .state
+                .reapplied_by(&pull.pr)
+                .all(|original| original.author.as_ref() != Some(&review.by))
+        })
+        .collect();
+    if !reviews.is_empty() {
+        let pushes = world.head_pushes(pull)?;
+        reviews.retain(|review| {
+            pushes.is_some_and(|pushes| {
+                pushes
+                    .iter()
+                    .all(|push| push.by.as_ref() != Some(&review.by))
+            })
+        });
+    }
+    Ok(reviews)
+}
+
+fn approval(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let needed = approval_needed(it.world, it.pull);
+    if needed == Approval::None
+        || !it.step.approvals.is_empty()
+        || (it.pull.has_label(it.policy.approval_waiver.as_ref())
+            && it.world.can_write(&it.pull.pr.repo, &it.pull.author)?)
+    {
+        return Ok(None);
+    }
+    let of_what = if needed == Approval::AtHead {
+        " of its present head"
+    } else {
+        ""
+    };
+    let mut text = format!(
+        "it needs an approval{of_what} from someone with write access who neither wrote it nor pushed to it"
+    );
+    if it.pull.reviews.iter().any(|review| review.approves)
+        && it.world.head_pushes(it.pull)?.is_none()
+    {
+        text.push_str(" (landbot cannot read who pushed to its branch, so no approval can count)");
+    }
+    Ok(Some(Wait::new(WaitKind::Approval, text)))
+}
+
+fn changes_requested(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let who = list(
+        it.pull
+            .reviews
+            .iter()
+            .filter(|review| !review.approves && review.can_write)
+            .map(|review| &review.by),
+    );
+    Ok(
+        (!who.is_empty())
+            .then(|| Wait::new(WaitKind::Approval, format!("{who} asked for changes"))),
+    )
+}
+
+fn threads(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let open = it.pull.unresolved_threads;
+    Ok(
+        (open > 0 && it.policy.threads == Threads::Resolved).then(|| {
+            Wait::new(
+                WaitKind::Threads,
+                format!("it has {}", count(open, "unresolved review thread")),
+            )
+        }),
+    )
+}
+
+fn window(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let now = it.world.now;
+    let next = it.policy.next_landing_time(now);
+    if next == Some(now) {
+        return Ok(None);
+    }
+    let why = match it.policy.freeze_at(now) {
+        Some(freeze) => format!("the branch is frozen (`{}`)", freeze.reason),
+        None => "the landing window is closed".to_owned(),
+    };
+    let until = next
+        .map(|next| format!(" until {}", stamp(next)))
+        .unwrap_or_default();
+    Ok(Some(
+        Wait::new(WaitKind::Window, format!("{why}{until}")).until(next),
+    ))
+}
+
+/// A soak on a builder that is red already would show nothing, and would hide a second break.
+fn on_a_break(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let world = it.world;
+    let Some(soak) = &it.step.soak else {
+        return Ok(None);
+    };
+    if world
+        .state
+        .queued(&it.pull.pr)
+        .is_some_and(|pin| pin.soak_skipped_by.is_some())
+    {
+        return Ok(None);
+    }
+    let labs = labs_using(world, &it.pull.pr.repo)?;
+    let mut broken = Vec::new();
+    for builder in soak
+        .builders
+        .iter()
+        .filter(|builder| builder.state == BuilderState::Red)
+    {
+        let build = world.furthest(
+            labs.iter()
+                .flat_map(|(_, lab)| lab.builds_of(&builder.name)),
+        )?;
+        let is_the_worker = build
+            .and_then(|build| build.failures().first())
+            .is_some_and(|failure| failure.class == Class::Infra);
+        let mut is_the_fix = false;
+        for incident in world
+            .state
+            .incidents
+            .values()
+            .filter(|incident| incident.is_open_on(&builder.name))
+        {
+            is_the_fix |= may_fix(world, it.pull, incident)?;
+        }
+        if !is_the_worker && !is_the_fix {
+            broken.push(format!("`{}`", builder.name));
+        }
+    }
+    Ok((!broken.is_empty()).then(|| {
+        Wait::new(
+            WaitKind::Break,
+            format!(
+                "{} must be green again first, because it soaks there",
+                list(broken)
+            ),
+        )
+    }))
+}
+
+fn may_fix(world: World<'_>, pull: &Pull, incident: &Incident) -> Asked<bool> {
+    // Once the culprit is out, what is missing is a build, and its reapply is no fix.
+    if world.state.reapplied_by(&pull.pr).next().is_some() {
+        return Ok(false);
+    }
+    for suspect in incident.suspects() {
+        let touches_it = suspect.repo == pull.pr.repo
+            && world
+                .facts
+                .paths
+                .get(&suspect)?
+                .iter()
+                .any(|path| pull.paths.contains(path));
+        if touches_it || world.names(&pull.message(), &pull.pr.repo, &suspect)? {
+            return Ok(true);
+        }
+    }
+    let file = incident
+        .error
+        .file
+        .as_deref()
+        .unwrap_or_default()
+        .replace('\\', "/");
+    Ok(pull
+        .paths
+        .iter()
+        .any(|path| file == *path || file.ends_with(&format!("/{path}"))))
+}
+
+fn one_at_a_time(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    if it.pull.merge_queue != MergeQueue::Outside {
+        return Ok(None);
+    }
+    let waiting = it
+        .world
+        .state
+        .open_landings()
+        .flat_map(|landing| &landing.pins)
+        .filter(|(_, pin)| pin.is_waiting());
+    for (pr, _) in waiting.filter(|(pr, _)| pr.repo == it.pull.pr.repo) {
+        if it
+            .world
+            .pull(pr)?
+            .is_some_and(|other| other.is_open() && other.merge_queue == MergeQueue::Inside)
+        {
+            return Ok(Some(Wait::new(
+                WaitKind::Queue,
+                format!("{pr} is ahead of it in GitHub's merge queue"),
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let Some(reversal) = it.world.state.reverted_by(&it.pull.pr) else {
+        return Ok(None);
+    };
+    let pin = it.world.state.queued(&it.pull.pr);
+    Ok(match &reversal.stage {
+        Stage::Paused { why, until } => Some(Wait::new(WaitKind::Hold, why).until(*until)),
+        Stage::Declined { why } if pin.is_some_and(|pin| pin.authority == Authority::Policy) => {
+            Some(Wait::new(WaitKind::Problem, why))
+        }
+        // Whoever asks again after being told has the last word.
+        Stage::Withdrawn { why }
+            if reversal
+                .ended
+                .is_none_or(|ended| pin.is_some_and(|pin| pin.at <= ended)) =>
+        {
+            Some(Wait::new(
+                WaitKind::Problem,
+                format!("the revert is no longer needed: {why}"),
+            ))
+        }
+        _ => None,
+    })
+}

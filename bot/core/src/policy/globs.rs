@@ -1,0 +1,81 @@
+//! Lists of patterns for paths and builder names.
+
+use globset::{GlobBuilder, GlobSet};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Patterns in which `*` stays within a directory and `**` crosses directories.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Vec<String>", into = "Vec<String>")]
+#[schemars(with = "Vec<String>")]
+pub struct Globs {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    pub fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.set.is_match(text)
+    }
+
+    /// The first pattern that one of `texts` matches.
+    pub fn first_match(&self, texts: &[String]) -> Option<&str> {
+        let index = texts.iter().flat_map(|text| self.set.matches(text)).min()?;
+        Some(&self.patterns[index])
+    }
+
+    /// The patterns that none of `texts` matches.
+    pub fn unmatched(&self, texts: &[String]) -> Vec<&str> {
+        let used: Vec<usize> = texts
+            .iter()
+            .flat_map(|text| self.set.matches(text))
+            .collect();
+        let unused = self
+            .patterns
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| !used.contains(index));
+        unused.map(|(_, pattern)| pattern.as_str()).collect()
+    }
+}
+
+impl PartialEq for Globs {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns == other.patterns
+    }
+}
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, globset::Error> {
+        let mut set = GlobSet::builder();
+        for pattern in &patterns {
+            // `libcxx/` is what people write for a directory, and would match nothing as it stands.
+            let below = if pattern.ends_with('/') { "**" } else { "" };
+            set.add(
+                GlobBuilder::new(&format!("{pattern}{below}"))
+                    .literal_separator(true)
+                    .build()?,
+            );
+        }
+        Ok(Self {
+            set: set.build()?,
+            patterns,
+        })
+    }
+}
+
+impl From<Globs> for Vec<String> {
+    fn from(globs: Globs) -> Self {
+        globs.patterns
+    }
+}

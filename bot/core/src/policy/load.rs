@@ -1,0 +1,183 @@
+//! Reads TOML into a policy, with errors that give the line and a hint.
+
+use std::fmt;
+
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Freeze, Order, Policy, Soak, Source};
+use crate::{RepoName, text::nearest};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub struct FormatError {
+    pub line: usize,
+    pub message: String,
+}
+
+impl fmt::Display for FormatError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}: {}", self.line, self.message)
+    }
+}
+
+impl FormatError {
+    fn at(text: &str, offset: usize, message: String) -> Self {
+        let line = 1 + text
+            .bytes()
+            .take(offset)
+            .filter(|byte| *byte == b'\n')
+            .count();
+        Self { line, message }
+    }
+}
+
+/// Reads any of landbot's TOML formats.
+pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, FormatError> {
+    toml::from_str(text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        FormatError::at(
+            text,
+            offset,
+            with_hint(&error.message().trim().replace('\n', "; ")),
+        )
+    })
+}
+
+/// Turns serde's list of what it expected into the one word that was likely meant.
+fn with_hint(message: &str) -> String {
+    let kinds = [("unknown field", "key"), ("unknown variant", "value")];
+    let Some((_, noun)) = kinds.iter().find(|(start, _)| message.starts_with(start)) else {
+        return message.replace("missing field", "missing key");
+    };
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let written = quoted.next().unwrap_or_default();
+    let known: Vec<&str> = quoted.collect();
+    match nearest(written, known.iter().copied()) {
+        Some(meant) => format!("unknown {noun} `{written}`; did you mean `{meant}`?"),
+        None => format!(
+            "unknown {noun} `{written}`; use one of: {}",
+            known.join(", ")
+        ),
+    }
+}
+
+/// A value that parses but cannot be meant: its top-level key, its place in that list, and why.
+pub(super) struct Flaw(pub &'static str, pub usize, pub &'static str);
+
+impl Flaw {
+    pub(super) fn locate(self, text: &str) -> FormatError {
+        let Self(key, index, message) = self;
+        let offset = DeTable::parse(text).ok().and_then(|table| {
+            let value = table.get_ref().get(key)?;
+            match value.get_ref() {
+                DeValue::Array(entries) => Some(entries.get(index)?.span().start),
+                _ => Some(value.span().start),
+            }
+        });
+        FormatError::at(text, offset.unwrap_or(0), message.to_owned())
+    }
+}
+
+impl Policy {
+    pub fn parse(text: &str) -> Result<Self, FormatError> {
+        let policy: Self = from_toml(text)?;
+        policy.check().map_err(|flaw| flaw.locate(text))?;
+        Ok(policy)
+    }
+
+    fn check(&self) -> Result<(), Flaw> {
+        if !is_branch_name(&self.branch) {
+            return Err(Flaw(
+                "branch",
+                0,
+                "`branch` must be a branch name, such as \"main\"",
+            ));
+        }
+        if !is_branch_name(&format!("{}x", self.branch_prefix)) {
+            return Err(Flaw(
+                "branch_prefix",
+                0,
+                "`branch_prefix` must start a branch name, such as \"landbot/\"",
+            ));
+        }
+        if self
+            .buildbot
+            .as_ref()
+            .is_some_and(|url| !url.starts_with("https://") && !url.starts_with("http://"))
+        {
+            return Err(Flaw(
+                "buildbot",
+                0,
+                "`buildbot` must be the master's address, starting with https:// or http://",
+            ));
+        }
+        each("builders", &self.builders, |group| {
+            if group.names.is_empty() {
+                Some("`names` is empty; name at least one builder")
+            } else if group.source == Source::Buildbot && self.buildbot.is_none() {
+                Some(
+                    "these builders are Buildbot's; give its address as `buildbot` at the top of the file",
+                )
+            } else if group.uses.iter().any(|uses| uses.repo == self.repo) {
+                Some("`uses` is for other repositories; every build here uses this one")
+            } else {
+                None
+            }
+        })?;
+        check_rules(&self.repo, &self.order, &self.soak, &self.freeze)?;
+        each("window", &self.window, super::Window::flaw)
+    }
+}
+
+pub(super) fn check_rules(
+    repo: &RepoName,
+    order: &[Order],
+    soaks: &[Soak],
+    freezes: &[Freeze],
+) -> Result<(), Flaw> {
+    each("order", order, |rule| match (&rule.after, &rule.before) {
+        (Some(_), Some(_)) | (None, None) => {
+            Some("an order rule needs one of `after` and `before`")
+        }
+        (Some(other), _) | (_, Some(other)) if other == repo => {
+            Some("an order rule must name another repository")
+        }
+        _ => rule.soak.as_ref().and_then(soak_flaw),
+    })?;
+    each("soak", soaks, soak_flaw)?;
+    each("freeze", freezes, |freeze| {
+        (freeze.until <= freeze.from).then_some("`until` must be later than `from`")
+    })
+}
+
+fn soak_flaw(soak: &Soak) -> Option<&'static str> {
+    if soak.builders.is_empty() != soak.manual {
+        Some("a soak needs either names in `builders` or `manual = true`")
+    } else {
+        (soak.at_least > soak.timeout)
+            .then_some("`at_least` is longer than `timeout`; raise the timeout")
+    }
+}
+
+pub(super) fn each<T>(
+    key: &'static str,
+    entries: &[T],
+    flaw: impl Fn(&T) -> Option<&'static str>,
+) -> Result<(), Flaw> {
+    let found = entries
+        .iter()
+        .enumerate()
+        .find_map(|(index, entry)| Some(Flaw(key, index, flaw(entry)?)));
+    found.map_or(Ok(()), Err)
+}
+
+/// Stricter than git, so that a name is safe in a URL, a refspec and a shell command.
+fn is_branch_name(name: &str) -> bool {
+    !name.contains("..")
+        && name.split('/').all(|part| {
+            part.starts_with(|first: char| first.is_ascii_alphanumeric())
+                && part
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+        })
+}

@@ -1,0 +1,112 @@
+//! Later commits that may have made a revert needless.
+
+use std::collections::BTreeMap;
+
+use super::Case;
+use crate::{
+    Asked, CommitRef, RepoName, Sha,
+    facts::{FixQuestion, Ranges},
+    fate::Kind,
+    incident::Incident,
+};
+
+#[derive(Default)]
+pub(super) struct Fixes {
+    /// No build with the error has held these, each with why it may be a fix.
+    pub untried: Vec<(CommitRef, String)>,
+    /// These claim to mend the culprit and build on its lines, but the error outlived them. Newest first.
+    pub failed: Vec<Sha>,
+    /// For each error, a build that holds an untried fix got as far and failed only for something else.
+    pub cured_by: Option<CommitRef>,
+}
+
+pub(super) fn find(case: &Case<'_>, accusers: &[&Incident]) -> Asked<Fixes> {
+    let (world, culprit) = (case.world, &case.it.commit);
+    let mut fixes = Fixes::default();
+    let mut cures = Vec::new();
+    for incident in accusers {
+        let mut cure = None;
+        for (fix, why) in candidates(case, incident)? {
+            if !incident.failed_with(world, &fix)? {
+                if got_as_far_with(case, incident, &fix)? {
+                    cure = Some(fix.clone());
+                }
+                fixes.untried.push((fix, why));
+            }
+        }
+        cures.push(cure);
+    }
+    fixes.cured_by = cures
+        .into_iter()
+        .collect::<Option<Vec<_>>>()
+        .and_then(|mut cures| cures.pop());
+
+    let mainline = world.mainline(&culprit.repo)?;
+    for sha in world.touching(culprit)?.iter().rev() {
+        let later = culprit.repo.commit(sha);
+        let message = mainline.get(sha).map_or("", |commit| &commit.message);
+        if let Some(incident) = accusers.first()
+            && world.names(message, &culprit.repo, culprit)?
+            && incident.failed_with(world, &later)?
+            && world.kind_of_commit(&later)? == Kind::Ordinary
+        {
+            fixes.failed.push(sha.clone());
+        }
+    }
+    Ok(fixes)
+}
+
+fn candidates(case: &Case<'_>, incident: &Incident) -> Asked<BTreeMap<CommitRef, String>> {
+    let (world, culprit) = (case.world, &case.it.commit);
+    let mut later = Ranges::new();
+    let mut found = BTreeMap::new();
+    for (repo, revision) in &incident.lead().first.revisions {
+        let mainline = world.mainline(repo)?;
+        let Some((mut from, tip)) = revision.low().zip(mainline.tip()) else {
+            continue;
+        };
+        if *repo == culprit.repo && !mainline.holds(from, &culprit.sha) {
+            from = &culprit.sha;
+        }
+        later.insert(repo.clone(), (from.clone(), tip.clone()));
+        for commit in mainline.after(from) {
+            if world.names(&commit.message, repo, culprit)? {
+                found.insert(repo.commit(&commit.sha), "It names this change.".to_owned());
+            }
+        }
+    }
+    if later.values().any(|(from, tip)| from != tip) {
+        let question = FixQuestion {
+            incident: incident.id.clone(),
+            culprit: culprit.clone(),
+            later,
+        };
+        let by_diff = world.facts.fixes.get(&question)?.iter();
+        found.extend(by_diff.filter_map(|fix| {
+            Some((
+                fix.repo.parse::<RepoName>().ok()?.commit(&fix.sha),
+                fix.why.clone(),
+            ))
+        }));
+    }
+    Ok(found)
+}
+
+/// On a builder that stays red for another reason, this is all the sign there is that a fix worked.
+fn got_as_far_with(case: &Case<'_>, incident: &Incident, fix: &CommitRef) -> Asked<bool> {
+    for streak in &incident.streaks {
+        for build in streak
+            .builds(case.world)?
+            .iter()
+            .filter(|build| !incident.builds.contains(&build.id))
+        {
+            let failed_there = build.failures().iter().any(|failure| {
+                failure.step == streak.step && failure.class == incident.error.class
+            });
+            if failed_there && case.world.build_holds(build, &fix.repo, &fix.sha)? {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}

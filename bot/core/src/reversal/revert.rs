@@ -1,0 +1,361 @@
+//! Gets a commit that still stands reverted, or finds that it need not be.
+
+use super::{Case, Own, Stage, Tracked, fixes, guards, words};
+use crate::{
+    Asked, Sha,
+    decision::{Action, Outcome, Proposal},
+    facts::Trial,
+    fate::Kind,
+    incident::Incident,
+    landing::{Authority, Landing},
+    policy::Mode,
+    pull::{Pull, Status},
+    text::{list, prose},
+    time::stamp,
+};
+
+pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
+    let world = case.world;
+    let commit = case.it.commit.clone();
+    let accusers: Vec<&Incident> = world.state.accusers(&commit).collect();
+    case.it.considered.extend(
+        accusers
+            .iter()
+            .flat_map(|incident| &incident.streaks)
+            .map(|streak| streak.last.build.clone()),
+    );
+    case.it.considered.retain(|build| {
+        accusers.is_empty()
+            || accusers
+                .iter()
+                .any(|incident| incident.builds.contains(build))
+    });
+
+    let revert = current_revert(case)?;
+    if is_too_new(case, revert)? {
+        return Ok(());
+    }
+    let fixes = fixes::find(case, &accusers)?;
+    let mut undo = fixes.failed.clone();
+    undo.push(commit.sha.clone());
+    let mut trial = world.facts.trials.get(&(case.tip.clone(), undo.clone()))?;
+    if undo.len() > 1 && *trial != Trial::Clean {
+        undo = vec![commit.sha.clone()];
+        trial = world.facts.trials.get(&(case.tip.clone(), undo.clone()))?;
+    }
+
+    case.it.stage = if let Some(why) = needless(case, &accusers, &fixes, trial) {
+        Stage::Withdrawn { why }
+    } else if revert.is_some_and(|revert| !revert.is_open()) {
+        Stage::Dismissed
+    } else if let Some(why) = declined(case, &accusers, revert)? {
+        Stage::Declined { why }
+    } else if let Some(paused) = paused(case, &accusers, &fixes)? {
+        paused
+    } else if let Trial::Conflict(paths) = trial {
+        Stage::Declined {
+            why: in_the_way(case, paths)?,
+        }
+    } else {
+        Stage::Proposed
+    };
+
+    let dependents = case.landed_dependents()?;
+    match (case.it.stage.clone(), revert) {
+        (Stage::Withdrawn { why }, _) => {
+            if case.close(
+                Own::Revert,
+                &format!("no longer needed, because {}", prose(&why)),
+            )? {
+                case.it.ended = Some(world.now);
+            }
+        }
+        (Stage::Dismissed, _) => case.it.ended = Some(world.now),
+        (
+            Stage::Paused {
+                until: Some(until), ..
+            },
+            _,
+        ) => case.decision.wake_at(until),
+        (Stage::Proposed, None) => {
+            let proposal = Proposal {
+                onto: case.tip.clone(),
+                dated: world.now,
+                branch: format!("{}{}", case.policy.branch_prefix, case.name(Own::Revert)),
+                base: case.policy.branch.clone(),
+                title: words::title("Revert", case),
+                body: words::revert_description(
+                    case,
+                    &undo,
+                    accusers.first().copied(),
+                    &dependents,
+                ),
+                draft: false,
+                undo,
+            };
+            case.decision
+                .intend(case.key(Own::Revert), Action::Open(proposal));
+            // The author is told once there is a pull request to point at.
+            return Ok(());
+        }
+        _ => {}
+    }
+    let mut left_to_people = None;
+    if let Some(revert) = revert
+        .filter(|revert| revert.is_open() && !matches!(case.it.stage, Stage::Withdrawn { .. }))
+    {
+        left_to_people = see_through(case, revert, &accusers)?;
+    }
+    if case.policy.revert.mode > Mode::Observe {
+        words::report_revert(case, accusers.first().copied(), &dependents, left_to_people);
+    }
+    Ok(())
+}
+
+/// GitHub can report a merge before a fetch shows it.
+fn is_too_new(case: &Case<'_>, revert: Option<&Pull>) -> Asked<bool> {
+    let mainline = case.world.mainline(&case.it.commit.repo)?;
+    Ok(revert
+        .and_then(Pull::merge)
+        .is_some_and(|merge| mainline.position(&merge.commit).is_none()))
+}
+
+/// The revert pull request: a person's, if there is one, or else landbot's.
+fn current_revert<'a>(case: &mut Case<'a>) -> Asked<Option<&'a Pull>> {
+    let (world, repo) = (case.world, case.it.commit.repo.clone());
+    let own = case.own(Own::Revert)?;
+    let adopted = case
+        .it
+        .revert
+        .as_ref()
+        .filter(|it| !it.is_own())
+        .map_or(Ok(None), |it| world.pull(&it.pr))?;
+    // A committer's closing of their own revert is a decision. A stranger's is not.
+    if let Some(pull) = adopted
+        && (pull.merge().is_some()
+            || (pull.status == Status::Closed && world.can_write(&repo, &pull.author)?))
+    {
+        return Ok(adopted);
+    }
+    for pull in adopted
+        .filter(|pull| pull.is_open())
+        .into_iter()
+        .chain(case.neighbours()?)
+    {
+        let is_own = own.as_ref().is_some_and(|(own, _)| own.pr == pull.pr);
+        let reverts_it = !is_own
+            && matches!(world.kind_of_pull(pull)?, Kind::Revert(undone) if undone.contains(&case.it.commit.sha));
+        if reverts_it && (own.is_none() || world.can_write(&repo, &pull.author)?) {
+            case.it.revert = Some(Tracked::of_person(pull));
+            case.close(Own::Revert, &format!("{} makes the same revert", pull.pr))?;
+            return Ok(Some(pull));
+        }
+    }
+    let (pull, tracked) = own.unzip();
+    case.it.revert = tracked;
+    Ok(pull)
+}
+
+fn needless(
+    case: &Case<'_>,
+    accusers: &[&Incident],
+    fixes: &fixes::Fixes,
+    trial: &Trial,
+) -> Option<String> {
+    if let Stage::Withdrawn { why } = &case.it.stage {
+        return Some(why.clone());
+    }
+    if *trial == Trial::Empty {
+        return Some("later commits have undone this change already".to_owned());
+    }
+    if case.it.asked.is_some() {
+        return None;
+    }
+    if !accusers.is_empty() {
+        return fixes
+            .cured_by
+            .as_ref()
+            .map(|fix| format!("a build with {fix} no longer has the error"));
+    }
+    let former = case
+        .world
+        .state
+        .incidents
+        .values()
+        .filter(|incident| incident.culprit().as_ref() == Some(&case.it.commit));
+    Some(
+        match former
+            .filter_map(|incident| incident.gone.as_ref())
+            .next_back()
+        {
+            Some(pass) => format!("a later build on `{}` got past the error", pass.builder),
+            None => "later builds no longer point to this change".to_owned(),
+        },
+    )
+}
+
+fn declined(
+    case: &Case<'_>,
+    accusers: &[&Incident],
+    revert: Option<&Pull>,
+) -> Asked<Option<String>> {
+    if let (None, Some(Outcome::Refused(why))) = (revert, case.outcome(Own::Revert)) {
+        return Ok(Some(format!("GitHub refused my revert: `{why}`")));
+    }
+    if case.it.asked.is_some() {
+        Ok(None)
+    } else {
+        guards::against_opening(case, accusers)
+    }
+}
+
+fn paused(
+    case: &mut Case<'_>,
+    accusers: &[&Incident],
+    fixes: &fixes::Fixes,
+) -> Asked<Option<Stage>> {
+    let (world, now) = (case.world, case.world.now);
+    let mut prs = case
+        .it
+        .pr
+        .iter()
+        .chain(case.it.revert.as_ref().map(|revert| &revert.pr));
+    if let Some(hold) = prs.find_map(|pr| world.state.hold_on(pr, now)) {
+        return Ok(Some(Stage::Paused {
+            why: hold.to_string(),
+            until: Some(hold.until),
+        }));
+    }
+    if case.it.asked.is_some() {
+        return Ok(None);
+    }
+    for streak in accusers
+        .iter()
+        .flat_map(|incident| &incident.streaks)
+        .filter(|streak| world.watches(&streak.home))
+    {
+        if let Some(trouble) = &world.facts.labs.get(&streak.home)?.trouble {
+            return Ok(Some(Stage::Paused {
+                why: format!("{trouble}, so I cannot tell whether the error is still there"),
+                until: None,
+            }));
+        }
+    }
+    let Some((fix, why)) = fixes.untried.first() else {
+        // The one wait is spent as soon as a build shows that the fix was none.
+        case.it.fix_wait = case.it.fix_wait.map(|until| until.min(now));
+        return Ok(None);
+    };
+    let until = *case
+        .it
+        .fix_wait
+        .get_or_insert(now + case.policy.revert.fix_wait);
+    let why = format!(
+        "{fix} may be a fix ({}), so I am waiting for a build that holds it, until {}",
+        why.trim_end_matches('.'),
+        stamp(until)
+    );
+    Ok((now < until).then_some(Stage::Paused {
+        why,
+        until: Some(until),
+    }))
+}
+
+fn in_the_way(case: &Case<'_>, conflicts: &[String]) -> Asked<String> {
+    const MOST_NAMED: usize = 10;
+    let (world, repo) = (case.world, &case.it.commit.repo);
+    let mainline = world.mainline(repo)?;
+    let touching = world.touching(&case.it.commit)?;
+    let mut later: Vec<&Sha> = Vec::new();
+    for sha in touching {
+        if world
+            .facts
+            .paths
+            .get(&repo.commit(sha))?
+            .iter()
+            .any(|path| conflicts.contains(path))
+        {
+            later.push(sha);
+        }
+    }
+    let named = later
+        .iter()
+        .rev()
+        .take(MOST_NAMED)
+        .filter_map(|sha| mainline.get(sha));
+    let named = list(named.map(|commit| {
+        format!(
+            "{} (`{}`)",
+            commit.sha.short(),
+            commit.title().replace('`', "'")
+        )
+    }));
+    let paths = list(
+        conflicts
+            .iter()
+            .take(MOST_NAMED)
+            .map(|path| format!("`{path}`")),
+    );
+    Ok(format!(
+        "the revert conflicts in {paths}, and I never resolve conflicts. In the way, newest first: {named}"
+    ))
+}
+
+/// Labels an open revert, queues it if the policy says so, and raises it if nobody lands it.
+/// Returns why `mode = "merge"` does not apply, if it does not.
+fn see_through(
+    case: &mut Case<'_>,
+    revert: &Pull,
+    accusers: &[&Incident],
+) -> Asked<Option<&'static str>> {
+    let (world, rules) = (case.world, &case.policy.revert);
+    let pushed = case.it.revert.as_ref().and_then(|it| it.pushed.clone());
+    if pushed.is_some() && !rules.labels.is_empty() {
+        case.decision.intend(
+            format!("label:{}", revert.pr),
+            Action::Label {
+                pr: revert.pr.clone(),
+                labels: rules.labels.clone(),
+            },
+        );
+    }
+    if let Some(contact) = case
+        .policy
+        .contact
+        .as_ref()
+        .filter(|_| rules.mode > Mode::Observe && case.it.stage == Stage::Proposed)
+    {
+        let due = revert.created + rules.escalate_after;
+        if world.now >= due {
+            case.decision.notify(
+                contact,
+                format!("unlanded:{}", revert.pr),
+                words::unlanded(case, revert),
+            );
+        } else {
+            case.decision.wake_at(due);
+        }
+    }
+    if rules.mode != Mode::Merge
+        || pushed.is_none()
+        || case.it.stage != Stage::Proposed
+        || world.state.landings.contains_key(&revert.pr)
+    {
+        return Ok(None);
+    }
+    let against = if pushed.as_ref() != Some(&revert.head) {
+        Some("someone has pushed to it")
+    } else if !matches!(world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() == 1) {
+        Some("it takes out more than the culprit")
+    } else if case.it.asked.is_some() {
+        None
+    } else {
+        guards::against_merging(case, accusers)
+    };
+    if against.is_none() {
+        case.decision
+            .records
+            .push(Landing::of(revert, Authority::Policy, world.now));
+    }
+    Ok(against)
+}

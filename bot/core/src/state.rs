@@ -1,0 +1,213 @@
+//! What landbot remembers. Each [`Record`] is stored as JSON, so a new field needs a default.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CommitRef, Login, PrRef, RepoName, Sha, Time,
+    decision::Outcome,
+    incident::Incident,
+    landing::{Landing, Pin},
+    reversal::Reversal,
+    time::stamp,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub incidents: BTreeMap<String, Incident>,
+    pub reversals: BTreeMap<CommitRef, Reversal>,
+    /// By the pull request that the command was given on.
+    pub landings: BTreeMap<PrRef, Landing>,
+    pub holds: BTreeMap<PrRef, Hold>,
+    /// How far each watched branch has been searched for reverts.
+    pub scanned: BTreeMap<RepoName, Sha>,
+    /// By the key of the intent.
+    pub outcomes: BTreeMap<String, Outcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Incident(Box<Incident>),
+    Reversal(Box<Reversal>),
+    Landing(Box<Landing>),
+    Hold(Hold),
+    Scanned(CommitRef),
+}
+
+/// A person's word that a pull request is neither to land nor to be reverted for now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub pr: PrRef,
+    pub by: Login,
+    pub until: Time,
+    pub reason: String,
+}
+
+impl std::fmt::Display for Hold {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "held by {} until {}", self.by, stamp(self.until))?;
+        if self.reason.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " (`{}`)", self.reason)
+        }
+    }
+}
+
+/// Something that is decided about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Incident(String),
+    Reversal(CommitRef),
+    Landing(PrRef),
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Incident(id) => write!(f, "incident {id}"),
+            Self::Reversal(commit) => write!(f, "revert of {commit}"),
+            Self::Landing(pr) => write!(f, "landing of {pr}"),
+        }
+    }
+}
+
+impl Record {
+    /// Its kind, and its name among that kind.
+    pub fn key(&self) -> (&'static str, String) {
+        match self {
+            Self::Incident(incident) => ("incident", incident.id.clone()),
+            Self::Reversal(reversal) => (
+                "reversal",
+                format!("{}@{}", reversal.commit.repo, reversal.commit.sha),
+            ),
+            Self::Landing(landing) => ("landing", landing.request.root.to_string()),
+            Self::Hold(hold) => ("hold", hold.pr.to_string()),
+            Self::Scanned(commit) => ("scanned", commit.repo.to_string()),
+        }
+    }
+
+    /// When it ended, or will.
+    pub fn ended(&self) -> Option<Time> {
+        match self {
+            Self::Incident(incident) => incident.ended,
+            Self::Reversal(reversal) => reversal.ended,
+            Self::Landing(landing) => landing.ended,
+            Self::Hold(hold) => Some(hold.until),
+            Self::Scanned(_) => None,
+        }
+    }
+}
+
+impl State {
+    /// Whether `record` is here just as it is.
+    pub fn has(&self, record: &Record) -> bool {
+        match record {
+            Record::Incident(it) => self.incidents.get(&it.id) == Some(it),
+            Record::Reversal(it) => self.reversals.get(&it.commit) == Some(it),
+            Record::Landing(it) => self.landings.get(&it.request.root) == Some(it),
+            Record::Hold(it) => self.holds.get(&it.pr) == Some(it),
+            Record::Scanned(it) => self.scanned.get(&it.repo) == Some(&it.sha),
+        }
+    }
+
+    pub fn put(&mut self, record: Record) {
+        match record {
+            Record::Incident(it) => drop(self.incidents.insert(it.id.clone(), *it)),
+            Record::Reversal(it) => drop(self.reversals.insert(it.commit.clone(), *it)),
+            Record::Landing(it) => drop(self.landings.insert(it.request.root.clone(), *it)),
+            Record::Hold(it) => drop(self.holds.insert(it.pr.clone(), it)),
+            Record::Scanned(it) => drop(self.scanned.insert(it.repo, it.sha)),
+        }
+    }
+
+    /// Drops what ended before `time`.
+    pub fn forget_before(&mut self, time: Time) {
+        let matters = |ended: Option<Time>| ended.is_none_or(|ended| ended >= time);
+        self.incidents.retain(|_, it| matters(it.ended));
+        self.reversals.retain(|_, it| matters(it.ended));
+        self.landings.retain(|_, it| matters(it.ended));
+        self.holds.retain(|_, it| matters(Some(it.until)));
+    }
+
+    /// What is not over yet, causes before their effects.
+    pub fn open_subjects(&self) -> Vec<Subject> {
+        let incidents = self
+            .incidents
+            .values()
+            .filter(|it| it.ended.is_none())
+            .map(|it| Subject::Incident(it.id.clone()));
+        let reversals = self
+            .reversals
+            .values()
+            .filter(|it| it.ended.is_none())
+            .map(|it| Subject::Reversal(it.commit.clone()));
+        let landings = self
+            .open_landings()
+            .map(|it| Subject::Landing(it.request.root.clone()));
+        incidents.chain(reversals).chain(landings).collect()
+    }
+
+    pub fn open_landings(&self) -> impl Iterator<Item = &Landing> {
+        self.landings
+            .values()
+            .filter(|landing| landing.ended.is_none())
+    }
+
+    /// The request to land `pr`, if it is in the queue.
+    pub fn queued(&self, pr: &PrRef) -> Option<&Pin> {
+        self.open_landings()
+            .find_map(|landing| landing.pins.get(pr).filter(|pin| pin.is_waiting()))
+    }
+
+    pub fn hold_on(&self, pr: &PrRef, now: Time) -> Option<&Hold> {
+        self.holds.get(pr).filter(|hold| hold.until > now)
+    }
+
+    /// Whether `commit` stands accused of an error that has not gone away, or is being reverted by hand.
+    pub fn is_blamed(&self, commit: &CommitRef) -> bool {
+        self.accusers(commit).next().is_some()
+            || self
+                .reversals
+                .get(commit)
+                .is_some_and(|it| it.ended.is_none() && it.asked.is_some())
+    }
+
+    /// The incidents that name `commit` as their culprit and whose error has not gone away.
+    pub fn accusers<'a>(&'a self, commit: &'a CommitRef) -> impl Iterator<Item = &'a Incident> {
+        self.incidents.values().filter(move |it| {
+            it.ended.is_none() && it.gone.is_none() && it.culprit().as_ref() == Some(commit)
+        })
+    }
+
+    /// The reversal whose revert is `pr`.
+    pub fn reverted_by(&self, pr: &PrRef) -> Option<&Reversal> {
+        self.reversals
+            .values()
+            .find(|it| it.revert.as_ref().is_some_and(|revert| revert.pr == *pr))
+    }
+
+    /// The reversals whose reapply is `pr`.
+    pub fn reapplied_by<'a>(&'a self, pr: &'a PrRef) -> impl Iterator<Item = &'a Reversal> {
+        self.reversals
+            .values()
+            .filter(move |it| it.reapply.as_ref().is_some_and(|reapply| reapply.pr == *pr))
+    }
+
+    /// The pull request that takes the place of `pr` in a plan: its latest reapply, or itself.
+    pub fn stand_in<'a>(&'a self, pr: &'a PrRef) -> &'a PrRef {
+        let next = |pr: &&'a PrRef| {
+            let reversal = self
+                .reversals
+                .values()
+                .find(|it| it.pr.as_ref() == Some(*pr))?;
+            reversal.reapply.as_ref().map(|reapply| &reapply.pr)
+        };
+        std::iter::successors(Some(pr), next)
+            .take(self.reversals.len() + 1)
+            .last()
+            .unwrap_or(pr)
+    }
+}

@@ -1,0 +1,105 @@
+//! Everything that a decision may look at.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use crate::{
+    Asked, CommitRef, Facts, Login, PrRef, RepoName, Time,
+    build::Build,
+    facts::Branch,
+    mainline::{Mainline, Push},
+    policy::{Builders, Policies, Policy},
+    pull::Pull,
+    state::State,
+};
+
+#[derive(Clone, Copy)]
+pub struct World<'a> {
+    pub policies: &'a Policies,
+    pub state: &'a State,
+    pub facts: &'a Facts,
+    pub now: Time,
+}
+
+impl<'a> World<'a> {
+    pub fn watches(&self, repo: &RepoName) -> bool {
+        self.policies.contains_key(repo)
+    }
+
+    pub fn policy(&self, repo: &RepoName) -> Cow<'a, Policy> {
+        self.policies
+            .get(repo)
+            .map_or_else(|| Cow::Owned(Policy::plain(repo)), Cow::Borrowed)
+    }
+
+    pub fn watched_branch(&self, repo: &RepoName) -> Branch {
+        Branch {
+            repo: repo.clone(),
+            name: self.policy(repo).branch.clone(),
+        }
+    }
+
+    /// Empty for a repository with no policy.
+    pub fn mainline(&self, repo: &RepoName) -> Asked<&'a Mainline> {
+        static NONE: LazyLock<Mainline> = LazyLock::new(Mainline::default);
+        if self.watches(repo) {
+            self.facts.mainlines.get(repo)
+        } else {
+            Ok(&NONE)
+        }
+    }
+
+    pub fn branch_pushes(&self, repo: &RepoName) -> Asked<&'a [Push]> {
+        if !self.watches(repo) {
+            return Ok(&[]);
+        }
+        Ok(self
+            .facts
+            .pushes
+            .get(&self.watched_branch(repo))?
+            .as_deref()
+            .unwrap_or_default())
+    }
+
+    /// The pushes to a pull request's branch, if they can be read.
+    pub fn head_pushes(&self, pull: &Pull) -> Asked<Option<&'a [Push]>> {
+        let Some(repo) = pull.head_repo.clone() else {
+            return Ok(None);
+        };
+        Ok(self
+            .facts
+            .pushes
+            .get(&Branch {
+                repo,
+                name: pull.head_branch.clone(),
+            })?
+            .as_deref())
+    }
+
+    /// When a commit reached the watched branch.
+    pub fn landed_at(&self, commit: &CommitRef) -> Asked<Option<Time>> {
+        Ok(self
+            .mainline(&commit.repo)?
+            .pushed(&commit.sha, self.branch_pushes(&commit.repo)?))
+    }
+
+    pub fn pull(&self, pr: &PrRef) -> Asked<Option<&'a Pull>> {
+        Ok(self.facts.pulls.get(pr)?.as_ref())
+    }
+
+    /// The pull request that landed as `commit`, whatever number its title ends in.
+    pub fn pull_of(&self, commit: &CommitRef) -> Asked<Option<&'a Pull>> {
+        self.facts
+            .pull_of
+            .get(commit)?
+            .as_ref()
+            .map_or(Ok(None), |pr| self.pull(pr))
+    }
+
+    pub fn can_write(&self, repo: &RepoName, who: &Login) -> Asked<bool> {
+        Ok(!who.is_bot() && *self.facts.can_write.get(&(repo.clone(), who.clone()))? == Some(true))
+    }
+
+    pub fn group_of(&self, build: &Build) -> Option<&'a Builders> {
+        self.policies.get(&build.repo)?.group_of(&build.builder)
+    }
+}
