@@ -1,0 +1,25 @@
+# Each target installs what it needs. Downloads that are not crates go into .cache/.
+
+.PHONY: demo test lint
+
+demo:
+	tests/setup/system.sh build
+	cargo build --locked
+	rm -rf target/demo
+	target/debug/landbot demo --dir target/demo
+
+test:
+	tests/setup/system.sh test
+	tests/setup/schemas.sh
+	tests/setup/buildbot.sh
+	cargo test --locked --workspace
+
+lint:
+	tests/setup/system.sh lint
+	tests/setup/linters.sh
+	cargo fmt --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	.cache/linters/bin/ruff check --no-cache .
+	.cache/linters/bin/ruff format --no-cache --check .
+	.cache/linters/bin/mypy --strict --cache-dir .cache/mypy tests/buildbot/lab.py
+	shellcheck .ci/run tests/setup/*.sh

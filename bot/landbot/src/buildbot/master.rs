@@ -1,0 +1,329 @@
+//! The REST API of one Buildbot master, read anonymously.
+
+use std::{collections::HashMap, sync::LazyLock, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail};
+use landbot_blame::{Class, Diagnosis};
+use landbot_core::{
+    Time,
+    build::{Details, Failure},
+    policy::Uses,
+};
+use regex::Regex;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    ci::{Spool, failure},
+    failure::{bad_input, root_cause},
+};
+
+const PROPERTIES: &str =
+    "property=revision&property=got_revision&property=branch&property=workername";
+const PAGE: usize = 200;
+const LOG_WINDOW: u64 = 20_000;
+const MOST_FAILED_STEPS: usize = 8;
+const MOST_LOGS: usize = 4;
+
+pub struct Master {
+    url: String,
+    http: reqwest::Client,
+}
+
+/// The address of a build's page.
+#[derive(Debug, PartialEq)]
+pub struct Page {
+    pub master: String,
+    builder: u64,
+    number: u64,
+}
+
+impl Page {
+    pub fn parse(url: &str) -> Option<Self> {
+        static FORM: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(https?://[^#]+?)/*#/?builders/([0-9]+)/builds/([0-9]+)(?:[/?].*)?$")
+                .expect("a valid pattern")
+        });
+        let found = FORM.captures(url)?;
+        Some(Self {
+            master: found[1].to_owned(),
+            builder: found[2].parse().ok()?,
+            number: found[3].parse().ok()?,
+        })
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct WireBuild {
+    pub buildid: u64,
+    pub builderid: u64,
+    pub number: u64,
+    pub started_at: i64,
+    pub complete_at: Option<i64>,
+    pub results: Option<i64>,
+    /// Each is a pair of value and origin.
+    #[serde(default)]
+    properties: Value,
+}
+
+impl WireBuild {
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties[name][0]
+            .as_str()
+            .filter(|value| !value.is_empty())
+    }
+}
+
+#[derive(Deserialize)]
+struct Step {
+    stepid: u64,
+    name: String,
+    results: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Log {
+    logid: u64,
+    name: String,
+    num_lines: u64,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+impl Master {
+    pub fn new(url: &str) -> Result<Self> {
+        let http = crate::github::plain_client(Duration::from_secs(60))?;
+        Ok(Self {
+            url: url.trim_end_matches('/').to_owned(),
+            http,
+        })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub(super) fn page_url(&self, build: &WireBuild) -> String {
+        format!(
+            "{}/#/builders/{}/builds/{}",
+            self.url, build.builderid, build.number
+        )
+    }
+
+    /// Every reply is a list under the name of its kind. What does not exist is an empty one.
+    async fn list<T: DeserializeOwned>(&self, path: &str, kind: &str) -> Result<Vec<T>> {
+        let unreachable = |error| {
+            anyhow!(
+                "cannot reach Buildbot at {}: {}; check the address and the network",
+                self.url,
+                root_cause(error)
+            )
+        };
+        let request = self
+            .http
+            .get(format!("{}/api/v2/{path}", self.url))
+            .header("accept", "application/json");
+        let response = request.send().await.map_err(unreachable)?;
+        match response.status().as_u16() {
+            200 => {}
+            404 if path != "builders" => return Ok(Vec::new()),
+            status => bail!(
+                "Buildbot at {} answered {status} for {kind}; check the address",
+                self.url
+            ),
+        }
+        let bytes = response.bytes().await.map_err(unreachable)?;
+        let items = serde_json::from_slice(&bytes).and_then(|mut reply: HashMap<String, Value>| {
+            serde_json::from_value(reply.remove(kind).into())
+        });
+        items.with_context(|| format!("{} did not answer as a Buildbot master does", self.url))
+    }
+
+    /// The API also lists builders that are long gone. Those have no master.
+    pub async fn builders(&self) -> Result<HashMap<u64, String>> {
+        #[derive(Deserialize)]
+        struct Builder {
+            builderid: u64,
+            name: String,
+            masterids: Vec<u64>,
+        }
+        let builders: Vec<Builder> = self.list("builders", "builders").await?;
+        Ok(builders
+            .into_iter()
+            .filter(|builder| !builder.masterids.is_empty())
+            .map(|builder| (builder.builderid, builder.name))
+            .collect())
+    }
+
+    /// One query covers every builder. Ids are given at the start, so only the finish time is a cursor.
+    pub(super) async fn finished_since(&self, since: Time) -> Result<Vec<WireBuild>> {
+        const MOST: usize = 25 * PAGE;
+        let mut builds = Vec::new();
+        loop {
+            let (since, offset) = (since.timestamp(), builds.len());
+            let path = format!(
+                "builds?complete_at__ge={since}&order=complete_at&order=buildid&limit={PAGE}&offset={offset}&{PROPERTIES}"
+            );
+            builds.extend(self.list(&path, "builds").await?);
+            if builds.len() < offset + PAGE || builds.len() >= MOST {
+                return Ok(builds);
+            }
+        }
+    }
+
+    /// Newest first.
+    pub(super) async fn builds_of(
+        &self,
+        builder: u64,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Vec<WireBuild>> {
+        let before = before
+            .map(|number| format!("&number__lt={number}"))
+            .unwrap_or_default();
+        self.list(
+            &format!("builders/{builder}/builds?order=-number&limit={limit}{before}&{PROPERTIES}"),
+            "builds",
+        )
+        .await
+    }
+
+    pub(super) async fn build_at(&self, page: &Page) -> Result<WireBuild> {
+        let mut found = self
+            .list(
+                &format!(
+                    "builders/{}/builds/{}?{PROPERTIES}",
+                    page.builder, page.number
+                ),
+                "builds",
+            )
+            .await?;
+        found.pop().ok_or_else(|| {
+            bad_input(format!(
+                "{} has no build {} of builder {}; check the address",
+                self.url, page.number, page.builder
+            ))
+        })
+    }
+
+    pub async fn failures_at(&self, page: &Page) -> Result<Vec<Failure>> {
+        Ok(self
+            .details(self.build_at(page).await?.buildid, &[])
+            .await?
+            .failures)
+    }
+
+    pub(super) async fn details(&self, build: u64, uses: &[Uses]) -> Result<Details> {
+        let steps: Vec<Step> = self.list(&format!("builds/{build}/steps"), "steps").await?;
+        let passed = || {
+            steps
+                .iter()
+                .filter(|step| matches!(step.results, Some(0 | 1)))
+        };
+        let mut details = Details {
+            passed_steps: passed().map(|step| step.name.clone()).collect(),
+            ..Details::default()
+        };
+        for uses in uses {
+            let Some(step) = passed().find(|step| Some(&step.name) == uses.step.as_ref()) else {
+                continue;
+            };
+            let ids = details.checkouts.entry(uses.repo.clone()).or_default();
+            if let Some(log) = self.logs(step).await?.first() {
+                *ids = self.read(log).await?.checkouts()?;
+            }
+        }
+        for step in steps
+            .iter()
+            .filter(|step| step.results == Some(2))
+            .take(MOST_FAILED_STEPS)
+        {
+            let failed = failure(step.name.clone(), self.diagnose(step).await?);
+            // A script's own step holds the output of the steps that it opens, which come after it.
+            let first = |failure: &Failure| {
+                failure
+                    .errors
+                    .first()
+                    .map(landbot_blame::BuildError::signature)
+            };
+            details
+                .failures
+                .retain(|earlier| first(earlier).is_none() || first(earlier) != first(&failed));
+            details.failures.push(failed);
+        }
+        Ok(details)
+    }
+
+    /// Its text logs, standard output first.
+    async fn logs(&self, step: &Step) -> Result<Vec<Log>> {
+        let mut logs: Vec<Log> = self
+            .list(&format!("steps/{}/logs", step.stepid), "logs")
+            .await?;
+        logs.retain(|log| log.kind != "h");
+        logs.sort_by_key(|log| log.name != "stdio");
+        Ok(logs)
+    }
+
+    /// Side logs speak only when standard output does not, or a failed test's would pass for a build's.
+    async fn diagnose(&self, step: &Step) -> Result<Diagnosis> {
+        for log in self.logs(step).await?.iter().take(MOST_LOGS) {
+            let diagnosis = self.read(log).await?.diagnose().await?;
+            if diagnosis.class != Class::None {
+                return Ok(diagnosis);
+            }
+        }
+        Ok(Diagnosis::default())
+    }
+
+    /// The stream letters stay, so that the reader knows the header, which holds the worker's environment.
+    async fn read(&self, log: &Log) -> Result<Spool> {
+        #[derive(Deserialize)]
+        struct Chunk {
+            content: String,
+        }
+        let mut spool = Spool::new()?;
+        for offset in (0..log.num_lines).step_by(LOG_WINDOW as usize) {
+            let chunks: Vec<Chunk> = self
+                .list(
+                    &format!(
+                        "logs/{}/contents?offset={offset}&limit={LOG_WINDOW}",
+                        log.logid
+                    ),
+                    "logchunks",
+                )
+                .await?;
+            for chunk in chunks {
+                if !spool.add(chunk.content.as_bytes())? {
+                    return Ok(spool);
+                }
+            }
+        }
+        Ok(spool)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Page;
+
+    #[test]
+    fn a_page_keeps_the_path_of_its_master() {
+        let page = Some(Page {
+            master: "https://lab.example/buildbot".to_owned(),
+            builder: 69,
+            number: 12,
+        });
+        assert_eq!(
+            Page::parse("https://lab.example/buildbot/#/builders/69/builds/12"),
+            page
+        );
+        assert_eq!(
+            Page::parse("https://lab.example/buildbot/#builders/69/builds/12/steps/3/logs/stdio"),
+            page
+        );
+        assert_eq!(
+            Page::parse("https://lab.example/buildbot/#/builders/69"),
+            None
+        );
+    }
+}

@@ -1,0 +1,175 @@
+//! Builds from a Buildbot master's REST API.
+
+mod master;
+
+use std::{collections::HashMap, sync::Mutex};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use landbot_core::{
+    Span, Time,
+    build::{Build, Colour, Details},
+    facts::Branch,
+    policy::{Source, Uses},
+};
+
+use self::master::WireBuild;
+pub use self::master::{Master, Page};
+use crate::ci::{Ci, Listing, Wanted};
+
+/// How many builds of each builder to read when nothing is known yet.
+const RECENT: usize = 20;
+/// Finish times are whole seconds, and a build may show a moment after its time.
+const OVERLAP: Span = Span::seconds(60);
+const AT_ONCE: usize = 4;
+
+pub struct Buildbot {
+    master: Master,
+    branch: Branch,
+    /// The builders that a master runs, by id. Ids differ from master to master and over the years.
+    builders: Mutex<HashMap<u64, String>>,
+}
+
+impl Buildbot {
+    pub fn new(url: &str, branch: Branch) -> Result<Self> {
+        Ok(Self {
+            master: Master::new(url)?,
+            branch,
+            builders: Mutex::default(),
+        })
+    }
+
+    /// The list is read again only when one of `builds` is by a builder that is not on it.
+    async fn builders(&self, builds: &[WireBuild]) -> Result<HashMap<u64, String>> {
+        let known = self
+            .builders
+            .lock()
+            .expect("no panic under the lock")
+            .clone();
+        if !known.is_empty()
+            && builds
+                .iter()
+                .all(|build| known.contains_key(&build.builderid))
+        {
+            return Ok(known);
+        }
+        let fresh = self.master.builders().await?;
+        self.builders
+            .lock()
+            .expect("no panic under the lock")
+            .clone_from(&fresh);
+        Ok(fresh)
+    }
+
+    /// `None` for a build of another branch, or of no one commit.
+    fn build(&self, wire: &WireBuild, builder: &str) -> Option<Build> {
+        if wire
+            .property("branch")
+            .is_some_and(|branch| branch != self.branch.name)
+        {
+            return None;
+        }
+        // `got_revision` is the last checkout's, which may be another repository's. An id from
+        // there is not on the watched branch, so the build then counts as unknown.
+        let commit = wire
+            .property("revision")
+            .or(wire.property("got_revision"))?
+            .parse()
+            .ok()?;
+        Some(Build {
+            id: format!("{}/{}", self.master.url(), wire.buildid),
+            builder: builder.to_owned(),
+            url: self.master.page_url(wire),
+            repo: self.branch.repo.clone(),
+            commit,
+            started: Time::from_timestamp(wire.started_at, 0)?,
+            finished: Time::from_timestamp(wire.complete_at?, 0)?,
+            colour: match wire.results? {
+                0 | 1 => Colour::Green,
+                2 => Colour::Red,
+                _ => Colour::Grey,
+            },
+            worker: wire.property("workername").map(str::to_owned),
+            details: None,
+        })
+    }
+}
+
+#[async_trait]
+impl Ci for Buildbot {
+    fn source(&self) -> Source {
+        Source::Buildbot
+    }
+
+    fn name(&self) -> &'static str {
+        "Buildbot"
+    }
+
+    async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
+        let wire: Vec<WireBuild> = match since {
+            Some(since) => self.master.finished_since(OVERLAP.before(since)).await?,
+            None => {
+                let ids: Vec<u64> = self
+                    .builders(&[])
+                    .await?
+                    .into_iter()
+                    .filter(|(_, name)| wanted(name))
+                    .map(|(id, _)| id)
+                    .collect();
+                stream::iter(ids)
+                    .map(|id| self.master.builds_of(id, None, RECENT))
+                    .buffered(AT_ONCE)
+                    .try_concat()
+                    .await?
+            }
+        };
+        let mut builders = self.builders(&wire).await?;
+        builders.retain(|_, name| wanted(name));
+        let builds = wire
+            .iter()
+            .filter_map(|build| self.build(build, builders.get(&build.builderid)?))
+            .collect();
+        Ok(Listing {
+            builders: builders.into_values().collect(),
+            builds,
+        })
+    }
+
+    async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details> {
+        let id = build
+            .id
+            .rsplit('/')
+            .next()
+            .and_then(|id| id.parse().ok())
+            .context("not a Buildbot build")?;
+        self.master.details(id, uses).await
+    }
+
+    async fn trail(&self, url: &str) -> Result<Option<Vec<Build>>> {
+        let Some(page) = Page::parse(url).filter(|page| page.master == self.master.url()) else {
+            return Ok(None);
+        };
+        let wire = self.master.build_at(&page).await?;
+        let builders = self.builders(std::slice::from_ref(&wire)).await?;
+        let name = builders
+            .get(&wire.builderid)
+            .context("that builder no longer runs")?;
+        let build = self.build(&wire, name).with_context(|| {
+            format!(
+                "that is no finished build of one commit of `{}`",
+                self.branch.name
+            )
+        })?;
+        let earlier = self
+            .master
+            .builds_of(wire.builderid, Some(wire.number), 3 * RECENT)
+            .await?;
+        Ok(Some(
+            [build]
+                .into_iter()
+                .chain(earlier.iter().filter_map(|wire| self.build(wire, name)))
+                .collect(),
+        ))
+    }
+}

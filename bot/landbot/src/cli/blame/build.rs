@@ -1,0 +1,161 @@
+//! Blames a build by its address, as the service would have when it finished.
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result};
+use landbot_blame::{Blame, BuildError, Class, Verdict};
+use landbot_core::{
+    build::{Build, Colour, Lab},
+    incident,
+    policy::Policy,
+    state::Record,
+};
+
+use crate::{
+    buildbot::Page,
+    ci::{Ci, Listing},
+    cli::{diagnose::not_a_build, github_as_user},
+    config::Config,
+    failure::bad_input,
+    git::Mirrors,
+    github::RunPage,
+    policies,
+    sources::{Knowledge, Sources, add_to_lab},
+};
+
+/// How many commits to fetch: weeks of llvm-project, at a fraction of its size.
+const DEPTH: u32 = 3000;
+/// How many earlier builds' logs are read, to find where the error began.
+const MOST_READ: usize = 15;
+
+pub(super) async fn blame(
+    url: &str,
+    cache: Option<PathBuf>,
+    config: &Config,
+) -> Result<(Option<BuildError>, Blame)> {
+    if Page::parse(url).is_none() && RunPage::parse(url).is_none() {
+        return Err(not_a_build(url));
+    }
+    let cache = cache
+        .or_else(|| Some(std::env::home_dir()?.join(".cache/landbot")))
+        .context("there is no home directory; give --cache")?;
+    let github = github_as_user(config).await?;
+    let host = config.github.git_url.host_str().unwrap_or_default();
+    let mirrors = Mirrors::new(
+        cache.join(host),
+        &config.github,
+        github.clone(),
+        Some(DEPTH),
+    );
+    let sources = Sources::on_github(github, Some(Arc::new(mirrors)));
+    let mut known = Knowledge {
+        policies: policies::load(config)?,
+        ..Knowledge::default()
+    };
+
+    let mut trail = None;
+    for policy in known.policies.values() {
+        for ci in sources.ci(policy)? {
+            if let Some(builds) = ci.trail(url).await? {
+                trail = Some(read_logs(&*ci, policy, builds).await?);
+            }
+        }
+    }
+    let builds = trail.ok_or_else(|| {
+        bad_input(format!(
+            "no policy watches {url}; add one, or use --log {url} GOOD..BAD"
+        ))
+    })?;
+    let target = builds[0].clone();
+    let mut lab = Lab::default();
+    add_to_lab(
+        &mut lab,
+        Listing {
+            builds,
+            ..Listing::default()
+        },
+    );
+    known
+        .policies
+        .keys()
+        .for_each(|repo| known.facts.labs.set(repo.clone(), Lab::default()));
+    known.facts.labs.set(target.repo.clone(), lab);
+
+    let now = target.finished;
+    let incidents = sources
+        .ask(&mut known, now, |world| {
+            incident::correlate(world, &target.repo)
+        })
+        .await?;
+    let first = target
+        .failures()
+        .iter()
+        .find_map(|failure| failure.errors.first());
+    let of_target = incidents
+        .into_iter()
+        .filter(|incident| incident.builds.contains(&target.id));
+    let Some(incident) = of_target.min_by_key(|incident| {
+        Some(&incident.signature) != first.map(BuildError::signature).as_ref()
+    }) else {
+        let class = first.map_or(Class::None, |error| error.class);
+        let why = match target.colour {
+            Colour::Green => "This build is green.".to_owned(),
+            _ if class.is_build_breakage() => {
+                format!("This build's commit is not among the last {DEPTH} of the watched branch.")
+            }
+            _ => "Only a configure, compile or link error is traced to a commit.".to_owned(),
+        };
+        return Ok((
+            first.cloned(),
+            Blame {
+                verdict: Verdict::None,
+                class,
+                suspects: Vec::new(),
+                explanation: vec![why],
+                warnings: Vec::new(),
+            },
+        ));
+    };
+    known
+        .state
+        .put(Record::Incident(Box::new(incident.clone())));
+    let investigated = sources.ask(&mut known, now, |world| {
+        let mut incident = incident.clone();
+        incident::investigate(world, &mut incident).map(|()| incident.finding)
+    });
+    let finding = investigated.await?.context("no finding")?;
+    let blame = Blame {
+        verdict: finding.verdict,
+        class: incident.error.class,
+        suspects: finding.suspects,
+        explanation: finding.explanation,
+        warnings: Vec::new(),
+    };
+    Ok((Some(incident.error), blame))
+}
+
+/// Reads back from the first of `builds` to the last green one before it.
+async fn read_logs(ci: &dyn Ci, policy: &Policy, mut builds: Vec<Build>) -> Result<Vec<Build>> {
+    let builder = &builds[0].builder;
+    let group = policy.group_of(builder);
+    let uses = &group
+        .ok_or_else(|| {
+            bad_input(format!(
+                "the policy of {} does not name `{builder}`; add it, or use --log with ranges",
+                policy.repo
+            ))
+        })?
+        .uses;
+    for build in builds
+        .iter_mut()
+        .filter(|build| build.colour != Colour::Grey)
+        .take(MOST_READ)
+    {
+        eprintln!("reading {}", build.url);
+        build.details = Some(ci.details(build, uses).await?);
+        if build.colour == Colour::Green {
+            break;
+        }
+    }
+    Ok(builds)
+}

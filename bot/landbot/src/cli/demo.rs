@@ -1,0 +1,122 @@
+//! `landbot demo`: the ordinary service, against the sandbox.
+
+use std::{
+    io::Write,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+use landbot_sandbox::story::{ActionsLab, Stage, play};
+use tokio::net::TcpListener;
+
+use super::{
+    print,
+    serve::{serve, stop_signal},
+};
+use crate::{config::Config, failure::bad_input, github::plain_client};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Where to leave the repositories; a temporary directory if left out
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// Keep the sandbox and the service running after the story
+    #[arg(long)]
+    keep_running: bool,
+    /// Open the pull requests, play nothing, and keep running
+    #[arg(long)]
+    no_story: bool,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let temporary = tempfile::Builder::new().prefix("landbot-demo-").tempdir()?;
+    let dir = args.dir.as_deref().unwrap_or(temporary.path());
+    std::fs::create_dir_all(dir)
+        .map_err(|error| bad_input(format!("cannot make {}: {error}", dir.display())))?;
+    if dir.join("landbot.toml").exists() || dir.join("llvm-project.git").exists() {
+        return Err(bad_input(format!(
+            "{} holds an earlier demo; remove it, or give another --dir",
+            dir.display()
+        )));
+    }
+    let stop = stop_signal()?;
+    let stage = Stage::set(dir).await?;
+    // The demo polls a hundred times as often as a real service does.
+    stage.github.set_rate_limit(1_000_000);
+    let lab = ActionsLab::start(&stage)?;
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    let config_file = stage.write_config(address, None)?;
+    stage
+        .github
+        .set_webhook_url(Some(&format!("http://{address}/webhooks/github")));
+
+    let config = Config::load(Some(&config_file))?;
+    let show = async {
+        wait_until_ready(address).await?;
+        write_env(&stage, &config_file, address)?;
+        if !args.no_story {
+            play(&stage, &lab, |line| drop(print(&line.to_string()))).await?;
+            if args.dir.is_some() {
+                print(&format!(
+                    "\nSee for yourself: git -C {}/llvm-project.git log --oneline",
+                    stage.dir.display()
+                ))?;
+            }
+        }
+        if args.no_story || args.keep_running {
+            let env = quoted(&stage.dir.join("env").to_string_lossy());
+            eprintln!(
+                "The sandbox and the service are running; Ctrl-C stops them. In another shell:\n  . {env}\n  landbot plan 136133"
+            );
+            std::future::pending::<()>().await;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        ended = serve(listener, &config, false, stop) => ended,
+        shown = show => shown,
+    }
+}
+
+async fn wait_until_ready(address: SocketAddr) -> Result<()> {
+    let http = plain_client(Duration::from_secs(60))?;
+    for _ in 0..2400 {
+        if http
+            .get(format!("http://{address}/readyz"))
+            .send()
+            .await
+            .is_ok_and(|reply| reply.status().is_success())
+        {
+            return Ok(());
+        }
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+    bail!("the service did not get ready in a minute")
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// In one rename, so that whoever waits for the file never reads half of it.
+fn write_env(stage: &Stage, config: &Path, service: SocketAddr) -> Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(&stage.dir)?;
+    for (name, value) in [
+        ("LANDBOT_CONFIG", config.display().to_string()),
+        ("LANDBOT_URL", format!("http://{service}")),
+        (
+            "LANDBOT_CACHE",
+            stage.dir.join("cache").display().to_string(),
+        ),
+        ("GITHUB_TOKEN", stage.reviewer.token().to_owned()),
+        ("SANDBOX_URL", stage.github.url().to_owned()),
+        ("SANDBOX_AUTHOR_TOKEN", stage.author.token().to_owned()),
+    ] {
+        writeln!(file, "export {name}={}", quoted(&value))?;
+    }
+    file.persist(stage.dir.join("env"))?;
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! The command line. Results go to standard output, and progress to standard error.
+
+mod blame;
+mod checkout;
+mod comment;
+mod demo;
+mod diagnose;
+mod plan;
+mod policy;
+mod render;
+mod serve;
+mod status;
+
+use std::{
+    io::{ErrorKind, Write},
+    path::PathBuf,
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use crate::{
+    config::Config,
+    failure::BadInput,
+    github::{GitHub, user_token},
+};
+
+#[derive(Parser)]
+#[command(
+    version,
+    about,
+    after_help = "Exit status: 0 it answered, 1 it could not, 2 the call or its input was wrong."
+)]
+struct Cli {
+    /// The configuration file
+    #[arg(long, global = true, env = "LANDBOT_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show what lands first, what each step waits for, and which builders will tell
+    Plan(plan::Args),
+    /// Ask the service to land a pull request, by commenting on it as you
+    Land(comment::Land),
+    /// Ask the service to revert a landed pull request, by commenting on it as you
+    Revert(comment::Revert),
+    /// Ask the service to reapply a reverted pull request, by commenting on it as you
+    Reapply(comment::Reapply),
+    /// Show what is red, reverted, queued and held, from the service
+    Status(status::Args),
+    /// Say what went wrong in a build log
+    Diagnose(diagnose::Args),
+    /// Name the commit that broke a build
+    Blame(blame::Args),
+    /// Work with policy files
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Run the service, as a GitHub App
+    Serve(serve::Args),
+    /// Play a landing, two reverts and two reapplies against a GitHub on loopback
+    Demo(demo::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(matches!(cli.command, Command::Serve(_)));
+    match run(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads our output has had enough of it.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("landbot: {error:#}");
+            ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+        }
+    }
+}
+
+fn start_logging(is_service: bool) {
+    let level = if is_service {
+        "warn,landbot=info"
+    } else {
+        "warn"
+    };
+    let filter = EnvFilter::try_from_env("LANDBOT_LOG").unwrap_or_else(|_| level.into());
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false);
+    if is_service {
+        log.init()
+    } else {
+        log.without_time().init()
+    }
+}
+
+fn run(cli: Cli) -> Result<()> {
+    #[expect(
+        deprecated,
+        reason = "the other provider needs CMake to build and takes minutes longer"
+    )]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
+    let config = || Config::load(cli.config.as_deref());
+    tokio::runtime::Runtime::new()?.block_on(async {
+        match cli.command {
+            Command::Plan(args) => plan::run(args, &config()?).await,
+            Command::Land(args) => comment::land(args, &config()?).await,
+            Command::Revert(args) => comment::revert(args, &config()?).await,
+            Command::Reapply(args) => comment::reapply(args, &config()?).await,
+            Command::Status(args) => status::run(args).await,
+            Command::Diagnose(args) => diagnose::run(args, &config()?).await,
+            Command::Blame(args) => blame::run(args, &config()?).await,
+            Command::Policy(command) => policy::run(command, &config()?).await,
+            Command::Serve(args) => serve::run(args, config()?).await,
+            Command::Demo(args) => demo::run(args).await,
+        }
+    })
+}
+
+async fn github_as_user(config: &Config) -> Result<Arc<GitHub>> {
+    Ok(Arc::new(GitHub::as_user(
+        &config.github,
+        user_token(&config.github).await?,
+    )?))
+}
+
+/// Colours reach only a terminal, and not one with `NO_COLOR` set.
+fn print(text: &str) -> Result<()> {
+    Ok(writeln!(anstream::stdout(), "{}", text.trim_end())?)
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    Ok(writeln!(
+        std::io::stdout(),
+        "{}",
+        serde_json::to_string_pretty(value)?
+    )?)
+}

@@ -1,0 +1,193 @@
+//! `landbot plan`.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use landbot_core::{
+    PrRef, Span,
+    facts::Branch,
+    ids::PrSpec,
+    plan::{self, Plan, Request, StepState},
+    policy::{OWN_POLICY_PATH, Policies},
+    state::Record,
+};
+
+use super::{checkout, github_as_user, print, print_json, render, status};
+use crate::{
+    clock::{Clock, SystemClock},
+    config::Config,
+    forge::{Found, Lookup},
+    policies,
+    sources::{Knowledge, Sources, learn},
+    web::api::Status,
+};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// 123, #123, repo#123, owner/repo#123 or a URL; the current branch's pull request if left out
+    pr: Option<PrSpec>,
+    /// Print JSON
+    #[arg(long, conflicts_with = "markdown")]
+    json: bool,
+    /// Print Markdown, with a Mermaid graph
+    #[arg(long)]
+    markdown: bool,
+    /// Print it again whenever it changes, until no step is left to land
+    #[arg(long)]
+    watch: bool,
+    /// The service, whose queue and holds are added
+    #[arg(long, env = "LANDBOT_URL")]
+    url: Option<String>,
+}
+
+pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
+    let policies = policies::load(config)?;
+    let github = github_as_user(config).await?;
+    let pr = checkout::pull_request(args.pr.as_ref(), config, &policies, &github).await?;
+    let sources = Sources::on_github(github, None);
+    let mut shown: Option<Plan> = None;
+    loop {
+        match work_out(&pr, &sources, &policies, args.url.as_deref()).await {
+            Ok(plan) => {
+                if shown
+                    .as_ref()
+                    .is_none_or(|shown| without_estimates(shown) != without_estimates(&plan))
+                {
+                    show(&plan, &args, shown.is_some())?;
+                }
+                if !args.watch
+                    || plan
+                        .steps
+                        .iter()
+                        .all(|step| matches!(step.state, StepState::Landed | StepState::Closed))
+                {
+                    return Ok(());
+                }
+                shown = Some(plan);
+            }
+            // A watch of hours should outlast a passing failure.
+            Err(error) if shown.is_some() => tracing::warn!("{error:#}"),
+            Err(error) => return Err(error),
+        }
+        SystemClock
+            .sleep(config.timing.poll.min(Span::seconds(30)))
+            .await;
+    }
+}
+
+fn without_estimates(plan: &Plan) -> Plan {
+    let mut plan = plan.clone();
+    for step in &mut plan.steps {
+        step.estimate_seconds = None;
+        step.soak
+            .iter_mut()
+            .for_each(|soak| soak.estimate_seconds = None);
+    }
+    plan
+}
+
+fn show(plan: &Plan, args: &Args, is_update: bool) -> Result<()> {
+    const CLEAR: &str = "\x1b[2J\x1b[H";
+    if args.json {
+        return print_json(plan);
+    }
+    let now = SystemClock.now();
+    let text = if args.markdown {
+        render::markdown(plan, now)
+    } else {
+        render::table(plan, now)
+    };
+    match (is_update, std::io::stdout().is_terminal()) {
+        (true, true) => print(&format!("{CLEAR}\n{text}")),
+        (true, false) => print(&format!("\n{text}")),
+        (false, _) => print(&text),
+    }
+}
+
+async fn work_out(
+    pr: &PrRef,
+    sources: &Sources,
+    policies: &Policies,
+    service: Option<&str>,
+) -> Result<Plan> {
+    let mut known = Knowledge {
+        policies: policies.clone(),
+        ..Knowledge::default()
+    };
+    let tips = policies.values().map(|policy| {
+        Lookup::Tip(Branch {
+            repo: policy.repo.clone(),
+            name: policy.branch.clone(),
+        })
+    });
+    let lookups: Vec<Lookup> = tips.chain([Lookup::Pull(pr.clone())]).collect();
+    let (found, status) = tokio::join!(sources.forge.look_up(&lookups), service_status(service));
+    for found in found? {
+        if let Found::Tip(branch, _, Some(own)) = &found {
+            match policies[&branch.repo].with_own(own.trim_start_matches('\u{feff}')) {
+                Ok(policy) => drop(known.policies.insert(branch.repo.clone(), policy)),
+                Err(error) => {
+                    tracing::warn!("{OWN_POLICY_PATH} of {} is left out: {error}", branch.repo)
+                }
+            }
+        }
+        learn(&mut known.facts, found);
+    }
+    let mut request = Request::of(pr);
+    if let Some(status) = &status {
+        status
+            .holds
+            .iter()
+            .for_each(|hold| known.state.put(Record::Hold(hold.clone())));
+        for revert in &status.reverts {
+            known.state.put(
+                landbot_core::reversal::Reversal::outline(
+                    &revert.commit,
+                    revert.pr.clone(),
+                    revert.reapply.as_ref(),
+                )
+                .into(),
+            );
+        }
+        if let Some(landing) = status
+            .queue
+            .iter()
+            .find(|landing| landing.plan.step(pr).is_some())
+        {
+            request = Request {
+                root: landing.pr.clone(),
+                with: landing.with.clone(),
+                after: landing.after.clone(),
+            };
+        }
+    }
+    let plan = sources
+        .ask(&mut known, SystemClock.now(), |world| {
+            plan::plan(world, &request)
+        })
+        .await?;
+    let mut plan = plan.ok_or_else(|| checkout::no_such(pr))?;
+    // The service has read the logs and the diffs, so where it has a step its word is the better.
+    for theirs in status
+        .iter()
+        .flat_map(|status| &status.queue)
+        .flat_map(|landing| &landing.plan.steps)
+    {
+        let is_same = |step: &&mut plan::Step| {
+            step.pr() == theirs.pr()
+                && step.head == theirs.head
+                && (step.state == StepState::Open) == (theirs.state == StepState::Open)
+        };
+        if let Some(step) = plan.steps.iter_mut().find(is_same) {
+            *step = theirs.clone();
+        }
+    }
+    Ok(plan)
+}
+
+async fn service_status(url: Option<&str>) -> Option<Status> {
+    let status = status::fetch(url.filter(|url| !url.is_empty())?).await;
+    status
+        .inspect_err(|error| tracing::warn!("the queue and holds are left out: {error:#}"))
+        .ok()
+}

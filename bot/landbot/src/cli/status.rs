@@ -1,0 +1,139 @@
+//! `landbot status`.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use landbot_blame::Verdict;
+use landbot_core::{
+    text::{list, one_line},
+    time::stamp,
+};
+
+use super::{
+    print, print_json,
+    render::{self, BOLD, GREEN, RED, YELLOW, hyperlink},
+};
+use crate::{
+    clock::{Clock, SystemClock},
+    failure::{bad_input, root_cause},
+    github::plain_client,
+    web::api::Status,
+};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The service
+    #[arg(long, env = "LANDBOT_URL")]
+    url: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) async fn fetch(url: &str) -> Result<Status> {
+    let request = plain_client(Duration::from_secs(10))?
+        .get(format!("{}/api/v1/status", url.trim_end_matches('/')));
+    let status = async { request.send().await?.error_for_status()?.json().await };
+    status.await.map_err(|error| {
+        anyhow!(
+            "cannot reach the service at {url}: {}; check LANDBOT_URL",
+            root_cause(error)
+        )
+    })
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let url = args
+        .url
+        .filter(|url| !url.is_empty())
+        .ok_or_else(|| bad_input("the status is the service's; set LANDBOT_URL to its address"))?;
+    let status = fetch(&url).await?;
+    if args.json {
+        return print_json(&status);
+    }
+    let mut lines = Vec::new();
+    for incident in status.incidents.iter().filter(|incident| !incident.gone) {
+        let builders = list(
+            incident
+                .builds
+                .iter()
+                .map(|build| hyperlink(&one_line(&build.builder), &build.url)),
+        );
+        lines.push(format!(
+            "{RED}red{RED:#}  {builders}, since {}: {}",
+            stamp(incident.opened),
+            one_line(&incident.message)
+        ));
+        let (word, shown) = if incident.verdict == Verdict::Culprit {
+            ("culprit", 1)
+        } else {
+            ("suspect", 3)
+        };
+        lines.extend(incident.suspects.iter().take(shown).map(|it| {
+            format!(
+                "    {word}  {}@{}  {}",
+                it.repo,
+                it.sha.short(),
+                one_line(&it.title)
+            )
+        }));
+        lines.extend(
+            incident
+                .explanation
+                .first()
+                .filter(|_| incident.verdict != Verdict::Culprit)
+                .map(|why| format!("    {}", one_line(why))),
+        );
+    }
+    if lines.is_empty() {
+        lines.push(format!("{GREEN}no build is broken{GREEN:#}"));
+    }
+    for it in &status.reverts {
+        let change = it
+            .pr
+            .as_ref()
+            .map_or(it.commit.to_string(), ToString::to_string);
+        let others = [("revert", &it.revert), ("reapply", &it.reapply)].map(|(word, pr)| {
+            pr.as_ref()
+                .map(|pr| format!(", {word} {pr}"))
+                .unwrap_or_default()
+        });
+        let why = it
+            .why
+            .as_ref()
+            .map(|why| format!(": {}", one_line(why)))
+            .unwrap_or_default();
+        lines.push(format!(
+            "{YELLOW}revert{YELLOW:#}  {change} {}{}{why}",
+            it.state,
+            others.concat()
+        ));
+    }
+    lines.extend(status.holds.iter().map(|hold| {
+        format!(
+            "{YELLOW}hold{YELLOW:#}  {} is {}",
+            hold.pr,
+            one_line(&hold.to_string())
+        )
+    }));
+    lines.extend(status.troubles.iter().map(|(what, why)| {
+        format!(
+            "{RED}trouble{RED:#}  {}",
+            one_line(&format!("{what}: {why}"))
+        )
+    }));
+    for landing in &status.queue {
+        let by = landing
+            .by
+            .as_ref()
+            .map_or("the policy".to_owned(), ToString::to_string);
+        lines.push(format!(
+            "\n{BOLD}queued{BOLD:#} by {by}\n{}",
+            render::table(&landing.plan, SystemClock.now())
+        ));
+    }
+    if status.queue.is_empty() {
+        lines.push("nothing is queued".to_owned());
+    }
+    print(&lines.join("\n"))
+}

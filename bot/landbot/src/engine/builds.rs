@@ -1,0 +1,143 @@
+//! Reads finished builds, each one once.
+
+use anyhow::Result;
+use landbot_core::{
+    RepoName, Span, Time,
+    build::{Build, Colour, Lab},
+    policy::Policy,
+};
+
+use super::Engine;
+use crate::{
+    ci::{Ci, Listing},
+    sources::{add_to_lab, has_build, is_read_from},
+};
+
+/// How many builds of each builder are kept in mind.
+const KEPT: u32 = 200;
+/// The logs of an older build are not read: nothing would be done about them.
+const WORTH_READING: Span = Span::hours(48);
+/// A log that still cannot be read after this long is done without.
+const PATIENCE: Span = Span::seconds(15 * 60);
+
+impl Engine {
+    pub(super) async fn load_builds(&mut self, repo: &RepoName) -> Result<()> {
+        let mut lab = Lab::default();
+        add_to_lab(
+            &mut lab,
+            Listing {
+                builds: self.store.builds(repo, KEPT).await?,
+                ..Listing::default()
+            },
+        );
+        self.known.facts.labs.set(repo.clone(), lab);
+        Ok(())
+    }
+
+    /// Returns whether any are new.
+    pub(super) async fn read_builds(&mut self, repo: &RepoName) -> Result<bool> {
+        let policy = self.base_policies[repo].clone();
+        let mut lab = self
+            .known
+            .facts
+            .labs
+            .get_mut(repo)
+            .map(std::mem::take)
+            .unwrap_or_default();
+        lab.builders
+            .retain(|name, _| policy.group_of(name).is_some());
+        lab.trouble = None;
+        let read = self.read_into(&mut lab, &policy).await;
+        for builds in lab.builders.values_mut() {
+            builds.sort_by_key(|build| build.finished);
+            builds.drain(..builds.len().saturating_sub(KEPT as usize));
+        }
+        if lab.trouble.is_none() {
+            self.caught_up.insert(repo.clone());
+        }
+        self.known.facts.labs.set(repo.clone(), lab);
+        read
+    }
+
+    async fn read_into(&self, lab: &mut Lab, policy: &Policy) -> Result<bool> {
+        let mut any_new = false;
+        for ci in self.sources.ci(policy)? {
+            let name = format!("{} builds of {}", ci.name(), policy.repo);
+            let read_to: Option<Time> = self.store.mark(&name).await?;
+            let started = self.clock.now();
+            let Some(Listing {
+                builders,
+                mut builds,
+            }) = self.note(&name, self.list(&*ci, policy, read_to).await)
+            else {
+                lab.trouble = Some(format!("{} cannot be reached", ci.name()));
+                continue;
+            };
+            builds.sort_by_key(|build| build.finished);
+            let latest = builds
+                .last()
+                .map(|build| build.finished)
+                .max(read_to)
+                .unwrap_or(started);
+            add_to_lab(
+                lab,
+                Listing {
+                    builders,
+                    ..Listing::default()
+                },
+            );
+            let (mut unread, mut trouble) = (None, Ok(()));
+            for mut build in builds {
+                if has_build(lab, &build, &*ci) {
+                    continue;
+                }
+                if let Err(error) = self.read_details(&*ci, policy, &mut build).await
+                    && started < build.finished + PATIENCE
+                {
+                    unread = unread.or(Some(build.finished));
+                    trouble = Err(error.context(build.url));
+                    lab.trouble = Some(format!("a build on {} cannot be read yet", ci.name()));
+                    continue;
+                }
+                self.store.add_build(&build).await?;
+                lab.builders
+                    .entry(build.builder.clone())
+                    .or_default()
+                    .push(build);
+                any_new = true;
+            }
+            self.note(&format!("logs of {name}"), trouble);
+            self.store
+                .set_mark(&name, &unread.unwrap_or(latest))
+                .await?;
+        }
+        Ok(any_new)
+    }
+
+    /// After a start or a change of policy, some builders may be new, and need their past too.
+    async fn list(&self, ci: &dyn Ci, policy: &Policy, since: Option<Time>) -> Result<Listing> {
+        let wanted = |name: &str| is_read_from(policy, ci, name);
+        let mut listing = ci.finished(&wanted, since).await?;
+        if since.is_some() && !self.caught_up.contains(&policy.repo) {
+            let past = ci.finished(&wanted, None).await?;
+            listing.builds.extend(past.builds);
+            listing.builders.extend(past.builders);
+        }
+        Ok(listing)
+    }
+
+    async fn read_details(&self, ci: &dyn Ci, policy: &Policy, build: &mut Build) -> Result<()> {
+        let uses = policy
+            .group_of(&build.builder)
+            .map_or(&[][..], |group| &group.uses);
+        let has_something = match build.colour {
+            Colour::Red => true,
+            Colour::Green => uses.iter().any(|uses| uses.step.is_some()),
+            Colour::Grey => false,
+        };
+        if has_something && self.clock.now() < build.finished + WORTH_READING {
+            build.details = Some(ci.details(build, uses).await?);
+        }
+        Ok(())
+    }
+}

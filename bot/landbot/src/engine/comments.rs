@@ -1,0 +1,72 @@
+//! Brings landbot's comments on GitHub up to date with the stored ones.
+
+use anyhow::Result;
+
+use super::Engine;
+use crate::{forge::Refusal, store::PendingComment};
+
+/// GitHub takes 65,536 characters.
+const LONGEST: usize = 60_000;
+/// So that a burst of comments does not keep a revert waiting.
+const MOST_IN_A_TURN: usize = 10;
+
+/// Invisible on GitHub. By it a comment is found again when the answer to its posting was lost.
+fn marker(comment: &PendingComment) -> String {
+    format!("<!-- landbot {} -->", comment.name)
+}
+
+fn body(comment: &PendingComment) -> String {
+    let mut text = comment.sections().collect::<Vec<_>>().join("\n\n---\n\n");
+    if text.len() > LONGEST {
+        text.truncate(
+            text[..text.floor_char_boundary(LONGEST)]
+                .rfind('\n')
+                .unwrap_or(0),
+        );
+        text.push_str("\n\n(Cut to fit. `landbot plan` and `landbot status` show the rest.)");
+    }
+    format!("{text}\n\n{}", marker(comment))
+}
+
+impl Engine {
+    pub(super) async fn post_comments(&mut self) -> Result<()> {
+        let mut posted = 0;
+        for comment in self.store.pending_comments().await? {
+            if posted == MOST_IN_A_TURN {
+                self.wake = Some(self.clock.now());
+                break;
+            }
+            if self.settings.dry_run {
+                tracing::info!("would comment on {}:\n{}", comment.place, body(&comment));
+                self.store.settle_comment(&comment, None).await?;
+                continue;
+            }
+            self.take_write_slot().await;
+            self.store.attempt_comment(&comment).await?;
+            let sent = self.post(&comment).await;
+            if let Some(answer) = self.note(&format!("comment on {}", comment.place), sent) {
+                let id = answer
+                    .inspect_err(|why| {
+                        tracing::warn!("GitHub refused a comment on {}: {why}", comment.place)
+                    })
+                    .ok();
+                self.store.settle_comment(&comment, id).await?;
+                posted += 1;
+            }
+        }
+        Ok(())
+    }
+
+    async fn post(&self, comment: &PendingComment) -> Result<Result<u64, Refusal>> {
+        let forge = &self.sources.forge;
+        let (mut id, body) = (comment.github_id, body(comment));
+        if comment.is_in_doubt {
+            let found = forge.find_comment(&comment.place, &marker(comment)).await?;
+            if let Some((id, _)) = found.as_ref().filter(|(_, posted)| *posted == body) {
+                return Ok(Ok(*id));
+            }
+            id = found.map(|(id, _)| id);
+        }
+        forge.comment(&comment.place, id, &body).await
+    }
+}

@@ -1,0 +1,196 @@
+//! The loop around the decisions: refresh facts, decide, store, look again, write.
+
+mod builds;
+mod comments;
+mod refresh;
+mod think;
+mod writes;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use landbot_core::{RepoName, Span, Time, policy::Policies};
+use tokio::sync::watch;
+
+use self::refresh::Stale;
+use crate::{
+    clock::Clock,
+    sources::{Knowledge, Sources},
+    store::Store,
+};
+
+/// How long what has ended still bears on decisions.
+const MEMORY: Span = Span::hours(30 * 24);
+
+/// What is going wrong at present, by what it is going wrong with.
+pub type Troubles = BTreeMap<String, String>;
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub write_spacing: Span,
+    /// Decide as usual, and only log each write.
+    pub dry_run: bool,
+}
+
+pub struct Engine {
+    sources: Sources,
+    store: Store,
+    clock: Arc<dyn Clock>,
+    settings: Settings,
+    /// The operator's policies, before each repository's own file changes them.
+    base_policies: Policies,
+    known: Knowledge,
+    troubles: watch::Sender<Troubles>,
+    /// The repositories whose builders' past builds have been read.
+    caught_up: BTreeSet<RepoName>,
+    /// The writes that a dry run has logged.
+    logged: BTreeSet<String>,
+    next_write: Time,
+    wake: Option<Time>,
+}
+
+/// How much a turn reads again before it decides.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// What webhooks say has changed.
+    Hinted,
+    Everything,
+}
+
+impl Engine {
+    pub async fn start(
+        sources: Sources,
+        store: Store,
+        clock: Arc<dyn Clock>,
+        policies: Policies,
+        settings: Settings,
+    ) -> Result<Self> {
+        let now = clock.now();
+        let known = Knowledge {
+            state: store.state(MEMORY.before(now)).await?,
+            policies: policies.clone(),
+            ..Knowledge::default()
+        };
+        let mut engine = Self {
+            sources,
+            store,
+            clock,
+            settings,
+            base_policies: policies,
+            known,
+            troubles: watch::Sender::default(),
+            caught_up: BTreeSet::new(),
+            logged: BTreeSet::new(),
+            next_write: now,
+            wake: None,
+        };
+        for repo in engine.repos() {
+            engine.load_builds(&repo).await?;
+            engine.start_reading_comments(&repo).await?;
+        }
+        Ok(engine)
+    }
+
+    pub fn troubles(&self) -> watch::Receiver<Troubles> {
+        self.troubles.subscribe()
+    }
+
+    /// When a decision will change even if nothing happens.
+    pub fn wake(&self) -> Option<Time> {
+        self.wake
+    }
+
+    /// Takes the operator's policies as they now read. If they are broken, the last good ones stay.
+    pub fn reload(&mut self, policies: Result<Policies>) {
+        let policies = policies.and_then(|policies| {
+            anyhow::ensure!(
+                policies.keys().eq(self.base_policies.keys()),
+                "the set of repositories has changed, which takes a restart"
+            );
+            Ok(policies)
+        });
+        let policies = policies
+            .map_err(|error| anyhow::anyhow!("{error:#}; the last good policies stay in force"));
+        if let Some(policies) = self
+            .note("policies", policies)
+            .filter(|policies| *policies != self.base_policies)
+        {
+            tracing::info!("the policies have changed");
+            self.base_policies = policies;
+            self.caught_up.clear();
+        }
+    }
+
+    /// Catches up with the outside and does all that is due. Only a failing database is an error:
+    /// any other failure is noted in the troubles, and holds up only what depends on it.
+    pub async fn turn(&mut self, reach: Reach) -> Result<()> {
+        self.known.facts.trim();
+        self.known
+            .state
+            .forget_before(MEMORY.before(self.clock.now()));
+        let mut stale = self.stale_by_hints().await?;
+        // A write that fails waits for the next turn.
+        let mut tried = BTreeSet::new();
+        if reach == Reach::Everything {
+            stale = Stale::Everything;
+        }
+        let mut is_fresh = false;
+        loop {
+            self.refresh(stale).await?;
+            self.settle_doubts().await?;
+            let next = self
+                .think()
+                .await?
+                .into_iter()
+                .find(|intent| !tried.contains(&intent.key));
+            let Some(intent) = next else { break };
+            if writes::is_weighty(&intent.action) && !is_fresh && !self.settings.dry_run {
+                // The intent is stored. It is sent only if a second look at everything wants it too.
+                self.wait_for_write_slot().await;
+                (stale, is_fresh) = (Stale::Everything, true);
+                continue;
+            }
+            tried.insert(intent.key.clone());
+            stale = self.send(&intent).await?;
+            is_fresh = false;
+        }
+        self.post_comments().await
+    }
+
+    fn repos(&self) -> Vec<RepoName> {
+        self.base_policies.keys().cloned().collect()
+    }
+
+    /// Keeps the troubles up to date with how `what` went, and logs each once.
+    fn note<T>(&self, what: &str, result: Result<T>) -> Option<T> {
+        let trouble = result.as_ref().err().map(|error| format!("{error:#}"));
+        self.troubles.send_if_modified(|troubles| {
+            let before = match &trouble {
+                Some(trouble) => troubles.insert(what.to_owned(), trouble.clone()),
+                None => troubles.remove(what),
+            };
+            match &trouble {
+                _ if before == trouble => return false,
+                Some(trouble) => tracing::warn!("{what}: {trouble}"),
+                None => tracing::info!("{what}: works again"),
+            }
+            true
+        });
+        result.ok()
+    }
+
+    async fn wait_for_write_slot(&self) {
+        self.clock
+            .sleep(Span::between(self.clock.now(), self.next_write))
+            .await;
+    }
+
+    /// GitHub asks for writes one at a time and a second apart.
+    async fn take_write_slot(&mut self) {
+        self.wait_for_write_slot().await;
+        self.next_write = self.clock.now() + self.settings.write_spacing;
+    }
+}

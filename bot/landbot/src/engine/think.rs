@@ -1,0 +1,221 @@
+//! Runs the decisions, and stores each with what it intends.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use landbot_core::{
+    Asked, PrRef, RepoName, Time, World,
+    admit::admit,
+    command,
+    decision::{Action, Decision, Intent, decide},
+    incident, reversal,
+    state::{Record, Subject},
+};
+
+use super::{Engine, refresh::comments_of, writes::is_weighty};
+use crate::store::Changes;
+
+/// One decision can change another's facts. A longer chain than this goes on at the next turn.
+const MOST_ROUNDS: usize = 6;
+
+impl Engine {
+    /// Returns the writes that are due, in the order to make them.
+    pub(super) async fn think(&mut self) -> Result<Vec<Intent>> {
+        let now = self.clock.now();
+        let mut unsure = BTreeSet::new();
+        for repo in self.repos() {
+            let news = |world: World<'_>| {
+                let mut records: Vec<Record> = incident::correlate(world, &repo)?
+                    .into_iter()
+                    .map(|it| Record::Incident(Box::new(it)))
+                    .collect();
+                records.extend(reversal::notice_reverts(world, &repo)?);
+                Ok(Decision {
+                    records,
+                    ..Decision::default()
+                })
+            };
+            if self
+                .decide(&format!("news of {repo}"), now, None, news)
+                .await?
+                .is_none()
+            {
+                unsure.insert(repo);
+            }
+        }
+        let mut unheard = BTreeSet::new();
+        for said in self.store.pending_commands().await? {
+            let name = format!("command of {} on {}", said.by, said.on);
+            if unheard.contains(&said.on)
+                || self
+                    .decide(&name, now, Some(&said.id), |world| {
+                        command::apply(world, &said)
+                    })
+                    .await?
+                    .is_none()
+            {
+                unheard.insert(said.on.clone());
+            }
+        }
+
+        let mut decided = BTreeMap::new();
+        for _ in 0..MOST_ROUNDS {
+            decided.clear();
+            let mut has_changed = false;
+            let mut is_sound = true;
+            while let Some(subject) = self
+                .known
+                .state
+                .open_subjects()
+                .into_iter()
+                .find(|subject| !decided.contains_key(subject))
+            {
+                let made = self
+                    .decide(&subject.to_string(), now, None, |world| {
+                        decide(world, &subject)
+                    })
+                    .await?;
+                is_sound &= made.is_some();
+                has_changed |= made
+                    .as_ref()
+                    .is_some_and(|decision| !decision.records.is_empty());
+                decided.insert(subject, made);
+            }
+            if !has_changed || !is_sound {
+                break;
+            }
+        }
+        self.wake = decided
+            .values()
+            .flatten()
+            .filter_map(|decision| decision.wake)
+            .min();
+
+        let failed: Vec<Subject> = decided
+            .iter()
+            .filter(|(_, made)| made.is_none())
+            .map(|(subject, _)| subject.clone())
+            .collect();
+        let doubts = Doubts {
+            unsure,
+            unheard,
+            failed,
+        };
+        let intents = decided.into_iter().flat_map(|(subject, made)| {
+            made.into_iter()
+                .flat_map(|it| it.intents)
+                .map(move |intent| (subject.clone(), intent))
+        });
+        let due = intents.filter(|(subject, intent)| {
+            !self.known.state.outcomes.contains_key(&intent.key)
+                && !self.is_blocked(subject, intent, &doubts)
+        });
+        Ok(admit(due.map(|(_, intent)| intent).collect()))
+    }
+
+    /// Decides and stores the result. Of its records, returns only those that changed. `None` if a fact was not to be had.
+    async fn decide(
+        &mut self,
+        name: &str,
+        now: Time,
+        command: Option<&str>,
+        decide: impl Fn(World<'_>) -> Asked<Decision>,
+    ) -> Result<Option<Decision>> {
+        let made = self.sources.ask(&mut self.known, now, decide).await;
+        let Some(mut decision) = self.note(name, made) else {
+            return Ok(None);
+        };
+        decision
+            .records
+            .retain(|record| !self.known.state.has(record));
+        let Decision {
+            records,
+            notes,
+            intents,
+            ..
+        } = &decision;
+        if command.is_some() || !records.is_empty() || !notes.is_empty() || !intents.is_empty() {
+            self.store
+                .commit(
+                    &Changes {
+                        subject: name.to_owned(),
+                        records,
+                        notes,
+                        intents,
+                        command,
+                    },
+                    now,
+                )
+                .await?;
+        }
+        for record in records {
+            self.log(record);
+            self.known.state.put(record.clone());
+        }
+        Ok(Some(decision))
+    }
+
+    fn log(&self, record: &Record) {
+        let Record::Incident(incident) = record else {
+            return;
+        };
+        let before = self.known.state.incidents.get(&incident.id);
+        let (id, message) = (
+            &incident.id,
+            landbot_core::text::one_line(&incident.error.message),
+        );
+        match (before, incident.culprit()) {
+            (None, _) => tracing::info!(
+                incident = id,
+                "{} is red: {message}",
+                incident.lead().builder()
+            ),
+            (Some(before), Some(culprit)) if before.culprit().as_ref() != Some(&culprit) => {
+                tracing::info!(incident = id, "the culprit is {culprit}")
+            }
+            (Some(before), _) if before.ended != incident.ended => {
+                tracing::info!(incident = id, "it is over")
+            }
+            _ => {}
+        }
+    }
+
+    /// Unknown blocks writes: a merge or a revert waits while anything that could stop it is unread.
+    fn is_blocked(&self, subject: &Subject, intent: &Intent, doubts: &Doubts) -> bool {
+        let state = &self.known.state;
+        let (repo, own_pr, reversal) = match (&intent.action, subject) {
+            (action, _) if !is_weighty(action) => return false,
+            (Action::Merge(squash), _) => (
+                &squash.pr.repo,
+                Some(&squash.pr),
+                state.reverted_by(&squash.pr),
+            ),
+            (_, Subject::Reversal(commit)) => (&commit.repo, None, state.reversals.get(commit)),
+            _ => return false,
+        };
+        let rests_on = |other: &Subject| {
+            reversal.is_some_and(|reversal| match other {
+                Subject::Reversal(commit) => *commit == reversal.commit,
+                Subject::Incident(id) => state
+                    .accusers(&reversal.commit)
+                    .any(|incident| incident.id == *id),
+                Subject::Landing(_) => false,
+            })
+        };
+        doubts.unsure.contains(repo)
+            || self.troubles.borrow().contains_key(&comments_of(repo))
+            || own_pr
+                .into_iter()
+                .chain(reversal.and_then(|it| it.pr.as_ref()))
+                .any(|pr| doubts.unheard.contains(pr))
+            || doubts.failed.iter().any(rests_on)
+    }
+}
+
+/// What could not be decided this time.
+struct Doubts {
+    unsure: BTreeSet<RepoName>,
+    /// Where a command is still to be applied.
+    unheard: BTreeSet<PrRef>,
+    failed: Vec<Subject>,
+}

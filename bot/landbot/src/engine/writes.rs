@@ -1,0 +1,156 @@
+//! Sends intents, and finds out what became of those whose answer was lost.
+
+use anyhow::{Context, Result};
+use landbot_core::{
+    PrRef,
+    decision::{Action, Intent, Outcome, Proposal},
+    facts::Branch,
+    pull::{MergeQueue, Pull},
+};
+
+use super::{Engine, refresh::Stale};
+use crate::forge::{Found, Lookup};
+
+/// GitHub refuses a merge for a passing race in the same words as for a lasting reason.
+const MERGE_ATTEMPTS: i64 = 3;
+
+/// Whether everything is read again before this is sent.
+pub(super) fn is_weighty(action: &Action) -> bool {
+    matches!(action, Action::Open(_) | Action::Merge(_))
+}
+
+fn branch_of(proposal: &Proposal) -> Branch {
+    Branch {
+        repo: proposal.onto.repo.clone(),
+        name: proposal.branch.clone(),
+    }
+}
+
+impl Engine {
+    /// Returns what the write has made stale.
+    pub(super) async fn send(&mut self, intent: &Intent) -> Result<Stale> {
+        if self.settings.dry_run {
+            if self.logged.insert(intent.key.clone()) {
+                tracing::info!("would {}", intent.action);
+            }
+            return Ok(Stale::branches(None));
+        }
+        // Until an earlier attempt is settled, a second could double it.
+        if self
+            .store
+            .intents_in_doubt()
+            .await?
+            .iter()
+            .any(|doubt| doubt.key == intent.key)
+        {
+            return Ok(Stale::branches(None));
+        }
+        self.take_write_slot().await;
+        let stored = self.store.attempt(&intent.key).await?;
+        let sent = self.write(&stored.action).await;
+        match (self.note(&stored.action.to_string(), sent), &stored.action) {
+            (Some(Outcome::Refused(why)), Action::Merge(_)) if stored.attempts < MERGE_ATTEMPTS => {
+                tracing::info!("GitHub did not {}: {why}", stored.action);
+                self.store.settle(&stored.key, None).await?;
+            }
+            (Some(outcome), action) => self.record(&stored.key, action, outcome).await?,
+            (None, _) => {}
+        }
+        self.forget_github();
+        Ok(Stale::branches(match &stored.action {
+            Action::Merge(squash) => Some(squash.pr.repo.clone()),
+            _ => None,
+        }))
+    }
+
+    async fn write(&self, action: &Action) -> Result<Outcome> {
+        let forge = &self.sources.forge;
+        match action {
+            Action::Open(proposal) => {
+                let git = self.sources.git()?;
+                let head = git.commit(proposal).await?;
+                if let Err(refusal) = git.push(&branch_of(proposal), &head).await? {
+                    return Ok(Outcome::Refused(refusal.0));
+                }
+                Ok(match forge.open(proposal).await? {
+                    Outcome::Opened { pr, .. } => Outcome::Opened { pr, head },
+                    other => other,
+                })
+            }
+            Action::Label { pr, labels } => forge.label(pr, labels).await,
+            Action::Close { pr } => forge.close(pr).await,
+            Action::Merge(squash) => forge.merge(squash).await,
+        }
+    }
+
+    async fn record(&mut self, key: &str, action: &Action, outcome: Outcome) -> Result<()> {
+        self.store.settle(key, Some(&outcome)).await?;
+        match &outcome {
+            Outcome::Refused(why) => tracing::warn!("GitHub refused to {action}: {why}"),
+            Outcome::Opened { pr, .. } => tracing::info!("done: {action}, as {pr}"),
+            Outcome::Done | Outcome::Enqueued => tracing::info!("done: {action}"),
+        }
+        self.known.state.outcomes.insert(key.to_owned(), outcome);
+        Ok(())
+    }
+
+    pub(super) async fn settle_doubts(&mut self) -> Result<()> {
+        for intent in self.store.intents_in_doubt().await? {
+            match self.effect_of(&intent.action).await {
+                Ok(Some(outcome)) => {
+                    self.note(&intent.action.to_string(), Ok(()));
+                    self.record(&intent.key, &intent.action, outcome).await?;
+                    self.forget_github();
+                }
+                Ok(None) => self.store.settle(&intent.key, None).await?,
+                Err(error) => drop(self.note::<()>(&intent.action.to_string(), Err(error))),
+            }
+        }
+        Ok(())
+    }
+
+    async fn effect_of(&self, action: &Action) -> Result<Option<Outcome>> {
+        Ok(match action {
+            Action::Open(proposal) => {
+                match self.sources.forge.pull_from(&branch_of(proposal)).await? {
+                    // Its present head may be a person's by now.
+                    Some(pr) => Some(Outcome::Opened {
+                        pr,
+                        head: self.sources.git()?.commit(proposal).await?,
+                    }),
+                    None => None,
+                }
+            }
+            Action::Label { pr, labels } => {
+                let pull = self.pull_now(pr).await?;
+                labels
+                    .iter()
+                    .all(|label| pull.has_label(Some(label)))
+                    .then_some(Outcome::Done)
+            }
+            Action::Close { pr } => (!self.pull_now(pr).await?.is_open()).then_some(Outcome::Done),
+            Action::Merge(squash) => match self.pull_now(&squash.pr).await? {
+                pull if pull.merge().is_some() => Some(Outcome::Done),
+                pull => (pull.merge_queue == MergeQueue::Inside).then_some(Outcome::Enqueued),
+            },
+        })
+    }
+
+    async fn pull_now(&self, pr: &PrRef) -> Result<Box<Pull>> {
+        let found = self
+            .sources
+            .forge
+            .look_up(&[Lookup::Pull(pr.clone())])
+            .await?
+            .pop();
+        found
+            .and_then(|found| {
+                if let Found::Pull(_, pull) = found {
+                    pull
+                } else {
+                    None
+                }
+            })
+            .with_context(|| format!("GitHub no longer shows {pr}"))
+    }
+}

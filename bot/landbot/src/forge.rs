@@ -1,0 +1,66 @@
+//! What the engine asks of GitHub.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use landbot_core::{
+    CommitRef, Login, PrRef, RepoName, Time,
+    command::Said,
+    decision::{Outcome, Place, Proposal, Squash},
+    facts::Branch,
+    mainline::{Mainline, Push},
+    pull::{Glance, Pull},
+};
+use secrecy::SecretString;
+
+/// A question that can share a request with others.
+#[derive(Clone, Debug)]
+pub enum Lookup {
+    Pull(PrRef),
+    OpenInto(Branch),
+    /// A branch's newest commits and its own policy file, for a caller with no mirror.
+    Tip(Branch),
+}
+
+pub enum Found {
+    Pull(PrRef, Option<Box<Pull>>),
+    OpenInto(Branch, Vec<Glance>),
+    Tip(Branch, Mainline, Option<String>),
+}
+
+/// A write that returns `Err` may or may not have happened. None is ever sent twice by itself.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    async fn look_up(&self, lookups: &[Lookup]) -> Result<Vec<Found>>;
+    /// Oldest first: the last hundred, and as many more as reach back to `since`.
+    async fn pushes(&self, branch: &Branch, since: Option<Time>) -> Result<Option<Vec<Push>>>;
+    async fn can_write(&self, repo: &RepoName, who: &Login) -> Result<Option<bool>>;
+    async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>>;
+    /// The pull request, open or not, that was made from a branch of the repository itself.
+    async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>>;
+    /// The commands in comments since a time, and the time of the last comment of any kind.
+    async fn commands_since(
+        &self,
+        repo: &RepoName,
+        since: Time,
+    ) -> Result<(Vec<Said>, Option<Time>)>;
+    /// The id and text of landbot's own comment that ends with `marker`.
+    async fn find_comment(&self, place: &Place, marker: &str) -> Result<Option<(u64, String)>>;
+    async fn git_token(&self, repo: &RepoName) -> Result<SecretString>;
+
+    /// Makes a comment, or edits the one with `id`.
+    async fn comment(
+        &self,
+        place: &Place,
+        id: Option<u64>,
+        body: &str,
+    ) -> Result<Result<u64, Refusal>>;
+    async fn open(&self, proposal: &Proposal) -> Result<Outcome>;
+    async fn label(&self, pr: &PrRef, labels: &[String]) -> Result<Outcome>;
+    async fn close(&self, pr: &PrRef) -> Result<Outcome>;
+    async fn merge(&self, squash: &Squash) -> Result<Outcome>;
+}
+
+/// GitHub did not make a write, and would not if asked again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);

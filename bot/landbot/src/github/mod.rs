@@ -1,0 +1,16 @@
+//! GitHub: octocrab for authentication and transport, under small, lenient types of our own.
+
+mod actions;
+mod checks;
+mod client;
+mod comments;
+mod graphql;
+mod rest;
+mod wire;
+
+pub use self::{
+    actions::{Actions, RunPage},
+    checks::Checks,
+    client::{GitHub, plain_client, user_token},
+    comments::WireComment,
+};

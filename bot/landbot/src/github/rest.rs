@@ -1,0 +1,311 @@
+//! GitHub as the engine's [`Forge`].
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use http::{Method, StatusCode};
+use landbot_core::{
+    CommitRef, Login, PrNumber, PrRef, RepoName, Sha, Time,
+    command::Said,
+    decision::{Outcome, Place, Proposal, Squash},
+    facts::Branch,
+    mainline::Push,
+};
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    GitHub,
+    client::{Reply, escaped},
+    comments::User,
+};
+use crate::forge::{Forge, Found, Lookup, Refusal};
+
+#[derive(Deserialize)]
+struct WirePull {
+    number: PrNumber,
+    head: Head,
+    merged_at: Option<Time>,
+    merge_commit_sha: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    sha: Sha,
+}
+
+#[derive(Deserialize)]
+struct Activity {
+    before: Sha,
+    after: Sha,
+    timestamp: Time,
+    actor: Option<User>,
+}
+
+fn is_hidden(reply: &Reply) -> bool {
+    matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
+}
+
+fn outcome(reply: &Reply) -> Result<Outcome> {
+    match reply.refusal() {
+        Some(why) => Ok(Outcome::Refused(why)),
+        None => reply.json::<Value>().map(|_| Outcome::Done),
+    }
+}
+
+impl GitHub {
+    /// The open pull request in `repo` from a branch of `owner`.
+    pub async fn open_pull_from(
+        &self,
+        repo: &RepoName,
+        owner: &str,
+        branch: &str,
+    ) -> Result<Option<PrRef>> {
+        Ok(self
+            .pulls_from(repo, owner, branch, "open")
+            .await?
+            .first()
+            .map(|pull| repo.pr(pull.number)))
+    }
+
+    async fn pulls_from(
+        &self,
+        repo: &RepoName,
+        owner: &str,
+        branch: &str,
+        state: &str,
+    ) -> Result<Vec<WirePull>> {
+        self.get(
+            repo,
+            &format!(
+                "pulls?state={state}&head={}",
+                escaped(&format!("{owner}:{branch}"))
+            ),
+        )
+        .await?
+        .json()
+    }
+
+    /// The only merge that stacks and merge queues take. A broken rule shows only in its result.
+    async fn merge_asynchronously(&self, pr: &PrRef, body: &Value) -> Result<Outcome> {
+        const LOOKS: u32 = 40;
+        let path = format!("pulls/{}/merge-async", pr.number);
+        let reply = self.write(&pr.repo, Method::PUT, &path, body).await?;
+        // Here 409 means that an earlier request is still being worked on.
+        if let Some(why) = reply
+            .refusal()
+            .filter(|_| reply.status != StatusCode::CONFLICT)
+        {
+            return Ok(Outcome::Refused(why));
+        }
+        let mut result: Value = reply.json()?;
+        let id = result["details"]["uuid"].as_str().map(escaped);
+        for look in 0..LOOKS {
+            match result["status"].as_str() {
+                Some("merged") => return Ok(Outcome::Done),
+                Some("enqueued") => return Ok(Outcome::Enqueued),
+                Some("failed") => {
+                    return Ok(Outcome::Refused(
+                        result["details"]["message"]
+                            .as_str()
+                            .unwrap_or("it failed")
+                            .to_owned(),
+                    ));
+                }
+                _ => tokio::time::sleep(Duration::from_millis(25) * look).await,
+            }
+            result = self
+                .get(
+                    &pr.repo,
+                    &format!(
+                        "{path}/{}",
+                        id.as_ref().context("GitHub did not name the merge")?
+                    ),
+                )
+                .await?
+                .json()?;
+        }
+        bail!("GitHub is still merging {pr}")
+    }
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    async fn look_up(&self, lookups: &[Lookup]) -> Result<Vec<Found>> {
+        self.look_up_all(lookups).await
+    }
+
+    async fn pushes(&self, branch: &Branch, since: Option<Time>) -> Result<Option<Vec<Push>>> {
+        let first = self
+            .get(
+                &branch.repo,
+                &format!(
+                    "activity?per_page=100&ref={}",
+                    escaped(&format!("refs/heads/{}", branch.name))
+                ),
+            )
+            .await?;
+        if is_hidden(&first) {
+            return Ok(None);
+        }
+        let falls_short = |read: &[Activity]| {
+            since
+                .zip(read.last())
+                .is_some_and(|(since, oldest)| oldest.timestamp > since)
+        };
+        let newest_first = self.pages(&branch.repo, first, None, falls_short).await?;
+        let push = |it: Activity| Push {
+            before: it.before,
+            after: it.after,
+            at: it.timestamp,
+            by: it.actor.map(|actor| actor.login),
+        };
+        Ok(Some(newest_first.into_iter().rev().map(push).collect()))
+    }
+
+    async fn can_write(&self, repo: &RepoName, who: &Login) -> Result<Option<bool>> {
+        let reply = self
+            .get(
+                repo,
+                &format!("collaborators/{}/permission", escaped(who.as_str())),
+            )
+            .await?;
+        if is_hidden(&reply) {
+            return Ok(None);
+        }
+        // A stranger gets 200 too, and `role_name` may be anything.
+        Ok(Some(matches!(
+            reply.json::<Value>()?["permission"].as_str(),
+            Some("admin" | "write")
+        )))
+    }
+
+    async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>> {
+        let pulls: Vec<WirePull> = self
+            .get(
+                &commit.repo,
+                &format!("commits/{}/pulls?per_page=100", commit.sha),
+            )
+            .await?
+            .json()?;
+        let landed_as_it = |pull: &&WirePull| {
+            pull.merged_at.is_some()
+                && pull.merge_commit_sha.as_deref() == Some(commit.sha.as_str())
+        };
+        Ok(pulls
+            .iter()
+            .find(landed_as_it)
+            .map(|pull| commit.repo.pr(pull.number)))
+    }
+
+    async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>> {
+        let pulls = self
+            .pulls_from(&branch.repo, branch.repo.owner(), &branch.name, "all")
+            .await?;
+        Ok(pulls.first().map(|pull| branch.repo.pr(pull.number)))
+    }
+
+    async fn commands_since(
+        &self,
+        repo: &RepoName,
+        since: Time,
+    ) -> Result<(Vec<Said>, Option<Time>)> {
+        self.read_commands(repo, since).await
+    }
+
+    async fn find_comment(&self, place: &Place, marker: &str) -> Result<Option<(u64, String)>> {
+        self.own_comment(place, marker).await
+    }
+
+    async fn git_token(&self, repo: &RepoName) -> Result<SecretString> {
+        self.token(repo).await
+    }
+
+    async fn comment(
+        &self,
+        place: &Place,
+        id: Option<u64>,
+        body: &str,
+    ) -> Result<Result<u64, Refusal>> {
+        self.put_comment(place, id, body).await
+    }
+
+    async fn open(&self, proposal: &Proposal) -> Result<Outcome> {
+        let Proposal {
+            title,
+            body,
+            branch,
+            base,
+            draft,
+            onto,
+            ..
+        } = proposal;
+        let request =
+            json!({ "title": title, "body": body, "head": branch, "base": base, "draft": draft });
+        let reply = self
+            .write(&onto.repo, Method::POST, "pulls", &request)
+            .await?;
+        match reply.refusal() {
+            Some(why) if why.contains("already exists") => {
+                bail!("an earlier attempt has opened it after all")
+            }
+            Some(why) => Ok(Outcome::Refused(why)),
+            None => reply.json().map(|pull: WirePull| Outcome::Opened {
+                pr: onto.repo.pr(pull.number),
+                head: pull.head.sha,
+            }),
+        }
+    }
+
+    async fn label(&self, pr: &PrRef, labels: &[String]) -> Result<Outcome> {
+        outcome(
+            &self
+                .write(
+                    &pr.repo,
+                    Method::POST,
+                    &format!("issues/{}/labels", pr.number),
+                    &json!({ "labels": labels }),
+                )
+                .await?,
+        )
+    }
+
+    async fn close(&self, pr: &PrRef) -> Result<Outcome> {
+        outcome(
+            &self
+                .write(
+                    &pr.repo,
+                    Method::PATCH,
+                    &format!("pulls/{}", pr.number),
+                    &json!({ "state": "closed" }),
+                )
+                .await?,
+        )
+    }
+
+    async fn merge(&self, squash: &Squash) -> Result<Outcome> {
+        let Squash {
+            pr,
+            head,
+            title,
+            body,
+            ..
+        } = squash;
+        let request = json!({ "sha": head, "merge_method": "squash", "commit_title": title, "commit_message": body });
+        if squash.asynchronous {
+            return self.merge_asynchronously(pr, &request).await;
+        }
+        outcome(
+            &self
+                .write(
+                    &pr.repo,
+                    Method::PUT,
+                    &format!("pulls/{}/merge", pr.number),
+                    &request,
+                )
+                .await?,
+        )
+    }
+}

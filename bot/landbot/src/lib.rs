@@ -1,0 +1,18 @@
+//! The engine that runs the decisions of `landbot-core`, and its adapters to the outside.
+//!
+//! This library exists for the binary and its tests. It is no public interface.
+
+pub mod buildbot;
+pub mod ci;
+pub mod cli;
+pub mod clock;
+pub mod config;
+pub mod engine;
+pub mod failure;
+pub mod forge;
+pub mod git;
+pub mod github;
+pub mod policies;
+pub mod sources;
+pub mod store;
+pub mod web;

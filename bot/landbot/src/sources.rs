@@ -1,0 +1,337 @@
+//! Answers what the core asks, from GitHub, the builders and git.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::{StreamExt, stream};
+use landbot_core::{
+    Asked, Facts, Need, RepoName, Sha, Span, Time, World,
+    build::{Build, Lab},
+    facts::{Change, Likeness},
+    policy::{Policies, Policy},
+    state::State,
+    text::spelling::{self, Claim},
+};
+
+use crate::{
+    ci::{self, Ci, Listing},
+    forge::{Forge, Found, Lookup},
+    git::Git,
+    github::GitHub,
+};
+
+/// How far back the pushes to a watched branch are read, to place builds and commits in time.
+pub const PUSHES_REACH: Span = Span::hours(7 * 24);
+const AT_ONCE: usize = 8;
+
+/// All that a decision looks at, but the time.
+#[derive(Default)]
+pub struct Knowledge {
+    pub policies: Policies,
+    pub state: State,
+    pub facts: Facts,
+}
+
+impl Knowledge {
+    pub fn world(&self, now: Time) -> World<'_> {
+        World {
+            policies: &self.policies,
+            state: &self.state,
+            facts: &self.facts,
+            now,
+        }
+    }
+}
+
+type Connect = dyn Fn(&Policy) -> Result<Vec<Arc<dyn Ci>>> + Send + Sync;
+type Learn = Box<dyn FnOnce(&mut Facts) + Send>;
+
+pub struct Sources {
+    pub forge: Arc<dyn Forge>,
+    /// Without it, what only diffs can prove is taken from commit messages. That is for showing only.
+    pub git: Option<Arc<dyn Git>>,
+    connect: Box<Connect>,
+    connected: Mutex<BTreeMap<RepoName, (Policy, Vec<Arc<dyn Ci>>)>>,
+}
+
+impl Sources {
+    pub fn new(forge: Arc<dyn Forge>, git: Option<Arc<dyn Git>>, connect: Box<Connect>) -> Self {
+        Self {
+            forge,
+            git,
+            connect,
+            connected: Mutex::default(),
+        }
+    }
+
+    pub fn on_github(github: Arc<GitHub>, git: Option<Arc<dyn Git>>) -> Self {
+        Self::new(
+            github.clone(),
+            git,
+            Box::new(move |policy| ci::for_policy(policy, &github)),
+        )
+    }
+
+    pub fn git(&self) -> Result<&dyn Git> {
+        self.git
+            .as_deref()
+            .context("this needs a mirror of the repository")
+    }
+
+    pub fn ci(&self, policy: &Policy) -> Result<Vec<Arc<dyn Ci>>> {
+        let mut connected = self.connected.lock().expect("no panic under the lock");
+        if connected
+            .get(&policy.repo)
+            .is_none_or(|(was, _)| was != policy)
+        {
+            connected.insert(
+                policy.repo.clone(),
+                (policy.clone(), (self.connect)(policy)?),
+            );
+        }
+        Ok(connected[&policy.repo].1.clone())
+    }
+
+    /// Decides, fetching whatever the decision needs until it needs no more.
+    pub async fn ask<T>(
+        &self,
+        known: &mut Knowledge,
+        now: Time,
+        decide: impl Fn(World<'_>) -> Asked<T>,
+    ) -> Result<T> {
+        let mut asked_before = Vec::new();
+        loop {
+            let mut needs = match decide(known.world(now)) {
+                Ok(answer) => return Ok(answer),
+                Err(needs) => needs.0,
+            };
+            needs.sort();
+            needs.dedup();
+            ensure!(needs != asked_before, "no answer to {needs:?}");
+            self.fetch(known, now, &needs).await?;
+            asked_before = needs;
+        }
+    }
+
+    /// Keeps each answer that comes, even if another fails.
+    pub async fn fetch(&self, known: &mut Knowledge, now: Time, needs: &[Need]) -> Result<()> {
+        let world = known.world(now);
+        let lookups: Vec<Lookup> = needs.iter().filter_map(lookup).collect();
+        let others: Vec<_> = needs
+            .iter()
+            .filter(|need| lookup(need).is_none())
+            .map(|need| self.answer(world, need.clone()))
+            .collect();
+        let (found, answers) = tokio::join!(
+            self.forge.look_up(&lookups),
+            stream::iter(others).buffered(AT_ONCE).collect::<Vec<_>>()
+        );
+        let mut result = found.map(|found| {
+            found
+                .into_iter()
+                .for_each(|found| learn(&mut known.facts, found))
+        });
+        for answer in answers {
+            result = result.and(answer.map(|learn| learn(&mut known.facts)));
+        }
+        result
+    }
+
+    async fn answer(&self, world: World<'_>, need: Need) -> Result<Learn> {
+        macro_rules! set {
+            ($table:ident, $question:expr, $answer:expr) => {{
+                let answer = $answer;
+                Box::new(move |facts: &mut Facts| facts.$table.set($question, answer))
+            }};
+        }
+        let incident = |id: &String| world.state.incidents.get(id).context("no such incident");
+        Ok(match (need, self.git.as_deref()) {
+            (Need::Pushes(branch), git) => {
+                let is_watched = git.is_some()
+                    && world.watches(&branch.repo)
+                    && branch == world.watched_branch(&branch.repo);
+                set!(
+                    pushes,
+                    branch,
+                    self.forge
+                        .pushes(&branch, is_watched.then(|| PUSHES_REACH.before(world.now)))
+                        .await?
+                )
+            }
+            (Need::CanWrite(asked), _) => set!(
+                can_write,
+                asked,
+                self.forge.can_write(&asked.0, &asked.1).await?
+            ),
+            (Need::PullOf(commit), _) => set!(pull_of, commit, self.forge.pull_of(&commit).await?),
+            (Need::Lab(repo), _) => set!(labs, repo, self.glance_at_lab(world, &repo).await?),
+            (Need::Mainline(repo), Some(git)) => set!(
+                mainlines,
+                repo,
+                git.sync(&world.watched_branch(&repo), None)
+                    .await?
+                    .unwrap_or_default()
+            ),
+            (Need::Paths(commit), Some(git)) => set!(paths, commit, git.paths(&commit).await?),
+            (Need::Touching(asked), Some(git)) => {
+                set!(touching, asked, git.touching(&asked.0, &asked.1).await?)
+            }
+            (Need::Undoes(asked), Some(git)) => {
+                set!(undoes, asked, git.undoes(&asked.0, &asked.1).await?)
+            }
+            (Need::Likeness(asked), Some(git)) => {
+                set!(likeness, asked, git.likeness(&asked.0, &asked.1).await?)
+            }
+            (Need::Trial(asked), Some(git)) => {
+                set!(trials, asked, git.trial(&asked.0, &asked.1).await?)
+            }
+            (Need::Blame(asked), Some(git)) => set!(
+                blames,
+                asked,
+                git.blame(&asked, &incident(&asked.incident)?.errors())
+                    .await?
+            ),
+            (Need::Fixes(asked), Some(git)) => set!(
+                fixes,
+                asked,
+                git.fixes(&asked, &incident(&asked.incident)?.error).await?
+            ),
+
+            (Need::Paths(commit), None) => set!(paths, commit, Vec::new()),
+            (Need::Touching(asked), None) => set!(touching, asked, naming(world, &asked.0)),
+            (Need::Undoes(asked), None) => set!(
+                undoes,
+                asked,
+                if claim(world, &asked.0) == Some(Claim::Revert) {
+                    asked.1.clone()
+                } else {
+                    Vec::new()
+                }
+            ),
+            (Need::Likeness(asked), None) => {
+                let percent = if claim(world, &asked.0) == Some(Claim::Reapply) {
+                    100
+                } else {
+                    0
+                };
+                set!(
+                    likeness,
+                    asked,
+                    Likeness {
+                        percent,
+                        identical: false
+                    }
+                )
+            }
+            (need, _) => anyhow::bail!("no way to answer {need:?}"),
+        })
+    }
+
+    /// The latest builds of the builders that the known pull requests may soak on, with no logs read.
+    async fn glance_at_lab(&self, world: World<'_>, repo: &RepoName) -> Result<Lab> {
+        let policy = world.policy(repo);
+        let paths: Vec<String> = world
+            .facts
+            .pulls
+            .answers()
+            .flatten()
+            .flat_map(|pull| pull.paths.clone())
+            .collect();
+        let soaks = world.policies.values().flat_map(Policy::soaks);
+        let soaks: Vec<_> = soaks
+            .filter(|soak| soak.paths.is_empty() || soak.paths.first_match(&paths).is_some())
+            .collect();
+        let mut lab = Lab::default();
+        for ci in self.ci(&policy)? {
+            let wanted = |name: &str| {
+                is_read_from(&policy, &*ci, name)
+                    && soaks.iter().any(|soak| soak.builders.matches(name))
+            };
+            match ci.finished(&wanted, None).await {
+                Ok(listing) => add_to_lab(&mut lab, listing),
+                Err(error) => {
+                    tracing::warn!("{error:#}");
+                    lab.trouble = Some(format!("{} cannot be reached", ci.name()));
+                }
+            }
+        }
+        Ok(lab)
+    }
+}
+
+pub fn is_read_from(policy: &Policy, ci: &dyn Ci, builder: &str) -> bool {
+    policy
+        .group_of(builder)
+        .is_some_and(|group| group.source == ci.source())
+}
+
+/// Whether `lab` has this build, if perhaps under another name: a status that links to a build is that build.
+pub fn has_build(lab: &Lab, build: &Build, ci: &dyn Ci) -> bool {
+    let page = |url: &str| url.replace("#/", "#").trim_end_matches('/').to_owned();
+    let is_echo = || {
+        let link = page(&build.url);
+        let others = lab
+            .builders
+            .iter()
+            .filter(|(name, _)| **name != build.builder)
+            .flat_map(|(_, builds)| builds);
+        others
+            .filter(|other| other.commit == build.commit && !other.url.is_empty())
+            .any(|other| page(&other.url) == link)
+    };
+    lab.builds_of(&build.builder)
+        .iter()
+        .any(|other| other.id == build.id)
+        || (ci.source() == landbot_core::policy::Source::Checks && is_echo())
+}
+
+pub fn add_to_lab(lab: &mut Lab, listing: Listing) {
+    for builder in listing.builders {
+        lab.builders.entry(builder).or_default();
+    }
+    for build in listing.builds {
+        lab.builders
+            .entry(build.builder.clone())
+            .or_default()
+            .push(build);
+    }
+}
+
+fn lookup(need: &Need) -> Option<Lookup> {
+    match need {
+        Need::Pull(pr) => Some(Lookup::Pull(pr.clone())),
+        Need::OpenInto(branch) => Some(Lookup::OpenInto(branch.clone())),
+        _ => None,
+    }
+}
+
+pub fn learn(facts: &mut Facts, found: Found) {
+    match found {
+        Found::Pull(pr, pull) => facts.pulls.set(pr, pull.map(|pull| *pull)),
+        Found::OpenInto(branch, open) => facts.open_into.set(branch, open),
+        Found::Tip(branch, mainline, _) => facts.mainlines.set(branch.repo, mainline),
+    }
+}
+
+fn claim(world: World<'_>, change: &Change) -> Option<Claim> {
+    match change {
+        Change::Landed(commit) => {
+            spelling::claim(&world.mainline(&commit.repo).ok()?.get(&commit.sha)?.message)
+        }
+        Change::Proposed(pr, _) => spelling::claim(&world.pull(pr).ok()??.message()),
+    }
+}
+
+fn naming(world: World<'_>, commit: &landbot_core::CommitRef) -> Vec<Sha> {
+    let later = world
+        .mainline(&commit.repo)
+        .map_or(&[][..], |mainline| mainline.after(&commit.sha));
+    later
+        .iter()
+        .filter(|later| world.names(&later.message, &commit.repo, commit) == Ok(true))
+        .map(|later| later.sha.clone())
+        .collect()
+}

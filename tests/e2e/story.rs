@@ -1,0 +1,215 @@
+//! The whole story, played against the real binary.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use landbot_sandbox::{
+    BOT_LOGIN, Options, WebhookFault,
+    story::{ActionsLab, Lab, PROJECT, SUITE, Stage, play, verify_ending},
+};
+use tempfile::TempDir;
+
+use crate::support::{
+    assert_within_contract,
+    lab::BuildbotLab,
+    process::{Service, landbot, run},
+};
+
+async fn stage() -> Result<(TempDir, Stage)> {
+    let dir = tempfile::tempdir()?;
+    let stage = Stage::set_with(
+        dir.path(),
+        Options {
+            record: true,
+            ..Options::default()
+        },
+    )
+    .await?;
+    Ok((dir, stage))
+}
+
+async fn start(stage: &Stage, buildbot: Option<&str>) -> Result<Service> {
+    let service =
+        Service::spawn(&stage.write_config("127.0.0.1:0".parse()?, buildbot)?, &[]).await?;
+    stage.github.set_webhook_url(Some(&service.webhook_url()));
+    Ok(service)
+}
+
+async fn play_out(stage: &Stage, lab: &impl Lab) -> Result<()> {
+    play(stage, lab, |line| eprintln!("{line}")).await
+}
+
+/// Each repository has one revert and one draft of landbot's, and no comment or merge was made twice.
+async fn assert_nothing_doubled(stage: &Stage) -> Result<()> {
+    for repo in [PROJECT, SUITE] {
+        let prs = stage.reviewer.prs(repo).await?;
+        let own: Vec<&str> = prs
+            .iter()
+            .filter(|pr| pr.author == BOT_LOGIN)
+            .filter_map(|pr| pr.title.split(' ').next())
+            .collect();
+        assert_eq!(own, ["Revert", "Reapply"], "{repo}");
+        for pr in &prs {
+            let comments = stage.reviewer.comments(&pr.pr).await?;
+            let markers: Vec<&str> = comments
+                .iter()
+                .filter(|it| it.author == BOT_LOGIN)
+                .filter_map(|it| it.body.lines().last())
+                .collect();
+            assert_eq!(
+                markers.len(),
+                markers.iter().collect::<BTreeSet<_>>().len(),
+                "{:?}: {markers:?}",
+                pr.pr
+            );
+        }
+    }
+    let sent = stage.github.transcript().by(BOT_LOGIN).exchanges;
+    let merges: Vec<&str> = sent
+        .iter()
+        .filter(|it| it.path.ends_with("/merge"))
+        .map(|it| it.path.as_str())
+        .collect();
+    assert_eq!(
+        (merges.len(), merges.iter().collect::<BTreeSet<_>>().len()),
+        (6, 6),
+        "{merges:?}"
+    );
+    assert_eq!(
+        sent.iter()
+            .filter(|it| it.method == "POST" && it.path.ends_with("/pulls"))
+            .count(),
+        4
+    );
+    Ok(())
+}
+
+async fn assert_incidents_end(service: &Service) -> Result<()> {
+    let all_ended = || async {
+        let all = service.get("/api/v1/incidents").await?["incidents"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        Ok(all
+            .iter()
+            .all(|incident| !incident["ended"].is_null())
+            .then_some(all))
+    };
+    let incidents = landbot_sandbox::story::wait_for("the incidents to end", all_ended).await?;
+    let mut found: Vec<String> = incidents
+        .iter()
+        .map(|it| {
+            format!(
+                "{} {} {}",
+                it["class"], it["verdict"], it["suspects"][0]["repo"]
+            )
+            .replace('"', "")
+        })
+        .collect();
+    found.sort();
+    assert_eq!(
+        found,
+        [
+            format!("compile culprit {PROJECT}"),
+            format!("configure culprit {SUITE}")
+        ]
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_demo_plays_it() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let narration = run(landbot(dir.path()).args(["demo", "--dir", "a demo"]))
+        .await
+        .ok();
+    assert!(narration.contains("No SOURCES given"), "{narration}");
+    verify_ending(&dir.path().join("a demo"))?;
+    run(landbot(dir.path()).args(["demo", "--dir", "a demo"]))
+        .await
+        .fails(2, &["earlier demo", "--dir"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_plays_on_a_real_buildbot() -> Result<()> {
+    let (dir, stage) = stage().await?;
+    let lab = BuildbotLab::start(&stage).await?;
+    let service = start(&stage, Some(lab.url())).await?.ready().await?;
+    play_out(&stage, &lab).await?;
+    assert_incidents_end(&service).await?;
+    assert_nothing_doubled(&stage).await?;
+    assert_within_contract(&stage.github);
+
+    // The CLI comes to the same verdicts afterwards, from the address of each red build alone.
+    for incident in service.get("/api/v1/incidents").await?["incidents"]
+        .as_array()
+        .unwrap()
+    {
+        let cli = |verb: &str, build: &serde_json::Value| {
+            let mut command = landbot(dir.path());
+            command
+                .args([
+                    verb,
+                    build["url"].as_str().unwrap(),
+                    "--json",
+                    "--config",
+                    "landbot.toml",
+                ])
+                .env("GITHUB_TOKEN", stage.reviewer.token());
+            command
+        };
+        for build in incident["builds"].as_array().unwrap() {
+            assert_eq!(
+                run(&mut cli("diagnose", build)).await.json()["class"],
+                incident["class"]
+            );
+            let blame = run(&mut cli("blame", build)).await.json();
+            assert_eq!(
+                (&blame["verdict"], &blame["suspects"][0]["sha"]),
+                (&incident["verdict"], &incident["suspects"][0]["sha"]),
+                "{blame:#}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_ends_the_same_with_every_webhook_dropped() -> Result<()> {
+    let (_dir, stage) = stage().await?;
+    stage.github.set_webhook_fault(WebhookFault::Drop);
+    let lab = ActionsLab::start(&stage)?;
+    let service = start(&stage, None).await?.ready().await?;
+    play_out(&stage, &lab).await?;
+    assert_incidents_end(&service).await?;
+    assert_nothing_doubled(&stage).await?;
+    assert_within_contract(&stage.github);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_ends_the_same_when_the_service_is_killed_after_each_write() -> Result<()> {
+    let (_dir, stage) = stage().await?;
+    let lab = ActionsLab::start(&stage)?;
+    let mut service = start(&stage, None).await?.ready().await?;
+    let mut writes = stage.github.hold_writes();
+    let mut story = std::pin::pin!(play_out(&stage, &lab));
+    let mut kills = 0;
+    let ended = loop {
+        // Each write has been applied, and the service dies before it hears so.
+        let write = tokio::select! {
+            ended = &mut story => break ended,
+            write = writes.next() => write,
+        };
+        service.kill().await?;
+        drop(write);
+        kills += 1;
+        service = start(&stage, None).await?;
+    };
+    ended?;
+    drop(writes);
+    assert!(kills > 30, "only {kills} writes");
+    assert_incidents_end(&service).await?;
+    assert_nothing_doubled(&stage).await
+}

@@ -1,0 +1,15 @@
+//! What the end-to-end tests stand on.
+
+pub mod lab;
+pub mod process;
+pub mod scene;
+
+use landbot_sandbox::Sandbox;
+
+/// Holds all that the sandbox has recorded to GitHub's published schemas.
+pub fn assert_within_contract(github: &Sandbox) {
+    let transcript = github.transcript();
+    assert!(!transcript.exchanges.is_empty(), "nothing was recorded");
+    let violations = landbot_contract::check(&transcript);
+    assert!(violations.is_empty(), "{violations:#?}");
+}
