@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
 use crate::{
-    BuildError, Class, Frame, FrameKind,
+    BuildError, Change, Class, Frame, FrameKind,
     code::{Code, Diff, Language, Mention, is_header, quote},
     complaint::{Complaint, Fault},
     includes::{self, Follow},
@@ -228,16 +228,35 @@ impl<'a> Case<'a> {
     /// The changes to files that `wanted` picks and that have `text` on either side, oldest first.
     /// A renamed file is compared with its old self.
     pub fn edits(&self, text: &str, wanted: impl Fn(&str) -> bool) -> Result<Vec<Edit<'a>>> {
+        self.edits_where(wanted, |timeline, change| {
+            let has = |blob| timeline.contains(&change.path, blob, text);
+            Ok(has(change.new)? || has(change.old)?)
+        })
+    }
+
+    /// Like `edits`, but quicker for a common name: it leaves out the files that the log does
+    /// not name and in which the text around the name stayed as it was.
+    pub fn rewordings(&self, name: &str, wanted: impl Fn(&str) -> bool) -> Result<Vec<Edit<'a>>> {
+        self.edits_where(wanted, |timeline, change| {
+            let around = |blob| timeline.surroundings(&change.path, blob, name);
+            let (old, new) = (around(change.old)?, around(change.new)?);
+            Ok(old != new || !old.is_empty() && self.places().any(|it| it.path == change.path))
+        })
+    }
+
+    fn edits_where(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        is_relevant: impl Fn(&Timeline, &Change) -> Result<bool>,
+    ) -> Result<Vec<Edit<'a>>> {
         let mut edits = Vec::new();
         for (commit, step) in self.commits() {
             let timeline = &self.timelines[commit.repo];
             for change in step.changes.iter().filter(|change| wanted(&change.path)) {
-                let path = change.path.as_str();
-                if !timeline.contains(path, change.new, text)?
-                    && !timeline.contains(path, change.old, text)?
-                {
+                if !is_relevant(timeline, change)? {
                     continue;
                 }
+                let path = change.path.as_str();
                 let earlier = timeline.predecessor(commit.step, change)?;
                 if let Some(old) = timeline.code_if_here(&earlier.path, earlier.old)?
                     && let Some(new) = timeline.code_if_here(path, change.new)?
@@ -264,9 +283,11 @@ impl<'a> Case<'a> {
 
     /// The changes to files that the failing code could get a declaration from.
     pub fn header_edits(&self, text: &str) -> Result<Vec<Edit<'a>>> {
-        self.edits(text, |path| {
-            is_header(path) || self.places().any(|place| place.path == path)
-        })
+        self.edits(text, |path| self.may_declare(path))
+    }
+
+    pub fn may_declare(&self, path: &str) -> bool {
+        is_header(path) || self.places().any(|place| place.path == path)
     }
 
     pub fn edits_of(&self, place: &Place) -> Result<Vec<Edit<'a>>> {

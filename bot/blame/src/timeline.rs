@@ -118,7 +118,24 @@ impl<'a> Timeline<'a> {
         Ok(bytes.is_some_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some()))
     }
 
-    pub fn unless_missing<T>(&self, path: &str, read: Result<T>) -> Result<Option<T>> {
+    /// The bytes around each place where the file has `word`, from one `;` or brace to the next.
+    pub fn surroundings(&self, path: &str, blob: Option<BlobId>, word: &str) -> Result<Vec<u8>> {
+        let bytes = blob.map(|id| self.unless_missing(path, self.bytes(path, id)));
+        let bytes = bytes.transpose()?.flatten().unwrap_or_default();
+        let (mut found, mut end) = (Vec::new(), 0);
+        while let Some(at) = memchr::memmem::find(&bytes[end..], word.as_bytes()).map(|at| end + at)
+            && end < bytes.len()
+        {
+            let start =
+                memchr::memrchr3(b';', b'{', b'}', &bytes[end..at]).map_or(end, |it| end + it);
+            end = memchr::memchr3(b';', b'{', b'}', &bytes[at..])
+                .map_or(bytes.len(), |it| at + it + 1);
+            found.extend_from_slice(&bytes[start..end]);
+        }
+        Ok(found)
+    }
+
+    fn unless_missing<T>(&self, path: &str, read: Result<T>) -> Result<Option<T>> {
         if let Err(HistoryError::MissingBlob(_)) = read {
             self.skipped.borrow_mut().insert(path.to_owned());
             return Ok(None);

@@ -93,9 +93,24 @@ impl Code {
 
     /// The declarations and definitions of `name` that can be seen outside a function.
     pub fn declarations(&self, name: &str) -> Vec<Mention> {
-        let mut mentions = self.mentions(name);
-        mentions.retain(|mention| mention.declares() && !mention.is_local);
-        mentions
+        let find = || {
+            let outside = find_word(&self.bare, name)
+                .take(MOST_MENTIONS)
+                .filter(|&at| !self.is_in_a_body(at) || self.line(self.line_at(at)).contains('#'));
+            let mentions = outside.map(|at| self.mention(at, name));
+            mentions
+                .filter(|it| it.declares() && !it.is_local)
+                .collect()
+        };
+        self.declared
+            .borrow_mut()
+            .entry(name.to_owned())
+            .or_insert_with(find)
+            .clone()
+    }
+
+    fn is_in_a_body(&self, at: usize) -> bool {
+        self.blocks_at(at).any(|it| it.kind == BlockKind::Body)
     }
 
     pub fn declares(&self, name: &str) -> bool {
@@ -105,6 +120,10 @@ impl Code {
     pub fn uses(&self, name: &str) -> usize {
         let mentions = self.mentions(name);
         mentions.iter().filter(|it| !it.declares()).count()
+    }
+
+    pub fn is_used(&self, name: &str) -> bool {
+        find_word(&self.bare, name).any(|at| !self.mention(at, name).declares())
     }
 
     fn mention(&self, at: usize, name: &str) -> Mention {
@@ -158,8 +177,7 @@ impl Code {
             owner: qualifier
                 .or(class.map(|class| class.name.as_str()))
                 .map(str::to_owned),
-            is_local: (in_parentheses && !is_pointer)
-                || self.blocks_at(at).any(|it| it.kind == BlockKind::Body),
+            is_local: (in_parentheses && !is_pointer) || self.is_in_a_body(at),
             is_in_directive: false,
             is_out_of_line: qualifier.is_some(),
             signature: squash(lead) + name + &listed + &squash(rest),

@@ -9,7 +9,11 @@ mod lex;
 mod mentions;
 mod nesting;
 
-use std::{cell::OnceCell, ops::Range};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    ops::Range,
+};
 
 pub use calls::argument_counts;
 pub use diff::Diff;
@@ -33,6 +37,8 @@ pub struct Code {
     blocks: OnceCell<Vec<nesting::Block>>,
     nestings: OnceCell<Vec<(usize, nesting::Nesting)>>,
     keys: OnceCell<diff::Keys>,
+    /// The declarations of each name that has been asked for.
+    declared: RefCell<HashMap<String, Vec<Mention>>>,
 }
 
 impl Code {
@@ -53,6 +59,7 @@ impl Code {
             blocks: OnceCell::new(),
             nestings: OnceCell::new(),
             keys: OnceCell::new(),
+            declared: RefCell::default(),
         }
     }
 

@@ -22,7 +22,9 @@ pub struct Declared<'a> {
 
 impl<'a> Declared<'a> {
     pub fn all(case: &Case<'a>, name: &Name) -> Result<Vec<Self>> {
-        let edits = case.header_edits(&name.text)?.into_iter();
+        let edits = case
+            .rewordings(&name.text, |path| case.may_declare(path))?
+            .into_iter();
         Ok(edits.map(|edit| Self::of(case, name, edit)).collect())
     }
 
@@ -33,7 +35,10 @@ impl<'a> Declared<'a> {
         let line = touch.map(|touch| touch.line);
         let in_scope = |code: &Code, line: Option<usize>| {
             let function = line.and_then(|line| code.function_around(line));
-            let mut mentions = code.mentions(&name.text);
+            let mut mentions = match function {
+                Some(_) => code.mentions(&name.text),
+                None => code.declarations(&name.text),
+            };
             mentions.retain(|it| {
                 let is_in_reach = function
                     .as_ref()

@@ -37,7 +37,7 @@ pub fn touched_name(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             .map(|line| squash(code.line(line)))
             .collect()
     };
-    for edit in case.edits(name, |path| Language::of(path) != Language::Other)? {
+    for edit in case.rewordings(name, |path| Language::of(path) != Language::Other)? {
         let is_far = case
             .site
             .as_ref()

@@ -229,7 +229,7 @@ pub fn earlier_use(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     if let Some(first) = edits.iter().find(|edit| edit.commit.repo == author.repo)
         && first.commit < author
         && !first.old.holds(name)
-        && first.new.uses(name) > 0
+        && first.new.is_used(name)
     {
         let path = first.path;
         let seen = includes::closure(&case.timelines[author.repo], &[path], includes::Follow::All)?;

@@ -4,7 +4,7 @@ use super::{Finding, Side, Weight};
 use crate::{
     Class, EvidenceKind as Kind, FrameKind,
     case::{Case, CommitId, Edit, Place},
-    code::{Code, Mention, Usage, has_word, is_header, quote},
+    code::{Code, Language, Mention, Usage, has_word, is_header, quote},
     complaint::{Fault, Name},
     paths,
     timeline::Result,
@@ -22,7 +22,7 @@ impl<'a> Symbol<'a> {
         let Some(name) = case.complaint.subject().filter(|_| applies) else {
             return Ok(None);
         };
-        let edits = case.source_edits(&name.text)?;
+        let edits = case.rewordings(&name.text, |path| Language::of(path) == Language::C)?;
         Ok(Some(Self { name, edits }))
     }
 
@@ -40,7 +40,10 @@ impl<'a> Symbol<'a> {
     }
 
     fn by(&self, commit: CommitId) -> impl Iterator<Item = &Edit<'a>> {
-        self.edits.iter().filter(move |edit| edit.commit == commit)
+        let start = self.edits.partition_point(|edit| edit.commit < commit);
+        self.edits[start..]
+            .iter()
+            .take_while(move |edit| edit.commit == commit)
     }
 
     /// How many declarations or definitions a commit added, less those that it removed.
@@ -70,8 +73,7 @@ impl<'a> Symbol<'a> {
         };
         let word = &self.name.text;
         let line = place.line.filter(|_| has_word(place.statement(), word));
-        let begins =
-            |it: &&Edit| it.is_of(place) && it.old.uses(word) == 0 && it.new.uses(word) > 0;
+        let begins = |it: &&Edit| it.is_of(place) && !it.old.is_used(word) && it.new.is_used(word);
         if let Some(edit) = self.edits.iter().rfind(begins) {
             let keys = |code: &Code| -> Vec<String> {
                 self.uses(code)
@@ -144,7 +146,7 @@ pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 .at(place),
         );
     }
-    let begins = |it: &&Edit| !case.names(it) && it.old.uses(name) == 0 && it.new.uses(name) > 0;
+    let begins = |it: &&Edit| !case.names(it) && !it.old.is_used(name) && it.new.is_used(name);
     for edit in symbol
         .edits
         .iter()
