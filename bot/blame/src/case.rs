@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 use crate::{
     BuildError, Change, Class, Frame, FrameKind,
     code::{Code, Diff, Language, Mention, is_header, quote},
-    complaint::{Complaint, Fault},
+    complaint::{Complaint, Fault, cmake_command},
     includes::{self, Follow},
     locate::{Clue, Fit, Route, locate},
     paths,
@@ -371,12 +371,6 @@ fn exact_column(error: &BuildError, complaint: &Complaint, path: &str) -> Option
         .column
         .filter(|_| is_exact)
         .map(|column| column as usize)
-}
-
-/// The command in `CMake Error at CMakeLists.txt:3 (add_library):`.
-fn cmake_command(error: &BuildError) -> Option<&str> {
-    let heading = error.excerpt.first()?.trim().strip_prefix("CMake Error")?;
-    Some(heading.strip_suffix("):")?.rsplit_once(" (")?.1)
 }
 
 fn neighbours(error: &BuildError) -> Vec<&str> {

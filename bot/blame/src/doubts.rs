@@ -7,7 +7,7 @@ use crate::{
     complaint::{Complaint, Fault},
     evidence::{Finding, Side, Weight},
     includes::Finder,
-    locate::{Fit, Route},
+    locate::{Clue, Fit, Route, locate},
     paths,
     timeline::Result,
 };
@@ -145,7 +145,7 @@ fn name_is_not_used(hearing: &Hearing) -> Result<Option<String>> {
     Ok(site.map(|site| stale(format!("{} does not mention `{name}`", site.label()))))
 }
 
-/// A commit added the missing name along with its use, to a header that the failing code includes.
+/// A changed header that the failing code includes has the missing name.
 fn name_is_declared(hearing: &Hearing) -> Result<Option<String>> {
     let case = hearing.case;
     let name = case.complaint.subject();
@@ -158,7 +158,7 @@ fn name_is_declared(hearing: &Hearing) -> Result<Option<String>> {
     for edit in case.edits(&name.text, is_header)? {
         let Some(code) = case
             .at_bad(&edit)?
-            .filter(|_| !edit.old.holds(&name.text) && !edit.is_of(site))
+            .filter(|_| (name.owner.is_some() || !edit.old.holds(&name.text)) && !edit.is_of(site))
         else {
             continue;
         };
@@ -173,12 +173,13 @@ fn name_is_declared(hearing: &Hearing) -> Result<Option<String>> {
             };
             (is_found || is_generated) && code.conditions(it.line).is_empty()
         });
-        let made = paths::filled_in(edit.path).unwrap_or(edit.path);
-        let is_included = site.code.includes().any(|(line, spelled)| {
-            paths::same_file(made, spelled)
-                && Some(line) < site.line
+        let finder = Finder::new(&case.timelines[site.repo]);
+        let mut is_included = false;
+        for (line, spelled) in site.code.includes().filter(|_| is_plain) {
+            is_included |= Some(line) < site.line
                 && site.code.conditions(line).is_empty()
-        });
+                && finder.resolve(&site.path, spelled)?.as_deref() == Some(edit.path);
+        }
         if is_plain && (is_included || is_generated || name.owner.is_some() && case.sees(&edit)?) {
             return Ok(Some(stale(format!(
                 "`{}` does declare `{}`",
@@ -225,22 +226,32 @@ fn system_header_is_gone(hearing: &Hearing) -> Result<Option<String>> {
 
 fn file_is_there(hearing: &Hearing) -> Result<Option<String>> {
     let case = hearing.case;
-    let (Some(missing), Some(site)) = (&case.complaint.file, &case.site) else {
+    let Some(missing) = &case.complaint.file else {
         return Ok(None);
     };
-    // Only these are looked for beside the file that names them.
-    let is_local = site.statement().contains(&format!("\"{missing}\""))
-        || (paths::name(&site.path) == "CMakeLists.txt" && !paths::is_absolute(missing));
-    let directory = paths::directory(&site.path);
-    // A whole path is known to be in the tree if it goes through the directory of the file that names it.
-    let below = missing
-        .rsplit_once(&format!("/{directory}/"))
-        .filter(|_| !directory.is_empty() && paths::is_absolute(missing));
-    let path = paths::join(directory, below.map_or(missing, |(_, rest)| rest));
-    let is_there = (is_local || below.is_some())
-        && site.route == Route::Direct
-        && case.timelines[site.repo].at_bad(&path)?.is_some();
-    Ok(is_there.then(|| stale(format!("The tree has the missing `{path}`"))))
+    let mut found = None;
+    if paths::is_absolute(missing) {
+        let clue = Clue {
+            path: missing,
+            ..Clue::default()
+        };
+        let file = locate(case.timelines, &clue)?.filter(|it| it.route == Route::Direct);
+        // A file at the root could be a namesake of any other.
+        found = file.map(|it| it.path).filter(|path| path.contains('/'));
+    } else if let Some(site) = case
+        .site
+        .as_ref()
+        .filter(|site| site.route == Route::Direct)
+    {
+        // Only these are looked for beside the file that names them.
+        let is_local = site.statement().contains(&format!("\"{missing}\""))
+            || paths::name(&site.path) == "CMakeLists.txt";
+        let path = paths::join(paths::directory(&site.path), missing);
+        if is_local && case.timelines[site.repo].at_bad(&path)?.is_some() {
+            found = Some(path);
+        }
+    }
+    Ok(found.map(|path| stale(format!("The tree has the missing `{path}`"))))
 }
 
 /// A build directory remembers the headers and the globbed sources of the last build.

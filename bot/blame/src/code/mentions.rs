@@ -150,6 +150,10 @@ impl Code {
         }
         let lead = lead.rsplit([';', '{', '}']).next().unwrap_or(lead);
         let tail = &self.bare[end..self.bare.len().min(end + REACH)];
+        let (lead, tail) = match self.is_in_a_body(at) {
+            true => (lead, tail),
+            false => without_parentheses(lead, tail),
+        };
         let (before, qualifier) = without_qualifiers(lead);
         let block = self.blocks_at(at).next();
         let class = block.filter(|block| matches!(block.kind, BlockKind::Class | BlockKind::Enum));
@@ -312,4 +316,12 @@ fn without_qualifiers(lead: &str) -> (&str, Option<&str>) {
         rest = outside.trim_end();
     }
     (rest, nearest)
+}
+
+/// `int (name)(void)` declares what `int name(void)` does, and keeps a macro from expanding.
+fn without_parentheses<'a>(lead: &'a str, tail: &'a str) -> (&'a str, &'a str) {
+    let inside = lead.strip_suffix('(').zip(tail.strip_prefix(')'));
+    inside
+        .filter(|(_, rest)| rest.trim_start().starts_with('('))
+        .unwrap_or((lead, tail))
 }

@@ -16,6 +16,7 @@ fn declarations_are_told_from_uses() {
         ("struct A {\n  void (*it)(int);\n};", Declaration),
         ("class API it : public B {};", Definition),
         ("struct it;", Declaration),
+        ("API void (it) (int a);", Declaration),
         ("typedef struct {\n  int a;\n} it;", Definition),
         ("using it = int;", Definition),
         ("enum E {\n  first,\n  it = 2,\n};", Definition),

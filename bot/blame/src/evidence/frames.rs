@@ -3,7 +3,7 @@
 use super::{Finding, Side, Weight, cmake};
 use crate::{
     Class, EvidenceKind as Kind, Frame, FrameKind,
-    case::{Case, Place},
+    case::{Case, CommitId, Place},
     code::{has_word, words},
     complaint::Fault,
     timeline::Result,
@@ -17,18 +17,19 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     if case.error.class == Class::Link {
         return Ok(());
     }
-    // Where it is known which change to a declaration broke the fit, the others did not.
-    let is_settled = findings
+    let signatures: Vec<Finding> = findings
         .iter()
-        .any(|it| it.kind == Kind::SignatureChanged && it.weight == Weight::Cause && !it.is_edit);
+        .filter(|it| it.kind == Kind::SignatureChanged)
+        .cloned()
+        .collect();
     for (frame, place) in &case.frames {
-        let Some(line) = place.line.filter(|_| !is_site(case, place)) else {
+        let Some(line) = place
+            .line
+            .filter(|_| !is_site(case, place) && !place.statement().trim().is_empty())
+        else {
             continue;
         };
-        let (side, mut weight, role) = bearing(case, frame, place);
-        if is_settled && side == Side::Definition {
-            weight = weight.min(Weight::Support);
-        }
+        let (side, weight, role) = bearing(case, frame, place);
         for touch in &place.touches {
             let brought_name = case
                 .complaint
@@ -49,7 +50,10 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 How::Edited { .. } => (Kind::Frame, "changed", Weight::Cause),
             };
             let text = format!("It {verb} {}, {role}.", place.code.cite(&place.path, line));
-            let finding = side.finding(place.commit(touch), kind, weight.min(ceiling), text);
+            let commit = place.commit(touch);
+            let is_cleared = frame.kind == FrameKind::Note && is_cleared(case, &signatures, commit);
+            let ceiling = if is_cleared { Weight::Support } else { ceiling };
+            let finding = side.finding(commit, kind, weight.min(ceiling), text);
             // A declaration that is rewritten past recognition is still only a change to an old one.
             let may_be_harmless =
                 !is_origin || side == Side::Definition && case.complaint.fault != Fault::Duplicate;
@@ -57,6 +61,20 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether comparing signatures has shown that this commit is not what broke the fit.
+fn is_cleared(case: &Case, signatures: &[Finding], commit: CommitId) -> bool {
+    let breaker = signatures
+        .iter()
+        .find(|it| it.weight == Weight::Cause && !it.is_edit);
+    let own = signatures
+        .iter()
+        .filter(|it| it.commit == commit)
+        .map(|it| it.weight)
+        .max();
+    breaker.is_some_and(|it| it.commit != commit)
+        || case.complaint.fault == Fault::Mismatch && own == Some(Weight::Support)
 }
 
 fn is_site(case: &Case, place: &Place) -> bool {

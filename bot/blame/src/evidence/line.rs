@@ -116,16 +116,15 @@ fn weigh_edit(
         );
     }
     if complaint.is_about_arity {
-        let callee = complaint.keyword();
-        let is_recounted = match callee.filter(|it| has_word(after, it)) {
-            Some(callee) => argument_counts(before, callee) != argument_counts(after, callee),
-            None => words(after)
-                .any(|word| argument_counts(before, word) != argument_counts(after, word)),
+        let is_recounted = |word| argument_counts(before, word) != argument_counts(after, word);
+        return match complaint.keyword().filter(|it| has_word(after, it)) {
+            Some(callee) if is_recounted(callee) => (Weight::Cause, false),
+            Some(_) => (Weight::Support, true),
+            None => (
+                Weight::cause_if(words(after).any(is_recounted), Weight::Support),
+                true,
+            ),
         };
-        return (
-            Weight::cause_if(is_recounted, Weight::Support),
-            !is_recounted,
-        );
     }
     let parameters = |text: &str| {
         let declared = Code::new(Language::C, text.as_bytes()).declarations(complaint.keyword()?);

@@ -169,7 +169,8 @@ pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     Ok(())
 }
 
-/// A new overload or member shares its name with older uses, and a virtual function needs no use.
+/// A new overload or member, or a function that was a macro, shares its name with older uses.
+/// A virtual function needs no use at all.
 pub fn declared_only(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let Some(symbol) = Symbol::of(case, Fault::Undefined)? else {
         return Ok(());
@@ -182,7 +183,8 @@ pub fn declared_only(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             && symbol.gained(edit.commit, Usage::Declaration) > 0
             && symbol.gained(edit.commit, Usage::Definition) <= 0
         {
-            let has_namesakes = !old.is_empty() || added.owner.is_some();
+            let was_a_macro = !symbol.find(&edit.old, Usage::Macro).is_empty();
+            let has_namesakes = !old.is_empty() || added.owner.is_some() || was_a_macro;
             let weight =
                 Weight::likely_if(!is_explained && has_namesakes && symbol.is_surely(added));
             let text = format!(

@@ -26,13 +26,8 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         return Ok(());
     }
     let mut names = complaint.names.clone();
-    if !findings
-        .iter()
-        .any(|it| it.weight == Weight::Cause && !it.is_edit)
-    {
-        let is_new = |name: &Name| complaint.names.iter().all(|it| it.text != name.text);
-        names.extend(names_on_the_line(case).into_iter().filter(is_new));
-    }
+    let is_new = |name: &Name| complaint.names.iter().all(|it| it.text != name.text);
+    names.extend(names_on_the_line(case).into_iter().filter(is_new));
     names.retain(|name| complaint.fault != Fault::Undeclared || Some(name) != subject);
     for name in names.iter().take(MOST_NAMES) {
         let all = Declared::all(case, name)?;
@@ -44,15 +39,17 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             .map(|it| it.edit.commit);
         for this in &all {
             let Declared { edit, old, new } = this;
-            let mut lost = old
-                .iter()
-                .filter(|it| !it.is_among(new) && !it.is_out_of_line);
+            let mut lost = old.iter().filter(|it| {
+                !it.is_among(new) && !it.is_out_of_line && !it.signature.starts_with("namespace")
+            });
             let Some(lost) = lost.clone().find(|it| demand.fits(it)).or(lost.next()) else {
                 continue;
             };
             let successor = new.iter().find(|it| !it.is_among(old));
             let ceiling = match breaker {
                 Some(commit) => Weight::cause_if(commit == edit.commit, Weight::Support),
+                // It did not fit before the change either.
+                None if demand.rules_out(old) => Weight::Support,
                 None => ceiling(case, name, lost, successor),
             };
             let weight = weigh(case, edit, name, lost.owner.as_deref())?.min(ceiling);
@@ -112,6 +109,21 @@ impl Demand {
             Self::Parameters(own) => shape(declaration) == shape(own),
             Self::Unknown => false,
         }
+    }
+
+    /// Types can be spelled in many ways, so only the number of parameters proves a misfit.
+    fn rules_out(&self, declarations: &[Mention]) -> bool {
+        let count = |it: &Mention| it.parameters.as_ref().map(Vec::len);
+        let mut functions = declarations
+            .iter()
+            .filter(|it| count(it).is_some() && !it.is_out_of_line)
+            .peekable();
+        functions.peek().is_some()
+            && functions.all(|it| match self {
+                Self::Arguments(given) => !it.takes(*given),
+                Self::Parameters(own) => count(it) != count(own),
+                Self::Unknown => false,
+            })
     }
 
     /// A member's own definition, outside its class, meets no demand.

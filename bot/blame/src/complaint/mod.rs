@@ -1,5 +1,8 @@
 //! What an error's message complains of, whichever tool wrote it.
 
+mod phrases;
+
+use self::phrases::{FAULTS, KEYWORDS, OWNER_FIRST, REQUIREMENTS};
 use crate::{
     BuildError, Class,
     code::{is_word_char, words},
@@ -24,65 +27,6 @@ pub enum Fault {
     Requirement,
     Other,
 }
-
-/// Phrases of a message, in lower case and with its quotes emptied. The first match counts.
-#[rustfmt::skip]
-const FAULTS: &[(Fault, &[&str])] = &[
-    (Fault::MissingFile, &[
-        "file not found", "no such file or directory", "cannot open source file",
-        "cannot open include file", "could not find include file", "cannot find source file",
-        "no rule to make target", "no known rule to make", "missing input file",
-        "does not contain a cmakelists.txt", "not an existing directory",
-        "could not find requested file", "could not find load file", "source file not found",
-    ]),
-    (Fault::Duplicate, &[
-        "redefinition", "redefined", "redeclar", "already has a body", "cannot be overloaded",
-        "multiple definition", "duplicate ", "already defined", "already exists",
-    ]),
-    (Fault::Undefined, &["undefined reference", "undefined symbol", "undefined hidden symbol", "unresolved external"]),
-    (Fault::Undeclared, &[
-        "undeclared", "not declared", "not been declared", "unknown type name", "does not name a",
-        "no member named", "has no member", "no type named", "no template named", "not a member of",
-        "implicit declaration of function", "implicitly declaring", "identifier not found",
-        "'' is undefined", "'' undefined", "'' is not defined", "not defined: ''", "field named",
-        "does not refer to any field", "unknown field", "couldn't find class", "unknown cmake command",
-        "is not a namespace-name", "is not a template", "'' is not a type",
-    ]),
-    (Fault::Incomplete, &["incomplete", "undefined type", "uses undefined", "undefined template", "storage size of"]),
-    (Fault::Mismatch, &[
-        "no matching", "does not take", "no overloaded function", "no instance of", "too few arguments",
-        "too many arguments", "arguments, but", "conflicting", "no declaration matches", "does not match any",
-        "member function not found", "private", "protected", "deleted", "ambiguous", "abstract",
-        "override", "differs from", "different exception", "is not marked const", "discards qualifiers",
-        "static declaration of", "hides virtual", "cannot initialize a parameter", "passing argument",
-    ]),
-    (Fault::Unused, &["unused ", "but not used", "unreferenced ", "never used", "is not used"]),
-    (Fault::Syntax, &[
-        "expected", "extraneous", "unterminated", "without #if", "stray ", "missing terminating",
-        "syntax error", "parse error", "unmatched", "not properly nested", "is not closed",
-        "not allowed here", "after #else", "invalid preprocessing",
-    ]),
-];
-
-#[rustfmt::skip]
-const REQUIREMENTS: &[&str] = &[
-    "or higher is required", "could not find", "couldn't find", "not found", "was found",
-    "not be found", "cannot find", "can't find", "unable to find", "is required", "required",
-    "requires", "must be at least", "too old", "not supported", "unsupported", "is not able to compile",
-    "by not providing", "not installed", "not available",
-];
-
-/// After these, the first quote is the class and the second is its member.
-const OWNER_FIRST: [&str; 3] = ["has no member", "have any field", "has no non-static"];
-
-#[rustfmt::skip]
-const KEYWORDS: &[&str] = &[
-    "auto", "bool", "break", "case", "char", "class", "const", "constexpr", "continue", "default",
-    "define", "defined", "delete", "do", "double", "else", "enum", "extern", "false", "float", "for",
-    "if", "include", "inline", "int", "long", "namespace", "new", "noexcept", "nullptr", "operator",
-    "override", "return", "short", "signed", "sizeof", "static", "std", "struct", "switch", "template",
-    "this", "true", "typedef", "typename", "union", "unsigned", "using", "virtual", "void", "volatile", "while",
-];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name {
@@ -118,6 +62,16 @@ impl Complaint {
             (_, Fault::MissingFile) => Vec::new(),
             (Class::Configure, _) => error.symbols.iter().map(|it| Name::plain(it)).collect(),
             (Class::Link, _) => link_names(error),
+            // clang names the function of a bad call only in its note.
+            (_, Fault::Mismatch) if quotes.is_empty() => {
+                let notes = error.frames.iter().filter(|it| {
+                    it.text.ends_with("declared here") || it.text.ends_with("defined here")
+                });
+                notes
+                    .filter_map(|note| Name::declared_by(split_quotes(&note.text).1.first()?))
+                    .take(1)
+                    .collect()
+            }
             _ => compile_names(fault, &phrase, &quotes),
         };
         Self {
@@ -211,6 +165,12 @@ pub fn is_identifier(word: &str) -> bool {
     !word.starts_with(|c: char| c.is_ascii_digit()) && !KEYWORDS.contains(&word)
 }
 
+/// The command in `CMake Error at CMakeLists.txt:3 (add_library):`.
+pub fn cmake_command(error: &BuildError) -> Option<&str> {
+    let heading = error.excerpt.first()?.trim().strip_prefix("CMake Error")?;
+    Some(heading.strip_suffix("):")?.rsplit_once(" (")?.1)
+}
+
 fn fault(error: &BuildError, phrase: &str) -> Fault {
     let says = |phrases: &[&str]| phrases.iter().any(|it| phrase.contains(it));
     if phrase.starts_with("file ") && phrase.contains("does not exist") {
@@ -218,10 +178,22 @@ fn fault(error: &BuildError, phrase: &str) -> Fault {
     }
     let found = FAULTS.iter().find(|(_, phrases)| says(phrases));
     let fault = found.map_or(Fault::Other, |(fault, _)| *fault);
-    let is_about_a_target = phrase.contains("target");
+    // Other commands say "requires" of their own arguments.
+    let probes = [
+        "message",
+        "find_",
+        "cmake_minimum",
+        "project",
+        "enable_language",
+        "pkg_",
+    ];
+    let command = cmake_command(error).map(str::to_ascii_lowercase);
+    let is_probe = command.is_none_or(|command| probes.iter().any(|it| command.starts_with(it)));
     match (error.class, fault) {
         (Class::Configure, Fault::MissingFile | Fault::Duplicate) => fault,
-        (Class::Configure, _) if says(REQUIREMENTS) && !is_about_a_target => Fault::Requirement,
+        (Class::Configure, _) if is_probe && says(REQUIREMENTS) && !phrase.contains("target") => {
+            Fault::Requirement
+        }
         (Class::Configure, Fault::Syntax | Fault::Undeclared) => fault,
         (Class::Configure, _) => Fault::Other,
         (Class::Link, Fault::Undefined | Fault::Duplicate) => fault,
