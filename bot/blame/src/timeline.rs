@@ -169,7 +169,10 @@ impl<'a> Timeline<'a> {
     fn make_room(&self, bytes: usize) {
         if self.cached_bytes.get() + bytes > CACHE_BYTES {
             self.blobs.borrow_mut().clear();
-            self.codes.borrow_mut().clear();
+            // What is still in use elsewhere takes no more room for being listed here.
+            self.codes
+                .borrow_mut()
+                .retain(|_, code| Rc::strong_count(code) > 1);
             self.cached_bytes.set(0);
         }
         self.cached_bytes.set(self.cached_bytes.get() + bytes);

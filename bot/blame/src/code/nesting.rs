@@ -54,6 +54,26 @@ impl Code {
         block.is_some_and(|it| matches!(it.kind, BlockKind::Class | BlockKind::Enum))
     }
 
+    /// The name of the class that the line starts directly inside.
+    pub fn class_around(&self, line: usize) -> Option<&str> {
+        let block = self.blocks_at(self.offset(line)).next()?;
+        (block.kind == BlockKind::Class).then_some(&block.name)
+    }
+
+    /// The last `public:`, `protected:` or `private:` before the line, in its class.
+    pub fn access(&self, line: usize) -> Option<&str> {
+        let class = self.blocks_at(self.offset(line)).next()?;
+        let mut own = (self.line_at(class.span.start)..line)
+            .rev()
+            .filter(|&at| self.class_around(at) == Some(&class.name));
+        own.find_map(|at| {
+            let (label, _) = self.line(at).trim().split_once(':')?;
+            ["public", "protected", "private"]
+                .contains(&label)
+                .then_some(label)
+        })
+    }
+
     fn find_blocks(&self) -> Vec<Block> {
         let mut blocks: Vec<Block> = Vec::new();
         let mut open: Vec<usize> = Vec::new();

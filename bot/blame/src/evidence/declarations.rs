@@ -28,7 +28,7 @@ impl<'a> Declared<'a> {
         Ok(edits.map(|edit| Self::of(case, name, edit)).collect())
     }
 
-    fn of(case: &Case, name: &Name, edit: Edit<'a>) -> Self {
+    pub fn of(case: &Case, name: &Name, edit: Edit<'a>) -> Self {
         let site = case.site.as_ref().filter(|site| edit.is_of(site));
         let touch =
             site.and_then(|site| site.touches.iter().find(|it| it.step == edit.commit.step));

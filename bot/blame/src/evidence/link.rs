@@ -4,7 +4,7 @@ use super::{Finding, Side, Weight};
 use crate::{
     Class, EvidenceKind as Kind, FrameKind,
     case::{Case, CommitId, Edit, Place},
-    code::{Code, Language, Mention, Usage, has_word, is_header, quote},
+    code::{Code, Mention, Usage, has_word, is_header, quote},
     complaint::{Fault, Name},
     paths,
     timeline::Result,
@@ -22,7 +22,7 @@ impl<'a> Symbol<'a> {
         let Some(name) = case.complaint.subject().filter(|_| applies) else {
             return Ok(None);
         };
-        let edits = case.rewordings(&name.text, |path| Language::of(path) == Language::C)?;
+        let edits = case.kept_rewordings(&name.text)?;
         Ok(Some(Self { name, edits }))
     }
 

@@ -1,6 +1,7 @@
 //! The kinds of evidence for a commit. Each is one function in `UNITS`.
 
 mod build_lists;
+mod classes;
 mod cmake;
 mod declarations;
 mod files;
@@ -35,6 +36,8 @@ const UNITS: &[Unit] = &[
     syntax::unmatched,
     declarations::removed,
     declarations::added,
+    classes::access_narrowed,
+    classes::virtual_undefined,
     includes::removed,
     files::removed,
     files::includer_moved,

@@ -1,16 +1,23 @@
 //! One error laid over the repositories: its places, their past, and the changes around them.
 
-use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
+mod edit;
+mod place;
 
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+};
+
+pub use self::{edit::Edit, place::Place};
 use crate::{
     BuildError, Change, Class, Frame, FrameKind,
-    code::{Code, Diff, Language, Mention, is_header, quote},
+    code::{Code, Language, is_header},
     complaint::{Complaint, Fault, cmake_command},
     includes::{self, Follow},
-    locate::{Clue, Fit, Route, locate},
+    locate::Clue,
     paths,
     timeline::{Result, Step, Timeline},
-    trace::{Touch, trace},
 };
 
 /// A commit of one of the ranges. Within a repository, the later is the greater.
@@ -18,27 +25,6 @@ use crate::{
 pub struct CommitId {
     pub repo: usize,
     pub step: usize,
-}
-
-/// A file of a repository that the log names, as the red build had it.
-pub struct Place {
-    pub repo: usize,
-    pub path: String,
-    pub line: Option<usize>,
-    pub code: Rc<Code>,
-    pub route: Route,
-    pub fit: Fit,
-    pub is_guess: bool,
-    /// Newest first. Empty if there is no line.
-    pub touches: Vec<Touch>,
-}
-
-/// One file as one commit changed it. A side that does not exist is empty.
-pub struct Edit<'a> {
-    pub commit: CommitId,
-    pub path: &'a str,
-    pub old: Rc<Code>,
-    pub new: Rc<Code>,
 }
 
 /// Files of the red build, by repository and path.
@@ -57,86 +43,8 @@ pub struct Case<'a> {
     pub unit: Option<Place>,
     visible: OnceCell<Files>,
     always_visible: OnceCell<Files>,
-}
-
-impl Place {
-    pub fn find(timelines: &[Timeline], clue: &Clue) -> Result<Option<Self>> {
-        let Some(found) = locate(timelines, clue)? else {
-            return Ok(None);
-        };
-        let timeline = &timelines[found.repo];
-        let code = timeline.code(&found.path, timeline.at_bad(&found.path)?)?;
-        let line = clue.line.filter(|_| found.route != Route::Generated);
-        // An error at the end of a file is placed just past its last line.
-        let line = line.map(|line| line.min(code.line_count().saturating_sub(1)));
-        let touches = line.map(|line| trace(timeline, &found.path, line));
-        Ok(Some(Self {
-            repo: found.repo,
-            path: found.path,
-            line,
-            code,
-            route: found.route,
-            fit: found.fit,
-            is_guess: found.is_guess,
-            touches: touches.transpose()?.unwrap_or_default(),
-        }))
-    }
-
-    pub fn commit(&self, touch: &Touch) -> CommitId {
-        CommitId {
-            repo: self.repo,
-            step: touch.step,
-        }
-    }
-
-    pub fn statement(&self) -> &str {
-        self.line.map_or("", |line| self.code.statement_text(line))
-    }
-
-    /// Whether the statement was there, as it is, before the range.
-    pub fn is_old(&self) -> bool {
-        self.line.is_some() && !self.touches.iter().any(Touch::changed_code)
-    }
-
-    /// `path:line`, between backticks.
-    pub fn label(&self) -> String {
-        match self.line {
-            Some(line) => format!("`{}:{}`", self.path, line + 1),
-            None => format!("`{}`", self.path),
-        }
-    }
-}
-
-impl Edit<'_> {
-    pub fn diff(&self) -> Diff {
-        Diff::new(&self.old, &self.new)
-    }
-
-    pub fn added_lines(&self) -> impl Iterator<Item = usize> + use<> {
-        self.diff().hunks.into_iter().flat_map(|hunk| hunk.new)
-    }
-
-    pub fn removed_lines(&self) -> impl Iterator<Item = usize> + use<> {
-        self.diff().hunks.into_iter().flat_map(|hunk| hunk.old)
-    }
-
-    /// A line of the new side and where it is, for people to read.
-    pub fn cite(&self, line: usize) -> String {
-        self.new.cite(self.path, line)
-    }
-
-    /// A sentence on what became of a declaration.
-    pub fn describe_change(&self, old: &Mention, new: Option<&Mention>) -> String {
-        let (path, was) = (self.path, quote(self.old.statement_text(old.line)));
-        match new.map(|new| (new.line + 1, quote(self.new.statement_text(new.line)))) {
-            Some((line, now)) => format!("It changed `{path}:{line}` from {was} to {now}."),
-            None => format!("It removed {was} from `{path}`."),
-        }
-    }
-
-    pub fn is_of(&self, place: &Place) -> bool {
-        self.commit.repo == place.repo && self.path == place.path
-    }
+    /// Keeps alive the many versions that a common name has read, so that each is read once.
+    kept: RefCell<Vec<Rc<Code>>>,
 }
 
 impl<'a> Case<'a> {
@@ -179,6 +87,7 @@ impl<'a> Case<'a> {
             unit: unit.transpose()?.flatten(),
             visible: OnceCell::new(),
             always_visible: OnceCell::new(),
+            kept: RefCell::default(),
         })
     }
 
@@ -270,6 +179,14 @@ impl<'a> Case<'a> {
                 }
             }
         }
+        Ok(edits)
+    }
+
+    /// The `rewordings` of a name in any source, for evidence that asks for them again and again.
+    pub fn kept_rewordings(&self, name: &str) -> Result<Vec<Edit<'a>>> {
+        let edits = self.rewordings(name, |path| Language::of(path) == Language::C)?;
+        let versions = edits.iter().flat_map(|it| [it.old.clone(), it.new.clone()]);
+        self.kept.replace(versions.collect());
         Ok(edits)
     }
 

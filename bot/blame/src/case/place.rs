@@ -1,0 +1,72 @@
+//! A place that the log names, found in a repository and traced through its range.
+
+use std::rc::Rc;
+
+use super::CommitId;
+use crate::{
+    code::Code,
+    locate::{Clue, Fit, Route, locate},
+    timeline::{Result, Timeline},
+    trace::{Touch, trace},
+};
+
+/// A file of a repository that the log names, as the red build had it.
+pub struct Place {
+    pub repo: usize,
+    pub path: String,
+    pub line: Option<usize>,
+    pub code: Rc<Code>,
+    pub route: Route,
+    pub fit: Fit,
+    pub is_guess: bool,
+    /// Newest first. Empty if there is no line.
+    pub touches: Vec<Touch>,
+}
+
+impl Place {
+    pub fn find(timelines: &[Timeline], clue: &Clue) -> Result<Option<Self>> {
+        let Some(found) = locate(timelines, clue)? else {
+            return Ok(None);
+        };
+        let timeline = &timelines[found.repo];
+        let code = timeline.code(&found.path, timeline.at_bad(&found.path)?)?;
+        let line = clue.line.filter(|_| found.route != Route::Generated);
+        // An error at the end of a file is placed just past its last line.
+        let line = line.map(|line| line.min(code.line_count().saturating_sub(1)));
+        let touches = line.map(|line| trace(timeline, &found.path, line));
+        Ok(Some(Self {
+            repo: found.repo,
+            path: found.path,
+            line,
+            code,
+            route: found.route,
+            fit: found.fit,
+            is_guess: found.is_guess,
+            touches: touches.transpose()?.unwrap_or_default(),
+        }))
+    }
+
+    pub fn commit(&self, touch: &Touch) -> CommitId {
+        CommitId {
+            repo: self.repo,
+            step: touch.step,
+        }
+    }
+
+    pub fn statement(&self) -> &str {
+        self.line.map_or("", |line| self.code.statement_text(line))
+    }
+
+    /// Whether the statement was there, as it is, before the range.
+    pub fn is_old(&self) -> bool {
+        self.line.is_some() && !self.touches.iter().any(Touch::changed_code)
+    }
+
+    /// `path:line`, between backticks.
+    pub fn label(&self) -> String {
+        match self.line {
+            Some(line) => format!("`{}:{}`", self.path, line + 1),
+            None => format!("`{}`", self.path),
+        }
+    }
+}
