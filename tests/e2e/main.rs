@@ -1,4 +1,8 @@
 //! End-to-end tests. They are one program, because each program takes long to link.
 
+mod formats;
+mod landing;
+mod plan;
+mod service;
 mod story;
 mod support;

@@ -19,8 +19,7 @@ pub struct Pull {
     pub head_repo: Option<RepoName>,
     pub base: String,
     pub created: Time,
-    /// The last activity of any kind.
-    pub updated: Time,
+
     /// The last change of title, description or base.
     pub edited: Option<Time>,
     /// `None` while GitHub works it out.

@@ -37,6 +37,16 @@ struct OwnRevert {
     opt_out_label: Option<String>,
 }
 
+fn is_key_of_operator(key: &str) -> bool {
+    let schemas = [
+        schemars::schema_for!(Policy),
+        schemars::schema_for!(super::Revert),
+    ];
+    schemas
+        .iter()
+        .any(|schema| schema.pointer(&format!("/properties/{key}")).is_some())
+}
+
 impl Policy {
     /// This policy, as the repository's own file changes it.
     pub fn with_own(&self, text: &str) -> Result<Self, FormatError> {
@@ -46,7 +56,17 @@ impl Policy {
             }
         }
 
-        let own: OwnPolicy = from_toml(text)?;
+        let own: OwnPolicy = from_toml(text).map_err(|mut error| {
+            let key = error
+                .message
+                .strip_prefix("unknown key `")
+                .and_then(|rest| rest.split('`').next());
+            if let Some(key) = key.filter(|key| is_key_of_operator(key)) {
+                error.message =
+                    format!("only the operator's policy may set `{key}`; take it out of this file");
+            }
+            error
+        })?;
         if own.repo.is_some_and(|repo| repo != self.repo) {
             return Err(Flaw(
                 "repo",

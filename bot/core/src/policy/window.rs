@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
 use super::Policy;
-use crate::{Span, Time};
+use crate::{Span, Time, text::nearest};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +18,7 @@ pub struct Window {
     /// How long it stays open each time.
     pub lasts: Span,
     /// An IANA time zone, such as `Europe/Berlin`.
+    #[serde(deserialize_with = "zone")]
     #[schemars(with = "String")]
     pub zone: Tz,
 }
@@ -34,6 +35,17 @@ pub struct Freeze {
     #[schemars(with = "String")]
     pub until: Time,
     pub reason: String,
+}
+
+fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tz, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    name.parse().map_err(|_| {
+        let meant = nearest(&name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
+        D::Error::custom(format!(
+            "{name:?} is not a time zone; write it like {:?}",
+            meant.unwrap_or("Europe/Berlin")
+        ))
+    })
 }
 
 fn quoted_or_not<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {

@@ -27,7 +27,7 @@ pub fn defuse(text: &str) -> String {
     static LIVE: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             r"((?:^|[^A-Za-z0-9_])@)([A-Za-z0-9])",
-            r"(?i)(clo|fi|resol)((?:se[sd]?|x|xe[sd]|ve[sd]?):? *(?:[^ ]*#[0-9]|gh-[0-9]|https?://))",
+            r"(?i)\b(clo|fi|resol)((?:se[sd]?|x|xe[sd]|ve[sd]?):? *(?:[^ ]*#[0-9]|gh-[0-9]|https?://))",
             r"((?:^|[^A-Za-z0-9_./-])/)([A-Za-z][A-Za-z-]*(?:[^A-Za-z0-9_./-]|$))",
         ]
         .map(|pattern| Regex::new(pattern).expect("a valid pattern"))

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, bytes};
 
 use super::own_words;
 use crate::{PrRef, RepoName, ids::PrSpec};
@@ -40,7 +40,7 @@ fn pattern(text: &str) -> Regex {
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)https?://[^/\s]+/[\w.-]+/[\w.-]+/pull/[0-9]+[\w/#?=&-]*|(?:[\w.-]+/)?[\w.-]*#[0-9]+\b",
+        r"(?i-u)https?://[\w.:-]+/[\w.-]+/[\w.-]+/pull/[0-9]+[\w/#?=&-]*|(?:[\w.-]+/)?[\w.-]*#[0-9]+\b",
     )
 });
 
@@ -72,17 +72,21 @@ pub(super) fn references(text: &str, here: &RepoName) -> Vec<(std::ops::Range<us
 fn relation_in_prose(before: &str) -> Relation {
     // A few words may stand between: "depends on the clang change in", "companion PR:".
     const GAP: &str = r"(?:\W+[\w+-]+){0,5}\W*$";
-    static PHRASES: LazyLock<[(Regex, Relation); 4]> = LazyLock::new(|| {
+    static PHRASES: LazyLock<[(bytes::Regex, Relation); 4]> = LazyLock::new(|| {
         [
             (r"(?:not|n't|no longer|independent of)\W+(?:\w+\W+)?(?:depend|requir|need|block)\w*", Relation::Mention),
             (r"(?:needed by|required by|required for|prerequisite (?:for|of)|(?:land|merge|commit|go)\w*(?: \w+){0,2} before)", Relation::Precedes),
             (
-                r"(?:depend(?:s|ent|ing)? (?:up)?on|blocked (?:by|on)|stacked on|(?:land|merge|commit|go)\w*(?: \w+){0,2} after|^\W*after|requires)",
+                r"(?:depend(?:s|ent|ing)? (?:up)?on|blocked (?:by|on)|stacked on|after|requires)",
                 Relation::Follows,
             ),
             (r"(?:companion|accompan(?:y|ies|ying|ied)|counterpart|together with|goes with)", Relation::Companion),
         ]
-        .map(|(phrase, relation)| (pattern(&format!(r"(?i)(?:^|\b){phrase}{GAP}")), relation))
+        .map(|(phrase, relation)| {
+            // The phrases are ASCII, and Unicode's word class would make them costly to build.
+            let phrase = bytes::Regex::new(&format!(r"(?i-u)(?:^|\b){phrase}{GAP}"));
+            (phrase.expect("a valid pattern"), relation)
+        })
     });
     let sentence = before
         .rsplit(". ")
@@ -91,18 +95,22 @@ fn relation_in_prose(before: &str) -> Relation {
         .replace("n't", " not");
     PHRASES
         .iter()
-        .find(|(phrase, _)| phrase.is_match(&sentence))
+        .find(|(phrase, _)| phrase.is_match(sentence.as_bytes()))
         .map_or(Relation::Mention, |(_, relation)| *relation)
 }
 
 /// Reads the description of `pr`.
 pub fn read(pr: &PrRef, body: &str) -> Links {
     static TRAILER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)^(depends-on|needed-by)\s*:(.*)$"));
+        LazyLock::new(|| pattern(r"(?i)^(?:- )?(depends-on|needed-by)\s*:(.*)$"));
+    static IS_COMPANION: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)^\W*(?:is (?:the|its|a) (?:companion|counterpart)|accompanies)")
+    });
     let mut found = Links::default();
     let mut paragraph = String::new();
     for line in own_words(body) {
         let Some(trailer) = TRAILER.captures(&line) else {
+            let line = line.split('`').step_by(2).collect::<Vec<_>>().join("…");
             // Descriptions are wrapped, so a phrase and its link may be on different lines.
             paragraph.push_str(&line);
             paragraph.push(' ');
@@ -137,11 +145,20 @@ pub fn read(pr: &PrRef, body: &str) -> Links {
     for (place, to) in references(&paragraph, &pr.repo) {
         let before = &paragraph[read_to..place.start];
         let continues_a_list =
-            read_to > 0 && ["", "and", "&"].contains(&before.trim_matches([' ', ',']));
+            read_to > 0 && ["", "and", "&"].contains(&before.trim_matches([' ', ',', '-']));
         if !continues_a_list {
             relation = relation_in_prose(before);
         }
-        found.links.push(Link { to, relation });
+        let said_after =
+            relation == Relation::Mention && IS_COMPANION.is_match(&paragraph[place.end..]);
+        found.links.push(Link {
+            to,
+            relation: if said_after {
+                Relation::Companion
+            } else {
+                relation
+            },
+        });
         read_to = place.end;
     }
     found.links.retain(|link| link.to != *pr);

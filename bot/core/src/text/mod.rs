@@ -49,8 +49,8 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The lines that the writer of some Markdown says in their own voice: no quote, code or HTML
-/// comment. Links come out as their addresses.
+/// The lines that the writer of some Markdown says in their own voice: no quote, code block or
+/// HTML comment. Links come out as their addresses, and code spans and list items stay marked.
 pub fn own_words(markdown: &str) -> Vec<String> {
     let mut words = String::new();
     let mut hidden = 0_usize;
@@ -66,11 +66,10 @@ pub fn own_words(markdown: &str) -> Vec<String> {
             }
             _ if hidden > 0 => {}
             Event::Text(text) => words.push_str(&text),
-            // A placeholder, so that what follows the code does not seem to start the line.
-            Event::Code(_) => words.push('…'),
+            Event::Code(code) => words.push_str(&format!("`{}`", code.replace('`', "'"))),
+            Event::Start(Tag::Item) => words.push_str("\n- "),
             Event::SoftBreak
             | Event::HardBreak
-            | Event::Start(Tag::Item)
             | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::Heading(_)) => words.push('\n'),
             _ => {}
         }

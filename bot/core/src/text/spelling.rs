@@ -20,13 +20,15 @@ pub struct Named {
     /// Commit ids, whole or cut short.
     pub commits: Vec<String>,
     pub pulls: Vec<PrNumber>,
-    /// A title between quotes, which may be cut short.
+    /// The title that it quotes or repeats, which may be cut short.
     pub title: Option<String>,
 }
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
+
+static AGAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\((?:take|attempt|try) #?[0-9]+\)"));
 
 /// A squash merge's title without its closing `(#123)`, and that number.
 pub fn split_number(title: &str) -> (&str, Option<PrNumber>) {
@@ -48,8 +50,7 @@ pub fn claim(message: &str) -> Option<Claim> {
               | re-?appl(?:y|ied) | re-?land(?:s|ed)? | re-?commit | redo | restore \s+ \#[0-9]+ ) \b"#,
         )
     });
-    static AGAIN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)\((?:take|attempt|try) #?[0-9]+\)"));
+
     static REAPPLY_BODY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?im)\bthis re-?(?:lands|applies)\b|\bre-?(?:land|commit) (?:of|patch)\b|^(?:original|reversion) pr:",
@@ -87,26 +88,33 @@ pub fn claim(message: &str) -> Option<Claim> {
 /// The changes of `repo` that a commit message or a description written in `here` names.
 pub fn named(repo: &RepoName, message: &str, here: &RepoName) -> Named {
     static COMMIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9a-fA-F]{7,40}\b"));
+    static WRAPPERS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?i)^[^"]*"(?:re-?(?:vert|land|apply):? ")*"#));
+    static PREFIX: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^re-?(?:vert|apply|land|commit|do)\b[ :-]*"));
     let (title, body) = message.split_once('\n').unwrap_or((message, ""));
     let (title, _) = split_number(title.trim_end());
     let pulls = references(&format!("{title}\n{body}"), here)
         .into_iter()
         .filter(|(_, pr)| pr.repo == *repo);
-    let quoted = title.split_once('"').map(|(_, quoted)| {
-        quoted
-            .strip_suffix('"')
-            .unwrap_or(quoted)
-            .trim_end_matches('…')
-    });
+    // Between the innermost quotes, or else all but the words that say "again".
+    let quoted = match title.find('"') {
+        Some(_) => WRAPPERS
+            .replace(title, "")
+            .trim_end_matches(['"', '…'])
+            .to_owned(),
+        None => AGAIN
+            .replace(&PREFIX.replace(title, ""), "")
+            .trim()
+            .to_owned(),
+    };
     Named {
         commits: COMMIT
             .find_iter(message)
             .map(|id| id.as_str().to_ascii_lowercase())
             .collect(),
         pulls: pulls.map(|(_, pr)| pr.number).collect(),
-        title: quoted
-            .filter(|quoted| repo == here && !quoted.is_empty())
-            .map(str::to_owned),
+        title: Some(quoted).filter(|quoted| repo == here && !quoted.is_empty()),
     }
 }
 

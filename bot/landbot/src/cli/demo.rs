@@ -43,8 +43,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
     let stop = stop_signal()?;
     let stage = Stage::set(dir).await?;
-    // The demo polls a hundred times as often as a real service does.
-    stage.github.set_rate_limit(1_000_000);
+
     let lab = ActionsLab::start(&stage)?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
@@ -53,7 +52,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
         .github
         .set_webhook_url(Some(&format!("http://{address}/webhooks/github")));
 
-    let config = Config::load(Some(&config_file))?;
+    let mut config = Config::load(Some(&config_file))?;
+    // Here no webhook is lost, so polling can leave the cores to the builders.
+    config.timing.poll = landbot_core::Span::seconds(10);
     let show = async {
         wait_until_ready(address).await?;
         write_env(&stage, &config_file, address)?;

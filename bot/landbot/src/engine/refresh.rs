@@ -86,7 +86,11 @@ impl Engine {
             match event.as_str() {
                 "push" if is_watched => drop(branches.insert(repo)),
                 "pull_request" => facts.open_into.forget(|into, _| into.repo == repo),
-                "status" | "check_run" | "workflow_run" if is_landed => drop(builds.insert(repo)),
+                "status" | "check_run" | "workflow_run"
+                    if is_landed || branches.contains(&repo) =>
+                {
+                    drop(builds.insert(repo))
+                }
                 _ => {}
             }
         }

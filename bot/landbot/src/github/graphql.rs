@@ -13,7 +13,7 @@ use crate::forge::{Found, Lookup};
 /// Keeps a request well inside GitHub's ten seconds.
 const MOST_IN_A_REQUEST: usize = 12;
 
-const FIELDS: &str = "number url title body state isDraft createdAt updatedAt lastEditedAt mergedAt
+const FIELDS: &str = "number url title body state isDraft createdAt lastEditedAt mergedAt
     author { login __typename } mergedBy { login __typename } mergeCommit { oid }
     headRefOid headRefName baseRefName headRepository { nameWithOwner }
     mergeable mergeStateStatus isMergeQueueEnabled isInMergeQueue

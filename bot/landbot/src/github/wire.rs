@@ -74,7 +74,7 @@ struct WirePull {
     state: String,
     is_draft: bool,
     created_at: Time,
-    updated_at: Time,
+
     last_edited_at: Option<Time>,
     merged_at: Option<Time>,
     author: Option<Actor>,
@@ -171,7 +171,7 @@ pub(super) fn pull(pr: &PrRef, all: Value) -> Result<Pull> {
         head_repo: wire.head_repository.map(|repo| repo.name_with_owner),
         base: wire.base_ref_name,
         created: wire.created_at,
-        updated: wire.updated_at,
+
         edited: wire.last_edited_at.max(renamed),
         mergeable: match wire.mergeable.as_str() {
             "MERGEABLE" => Some(true),

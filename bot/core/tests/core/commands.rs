@@ -1,0 +1,100 @@
+use landbot_core::{
+    Span,
+    command::{Command, Unreadable, parse},
+};
+
+fn land(with: &[&str], after: &[&str]) -> Command {
+    let specs = |list: &[&str]| list.iter().map(|spec| spec.parse().unwrap()).collect();
+    Command::Land {
+        with: specs(with),
+        after: specs(after),
+    }
+}
+
+#[test]
+fn commands_as_people_type_them() {
+    let hold = |seconds, reason: &str| Command::Hold {
+        span: Span::seconds(seconds),
+        reason: reason.to_owned(),
+    };
+    for (comment, command) in [
+        ("/landbot land", land(&[], &[])),
+        (
+            "LGTM, thanks!\r\n\r\n  /LandBot   Land.\r\n",
+            land(&[], &[]),
+        ),
+        ("@landbot: land", land(&[], &[])),
+        (
+            "/landbot land\n\nOn Friday, someone wrote:\n> /landbot cancel",
+            land(&[], &[]),
+        ),
+        (
+            "/landbot land with #1, tests#2 and o/r#3 after 4",
+            land(&["1", "tests#2", "o/r#3"], &["4"]),
+        ),
+        (
+            "/landbot land with [the test](https://github.com/o/r/pull/3)",
+            land(&["o/r#3"], &[]),
+        ),
+        ("/landbot hold", hold(7200, "")),
+        (
+            "/landbot hold 30M a fix is coming",
+            hold(1800, "a fix is coming"),
+        ),
+        ("/landbot hold 2 days", hold(172_800, "")),
+        (
+            "/landbot revert breaks `foo()` on AIX",
+            Command::Revert {
+                reason: "breaks `foo()` on AIX".to_owned(),
+            },
+        ),
+        (
+            "/landbot reapply Unchanged",
+            Command::Reapply { unchanged: true },
+        ),
+        ("/landbot", Command::Help),
+    ] {
+        assert_eq!(parse(comment), Some(Ok(command)), "{comment:?}");
+    }
+}
+
+#[test]
+fn talk_about_a_command_is_none() {
+    for comment in [
+        "> /landbot land",
+        "```\n/landbot land\n```",
+        "~~~\n/landbot land",
+        "    /landbot land",
+        "`/landbot land`",
+        "<!--\n/landbot land\n-->",
+        "you could say /landbot land",
+        "The steps:\n1. /landbot land\n2. wait",
+        "The steps:\n\n- /landbot land\n\n- wait",
+        "/landbotany land",
+        "@landbot thanks",
+    ] {
+        assert_eq!(parse(comment), None, "{comment:?}");
+    }
+}
+
+#[test]
+fn a_slip_gets_the_way_to_write_it() {
+    for (comment, advice) in [
+        ("/landbot lnad", "Did you mean `/landbot land`?"),
+        (
+            "/landbot land once the bots are green",
+            "I did not expect `once`.",
+        ),
+        ("/landbot land with", "A pull request is missing."),
+        ("/landbot land with it", "`it` is not a pull request."),
+        ("/landbot hold 2 fortnights", "`2` is not a length of time."),
+        ("/landbot hold 30d", "A hold lasts at most 7d."),
+        ("/landbot skip-soak", "The reason is missing."),
+        ("/landbot explode", "`/landbot help` lists the commands."),
+    ] {
+        let Some(Err(Unreadable(why))) = parse(comment) else {
+            panic!("{comment:?} was taken")
+        };
+        assert!(why.contains(advice), "{comment:?}: {why}");
+    }
+}

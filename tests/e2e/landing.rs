@@ -1,0 +1,633 @@
+//! The queue: what it merges, in which order, and what stops it.
+
+use anyhow::Result;
+use landbot_sandbox::{BOT_LOGIN, Conclusion, MAIN, NewPr, Permission, Pr};
+
+use crate::support::{
+    assert_within_contract,
+    scene::{COMPILER, HEADER, Scene, TESTS, assert_has},
+};
+
+const TESTS_FIRST: &str = "[[order]]\npaths = ['lib/**']\nafter = 'acme/tests'";
+const SOAK: &str = "[[soak]]\nbuilders = ['logged', 'silent']";
+
+/// A test, and a compiler change whose description is `body`.
+async fn pair(scene: &Scene, body: &str) -> Result<(Pr, Pr)> {
+    let test = scene
+        .approved(TESTS, "Test more", "", &[("unit/more.c", "int more;\n")])
+        .await?;
+    Ok((
+        test,
+        scene
+            .approved(COMPILER, "Do more", body, &[("lib/more.c", "int more;\n")])
+            .await?,
+    ))
+}
+
+async fn change(scene: &Scene, name: &str, body: &str) -> Result<Pr> {
+    scene
+        .approved(COMPILER, name, body, &[(&format!("docs/{name}"), "text\n")])
+        .await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_declared_dependency_lands_and_soaks_first() -> Result<()> {
+    let mut scene = Scene::new("", SOAK).await?;
+    let (test, compiler) = pair(&scene, "Why.\r\n\r\nDepends-On: acme/tests#500").await?;
+    let unrelated = change(&scene, "unrelated", "").await?;
+    // This build ends after the test lands, but nothing shows that it held it.
+    let too_early = scene.start_build("silent", &scene.tip(COMPILER))?;
+    scene.say(&compiler, "land").await?;
+    assert!(scene.is_merged(&test).await?);
+    assert_has(
+        &scene.notice_on(&compiler).await?,
+        &["@reviewer Queued: acme/tests#500, then acme/compiler#1."],
+    );
+
+    scene.finish_build(too_early).await?;
+    scene.build("logged").await?;
+    assert_has(
+        &scene.status_on(&compiler).await?,
+        &[
+            "needs 1 green build on `silent` (",
+            "takes the next commit to acme/compiler",
+            "/landbot cancel",
+        ],
+    );
+    scene.say(&unrelated, "land").await?;
+    assert!(
+        scene.is_merged(&unrelated).await? && !scene.is_merged(&compiler).await?,
+        "a soak blocks only what depends on it"
+    );
+
+    scene.restart().await?;
+    scene.build("silent").await?;
+    let landed = scene
+        .git(COMPILER, &["log", "-1", "--format=%an%n%B"])
+        .await?;
+    assert_eq!(
+        landed.trim_end(),
+        "author\nDo more (#1)\n\nWhy.\n\nDepends-On: acme/tests#500"
+    );
+    assert_eq!(
+        scene.said_on(&compiler).await?.len(),
+        2,
+        "one reply and one status comment"
+    );
+    assert_within_contract(&scene.github);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_was_left_out_is_named_and_waited_for_but_not_landed() -> Result<()> {
+    let mut scene = Scene::new(TESTS_FIRST, "").await?;
+    let (test, compiler) = pair(&scene, "Companion of acme/tests#500. See also #2.").await?;
+    change(&scene, "mentioned", "").await?;
+    scene.say(&compiler, "land").await?;
+    assert_has(
+        &scene.notice_on(&compiler).await?,
+        &[
+            "`/landbot land with acme/tests#500`",
+            "acme/compiler#2 is only mentioned",
+        ],
+    );
+    assert_has(
+        &scene.status_on(&compiler).await?,
+        &["ready, but not queued", "acme/tests#500 must land first"],
+    );
+    assert!(!scene.is_merged(&test).await? && !scene.is_merged(&compiler).await?);
+    assert_eq!(scene.said_on(&test).await?, [""; 0]);
+
+    scene.say(&compiler, "land with tests#500").await?;
+    assert!(scene.is_merged(&test).await? && scene.is_merged(&compiler).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn authority_is_checked_in_each_repository_and_again_at_the_merge() -> Result<()> {
+    let mut scene = Scene::new("checks = ['ci']", "").await?;
+    let (test, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
+    for _ in 0..2 {
+        scene.stranger.command(&compiler, "/landbot land").await?;
+        scene.tick().await?;
+    }
+    let said = scene.said_on(&compiler).await?;
+    assert_eq!(said.len(), 1);
+    assert_has(
+        &said[0],
+        &["@stranger That needs write access to acme/compiler."],
+    );
+
+    let half = scene
+        .github
+        .add_user("half", &[(COMPILER, Permission::Write)])?;
+    half.command(&compiler, "/landbot land").await?;
+    scene.tick().await?;
+    assert_has(
+        &scene.notice_on(&compiler).await?,
+        &["Nothing is queued", "needs write access to acme/tests"],
+    );
+    assert!(!scene.is_merged(&test).await?);
+
+    scene.neighbour.command(&compiler, "/landbot land").await?;
+    scene.tick().await?;
+    scene
+        .github
+        .set_permission(COMPILER, "neighbour", Permission::Read)?;
+    scene
+        .github
+        .report_check(&compiler, "ci", Conclusion::Success)?;
+    scene.tick().await?;
+    assert_has(
+        &scene.notice_on(&compiler).await?,
+        &["@author @neighbour", "neighbour no longer has write access"],
+    );
+    assert!(!scene.is_merged(&compiler).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_after_the_request_stops_that_step_with_the_reason() -> Result<()> {
+    let mut scene = Scene::new("checks = ['ci']", "").await?;
+    scene.author.branch_from(COMPILER, "release", MAIN).await?;
+    let needed = change(&scene, "needed", "").await?;
+    let mut prs = Vec::new();
+    for (name, body) in [
+        ("pushed", ""),
+        ("edited", ""),
+        ("rebased", ""),
+        ("orphaned", "This depends on #1."),
+        ("cancelled", ""),
+    ] {
+        prs.push(change(&scene, name, body).await?);
+    }
+    prs.push(
+        scene
+            .propose_as(
+                &scene.author,
+                COMPILER,
+                "dismissed",
+                "",
+                &[("docs/dismissed", "text\n")],
+            )
+            .await?,
+    );
+    let review = scene.neighbour.approve(&prs[5]).await?;
+    for pr in &prs {
+        scene.reviewer.command(pr, "/landbot land").await?;
+    }
+    scene.tick().await?;
+
+    scene
+        .author
+        .commit(
+            COMPILER,
+            &scene.view(&prs[0]).await?.head_branch,
+            "More",
+            &[("docs/pushed", "other\n")],
+        )
+        .await?;
+    scene.author.set_body(&prs[1], "Other words").await?;
+    scene.author.set_base(&prs[2], "release").await?;
+    scene.author.close(&needed).await?;
+    scene.author.command(&prs[4], "/landbot cancel").await?;
+    scene
+        .reviewer
+        .dismiss_review(&prs[5], review, "Too soon")
+        .await?;
+    for pr in &prs {
+        scene.github.report_check(pr, "ci", Conclusion::Success)?;
+    }
+    scene.tick().await?;
+    let reasons = [
+        "pushed to after",
+        "description changed",
+        "base changed",
+        "#1 was closed without landing",
+        "cancelled by author",
+        "approval was dismissed",
+    ];
+    for (pr, reason) in prs.iter().zip(reasons) {
+        assert!(!scene.is_merged(pr).await?);
+        assert_has(&scene.status_on(pr).await?, &["**Not landed:**", reason]);
+    }
+    scene.say(&prs[0], "land").await?;
+    assert!(
+        scene.is_merged(&prs[0]).await?,
+        "asking again pins the new head"
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_push_or_an_edit_between_the_comment_and_its_reading_is_not_landed() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let (pushed, edited, reworded) = (
+        change(&scene, "pushed", "").await?,
+        change(&scene, "edited", "").await?,
+        change(&scene, "reworded", "").await?,
+    );
+    scene.reviewer.command(&pushed, "/landbot land").await?;
+    scene
+        .author
+        .commit(
+            COMPILER,
+            &scene.view(&pushed).await?.head_branch,
+            "Sneak",
+            &[("docs/pushed", "other\n")],
+        )
+        .await?;
+    scene.reviewer.command(&edited, "/landbot land").await?;
+    scene.author.set_title(&edited, "Sneak").await?;
+    let comment = scene.reviewer.command(&reworded, "Looks fine").await?;
+    scene.pass(1);
+    scene
+        .reviewer
+        .edit_comment(COMPILER, comment, "/landbot land")
+        .await?;
+    scene.tick().await?;
+    assert_has(
+        &scene.notice_on(&pushed).await?,
+        &["Nothing is queued", "was pushed to"],
+    );
+    assert_has(
+        &scene.notice_on(&edited).await?,
+        &["Nothing is queued", "was edited"],
+    );
+    assert_eq!(scene.said_on(&reworded).await?, [""; 0]);
+    assert_eq!(
+        scene
+            .git(COMPILER, &["rev-list", "--count", MAIN])
+            .await?
+            .trim(),
+        "1"
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_an_independent_committers_approval_counts() -> Result<()> {
+    let mut scene = Scene::new("approval = 'at-head'\napproval_waiver = 'no-review'", "").await?;
+    let pr = scene
+        .propose_as(&scene.author, COMPILER, "Change", "", &[("docs/a", "1\n")])
+        .await?;
+    scene.reviewer.approve(&pr).await?;
+    scene
+        .neighbour
+        .commit(
+            COMPILER,
+            &scene.view(&pr).await?.head_branch,
+            "Help out",
+            &[("docs/a", "2\n")],
+        )
+        .await?;
+    scene.neighbour.approve(&pr).await?;
+    scene.stranger.approve(&pr).await?;
+    scene.say(&pr, "land").await?;
+    assert_has(
+        &scene.status_on(&pr).await?,
+        &["needs an approval of its present head"],
+    );
+    scene.reviewer.approve(&pr).await?;
+    scene.tick().await?;
+    assert!(scene.is_merged(&pr).await?);
+
+    // The label waives the approval for a committer's change, and not for a stranger's.
+    let own = scene
+        .propose_as(&scene.author, COMPILER, "Obvious", "", &[("docs/b", "1\n")])
+        .await?;
+    let fork = scene.github.fork(COMPILER, "stranger")?;
+    scene
+        .stranger
+        .commit(&fork, "topic", "Also obvious", &[("docs/c", "1\n")])
+        .await?;
+    let foreign = scene
+        .stranger
+        .open_pr(COMPILER, "stranger:topic", "Also obvious", "")
+        .await?;
+    for pr in [&own, &foreign] {
+        scene.reviewer.label(pr, "no-review").await?;
+        scene.reviewer.command(pr, "/landbot land").await?;
+    }
+    scene.tick().await?;
+    assert_eq!(
+        (
+            scene.is_merged(&own).await?,
+            scene.is_merged(&foreign).await?
+        ),
+        (true, false)
+    );
+    scene.reviewer.approve(&foreign).await?;
+    scene.tick().await?;
+    assert!(scene.is_merged(&foreign).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_soak_counts_builders_and_builds_and_time() -> Result<()> {
+    let soak = "[[soak]]\nbuilders = ['logged', 'silent', 'logged-offline']\nquorum = 2\nbuilds = 2\nat_least = '1h'";
+    let mut scene = Scene::new("", soak).await?;
+    let (_, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
+    scene.say(&compiler, "land").await?;
+    for builder in ["logged", "logged", "silent"] {
+        scene.build(builder).await?;
+    }
+    assert_has(
+        &scene.status_on(&compiler).await?,
+        &["needs 2 green builds on 1 of `silent` and `logged-offline`"],
+    );
+    scene.build("silent").await?;
+    assert_has(
+        &scene.status_on(&compiler).await?,
+        &["is green, and lasts at least 1h"],
+    );
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&compiler).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_soak_that_times_out_does_what_the_policy_says() -> Result<()> {
+    let policy = |action: &str| format!("{SOAK}\ntimeout = '2h'\non_timeout = '{action}'");
+    let mut scene = Scene::new("maintainers = ['neighbour']", &policy("wait")).await?;
+    let (_, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
+    let other = change(&scene, "other", "Depends-On: acme/tests#500").await?;
+    scene.say(&compiler, "land").await?;
+    scene.after_hours(3).await?;
+    assert_has(&scene.status_on(&compiler).await?, &["**Queued**"]);
+
+    scene.set_policy(TESTS, &policy("stop"))?;
+    scene.tick().await?;
+    assert_has(
+        &scene.notice_on(&compiler).await?,
+        &[
+            "@author @reviewer",
+            "timed out after 2h",
+            "`/landbot skip-soak REASON`",
+        ],
+    );
+    scene.say(&compiler, "skip-soak the bots are down").await?;
+    assert_has(
+        &scene.notice_on(&compiler).await?,
+        &["Only the policy's maintainers"],
+    );
+    scene
+        .neighbour
+        .command(&compiler, "/landbot skip-soak the bots are down")
+        .await?;
+    scene.tick().await?;
+    assert!(scene.is_merged(&compiler).await?);
+
+    scene.set_policy(TESTS, &policy("land"))?;
+    scene.say(&other, "land").await?;
+    assert!(scene.is_merged(&other).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_lands_on_a_break_but_the_fix() -> Result<()> {
+    let mut scene = Scene::new(
+        "[[soak]]\npaths = ['lib/**', 'include/**']\nbuilders = ['logged']",
+        "",
+    )
+    .await?;
+    scene.build("logged").await?;
+    scene
+        .land(
+            COMPILER,
+            "Break it",
+            "",
+            &[(HEADER, "int area(int width, int height);\nsize border();\n")],
+        )
+        .await?;
+    assert!(!scene.build("logged").await?);
+    let waiting = scene
+        .approved(COMPILER, "Do more", "", &[("lib/more.c", "int more;\n")])
+        .await?;
+    let elsewhere = change(&scene, "elsewhere", "").await?;
+    let fix = scene
+        .approved(
+            COMPILER,
+            "Mend it",
+            "",
+            &[(HEADER, "int area(int width, int height);\n")],
+        )
+        .await?;
+    for pr in [&waiting, &elsewhere, &fix] {
+        scene.reviewer.command(pr, "/landbot land").await?;
+    }
+    scene.tick().await?;
+    assert!(scene.is_merged(&fix).await? && scene.is_merged(&elsewhere).await?);
+    assert_has(
+        &scene.status_on(&waiting).await?,
+        &["`logged` must be green again first"],
+    );
+    assert!(scene.build("logged").await?);
+    assert!(scene.is_merged(&waiting).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_freeze_and_a_hold_end_by_themselves_and_a_revert_goes_first() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let (from, until) = (
+        scene.github.now(),
+        scene.github.now() + chrono::TimeDelta::hours(1),
+    );
+    let freeze = format!(
+        "[[freeze]]\nfrom = '{}'\nuntil = '{}'\nreason = 'branching'",
+        from.to_rfc3339(),
+        until.to_rfc3339()
+    );
+    scene
+        .neighbour
+        .commit(
+            COMPILER,
+            MAIN,
+            "Freeze",
+            &[(".github/landbot.toml", &freeze)],
+        )
+        .await?;
+    let bad = scene
+        .land(COMPILER, "Bad", "", &[("docs/bad", "text\n")])
+        .await?;
+    // A pull request's own copy of the file counts for nothing.
+    let first = scene
+        .approved(COMPILER, "First", "", &[(".github/landbot.toml", "")])
+        .await?;
+    let held = change(&scene, "held", "").await?;
+    scene.reviewer.command(&first, "/landbot land").await?;
+    scene.reviewer.command(&held, "/landbot land").await?;
+    scene.say(&held, "hold 3h thinking").await?;
+    assert_has(
+        &scene.status_on(&first).await?,
+        &["the branch is frozen (`branching`) until"],
+    );
+    assert_has(
+        &scene.status_on(&held).await?,
+        &["held by reviewer until", "`thinking`"],
+    );
+
+    scene.author.revert(COMPILER, "undo", &bad.sha).await?;
+    let revert = scene.author.open_pr(COMPILER, "undo", "Undo", "").await?;
+    scene.reviewer.command(&revert, "/landbot land").await?;
+    scene.after_hours(1).await?;
+    assert_eq!(
+        scene.git(COMPILER, &["log", "-2", "--format=%s"]).await?,
+        "First (#2)\nUndo (#4)\n"
+    );
+    scene.after_hours(2).await?;
+    assert!(scene.is_merged(&held).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_broken_policy_leaves_the_last_good_one_in_force() -> Result<()> {
+    let mut scene = Scene::new("checks = ['ci']", "").await?;
+    let own = ".github/landbot.toml";
+    scene
+        .neighbour
+        .commit(
+            TESTS,
+            MAIN,
+            "Close",
+            &[(
+                own,
+                "\u{feff}[[window]]\r\nopens = '0 0 29 2 *'\r\nlasts = '1s'\r\nzone = 'UTC'\r\n",
+            )],
+        )
+        .await?;
+    scene.tick().await?;
+    scene
+        .neighbour
+        .commit(TESTS, MAIN, "Slip", &[(own, "\n[[windwo]]")])
+        .await?;
+    scene.restart().await?;
+    scene.set_policy(COMPILER, "cheks = []")?;
+    let (test, compiler) = pair(&scene, "").await?;
+    for pr in [&test, &compiler] {
+        scene.reviewer.command(pr, "/landbot land").await?;
+    }
+    scene.tick_in_trouble().await?;
+    assert_has(&scene.status_on(&compiler).await?, &["`ci` must run"]);
+    assert_has(
+        &scene.status_on(&test).await?,
+        &["the landing window is closed until"],
+    );
+    let troubles = format!("{:?}", *scene.engine.troubles().borrow());
+    assert_has(
+        &troubles,
+        &[
+            "acme-compiler.toml:2: unknown key `cheks`",
+            "line 2: unknown key `windwo`",
+            "last good",
+        ],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_merge_queue_is_entered_one_at_a_time_and_followed() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    scene.github.enable_merge_queue(COMPILER)?;
+    let (first, second) = (
+        change(&scene, "first", "").await?,
+        change(&scene, "second", "").await?,
+    );
+    scene.reviewer.command(&first, "/landbot land").await?;
+    scene.say(&second, "land").await?;
+    assert_has(
+        &scene.status_on(&first).await?,
+        &["it is in GitHub's merge queue"],
+    );
+    assert_has(
+        &scene.status_on(&second).await?,
+        &["acme/compiler#1 is ahead of it"],
+    );
+
+    assert_eq!(scene.github.advance_merge_queue(COMPILER)?, Some(1));
+    scene.tick().await?;
+    assert_has(&scene.status_on(&first).await?, &["**Landed.**"]);
+    scene.github.eject_from_merge_queue(&second)?;
+    scene.tick().await?;
+    assert_has(
+        &scene.notice_on(&second).await?,
+        &["dropped from GitHub's merge queue"],
+    );
+    assert_within_contract(&scene.github);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stack_lands_from_the_bottom_and_only_as_far_as_asked() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let bottom = change(&scene, "bottom", "").await?;
+    let base = scene.view(&bottom).await?.head_branch;
+    scene
+        .author
+        .branch_from(COMPILER, "users/author/top", &base)
+        .await?;
+    scene
+        .author
+        .commit(
+            COMPILER,
+            "users/author/top",
+            "top",
+            &[("docs/top", "text\n")],
+        )
+        .await?;
+    let top = scene
+        .author
+        .open(
+            COMPILER,
+            NewPr {
+                base: &base,
+                ..NewPr::new("users/author/top", "top", "")
+            },
+        )
+        .await?;
+    scene.reviewer.approve(&top).await?;
+    scene
+        .github
+        .create_stack(COMPILER, &[bottom.number, top.number])?;
+    scene.say(&top, "land").await?;
+    assert_has(
+        &scene.status_on(&top).await?,
+        &[
+            "acme/compiler#2 is stacked on it",
+            "acme/compiler#1 must land first",
+        ],
+    );
+    assert!(!scene.is_merged(&bottom).await?);
+
+    scene.say(&bottom, "land").await?;
+    assert!(scene.is_merged(&bottom).await?);
+    // GitHub rebases the rest of the stack, and nobody has seen that head.
+    assert_has(
+        &scene.status_on(&top).await?,
+        &["**Not landed:**", "pushed to after the request"],
+    );
+    scene.say(&top, "land").await?;
+    assert!(scene.is_merged(&top).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_write_whose_answer_is_lost_is_not_made_again() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let pr = change(&scene, "change", "").await?;
+    scene.github.expire_tokens();
+    scene.github.fail_after_writes(10);
+    scene.reviewer.command(&pr, "/landbot land").await?;
+    scene.tick_in_trouble().await?;
+    scene.tick().await?;
+    let sent = scene.github.transcript().by(BOT_LOGIN).exchanges;
+    let writes: Vec<String> = sent
+        .iter()
+        .filter(|it| it.wrote && it.path.starts_with("/repos"))
+        .map(|it| format!("{} {}", it.method, it.status))
+        .collect();
+    assert_eq!(writes, ["PUT 500", "POST 500", "POST 500"]);
+    assert_has(&scene.status_on(&pr).await?, &["**Landed.**"]);
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The service as a process: its routes, its webhooks and its start.
+
+use anyhow::Result;
+use hmac::{Hmac, KeyInit, Mac};
+use landbot_sandbox::{BOT_LOGIN, WebhookFault, story::wait_for};
+use serde_json::json;
+
+use crate::support::{
+    process::{Service, run},
+    scene::{COMPILER, Scene, assert_has},
+};
+
+/// A scene whose service polls once, so that it hears of the rest only by webhook.
+async fn without_polls() -> Result<(Scene, Service)> {
+    let scene = Scene::new("", "").await?;
+    let config = std::fs::read_to_string(scene.config_file())?;
+    std::fs::write(scene.config_file(), config.replace("200ms", "1h"))?;
+    let service = Service::spawn(&scene.config_file(), &[])
+        .await?
+        .ready()
+        .await?;
+    scene.pass(3600);
+    Ok((scene, service))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_bad_signature_gets_401_and_changes_nothing() -> Result<()> {
+    let (scene, service) = without_polls().await?;
+    let pr = scene
+        .approved(COMPILER, "A change", "", &[("docs/a", "text\n")])
+        .await?;
+    scene.pass(1);
+    let deliver = async |id: u64, text: &str, secret: Option<&str>| {
+        let now = scene.github.now();
+        let comment = json!({ "id": id, "body": text, "user": { "login": "reviewer" }, "created_at": now, "updated_at": now, "issue_url": "/issues/1" });
+        let body = json!({ "action": "created", "comment": comment, "repository": { "full_name": COMPILER } }).to_string();
+        let mut request = reqwest::Client::new()
+            .post(service.webhook_url())
+            .header("x-github-event", "issue_comment")
+            .header("x-github-delivery", id);
+        if let Some(secret) = secret {
+            let signature = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes())?
+                .chain_update(&body)
+                .finalize();
+            request = request.header(
+                "x-hub-signature-256",
+                format!("sha256={}", hex::encode(signature.into_bytes())),
+            );
+        }
+        anyhow::Ok(request.body(body).send().await?.status().as_u16())
+    };
+    assert_eq!(deliver(1, "/landbot land", Some("a guess")).await?, 401);
+    assert_eq!(deliver(2, "/landbot land", None).await?, 401);
+    // Commands are applied in order, so once this is answered the others would have been.
+    assert_eq!(
+        deliver(3, "/landbot cancel", Some(&scene.github.webhook_secret())).await?,
+        202
+    );
+    let said = wait_for("an answer", || async {
+        Ok(scene.said_on(&pr).await?.pop())
+    })
+    .await?;
+    assert_has(&said, &["not queued"]);
+    assert!(!scene.is_merged(&pr).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn webhooks_alone_land_a_change_once_however_they_arrive() -> Result<()> {
+    let (scene, service) = without_polls().await?;
+    scene.github.set_webhook_url(Some(&service.webhook_url()));
+    for fault in [WebhookFault::Repeat, WebhookFault::Reorder] {
+        scene.github.set_webhook_fault(fault);
+        let pr = scene
+            .propose_as(
+                &scene.author,
+                COMPILER,
+                "A change",
+                "",
+                &[(&format!("docs/{fault:?}"), "text\n")],
+            )
+            .await?;
+        scene.reviewer.command(&pr, "/landbot land").await?;
+        let says = async |text: &str| {
+            Ok(scene
+                .status_on(&pr)
+                .await
+                .ok()
+                .filter(|status| status.contains(text)))
+        };
+        wait_for("the wait for an approval", || says("needs an approval")).await?;
+        scene.reviewer.approve(&pr).await?;
+        wait_for("the landing", || says("**Landed.**")).await?;
+        assert_eq!(scene.said_on(&pr).await?.len(), 2);
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_dry_run_only_logs_its_writes() -> Result<()> {
+    let scene = Scene::new("", "").await?;
+    let service = Service::spawn(&scene.config_file(), &["--dry-run"])
+        .await?
+        .ready()
+        .await?;
+    scene.pass(3600);
+    let pr = scene
+        .approved(COMPILER, "A change", "", &[("docs/a", "text\n")])
+        .await?;
+    scene.reviewer.command(&pr, "/landbot land").await?;
+    service.logs("would merge acme/compiler#1").await?;
+    service.logs("would comment on acme/compiler#1").await?;
+    assert!(
+        !scene
+            .github
+            .transcript()
+            .by(BOT_LOGIN)
+            .exchanges
+            .iter()
+            .any(|it| it.wrote && it.path.starts_with("/repos"))
+    );
+    run(&mut scene.cli(&["serve"]))
+        .await
+        .fails(1, &["another landbot is using"]);
+    Ok(())
+}
