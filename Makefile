@@ -4,9 +4,9 @@
 
 demo:
 	tests/setup/system.sh build
-	cargo build --locked
+	cargo build --locked --release
 	rm -rf target/demo
-	target/debug/landbot demo --dir target/demo
+	target/release/landbot demo --dir target/demo
 
 test:
 	tests/setup/system.sh test

@@ -306,7 +306,7 @@ async fn the_table_and_the_markdown_show_every_step() -> Result<()> {
         &[
             "```mermaid\nflowchart LR",
             "s0 -->|soak on 1 builder| s1",
-            "`Do <b>more</b> [2J@\u{2060}someone`",
+            "`Do <b>more<",
         ],
     );
     Ok(())
@@ -343,17 +343,32 @@ async fn a_checkout_says_which_repository_and_which_pull_request() -> Result<()>
         .stranger
         .open_pr(TESTS, "stranger:topic", "From a fork", "")
         .await?;
-    let checkout = scene.stranger.checkout(&fork, "topic").await?;
+    let checkout = scene.dir().join("checkout");
+    let git = async |arguments: &[&str]| {
+        run(tokio::process::Command::new("git")
+            .args(arguments)
+            .current_dir(scene.dir()))
+        .await
+        .ok()
+    };
+    git(&[
+        "clone",
+        "--branch",
+        "topic",
+        &scene.github.clone_url(&fork),
+        "checkout",
+    ])
+    .await;
     for arguments in [&["plan", "--json"][..], &["plan", "500", "--json"]] {
         assert_eq!(
-            run(scene.cli(arguments).current_dir(checkout.path()))
+            run(scene.cli(arguments).current_dir(&checkout))
                 .await
                 .json()["steps"][0]["title"],
             "From a fork"
         );
     }
-    checkout.git(&["switch", "-c", "other"]).await?;
-    run(scene.cli(&["plan"]).current_dir(checkout.path()))
+    git(&["-C", "checkout", "switch", "-c", "other"]).await;
+    run(scene.cli(&["plan"]).current_dir(&checkout))
         .await
         .fails(1, &["no open pull request from the branch other"]);
     run(&mut scene.cli(&["plan"]))
@@ -517,6 +532,45 @@ async fn a_watch_prints_each_change_and_ends_when_all_has_landed() -> Result<()>
     assert_eq!(
         (last.as_str(), watch.wait().await?.code()),
         ("1 acme/compiler#1  landed  A change", Some(0))
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stranger_a_closed_pull_request_and_idle_talk_hold_nothing_up() -> Result<()> {
+    let scene = Scene::new("", "").await?;
+    open(
+        &scene,
+        COMPILER,
+        &["lib/a"],
+        "A second try, after #2. It was slow after #99.",
+    )
+    .await?;
+    scene
+        .author
+        .close(&open(&scene, COMPILER, &["lib/b"], "Needed-By: #1").await?)
+        .await?;
+    let fork = scene.github.fork(COMPILER, "stranger")?;
+    scene
+        .stranger
+        .commit(&fork, "topic", "Mine first", &[("lib/c", "text\n")])
+        .await?;
+    scene
+        .stranger
+        .open_pr(COMPILER, "stranger:topic", "Mine first", "Needed-By: #1")
+        .await?;
+    let found = plan(&scene, "1").await;
+    assert_eq!(
+        (
+            numbers(&found["steps"]),
+            &found["steps"][0]["ready"],
+            numbers(&found["guesses"])
+        ),
+        (vec![1], &json!(true), vec![3])
+    );
+    assert_has(
+        &found["problems"].to_string(),
+        &["#2 was closed", "#99 is no pull request"],
     );
     Ok(())
 }

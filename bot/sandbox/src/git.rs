@@ -307,9 +307,19 @@ impl Git {
         theirs: &str,
         base: Option<&str>,
     ) -> Result<Option<String>> {
-        let mut args = vec!["merge-tree", "--write-tree"];
-        args.extend(base.iter().flat_map(|base| ["--merge-base", base]));
-        args.extend([ours, theirs]);
+        // Two children of `base` have it for their merge base. `--merge-base` is newer than Debian 12's git.
+        let side = |commit: &str| match base {
+            Some(base) => self.commit_tree(
+                &format!("{commit}^{{tree}}"),
+                base,
+                commit,
+                &Signature::github(Time::UNIX_EPOCH),
+                Time::UNIX_EPOCH,
+            ),
+            None => Ok(commit.to_owned()),
+        };
+        let (ours, theirs) = (side(ours)?, side(theirs)?);
+        let args = ["merge-tree", "--write-tree", &ours, &theirs];
         let output = self.output(&args)?;
         if output.status.code() == Some(1) {
             return Ok(None);

@@ -2,27 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Guess, Problem, Request};
+use super::{
+    Guess, Problem, Request,
+    ties::{self, Tie},
+};
 use crate::{
     Asked, Needs, PrRef, RepoName, World,
-    facts::Branch,
     pull::{Pull, Status},
-    text::{
-        links::{self, Relation},
-        nearest,
-    },
+    text::{links, nearest},
 };
 
 const MOST_PULLS: usize = 50;
 const MOST_GUESSES: usize = 10;
-
-/// Something said about two pull requests.
-pub(super) struct Tie {
-    pub first: PrRef,
-    pub second: PrRef,
-    /// Why `first` lands before `second`. `None` if they only go together.
-    pub why: Option<String>,
-}
 
 #[derive(Default)]
 pub(super) struct Related<'a> {
@@ -34,12 +25,14 @@ pub(super) struct Related<'a> {
 }
 
 pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<'a>> {
-    let mut found = Related::default();
+    let mut found = Related {
+        ties: ties::of_request(request),
+        ..Related::default()
+    };
     let mut needs = Needs::default();
     let mut queue: VecDeque<PrRef> = request.members().cloned().collect();
     let mut seen = BTreeSet::new();
     let mut missing = Vec::new();
-    found.ties.extend(ties_of_request(request));
     while let Some(pr) = queue.pop_front() {
         if !seen.insert(pr.clone()) {
             continue;
@@ -62,6 +55,7 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
             continue;
         };
         found.pulls.insert(pr.clone(), pull);
+        found.problems.extend(unreadable_links(pull));
         let stand_in = world.state.stand_in(&pr);
         queue.push_back(stand_in.clone());
         queue.extend(
@@ -71,37 +65,9 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
                 .filter_map(|reversal| reversal.pr.clone()),
         );
 
-        let mut ties = ties_of_text(pull, &mut found.problems);
-        // A pull request from the watched branch to another is nothing to be stacked on.
-        let is_stacked = pull.in_native_stack || pull.base != world.policy(&pr.repo).branch;
-        if is_stacked {
-            ties.extend(ties_of_stack(pull));
-        }
-        let is_root = pr == request.root;
-        if is_root || is_stacked {
-            ties.extend(
-                needs
-                    .gather(ties_to_children(world, pull))
-                    .into_iter()
-                    .flatten(),
-            );
-        }
-        // What a command tied to it holds for every plan, and again when it has to land a second time.
-        let landings = world
-            .state
-            .landings
-            .values()
-            .filter(|landing| landing.ended.is_none() || pull.merge().is_some());
-        let requests = landings
-            .map(|landing| &landing.request)
-            .filter(|other| other.root != request.root || *request == Request::of(&other.root));
-        ties.extend(
-            requests
-                .filter(|other| other.members().any(|it| *it == pr))
-                .flat_map(ties_of_request),
-        );
+        let ties = ties::of(world, request, pull, &mut needs);
         // The other links of something long since landed are history, not part of this plan.
-        if is_root || pull.is_open() || *stand_in != pr {
+        if pr == request.root || pull.is_open() || *stand_in != pr {
             queue.extend(
                 ties.iter()
                     .flat_map(|tie| [tie.first.clone(), tie.second.clone()]),
@@ -109,9 +75,8 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
         }
         found.ties.extend(ties);
     }
-    let guesses = guesses(world, &request.root, &seen, &mut needs);
+    found.guesses = guesses(world, &request.root, &seen, &mut needs);
     needs.settle()?;
-    found.guesses = guesses;
 
     for pr in missing {
         let known = world.policies.keys().map(RepoName::as_str);
@@ -133,7 +98,7 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
         .map(|pull| pull.pr.clone())
         .collect();
     for pr in closed {
-        // A closed pull request's own word that it needed this one is of no concern.
+        // One that was only to land later is of no concern.
         if found.ties.iter().any(|tie| tie.first == pr) {
             found.problems.push(found.broken_link(
                 &pr,
@@ -150,7 +115,7 @@ impl Related<'_> {
         let dependents = self
             .ties
             .iter()
-            .filter(|tie| tie.first == *pr && tie.why.is_some());
+            .filter(|tie| tie.first == *pr && tie.is_firm);
         Problem {
             text: format!("{pr} {what}"),
             blocks: dependents.map(|tie| tie.second.clone()).collect(),
@@ -158,102 +123,18 @@ impl Related<'_> {
     }
 }
 
-fn ties_of_request(request: &Request) -> Vec<Tie> {
-    let together: Vec<&PrRef> = [&request.root].into_iter().chain(&request.with).collect();
-    let pairs = together.iter().enumerate().flat_map(|(index, second)| {
-        together[index + 1..].iter().map(|first| Tie {
-            first: (*first).clone(),
-            second: (*second).clone(),
-            why: None,
-        })
-    });
-    let after = request.after.iter().map(|first| Tie {
-        first: first.clone(),
-        second: request.root.clone(),
-        why: Some("the `land` command says so".to_owned()),
-    });
-    pairs.chain(after).collect()
-}
-
-/// What its own description says, and what others say of it.
-fn ties_of_text(pull: &Pull, problems: &mut Vec<Problem>) -> Vec<Tie> {
-    let own = links::read(&pull.pr, &pull.body);
-    problems.extend(
-        own.unreadable
-            .iter()
-            .filter(|_| pull.is_open())
-            .map(|line| Problem {
-                text: format!(
-                    "{} says `{line}`, which names no pull request; write owner/repo#number",
-                    pull.pr
-                ),
-                blocks: vec![pull.pr.clone()],
-            }),
-    );
-    let by_others = pull.named_by.iter().flat_map(|(writer, body)| {
-        links::read(writer, body)
-            .links
-            .into_iter()
-            .filter(|link| link.to == pull.pr)
-            .map(move |link| (writer, link))
-    });
-    let said = own
-        .links
+fn unreadable_links(pull: &Pull) -> impl Iterator<Item = Problem> {
+    let lines = links::read(&pull.pr, &pull.body)
+        .unreadable
         .into_iter()
-        .map(|link| (&pull.pr, link))
-        .chain(by_others);
-    said.filter_map(|(writer, link)| {
-        let (writer, other) = (writer.clone(), link.to);
-        let (why, first, second) = match link.relation {
-            Relation::Declared => (
-                Some(format!("{writer} has a `Depends-On:` line for it")),
-                other,
-                writer,
-            ),
-            Relation::Follows => (
-                Some(format!("{writer} says that it depends on it")),
-                other,
-                writer,
-            ),
-            Relation::Precedes => (
-                Some(format!("{writer} says that it is needed first")),
-                writer,
-                other,
-            ),
-            Relation::Companion => (None, other, writer),
-            Relation::Mention => return None,
-        };
-        Some(Tie { first, second, why })
+        .filter(|_| pull.is_open());
+    lines.map(|line| Problem {
+        text: format!(
+            "{} says `{line}`, which names no pull request; write owner/repo#number",
+            pull.pr
+        ),
+        blocks: vec![pull.pr.clone()],
     })
-    .collect()
-}
-
-fn stacked(first: &PrRef, second: &PrRef) -> Tie {
-    Tie {
-        first: first.clone(),
-        second: second.clone(),
-        why: Some(format!("{second} is stacked on it")),
-    }
-}
-
-fn ties_of_stack(pull: &Pull) -> impl Iterator<Item = Tie> {
-    let below = pull.below.iter().map(|below| stacked(below, &pull.pr));
-    below.chain(pull.above.iter().map(|above| stacked(&pull.pr, above)))
-}
-
-fn ties_to_children(world: World<'_>, pull: &Pull) -> Asked<Vec<Tie>> {
-    let is_from_watched = pull.head_branch == world.policy(&pull.pr.repo).branch;
-    if !pull.is_open() || is_from_watched || pull.head_repo.as_ref() != Some(&pull.pr.repo) {
-        return Ok(Vec::new());
-    }
-    let children = world.facts.open_into.get(&Branch {
-        repo: pull.pr.repo.clone(),
-        name: pull.head_branch.clone(),
-    })?;
-    Ok(children
-        .iter()
-        .map(|child| stacked(&pull.pr, &child.pr))
-        .collect())
 }
 
 fn guesses(

@@ -6,6 +6,7 @@ mod model;
 mod order;
 mod soak;
 mod step;
+mod ties;
 
 use serde::{Deserialize, Serialize};
 

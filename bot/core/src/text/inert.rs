@@ -79,7 +79,16 @@ pub fn prose(text: &str) -> String {
             if safe.ends_with('`') {
                 safe.push(' ');
             }
-            safe.push_str(&code(part));
+            // landbot's own advice must survive being copied, and it takes no command from a bot.
+            let is_advice = part.strip_prefix("/landbot ").is_some_and(|rest| {
+                rest.bytes()
+                    .all(|byte| byte.is_ascii_alphabetic() || b" -".contains(&byte))
+            });
+            safe.push_str(&if is_advice {
+                format!("`{part}`")
+            } else {
+                code(part)
+            });
             continue;
         }
         for c in defuse(part).chars() {

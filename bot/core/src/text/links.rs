@@ -13,6 +13,8 @@ pub enum Relation {
     Declared,
     /// The other lands first, said in prose.
     Follows,
+    /// The same, in words that may only be telling history: "slow after #1".
+    LooselyFollows,
     /// The other lands second.
     Precedes,
     /// They go together, in no stated order.
@@ -72,14 +74,13 @@ pub(super) fn references(text: &str, here: &RepoName) -> Vec<(std::ops::Range<us
 fn relation_in_prose(before: &str) -> Relation {
     // A few words may stand between: "depends on the clang change in", "companion PR:".
     const GAP: &str = r"(?:\W+[\w+-]+){0,5}\W*$";
-    static PHRASES: LazyLock<[(bytes::Regex, Relation); 4]> = LazyLock::new(|| {
+    static PHRASES: LazyLock<[(bytes::Regex, Relation); 5]> = LazyLock::new(|| {
         [
-            (r"(?:not|n't|no longer|independent of)\W+(?:\w+\W+)?(?:depend|requir|need|block)\w*", Relation::Mention),
+            (r"(?:not|no longer|independent of)\W+(?:\w+\W+)?(?:depend|requir|need|block)\w*", Relation::Mention),
             (r"(?:needed by|required by|required for|prerequisite (?:for|of)|(?:land|merge|commit|go)\w*(?: \w+){0,2} before)", Relation::Precedes),
             (
-                r"(?:depend(?:s|ent|ing)? (?:up)?on|blocked (?:by|on)|stacked on|after|requires)",
-                Relation::Follows,
-            ),
+                r"(?:depend(?:s|ent|ing)? (?:up)?on|blocked (?:by|on)|stacked on|(?:land|merge|commit|go)\w*(?: \w+){0,2} after)", Relation::Follows, ),
+            (r"(?:after|requires)", Relation::LooselyFollows),
             (r"(?:companion|accompan(?:y|ies|ying|ied)|counterpart|together with|goes with)", Relation::Companion),
         ]
         .map(|(phrase, relation)| {

@@ -49,7 +49,6 @@ fn no_mix_of_hostile_text_comes_alive() {
                 "Fixes #",
                 "closes:",
                 "/cherry-pick",
-                "/landbot",
                 "\x1b",
             ] {
                 assert!(!comment.contains(live), "{comment:?}");

@@ -34,7 +34,10 @@ fn what_a_description_says_of_others() {
             vec![("o/r#1", Follows), ("o/r#2", Follows)],
         ),
         ("Should land after PR#1", vec![("o/r#1", Follows)]),
-        ("Enable the test after o/c#1", vec![("o/c#1", Follows)]),
+        (
+            "Enable the test after o/c#1",
+            vec![("o/c#1", LooselyFollows)],
+        ),
         ("Must be merged before #1", vec![("o/r#1", Precedes)]),
         ("Companion PR: o/tests#1", vec![("o/tests#1", Companion)]),
         (

@@ -84,12 +84,12 @@ impl Engine {
                 .pushes
                 .forget(|branch, _| heads.contains(&branch.name));
             match event.as_str() {
-                "push" if is_watched => drop(branches.insert(repo)),
+                "push" if is_watched => branches.extend([repo]),
                 "pull_request" => facts.open_into.forget(|into, _| into.repo == repo),
                 "status" | "check_run" | "workflow_run"
                     if is_landed || branches.contains(&repo) =>
                 {
-                    drop(builds.insert(repo))
+                    builds.extend([repo])
                 }
                 _ => {}
             }

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Installs the Debian packages that `build`, `test` or `lint` needs and this machine lacks.
+set -eu
+
+missing=""
+# need PACKAGE COMMAND...: the package is missing if the command fails.
+need() {
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing="$missing $package"
+}
+
+need git git --version
+need g++ c++ --version
+need cmake cmake --version
+need ca-certificates test -d /etc/ssl/certs
+if [ "$1" != build ]; then
+    need python3-venv python3 -c "import ensurepip"
+fi
+if [ "$1" = test ]; then
+    need npm npm --version
+fi
+if [ "$1" = lint ]; then
+    need shellcheck shellcheck --version
+fi
+
+if [ -n "$missing" ]; then
+    if ! command -v apt-get >/dev/null; then
+        echo "install these, then try again:$missing" >&2
+        exit 1
+    fi
+    sudo=""
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    $sudo apt-get update -qq
+    # shellcheck disable=SC2086 # one word for each package
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+fi
+
+if ! command -v cargo >/dev/null; then
+    echo "install Rust 1.95 or later with rustup (https://rustup.rs), then try again" >&2
+    exit 1
+fi
