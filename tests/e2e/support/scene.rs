@@ -205,6 +205,13 @@ impl Scene {
     pub async fn tick_in_trouble(&mut self) -> Result<()> {
         self.pass(1);
         self.engine.turn(Reach::Everything).await?;
+        while self
+            .engine
+            .wake()
+            .is_some_and(|wake| wake <= self.github.now())
+        {
+            self.engine.turn(Reach::Hinted).await?;
+        }
         self.pass(1);
         Ok(())
     }
