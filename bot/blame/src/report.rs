@@ -45,6 +45,8 @@ pub struct Evidence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EvidenceKind {
+    /// A rebuild of it failed with the error, and one of its parent passed.
+    Rebuilt,
     /// Wrote or changed the failing line.
     FailingLine,
     /// Wrote or changed another line that the error names: a note, a call, an include.

@@ -126,6 +126,7 @@ pub enum Action {
     Label { pr: PrRef, labels: Vec<String> },
     Close { pr: PrRef },
     Merge(Squash),
+    Rebuild(incident::rebuild::Job),
 }
 
 /// A pull request of one commit, which undoes landed ones.
@@ -164,7 +165,7 @@ pub enum Outcome {
         pr: PrRef,
         head: Sha,
     },
-    /// Handed to GitHub's merge queue, which may yet drop it.
+    /// Handed to GitHub's merge queue or to a rebuilder, which may yet drop it.
     Enqueued,
     /// For good, with the reason given.
     Refused(String),
@@ -177,6 +178,7 @@ impl std::fmt::Display for Action {
             Self::Label { pr, .. } => write!(f, "label {pr}"),
             Self::Close { pr } => write!(f, "close {pr}"),
             Self::Merge(squash) => write!(f, "merge {} at {}", squash.pr, squash.head.short()),
+            Self::Rebuild(job) => write!(f, "start {} for {}", job.order.name, job.builder),
         }
     }
 }

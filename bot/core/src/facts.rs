@@ -9,6 +9,7 @@ use landbot_blame::{Blame, PossibleFix};
 use crate::{
     CommitRef, Login, PrRef, RepoName, Sha,
     build::Lab,
+    incident::rebuild::{Allowance, Job, Progress},
     mainline::{Mainline, Push},
     pull::{Glance, Pull},
 };
@@ -128,6 +129,10 @@ questions! {
     Blame in blames: BlameQuestion => Blame,
     /// The later commits that may have fixed an incident's error.
     Fixes in fixes: FixQuestion => Vec<PossibleFix>,
+    /// The rebuilds that the operator allows.
+    Allowance in allowance: () => Allowance,
+    /// How far a rebuild that was asked for has come.
+    Progress in progress: Job => Progress,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,7 +8,10 @@ use std::{
 };
 
 use anyhow::Result;
-use landbot_core::{RepoName, Span, policy::from_toml};
+use landbot_core::{
+    RepoName, Span,
+    policy::{Globs, from_toml},
+};
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -31,6 +34,7 @@ pub struct Config {
     pub default_repo: Option<RepoName>,
     pub github: GitHubConfig,
     pub timing: Timing,
+    pub rebuilds: RebuildsConfig,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -59,6 +63,98 @@ pub struct Timing {
     pub write_spacing: Span,
 }
 
+/// Where and how much the service may rebuild, when a log names no culprit.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RebuildsConfig {
+    /// The most rebuilds for one error.
+    pub per_incident: usize,
+    /// The most rebuilds in any 24 hours.
+    pub per_day: usize,
+    /// How long to wait for one rebuild, with its time in a queue.
+    pub timeout: Span,
+    pub actions: Vec<ActionsRebuilder>,
+    pub buildbot: Vec<BuildbotRebuilder>,
+}
+
+/// A GitHub Actions workflow with the inputs and the `run-name` of `deploy/rebuild.yml`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActionsRebuilder {
+    /// The repository that has the workflow, and whose commits start the builders.
+    pub repo: RepoName,
+    /// The builders whose errors it can repeat.
+    pub builders: Globs,
+    /// The workflow's file name.
+    pub workflow: String,
+}
+
+/// A Buildbot master whose force scheduler landbot may use.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BuildbotRebuilder {
+    /// The repository whose commits start the builders.
+    pub repo: RepoName,
+    /// The builders that may be forced.
+    pub builders: Globs,
+    /// The master. The password goes nowhere else.
+    #[schemars(with = "String")]
+    pub url: Url,
+    /// The force scheduler's name.
+    pub scheduler: String,
+    pub user: String,
+    /// `LANDBOT_BUILDBOT_PASSWORD` may hold the password instead, if there is only one master.
+    pub password_file: Option<PathBuf>,
+    /// The scheduler's field for the target that failed. Without one, a rebuild is a whole build.
+    pub target_property: Option<String>,
+}
+
+impl Default for RebuildsConfig {
+    fn default() -> Self {
+        Self {
+            per_incident: 10,
+            per_day: 40,
+            timeout: Span::hours(2),
+            actions: Vec::new(),
+            buildbot: Vec::new(),
+        }
+    }
+}
+
+impl RebuildsConfig {
+    fn flaw(&self) -> Option<&'static str> {
+        let mut urls = self.buildbot.iter().map(|lab| &lab.url);
+        let mut by_variable = self
+            .buildbot
+            .iter()
+            .filter(|lab| lab.password_file.is_none());
+        let first = by_variable.next().map(|lab| lab.url.origin());
+        if self.timeout == Span::default() {
+            Some("`timeout` must be longer than zero")
+        } else if urls.any(|url| {
+            !matches!(url.scheme(), "http" | "https")
+                || !url.username().is_empty()
+                || url.password().is_some()
+        }) {
+            Some("a master's `url` must be a web address with no login in it")
+        } else if by_variable.any(|lab| Some(lab.url.origin()) != first) {
+            Some("two masters would be sent one password; give each a `password_file`")
+        } else {
+            None
+        }
+    }
+}
+
+impl BuildbotRebuilder {
+    pub fn password(&self) -> Result<SecretString> {
+        secret(
+            self.password_file.as_deref(),
+            "`password_file` under [[rebuilds.buildbot]]",
+            "LANDBOT_BUILDBOT_PASSWORD",
+        )
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -69,6 +165,7 @@ impl Default for Config {
             default_repo: None,
             github: GitHubConfig::default(),
             timing: Timing::default(),
+            rebuilds: RebuildsConfig::default(),
         }
     }
 }
@@ -109,13 +206,29 @@ impl Config {
                 path.display()
             )));
         }
+        if let Some(flaw) = config.rebuilds.flaw() {
+            return Err(bad_input(format!(
+                "{}: under [rebuilds], {flaw}",
+                path.display()
+            )));
+        }
         let here = std::path::absolute(path)?.with_file_name("");
         let optional = [
             &mut config.policies,
             &mut config.github.private_key_file,
             &mut config.github.webhook_secret_file,
         ];
-        for path in optional.into_iter().flatten().chain([&mut config.data_dir]) {
+        let passwords = config
+            .rebuilds
+            .buildbot
+            .iter_mut()
+            .map(|lab| &mut lab.password_file);
+        for path in optional
+            .into_iter()
+            .chain(passwords)
+            .flatten()
+            .chain([&mut config.data_dir])
+        {
             *path = here.join(&*path);
         }
         Ok(config)
@@ -126,7 +239,7 @@ impl GitHubConfig {
     pub fn private_key(&self) -> Result<SecretString> {
         secret(
             self.private_key_file.as_deref(),
-            "private_key_file",
+            "`private_key_file` under [github]",
             "LANDBOT_PRIVATE_KEY",
         )
     }
@@ -134,7 +247,7 @@ impl GitHubConfig {
     pub fn webhook_secret(&self) -> Result<SecretString> {
         secret(
             self.webhook_secret_file.as_deref(),
-            "webhook_secret_file",
+            "`webhook_secret_file` under [github]",
             "LANDBOT_WEBHOOK_SECRET",
         )
     }
@@ -147,7 +260,7 @@ fn secret(file: Option<&Path>, key: &str, variable: &str) -> Result<SecretString
     };
     match text.trim() {
         "" => Err(bad_input(format!(
-            "a secret is missing or empty; set `{key}` under [github] in the configuration, or {variable}"
+            "a secret is missing or empty; set {key} in the configuration, or {variable}"
         ))),
         text => Ok(text.into()),
     }

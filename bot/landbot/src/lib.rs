@@ -13,6 +13,7 @@ pub mod forge;
 pub mod git;
 pub mod github;
 pub mod policies;
+pub mod rebuild;
 pub mod sources;
 pub mod store;
 pub mod web;

@@ -21,6 +21,7 @@ use crate::{
     forge::{Forge, Found, Lookup},
     git::Git,
     github::GitHub,
+    rebuild::Rebuilders,
 };
 
 /// How far back the pushes to a watched branch are read, to place builds and commits in time.
@@ -53,6 +54,7 @@ pub struct Sources {
     pub forge: Arc<dyn Forge>,
     /// Without it, what only diffs can prove is taken from commit messages. That is for showing only.
     pub git: Option<Arc<dyn Git>>,
+    pub rebuilders: Rebuilders,
     connect: Box<Connect>,
     connected: Mutex<BTreeMap<RepoName, (Policy, Vec<Arc<dyn Ci>>)>>,
 }
@@ -62,6 +64,7 @@ impl Sources {
         Self {
             forge,
             git,
+            rebuilders: Rebuilders::default(),
             connect,
             connected: Mutex::default(),
         }
@@ -73,6 +76,10 @@ impl Sources {
             git,
             Box::new(move |policy| ci::for_policy(policy, &github)),
         )
+    }
+
+    pub fn with_rebuilders(self, rebuilders: Rebuilders) -> Self {
+        Self { rebuilders, ..self }
     }
 
     pub fn git(&self) -> Result<&dyn Git> {
@@ -167,6 +174,8 @@ impl Sources {
                 self.forge.can_write(&asked.0, &asked.1).await?
             ),
             (Need::PullOf(commit), _) => set!(pull_of, commit, self.forge.pull_of(&commit).await?),
+            (Need::Allowance(()), _) => set!(allowance, (), self.rebuilders.allowance()),
+            (Need::Progress(job), _) => set!(progress, job, self.rebuilders.progress(&job).await),
             (Need::Lab(repo), _) => set!(labs, repo, self.glance_at_lab(world, &repo).await?),
             (Need::Mainline(repo), Some(git)) => set!(
                 mainlines,
@@ -268,9 +277,19 @@ pub fn is_read_from(policy: &Policy, ci: &dyn Ci, builder: &str) -> bool {
         .is_some_and(|group| group.source == ci.source())
 }
 
+/// A page's address in one of its spellings.
+fn page(url: &str) -> String {
+    url.replace("#/", "#").trim_end_matches('/').to_owned()
+}
+
+/// A lab may report a rebuild of landbot's as a status too, and that is no build of the branch.
+pub fn is_rebuild(state: &State, build: &Build) -> bool {
+    let rebuilds = state.incidents.values().flat_map(|it| &it.rebuilds);
+    (rebuilds.flat_map(|it| it.urls())).any(|url| page(url) == page(&build.url))
+}
+
 /// Whether `lab` has this build, if perhaps under another name: a status that links to a build is that build.
 pub fn has_build(lab: &Lab, build: &Build, ci: &dyn Ci) -> bool {
-    let page = |url: &str| url.replace("#/", "#").trim_end_matches('/').to_owned();
     let is_echo = || {
         let link = page(&build.url);
         let others = lab

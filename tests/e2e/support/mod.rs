@@ -2,6 +2,7 @@
 
 pub mod lab;
 pub mod process;
+pub mod repo;
 pub mod scene;
 
 use landbot_sandbox::Sandbox;

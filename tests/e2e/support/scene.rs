@@ -17,6 +17,7 @@ use landbot::{
     git::Mirrors,
     github::GitHub,
     policies,
+    rebuild::Rebuilders,
     sources::Sources,
     store::Store,
 };
@@ -94,6 +95,17 @@ pub struct Building {
     builder: String,
     run: RunId,
     commits: [String; 2],
+}
+
+impl Building {
+    /// A run that was dispatched, and so takes the commits that it was told to.
+    pub fn of(run: RunId, compiler: &str, tests: &str) -> Self {
+        Self {
+            builder: "rebuild".to_owned(),
+            run,
+            commits: [compiler.to_owned(), tests.to_owned()],
+        }
+    }
 }
 
 impl Scene {
@@ -466,7 +478,8 @@ async fn start_engine(dir: &Path, sandbox: &Sandbox) -> Result<(Engine, Store)> 
         write_spacing: Span::default(),
         dry_run: false,
     };
-    let sources = Sources::on_github(github, Some(Arc::new(mirrors)));
+    let rebuilders = Rebuilders::new(&config.rebuilds, &github)?;
+    let sources = Sources::on_github(github, Some(Arc::new(mirrors))).with_rebuilders(rebuilders);
     Ok((
         Engine::start(
             sources,

@@ -122,6 +122,7 @@ fn place(
         builds: BTreeSet::from([build.id.clone()]),
         streaks: vec![streak(build, failure, &mark)],
         finding: None,
+        rebuilds: None,
         gone: None,
         asked: Vec::new(),
         opened: build.finished,

@@ -3,11 +3,13 @@
 mod correlate;
 mod doubts;
 mod range;
+pub mod rebuild;
+pub mod search;
 pub(crate) mod words;
 
 use std::collections::BTreeSet;
 
-use landbot_blame::{BuildError, Class, Signature, Suspect, Verdict};
+use landbot_blame::{BuildError, Class, EvidenceKind, Signature, Suspect, Verdict};
 use serde::{Deserialize, Serialize};
 
 pub use self::correlate::correlate;
@@ -38,6 +40,8 @@ pub struct Incident {
     pub builds: BTreeSet<String>,
     pub streaks: Vec<Streak>,
     pub finding: Option<Finding>,
+    #[serde(default)]
+    pub rebuilds: Option<rebuild::Rebuilds>,
     /// A later build that got past it.
     pub gone: Option<Mark>,
     /// The suspects that were asked about it.
@@ -127,6 +131,17 @@ impl Incident {
         )
     }
 
+    /// Whether rebuilds showed the culprit to fail and its parent to pass.
+    pub fn is_proved(&self) -> bool {
+        let top = self.finding.iter().flat_map(|it| it.suspects.first());
+        top.flat_map(|suspect| &suspect.evidence)
+            .any(|evidence| evidence.kind == EvidenceKind::Rebuilt)
+    }
+
+    fn is_rebuilding(&self) -> bool {
+        self.rebuilds.as_ref().is_some_and(|it| it.is_running())
+    }
+
     pub fn errors(&self) -> Vec<BuildError> {
         [&self.error]
             .into_iter()
@@ -181,7 +196,9 @@ pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
         None => false,
     };
     if incident.gone.is_none() && !is_acted_on {
-        investigate(world, &mut incident)?;
+        weigh_log(world, &mut incident)?;
+        rebuild::pursue(world, &mut incident, &mut decision)?;
+        heed_doubts(world, &mut incident)?;
         if let Some(culprit) = incident.culprit() {
             decision
                 .records
@@ -199,6 +216,11 @@ pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
 
 /// Brings the incident's range and finding up to date with the builds known now.
 pub fn investigate(world: World<'_>, incident: &mut Incident) -> Asked<()> {
+    weigh_log(world, incident)?;
+    heed_doubts(world, incident)
+}
+
+fn weigh_log(world: World<'_>, incident: &mut Incident) -> Asked<()> {
     for streak in &mut incident.streaks {
         if let Some(good) = range::last_good(world, streak, incident.error.class)? {
             streak.good = Some(good);
@@ -239,6 +261,10 @@ pub fn investigate(world: World<'_>, incident: &mut Incident) -> Asked<()> {
         }
     };
     incident.finding = Some(finding);
+    Ok(())
+}
+
+fn heed_doubts(world: World<'_>, incident: &mut Incident) -> Asked<()> {
     if let Some(doubt) = doubts::first(world, incident)?
         && let Some(finding) = &mut incident.finding
     {
@@ -314,7 +340,9 @@ fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decisi
     }
     suspects.truncate(MOST_QUESTIONS);
     for suspect in &suspects {
-        let may_speak = world.policy(&suspect.repo).revert.mode >= Mode::Comment;
+        // A rebuild may yet answer the question without troubling anyone.
+        let may_speak =
+            world.policy(&suspect.repo).revert.mode >= Mode::Comment && !incident.is_rebuilding();
         if may_speak && incident.asked.len() < MOST_QUESTIONS && !incident.asked.contains(suspect) {
             incident.asked.push(suspect.clone());
         }
@@ -346,6 +374,7 @@ fn tell_contact(world: World<'_>, incident: &Incident, decision: &mut Decision) 
     if let Some(contact) = &policy.contact
         && policy.revert.mode >= Mode::Comment
         && is_unexplained
+        && !incident.is_rebuilding()
         && incident.gone.is_none()
         && incident.builds.len() > 1
     {

@@ -30,7 +30,7 @@ pub(super) fn against_merging(case: &Case<'_>, accusers: &[&Incident]) -> Option
         let is_clean = policy
             .group_of(lead.builder())
             .is_some_and(|group| group.clean || group.source == Source::Actions);
-        is_clean || incident.streaks.len() > 1
+        is_clean || incident.streaks.len() > 1 || incident.is_proved()
     };
     (!accusers.iter().any(is_confirmed))
         .then_some("only one builder, which does not build clean, has failed")

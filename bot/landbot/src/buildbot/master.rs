@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use landbot_blame::{Class, Diagnosis};
 use landbot_core::{
     Time,
-    build::{Details, Failure},
+    build::{Colour, Details, Failure},
     policy::Uses,
 };
 use regex::Regex;
@@ -19,7 +19,7 @@ use crate::{
 };
 
 const PROPERTIES: &str =
-    "property=revision&property=got_revision&property=branch&property=workername";
+    "property=revision&property=got_revision&property=branch&property=workername&property=reason";
 const PAGE: usize = 200;
 const LOG_WINDOW: u64 = 20_000;
 const MOST_FAILED_STEPS: usize = 8;
@@ -54,7 +54,7 @@ impl Page {
 }
 
 #[derive(Deserialize)]
-pub(super) struct WireBuild {
+pub(crate) struct WireBuild {
     pub buildid: u64,
     pub builderid: u64,
     pub number: u64,
@@ -67,6 +67,15 @@ pub(super) struct WireBuild {
 }
 
 impl WireBuild {
+    /// `None` until it ends.
+    pub fn colour(&self) -> Option<Colour> {
+        Some(match self.results? {
+            0 | 1 => Colour::Green,
+            2 => Colour::Red,
+            _ => Colour::Grey,
+        })
+    }
+
     pub fn property(&self, name: &str) -> Option<&str> {
         self.properties[name][0]
             .as_str()
@@ -103,7 +112,7 @@ impl Master {
         &self.url
     }
 
-    pub(super) fn page_url(&self, build: &WireBuild) -> String {
+    pub(crate) fn page_url(&self, build: &WireBuild) -> String {
         format!(
             "{}/#/builders/{}/builds/{}",
             self.url, build.builderid, build.number
@@ -111,7 +120,7 @@ impl Master {
     }
 
     /// Every reply is a list under the name of its kind. What does not exist is an empty one.
-    async fn list<T: DeserializeOwned>(&self, path: &str, kind: &str) -> Result<Vec<T>> {
+    pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str, kind: &str) -> Result<Vec<T>> {
         let unreachable = |error| {
             anyhow!(
                 "cannot reach Buildbot at {}: {}; check the address and the network",
@@ -188,6 +197,12 @@ impl Master {
         .await
     }
 
+    /// A request whose worker is lost is built again.
+    pub(crate) async fn last_build_for(&self, request: u64) -> Result<Option<WireBuild>> {
+        let path = format!("buildrequests/{request}/builds?order=-buildid&limit=1&{PROPERTIES}");
+        Ok(self.list(&path, "builds").await?.pop())
+    }
+
     pub(super) async fn build_at(&self, page: &Page) -> Result<WireBuild> {
         let mut found = self
             .list(
@@ -213,7 +228,7 @@ impl Master {
             .failures)
     }
 
-    pub(super) async fn details(&self, build: u64, uses: &[Uses]) -> Result<Details> {
+    pub(crate) async fn details(&self, build: u64, uses: &[Uses]) -> Result<Details> {
         let steps: Vec<Step> = self.list(&format!("builds/{build}/steps"), "steps").await?;
         let passed = || {
             steps

@@ -9,8 +9,9 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use landbot_core::{
     Span, Time,
-    build::{Build, Colour, Details},
+    build::{Build, Details},
     facts::Branch,
+    incident::search::Order,
     policy::{Source, Uses},
 };
 
@@ -62,11 +63,12 @@ impl Buildbot {
         Ok(fresh)
     }
 
-    /// `None` for a build of another branch, or of no one commit.
+    /// `None` for a build of another branch or of no one commit, and for a rebuild of landbot's.
     fn build(&self, wire: &WireBuild, builder: &str) -> Option<Build> {
         if wire
             .property("branch")
             .is_some_and(|branch| branch != self.branch.name)
+            || (wire.property("reason")).is_some_and(|reason| reason.starts_with(Order::PREFIX))
         {
             return None;
         }
@@ -85,11 +87,7 @@ impl Buildbot {
             commit,
             started: Time::from_timestamp(wire.started_at, 0)?,
             finished: Time::from_timestamp(wire.complete_at?, 0)?,
-            colour: match wire.results? {
-                0 | 1 => Colour::Green,
-                2 => Colour::Red,
-                _ => Colour::Grey,
-            },
+            colour: wire.colour()?,
             worker: wire.property("workername").map(str::to_owned),
             details: None,
         })

@@ -20,6 +20,7 @@ use crate::{
     git::Mirrors,
     github::GitHub,
     policies,
+    rebuild::Rebuilders,
     sources::Sources,
     store::Store,
     web::{self, Shared},
@@ -65,6 +66,7 @@ pub(super) async fn serve(
 ) -> Result<()> {
     let policies = policies::load(config)?;
     let github = Arc::new(GitHub::as_app(&config.github, policies.keys()).await?);
+    let rebuilders = Rebuilders::new(&config.rebuilds, &github)?;
     let webhook_secret = config.github.webhook_secret()?;
     for warning in policies
         .values()
@@ -97,7 +99,7 @@ pub(super) async fn serve(
         dry_run,
     };
     let engine = Engine::start(
-        Sources::on_github(github, Some(Arc::new(mirrors))),
+        Sources::on_github(github, Some(Arc::new(mirrors))).with_rebuilders(rebuilders),
         store.clone(),
         clock.clone(),
         policies,

@@ -10,7 +10,7 @@ use landbot_core::{
 use super::Engine;
 use crate::{
     ci::{Ci, Listing},
-    sources::{add_to_lab, has_build, is_read_from},
+    sources::{add_to_lab, has_build, is_read_from, is_rebuild},
 };
 
 /// How many builds of each builder are kept in mind.
@@ -88,7 +88,7 @@ impl Engine {
             );
             let (mut unread, mut trouble) = (None, Ok(()));
             for mut build in builds {
-                if has_build(lab, &build, &*ci) {
+                if has_build(lab, &build, &*ci) || is_rebuild(&self.known.state, &build) {
                     continue;
                 }
                 if let Err(error) = self.read_details(&*ci, policy, &mut build).await

@@ -109,6 +109,9 @@ impl Engine {
                 self.read_comments(repo).await?;
             }
         }
+        if !builds.is_empty() {
+            self.known.facts.progress.clear();
+        }
         // Builds come before branches, so that every commit that a build may hold is known.
         for repo in &builds {
             if self.read_builds(repo).await? {

@@ -80,13 +80,14 @@ impl Engine {
             Action::Label { pr, labels } => forge.label(pr, labels).await,
             Action::Close { pr } => forge.close(pr).await,
             Action::Merge(squash) => forge.merge(squash).await,
+            Action::Rebuild(job) => self.sources.rebuilders.start(job).await,
         }
     }
 
     async fn record(&mut self, key: &str, action: &Action, outcome: Outcome) -> Result<()> {
         self.store.settle(key, Some(&outcome)).await?;
         match &outcome {
-            Outcome::Refused(why) => tracing::warn!("GitHub refused to {action}: {why}"),
+            Outcome::Refused(why) => tracing::warn!("refused: {action}: {why}"),
             Outcome::Opened { pr, .. } => tracing::info!("done: {action}, as {pr}"),
             Outcome::Done | Outcome::Enqueued => tracing::info!("done: {action}"),
         }
@@ -128,6 +129,7 @@ impl Engine {
                     .all(|label| pull.has_label(Some(label)))
                     .then_some(Outcome::Done)
             }
+            Action::Rebuild(job) => Some(self.sources.rebuilders.effect_of(job).await),
             Action::Close { pr } => (!self.pull_now(pr).await?.is_open()).then_some(Outcome::Done),
             Action::Merge(squash) => match self.pull_now(&squash.pr).await? {
                 pull if pull.merge().is_some() => Some(Outcome::Done),

@@ -78,7 +78,7 @@ struct Repository {
 }
 
 #[derive(Deserialize)]
-struct Job {
+pub(crate) struct Job {
     id: u64,
     name: String,
     conclusion: Option<String>,
@@ -92,7 +92,7 @@ struct Step {
     conclusion: Option<String>,
 }
 
-pub(super) fn colour(conclusion: &str) -> Colour {
+pub(crate) fn colour(conclusion: &str) -> Colour {
     match conclusion {
         "success" => Colour::Green,
         "failure" => Colour::Red,
@@ -119,7 +119,7 @@ impl GitHub {
         Ok(self.details_of(&page.repo, &jobs, &[]).await?.failures)
     }
 
-    async fn jobs(&self, repo: &RepoName, run: u64) -> Result<Vec<Job>> {
+    pub(crate) async fn jobs(&self, repo: &RepoName, run: u64) -> Result<Vec<Job>> {
         let first = self
             .get(repo, &format!("actions/runs/{run}/jobs?per_page=100"))
             .await?;
@@ -131,7 +131,12 @@ impl GitHub {
         self.pages(repo, first, Some("jobs"), |_| true).await
     }
 
-    async fn details_of(&self, repo: &RepoName, jobs: &[Job], uses: &[Uses]) -> Result<Details> {
+    pub(crate) async fn details_of(
+        &self,
+        repo: &RepoName,
+        jobs: &[Job],
+        uses: &[Uses],
+    ) -> Result<Details> {
         let mut details = Details::default();
         for job in jobs {
             details

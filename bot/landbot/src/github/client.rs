@@ -31,13 +31,13 @@ pub struct GitHub {
     installations: BTreeMap<String, Octocrab>,
     /// Set when acting for a person and not as an App.
     token: Option<SecretString>,
-    pub(super) login: Option<Login>,
+    pub(crate) login: Option<Login>,
     cache: Mutex<HashMap<String, Reply>>,
     limited_until: Mutex<Option<Instant>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Reply {
+pub(crate) struct Reply {
     pub status: StatusCode,
     headers: HeaderMap,
     body: axum::body::Bytes,
@@ -191,12 +191,12 @@ impl GitHub {
     }
 
     /// `path` is below the repository's own.
-    pub(super) async fn get(&self, repo: &RepoName, path: &str) -> Result<Reply> {
+    pub(crate) async fn get(&self, repo: &RepoName, path: &str) -> Result<Reply> {
         self.request(repo, Method::GET, &format!("/repos/{repo}/{path}"), None)
             .await
     }
 
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &self,
         repo: &RepoName,
         method: Method,
@@ -208,7 +208,7 @@ impl GitHub {
     }
 
     /// The items of `first` and of the pages after it, while `wants_more`. `key` names the list, if it is wrapped.
-    pub(super) async fn pages<T: DeserializeOwned>(
+    pub(crate) async fn pages<T: DeserializeOwned>(
         &self,
         repo: &RepoName,
         first: Reply,
@@ -404,6 +404,6 @@ impl Reply {
 }
 
 /// Text as one value of a query.
-pub(super) fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }

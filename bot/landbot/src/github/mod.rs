@@ -8,6 +8,7 @@ mod graphql;
 mod rest;
 mod wire;
 
+pub(crate) use self::{actions::colour, client::escaped};
 pub use self::{
     actions::{Actions, RunPage},
     checks::Checks,

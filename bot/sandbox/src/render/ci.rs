@@ -99,7 +99,7 @@ impl World {
             "node_id": node_id("WFR", run.id),
             "name": run.workflow.name,
             "path": format!(".github/workflows/{}", run.workflow.file),
-            "display_title": run.commit.title(),
+            "display_title": run.title.as_deref().unwrap_or(run.commit.title()),
             "workflow_id": run.workflow.id,
             "run_number": run.number,
             "run_attempt": 1,

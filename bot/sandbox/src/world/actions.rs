@@ -148,6 +148,8 @@ pub struct Run {
     pub suite: u64,
     pub number: usize,
     pub workflow: Workflow,
+    /// What its workflow's `run-name` came to.
+    pub title: Option<String>,
     pub event: String,
     pub branch: String,
     pub commit: Commit,
@@ -216,6 +218,7 @@ impl World {
                 .count()
                 + 1,
             workflow,
+            title: None,
             event: new.event,
             branch: new.branch,
             commit,
@@ -268,6 +271,10 @@ impl World {
             ..NewRun::push(&workflow.file, &workflow.name, branch)
         };
         let run = self.start_run_by(repo, new, actor)?;
+        let title = self.run_name(repo, workflow, branch, &inputs);
+        if let Some(started) = self.repos[repo].runs.last_mut() {
+            started.title = title;
+        }
         let (repo, workflow, branch) = (
             self.repos[repo].full_name(),
             workflow.file.clone(),
@@ -281,6 +288,34 @@ impl World {
             run,
         });
         Ok(run)
+    }
+
+    /// Of GitHub's expressions, only `${{ inputs.NAME }}` is filled in.
+    fn run_name(
+        &self,
+        repo: RepoId,
+        workflow: &Workflow,
+        branch: &str,
+        inputs: &Map<String, Value>,
+    ) -> Option<String> {
+        let file = format!("refs/heads/{branch}:.github/workflows/{}", workflow.file);
+        let text = self.repos[repo]
+            .git
+            .run(&["cat-file", "blob", &file])
+            .ok()?;
+        let form = text
+            .lines()
+            .find_map(|line| line.strip_prefix("run-name:"))?;
+        Some(
+            inputs
+                .iter()
+                .fold(form.trim().to_owned(), |title, (name, value)| {
+                    title.replace(
+                        &format!("${{{{ inputs.{name} }}}}"),
+                        value.as_str().unwrap_or_default(),
+                    )
+                }),
+        )
     }
 
     fn start_job(&mut self, repo: RepoId, index: usize, name: &str) {

@@ -1,6 +1,7 @@
 //! `landbot blame`.
 
 mod build;
+mod verify;
 
 use std::{
     fmt::Write,
@@ -8,8 +9,8 @@ use std::{
 };
 
 use anyhow::Result;
-use landbot_blame::{Blame, BuildError, Circumstances, Range, Sha, Verdict};
-use landbot_core::text::one_line;
+use landbot_blame::{Blame, BuildError, Circumstances, Class, Range, Sha, Verdict};
+use landbot_core::{incident::search::Attempt, text::one_line};
 
 use super::{
     diagnose, print, print_json,
@@ -28,9 +29,23 @@ pub(super) struct Args {
     /// Where to keep the history that is fetched for a build's address [default: ~/.cache/landbot]
     #[arg(long, env = "LANDBOT_CACHE", value_name = "DIR")]
     cache: Option<PathBuf>,
+    /// Prove the culprit by running this shell command on commits of the range, in a temporary tree.
+    /// It gets the failed target in $LANDBOT_TARGET, and the tree of range N in $LANDBOT_TREE_N
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Answer {
+    #[serde(skip)]
+    error: Option<BuildError>,
+    #[serde(flatten)]
+    blame: Blame,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    rebuilds: Vec<Attempt>,
 }
 
 /// One `[PATH:]GOOD..BAD`.
@@ -78,34 +93,57 @@ impl Checkout {
 }
 
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
-    let (error, blame) = match (&args.log, args.what.as_slice()) {
-        (Some(log), ranges) => of_log(log, ranges, config).await?,
-        (None, [url]) if url.contains("://") => build::blame(url, args.cache, config).await?,
+    let answer = match (&args.log, args.what.as_slice()) {
+        _ if args.verify.as_ref().is_some_and(|it| it.trim().is_empty()) => {
+            return Err(bad_input("--verify needs a command that builds"));
+        }
+        (Some(log), ranges) => of_log(log, ranges, args.verify.as_deref(), config).await?,
+        (None, _) if args.verify.is_some() => {
+            return Err(bad_input(
+                "--verify builds from your checkouts; give the log or the build's address with --log, and then the ranges",
+            ));
+        }
+        (None, [url]) if url.contains("://") => {
+            let (error, blame) = build::blame(url, args.cache, config).await?;
+            Answer {
+                error,
+                blame,
+                rebuilds: Vec::new(),
+            }
+        }
         (None, _) => {
             return Err(bad_input(
                 "give the build's log with --log, or only the address of a build",
             ));
         }
     };
-    for warning in &blame.warnings {
+    for warning in &answer.blame.warnings {
         eprintln!("warning: {}", one_line(warning));
     }
     if args.json {
-        print_json(&blame)
+        print_json(&answer)
     } else {
-        print(&report(error.as_ref(), &blame)?)
+        print(&report(answer.error.as_ref(), &answer.blame)?)
     }
 }
 
 async fn of_log(
     log: &str,
     ranges: &[String],
+    verify: Option<&str>,
     config: &Config,
-) -> Result<(Option<BuildError>, Blame)> {
+) -> Result<Answer> {
     let checkouts = ranges
         .iter()
         .map(|text| Checkout::open(text).map_err(bad_input))
         .collect::<Result<Vec<_>>>()?;
+    let mut paths = std::collections::BTreeSet::new();
+    if let Some(twice) = checkouts.iter().find(|it| !paths.insert(&it.path)) {
+        return Err(bad_input(format!(
+            "there are two ranges for {}; give one for each repository, as PATH:GOOD..BAD",
+            twice.path
+        )));
+    }
     // One repository may stand still while another moves.
     if checkouts
         .iter()
@@ -117,8 +155,19 @@ async fn of_log(
     }
     let diagnosis = diagnose::read(log, config).await?;
     let ranges: Vec<Range<'_>> = checkouts.iter().map(Checkout::range).collect();
-    let blame = landbot_blame::blame(&diagnosis.errors, &ranges, &Circumstances::default())?;
-    Ok((diagnosis.errors.into_iter().next(), blame))
+    let mut blame = landbot_blame::blame(&diagnosis.errors, &ranges, &Circumstances::default())?;
+    let error = diagnosis.errors.into_iter().next();
+    let rebuilds = match verify.zip(error.as_ref()) {
+        Some((command, error)) if !matches!(error.class, Class::Infra | Class::None) => {
+            verify::verify(command, &checkouts, error, &mut blame).await?
+        }
+        _ => Vec::new(),
+    };
+    Ok(Answer {
+        error,
+        blame,
+        rebuilds,
+    })
 }
 
 fn report(error: Option<&BuildError>, blame: &Blame) -> Result<String> {

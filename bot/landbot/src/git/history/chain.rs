@@ -4,6 +4,7 @@ use std::{collections::HashSet, iter::successors};
 
 use git2::Commit;
 use landbot_blame::{HistoryError, Sha};
+use landbot_core::{Time, incident::search::Candidate};
 
 use super::GitHistory;
 
@@ -18,6 +19,24 @@ enum Search<'repo> {
 }
 
 impl GitHistory {
+    /// The commits after `good` up to `bad`. A checkout knows no times of pushes, so their dates stand in.
+    pub fn candidates(&self, label: &str, good: &Sha, bad: &Sha) -> anyhow::Result<Vec<Candidate>> {
+        let candidate = |commit: Commit<'_>| {
+            Ok(Candidate {
+                repo: label.to_owned(),
+                sha: commit.id().to_string().parse()?,
+                title: String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default())
+                    .into_owned(),
+                landed: Time::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
+            })
+        };
+        self.chain(good, bad)?
+            .into_iter()
+            .skip(1)
+            .map(candidate)
+            .collect()
+    }
+
     /// `good`, then each commit up to `bad`. It follows first parents wherever they lead to `good`.
     pub(super) fn chain(&self, good: &Sha, bad: &Sha) -> Result<Vec<Commit<'_>>, HistoryError> {
         let (from, to) = (self.commit(good)?, self.commit(bad)?);

@@ -1,0 +1,358 @@
+//! Gets more evidence from the operator's rebuilders, when the log names no culprit.
+
+use landbot_blame::{
+    Verdict,
+    bisect::{Outcome as Shown, Step},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Finding, Incident,
+    search::{Attempt, Candidate, Commits, Order, Rebuilt, Search},
+};
+use crate::{
+    Asked, RepoName, Span, Time, World,
+    decision::{Action, Decision, Outcome},
+    facts::Ranges,
+    policy::{Globs, Mode},
+    text::{code, count},
+};
+
+const DAY: Span = Span::hours(24);
+/// How long after its start a run may still be missing from its service's lists.
+const TO_APPEAR: Span = Span::seconds(5 * 60);
+
+/// What the operator's configuration allows. By default, nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Allowance {
+    pub offers: Vec<Offer>,
+    pub per_incident: usize,
+    pub per_day: usize,
+    /// For each rebuild, with its time in a queue.
+    pub timeout: Span,
+}
+
+/// A rebuilder, for the errors of some builders.
+#[derive(Clone, Debug)]
+pub struct Offer {
+    /// The repository whose commits start them.
+    pub repo: RepoName,
+    pub builders: Globs,
+    /// Without this, a rebuild takes every other repository at its latest.
+    pub pins_others: bool,
+}
+
+impl Offer {
+    pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
+        self.repo == *repo && self.builders.matches(builder)
+    }
+}
+
+/// An order, and the builder whose failure it is to repeat.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Job {
+    pub repo: RepoName,
+    pub branch: String,
+    pub builder: String,
+    pub order: Order,
+}
+
+#[derive(Clone, Debug)]
+pub enum Progress {
+    /// The rebuilder cannot be read just now.
+    Unknown,
+    Absent,
+    /// Or queued. With its page, once it has one.
+    Running(Option<String>),
+    Ended(Rebuilt),
+}
+
+/// An incident's rebuilds, which go one at a time.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rebuilds {
+    home: RepoName,
+    builder: String,
+    step: String,
+    /// As they were at the first rebuild, so that every result keeps its place.
+    ranges: Ranges,
+    /// When each was asked for.
+    asked: Vec<Time>,
+    pub attempts: Vec<Attempt>,
+    running: Option<Running>,
+    /// Why there will be no more, although the planner would go on.
+    stopped: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Running {
+    job: Job,
+    sent: Option<Time>,
+    url: Option<String>,
+}
+
+impl Rebuilds {
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// The pages of the runs so far.
+    pub fn urls(&self) -> impl Iterator<Item = &String> {
+        let ended = self.attempts.iter().flat_map(|attempt| &attempt.url);
+        ended.chain(self.running.iter().flat_map(|running| &running.url))
+    }
+}
+
+/// Reads the rebuild under way, amends the log's finding with all results, and asks for the next.
+pub(super) fn pursue(
+    world: World<'_>,
+    incident: &mut Incident,
+    decision: &mut Decision,
+) -> Asked<()> {
+    let Some(mut finding) = incident.finding.clone() else {
+        return Ok(());
+    };
+    let mut rebuilds = match incident.rebuilds.take() {
+        Some(rebuilds) => rebuilds,
+        None => match begin(world, incident, &finding)? {
+            Some(rebuilds) => rebuilds,
+            None => return Ok(()),
+        },
+    };
+    follow(world, incident, &mut rebuilds)?;
+    let attempts = rebuilds.attempts.clone();
+    let search = search(world, &rebuilds.ranges, &attempts)?;
+    let is_log_sure = finding.verdict == Verdict::Culprit
+        && (finding.suspects.first()).is_some_and(|top| !search.contradicts(top));
+    match search.next(&finding.suspects) {
+        Step::Culprit(index) => {
+            let ranges = finding.ranges.clone();
+            let mut confirmed = finding.clone();
+            search.confirm(index, &mut confirmed);
+            if is_within(world, &confirmed, &ranges)? {
+                finding = confirmed;
+            } else {
+                let why = "the commit that they single out is cleared by the builders' own builds";
+                search.give_up(why, &mut finding);
+            }
+        }
+        // Later builds have narrowed the range enough for the log alone.
+        _ if is_log_sure => {}
+        Step::Unsure(doubt) => search.give_up(&doubt.to_string(), &mut finding),
+        Step::Build(revision) => {
+            if rebuilds.running.is_none() && rebuilds.stopped.is_none() {
+                start(world, incident, &mut rebuilds, search.commits_at(revision))?;
+            }
+            match &rebuilds.stopped {
+                Some(why) => search.give_up(why, &mut finding),
+                None => wait(world, &rebuilds, &mut finding, decision)?,
+            }
+        }
+    }
+    incident.finding = Some(finding);
+    incident.rebuilds = Some(rebuilds);
+    Ok(())
+}
+
+fn allowance(world: World<'_>) -> Asked<&Allowance> {
+    world.facts.allowance.get(&())
+}
+
+fn offer<'a>(world: World<'a>, repo: &RepoName, builder: &str) -> Asked<Option<&'a Offer>> {
+    let mut offers = allowance(world)?.offers.iter();
+    Ok(offers.find(|offer| offer.covers(repo, builder)))
+}
+
+fn begin(world: World<'_>, incident: &Incident, finding: &Finding) -> Asked<Option<Rebuilds>> {
+    if finding.verdict == Verdict::Culprit || finding.ranges.values().all(|(good, bad)| good == bad)
+    {
+        return Ok(None);
+    }
+    for streak in [incident.lead()].into_iter().chain(&incident.streaks) {
+        if world.policy(&streak.home).revert.mode > Mode::Observe
+            && offer(world, &streak.home, streak.builder())?.is_some()
+        {
+            let mut ranges = finding.ranges.clone();
+            ranges.retain(|repo, _| streak.first.revisions.contains_key(repo));
+            return Ok(Some(Rebuilds {
+                home: streak.home.clone(),
+                builder: streak.builder().to_owned(),
+                step: streak.step.clone(),
+                ranges,
+                asked: Vec::new(),
+                attempts: Vec::new(),
+                running: None,
+                stopped: None,
+            }));
+        }
+    }
+    Ok(None)
+}
+
+/// Every candidate comes from a watched branch, so nothing else is ever built.
+fn search<'a>(world: World<'_>, ranges: &Ranges, attempts: &'a [Attempt]) -> Asked<Search<'a>> {
+    let (mut base, mut lines) = (Commits::new(), Vec::new());
+    for (repo, (good, bad)) in ranges {
+        let mainline = world.mainline(repo)?;
+        let mut line = Vec::new();
+        for commit in (mainline.after(good).iter()).take_while(|it| mainline.holds(bad, &it.sha)) {
+            line.push(Candidate {
+                repo: repo.to_string(),
+                sha: commit.sha.clone(),
+                title: commit.title().to_owned(),
+                landed: (world.landed_at(&repo.commit(&commit.sha))?).unwrap_or(commit.dated),
+            });
+        }
+        base.insert(repo.to_string(), good.clone());
+        lines.push(line);
+    }
+    Ok(Search::new(base, lines, attempts))
+}
+
+/// Whether the culprit of `finding` is in `ranges`.
+fn is_within(world: World<'_>, finding: &Finding, ranges: &Ranges) -> Asked<bool> {
+    let Some(culprit) = finding.suspects.first().and_then(super::commit_of) else {
+        return Ok(false);
+    };
+    let mainline = world.mainline(&culprit.repo)?;
+    Ok(ranges.get(&culprit.repo).is_some_and(|(good, bad)| {
+        mainline.holds(bad, &culprit.sha) && !mainline.holds(good, &culprit.sha)
+    }))
+}
+
+/// Ends the rebuild under way, if it has a result or never will.
+fn follow(world: World<'_>, incident: &Incident, rebuilds: &mut Rebuilds) -> Asked<()> {
+    let Some(mut running) = rebuilds.running.take() else {
+        return Ok(());
+    };
+    let (order, timeout) = (&running.job.order, allowance(world)?.timeout);
+    let progress = match world.state.outcomes.get(&order.name) {
+        None => &Progress::Unknown,
+        Some(Outcome::Refused(why)) => {
+            rebuilds.stopped = Some(format!("the rebuilder refused ({})", code(why)));
+            return Ok(());
+        }
+        Some(_) => {
+            running.sent.get_or_insert(world.now);
+            world.facts.progress.get(&running.job)?
+        }
+    };
+    rebuilds.stopped = match progress {
+        Progress::Ended(rebuilt) => {
+            let mut attempt = rebuilt.attempt(order, &incident.signature, Some(&rebuilds.step));
+            let obstacle = obstacle(world, rebuilds)?;
+            if obstacle.is_some() {
+                attempt.outcome = Shown::Inconclusive;
+            }
+            rebuilds.attempts.push(attempt);
+            obstacle
+        }
+        Progress::Absent
+            if running
+                .sent
+                .is_some_and(|sent| sent + TO_APPEAR <= world.now) =>
+        {
+            Some("the rebuild that I asked for is nowhere to be found".to_owned())
+        }
+        _ if order.asked + timeout <= world.now => {
+            Some(format!("a rebuild did not end within {timeout}"))
+        }
+        _ => {
+            if let Progress::Running(url) = progress {
+                running.url.clone_from(url);
+            }
+            rebuilds.running = Some(running);
+            None
+        }
+    };
+    Ok(())
+}
+
+/// Why a rebuild that ends now would not be one of the commits that it was meant to be of.
+fn obstacle(world: World<'_>, rebuilds: &Rebuilds) -> Asked<Option<String>> {
+    let Some(offer) = offer(world, &rebuilds.home, &rebuilds.builder)? else {
+        return Ok(Some("the rebuilder is no longer configured".to_owned()));
+    };
+    for (repo, (good, bad)) in &rebuilds.ranges {
+        let mainline = world.mainline(repo)?;
+        if !mainline.holds(bad, good) {
+            return Ok(Some(format!(
+                "the range is no longer on the branch of {repo}"
+            )));
+        }
+        if !offer.pins_others && *repo != rebuilds.home && mainline.tip() != Some(good) {
+            return Ok(Some(format!(
+                "the rebuilder can only take {repo} at its latest, and that has moved since the last good build"
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn over_budget(world: World<'_>, rebuilds: &Rebuilds) -> Asked<Option<String>> {
+    let allowance = allowance(world)?;
+    let all = (world.state.incidents.values()).filter_map(|incident| incident.rebuilds.as_ref());
+    let today = all
+        .flat_map(|it| &it.asked)
+        .filter(|&&asked| asked + DAY > world.now);
+    let spent = |limit, per| {
+        Some(format!(
+            "the budget of {} {per} is spent",
+            count(limit, "rebuild")
+        ))
+    };
+    Ok(if rebuilds.asked.len() >= allowance.per_incident {
+        spent(allowance.per_incident, "for one error")
+    } else if today.count() >= allowance.per_day {
+        spent(allowance.per_day, "a day")
+    } else {
+        None
+    })
+}
+
+fn start(
+    world: World<'_>,
+    incident: &Incident,
+    rebuilds: &mut Rebuilds,
+    commits: Commits,
+) -> Asked<()> {
+    rebuilds.stopped = obstacle(world, rebuilds)?.or(over_budget(world, rebuilds)?);
+    if rebuilds.stopped.is_none() {
+        rebuilds.asked.push(world.now);
+        let label = format!("{}-{}", incident.id, rebuilds.asked.len());
+        rebuilds.running = Some(Running {
+            job: Job {
+                repo: rebuilds.home.clone(),
+                branch: world.watched_branch(&rebuilds.home).name,
+                builder: rebuilds.builder.clone(),
+                order: Order::new(&label, commits, &incident.error, world.now),
+            },
+            sent: None,
+            url: None,
+        });
+    }
+    Ok(())
+}
+
+fn wait(
+    world: World<'_>,
+    rebuilds: &Rebuilds,
+    finding: &mut Finding,
+    decision: &mut Decision,
+) -> Asked<()> {
+    let Some(Running { job, url, .. }) = &rebuilds.running else {
+        return Ok(());
+    };
+    decision.intend(job.order.name.clone(), Action::Rebuild(job.clone()));
+    decision.wake_at(job.order.asked + allowance(world)?.timeout);
+    if finding.verdict == Verdict::Culprit {
+        finding.verdict = Verdict::Suspects;
+        finding.explanation = vec!["A rebuild contradicts the log.".to_owned()];
+    }
+    let page = url
+        .as_ref()
+        .map(|url| format!(" ({url})"))
+        .unwrap_or_default();
+    let news = format!("Rebuild {} is under way{page}.", rebuilds.asked.len());
+    finding.explanation.insert(0, news);
+    Ok(())
+}

@@ -1,0 +1,285 @@
+//! A search for the culprit by rebuilding, over the ranges of one repository or of several.
+
+use std::collections::BTreeMap;
+
+use landbot_blame::{
+    BuildError, Class, Evidence, EvidenceKind, Signature, Suspect, Verdict,
+    bisect::{self, Doubt, Outcome, Revision, Step, Trial},
+};
+use serde::{Deserialize, Serialize};
+
+use super::Finding;
+use crate::{
+    Sha, Time,
+    build::{Colour, Details},
+    text::count,
+};
+
+/// A commit of each repository, by the label that its suspects have.
+pub type Commits = BTreeMap<String, Sha>;
+
+/// One rebuild to make.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Order {
+    /// No other rebuild has this name, so the run can be found again by it.
+    pub name: String,
+    pub commits: Commits,
+    pub class: Class,
+    /// Without one, everything is built.
+    pub target: Option<String>,
+    pub asked: Time,
+}
+
+impl Order {
+    /// How each name starts.
+    pub const PREFIX: &str = "landbot-rebuild-";
+
+    pub fn new(label: &str, commits: Commits, error: &BuildError, now: Time) -> Self {
+        // A target is log text, and someone else's script may make a shell word or an option of it.
+        let is_plain = |target: &String| {
+            target.starts_with(|c: char| c.is_ascii_alphanumeric() || "_./".contains(c))
+                && target
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_./+-:@".contains(c))
+        };
+        Self {
+            name: format!("{}{label}-{}", Self::PREFIX, now.timestamp()),
+            commits,
+            class: error.class,
+            // What a configure error names cannot be built, and may not exist before the culprit.
+            target: (error.target.clone())
+                .filter(|target| error.class != Class::Configure && is_plain(target)),
+            asked: now,
+        }
+    }
+}
+
+/// A rebuild that has ended.
+#[derive(Clone, Debug)]
+pub struct Rebuilt {
+    pub url: Option<String>,
+    pub colour: Colour,
+    pub details: Details,
+}
+
+impl Rebuilt {
+    /// `step` is where the first build failed. A rebuild that passed it may fail later for any reason.
+    pub fn attempt(&self, order: &Order, signature: &Signature, step: Option<&str>) -> Attempt {
+        let mut errors = self.details.failures.iter().flat_map(|it| &it.errors);
+        let mut passed = self.details.passed_steps.iter();
+        let outcome = match self.colour {
+            Colour::Grey => Outcome::Inconclusive,
+            _ if errors.any(|error| error.signature() == *signature) => Outcome::Fails,
+            Colour::Green => Outcome::Passes,
+            Colour::Red if passed.any(|name| Some(name.as_str()) == step) => Outcome::Passes,
+            Colour::Red => Outcome::Inconclusive,
+        };
+        Attempt {
+            commits: order.commits.clone(),
+            outcome,
+            url: self.url.clone(),
+        }
+    }
+}
+
+/// What one rebuild showed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub commits: Commits,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub repo: String,
+    pub sha: Sha,
+    pub title: String,
+    pub landed: Time,
+}
+
+/// The commits of every range in the order that they landed. So each rebuild pairs commits that once
+/// were the tips together, and of two that collide the later one fails first.
+pub struct Search<'a> {
+    base: Commits,
+    line: Vec<Candidate>,
+    attempts: &'a [Attempt],
+}
+
+impl<'a> Search<'a> {
+    /// `base` has the good commits, and each of `ranges` is oldest first.
+    pub fn new(base: Commits, mut ranges: Vec<Vec<Candidate>>, attempts: &'a [Attempt]) -> Self {
+        for range in &mut ranges {
+            // Whatever its date says, no commit landed before its parent.
+            let mut latest = Time::MIN_UTC;
+            for candidate in range {
+                latest = latest.max(candidate.landed);
+                candidate.landed = latest;
+            }
+        }
+        let mut line = ranges.concat();
+        line.sort_by_key(|candidate| candidate.landed);
+        Self {
+            base,
+            line,
+            attempts,
+        }
+    }
+
+    /// The newest commit that `revision` holds. `None` for the base.
+    pub fn candidate(&self, revision: Revision) -> Option<&Candidate> {
+        match revision {
+            Revision::Base => None,
+            Revision::Commit(index) => self.line.get(index),
+        }
+    }
+
+    pub fn commits_at(&self, revision: Revision) -> Commits {
+        let held = (0..self.line.len()).filter(|&index| Revision::Commit(index) <= revision);
+        let mut commits = self.base.clone();
+        commits.extend(held.map(|at| (self.line[at].repo.clone(), self.line[at].sha.clone())));
+        commits
+    }
+
+    /// `suspects` are the log's, best first.
+    pub fn next(&self, suspects: &[Suspect]) -> Step {
+        let mut scores = vec![0.0; self.line.len()];
+        for (rank, suspect) in (1_u32..).zip(suspects) {
+            if let Some(index) = self.index_of(suspect) {
+                // The fraction keeps the log's order among equal scores.
+                scores[index] = f64::from(suspect.score) + 0.5 / f64::from(rank);
+            }
+        }
+        let trials: Vec<Trial> = self.trials().map(|(trial, _)| trial).collect();
+        match bisect::plan(&scores, &trials) {
+            Step::Culprit(index)
+                if suspects.first().and_then(|it| self.index_of(it)) != Some(index) =>
+            {
+                self.double_check(index, &trials)
+            }
+            step => step,
+        }
+    }
+
+    /// A bisection builds nothing twice, so noise would lead it to some commit all the same. Where
+    /// the log does not agree, what is left of the planner's allowance repeats the deciding builds.
+    fn double_check(&self, index: usize, trials: &[Trial]) -> Step {
+        let deciding = [Revision::Commit(index), parent(index)];
+        let of_deciding = || trials.iter().filter(|it| deciding.contains(&it.revision));
+        if of_deciding().any(|trial| trial.outcome == Outcome::Inconclusive) {
+            return Step::Unsure(Doubt::Inconclusive);
+        }
+        let allowance = self.line.len().next_power_of_two().ilog2() as usize + 2;
+        let spent = (trials.iter()).filter(|trial| trial.outcome != Outcome::Inconclusive);
+        let is_single = |trial: &&Trial| of_deciding().filter(|other| other == trial).count() == 1;
+        match of_deciding().rfind(is_single) {
+            Some(trial) if spent.count() < allowance => Step::Build(trial.revision),
+            _ => Step::Culprit(index),
+        }
+    }
+
+    /// Makes the commit at `index`, which the rebuilds single out, the culprit.
+    pub fn confirm(&self, index: usize, finding: &mut Finding) {
+        let culprit = &self.line[index];
+        let link = |revision| {
+            let (_, attempt) = self.trials().find(|(it, _)| it.revision == revision)?;
+            Some(format!(" ({})", attempt.url.as_ref()?))
+        };
+        let mut evidence = vec![Evidence {
+            kind: EvidenceKind::Rebuilt,
+            text: format!(
+                "Confirmed by rebuilds: this commit fails with the same error{}, and its parent passes{}.",
+                link(Revision::Commit(index)).unwrap_or_default(),
+                link(parent(index)).unwrap_or_default()
+            ),
+        }];
+        let short = culprit.sha.short();
+        let summary = format!(
+            "{} show that the error starts at {short}.",
+            count(self.attempts.len(), "rebuild")
+        );
+        match finding.suspects.first() {
+            Some(top) if self.index_of(top) != Some(index) => {
+                let overruled = format!("The log pointed to {}.", top.sha.short());
+                finding.explanation = vec![summary, overruled];
+            }
+            // The log's own account may name the other side of a collision.
+            _ if finding.verdict == Verdict::Culprit => finding.explanation.insert(0, summary),
+            _ => finding.explanation = vec![summary],
+        }
+        let own = (finding.suspects.drain(..)).filter(|it| self.index_of(it) == Some(index));
+        evidence.extend(own.flat_map(|suspect| suspect.evidence));
+        finding.verdict = Verdict::Culprit;
+        finding.suspects = vec![Suspect {
+            repo: culprit.repo.clone(),
+            sha: culprit.sha.clone(),
+            title: culprit.title.clone(),
+            score: 100,
+            evidence,
+        }];
+    }
+
+    /// Leaves no culprit, says `why`, and drops the suspects that the rebuilds so far have cleared.
+    pub fn give_up(&self, why: &str, finding: &mut Finding) {
+        let mut lines = vec![match self.attempts.len() {
+            0 => format!("Nothing was rebuilt: {why}."),
+            made => format!("Unsure after {}: {why}.", count(made, "rebuild")),
+        }];
+        // A pass clears a commit only if the rebuilder can show the error at all.
+        let passed = self.revisions_that(Outcome::Passes).max();
+        let failed = self.revisions_that(Outcome::Fails).min();
+        if let Some(last) = failed.and_then(|it| self.candidate(it))
+            && passed < failed
+        {
+            finding.suspects.retain(|it| !self.contradicts(it));
+            lines.push(format!("The error is there by {}.", last.sha.short()));
+        }
+        if finding.verdict != Verdict::Culprit {
+            lines.append(&mut finding.explanation);
+        }
+        finding.explanation = lines;
+        finding.verdict = if finding.suspects.is_empty() {
+            Verdict::None
+        } else {
+            Verdict::Suspects
+        };
+    }
+
+    /// Whether a rebuild passed with `suspect`, or failed without it.
+    pub fn contradicts(&self, suspect: &Suspect) -> bool {
+        self.index_of(suspect)
+            .map(Revision::Commit)
+            .is_some_and(|at| {
+                self.revisions_that(Outcome::Passes).any(|it| it >= at)
+                    || self.revisions_that(Outcome::Fails).any(|it| it < at)
+            })
+    }
+
+    fn index_of(&self, suspect: &Suspect) -> Option<usize> {
+        (self.line.iter()).position(|it| it.repo == suspect.repo && it.sha == suspect.sha)
+    }
+
+    fn revisions_that(&self, outcome: Outcome) -> impl Iterator<Item = Revision> {
+        self.trials()
+            .filter(move |(trial, _)| trial.outcome == outcome)
+            .map(|(trial, _)| trial.revision)
+    }
+
+    fn trials(&self) -> impl Iterator<Item = (Trial, &Attempt)> {
+        self.attempts.iter().filter_map(|attempt| {
+            let is_held = |it: &Candidate| attempt.commits.get(&it.repo) == Some(&it.sha);
+            let revision =
+                (self.line.iter().rposition(is_held)).map_or(Revision::Base, Revision::Commit);
+            let outcome = attempt.outcome;
+            (self.commits_at(revision) == attempt.commits)
+                .then_some((Trial { revision, outcome }, attempt))
+        })
+    }
+}
+
+fn parent(index: usize) -> Revision {
+    index
+        .checked_sub(1)
+        .map_or(Revision::Base, Revision::Commit)
+}

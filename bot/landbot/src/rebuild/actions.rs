@@ -1,0 +1,131 @@
+//! Rebuilds in a GitHub Actions workflow like `deploy/rebuild.yml`.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use http::Method;
+use landbot_core::{
+    Span,
+    build::{Colour, Details},
+    incident::{
+        rebuild::{Job, Progress},
+        search::{Order, Rebuilt},
+    },
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Rebuilder;
+use crate::{
+    forge::Refusal,
+    github::{GitHub, colour, escaped},
+};
+
+/// How far this machine's clock may be ahead of GitHub's.
+const DRIFT: Span = Span::hours(1);
+
+pub(super) struct Dispatch<'a> {
+    pub github: Arc<GitHub>,
+    pub workflow: String,
+    pub job: &'a Job,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    id: u64,
+    display_title: String,
+    actor: Option<Actor>,
+    conclusion: Option<String>,
+    html_url: String,
+}
+
+#[derive(Deserialize)]
+struct Actor {
+    login: landbot_core::Login,
+}
+
+impl Dispatch<'_> {
+    fn path(&self, rest: &str) -> String {
+        format!("actions/workflows/{}/{rest}", escaped(&self.workflow))
+    }
+
+    /// Whoever may dispatch the workflow can give a run any name, so only landbot's own runs count.
+    async fn find(&self, order: &Order) -> Result<Option<Run>> {
+        let since = DRIFT.before(order.asked).format(">=%Y-%m-%dT%H:%M:%SZ");
+        let query = format!(
+            "runs?per_page=100&event=workflow_dispatch&created={}",
+            escaped(&since.to_string())
+        );
+        let is_it = |run: &Run| {
+            run.display_title == order.name
+                && run.actor.as_ref().map(|it| &it.login) == self.github.login.as_ref()
+        };
+        let (github, repo) = (&self.github, &self.job.repo);
+        let first = github.get(repo, &self.path(&query)).await?;
+        let lacks_it = |runs: &[Run]| !runs.iter().any(is_it);
+        let runs = github
+            .pages(repo, first, Some("workflow_runs"), lacks_it)
+            .await?;
+        Ok(runs.into_iter().find(is_it))
+    }
+}
+
+#[async_trait]
+impl Rebuilder for Dispatch<'_> {
+    async fn start(&self, order: &Order) -> Result<Result<(), Refusal>> {
+        let Job {
+            repo,
+            branch,
+            builder,
+            ..
+        } = self.job;
+        let mut others = order.commits.clone();
+        let commit = others.remove(&repo.to_string());
+        let others: Vec<String> = others
+            .iter()
+            .map(|(repo, sha)| format!("{repo}={sha}"))
+            .collect();
+        // GitHub dispatches on a branch only, so the commit is an input.
+        let body = json!({"ref": branch, "inputs": {
+            "name": order.name,
+            "builder": builder,
+            "commit": commit,
+            "others": others.join(" "),
+            "class": order.class,
+            "target": order.target.as_deref().unwrap_or_default(),
+        }});
+        let path = self.path("dispatches");
+        let reply = self.github.write(repo, Method::POST, &path, &body).await?;
+        match reply.refusal() {
+            Some(why) => Ok(Err(Refusal(format!("{}: {why}", self.workflow)))),
+            None if reply.status.is_success() => Ok(Ok(())),
+            None => reply.json::<Value>().map(|_| Ok(())),
+        }
+    }
+
+    async fn progress(&self, order: &Order) -> Result<Progress> {
+        let Some(run) = self.find(order).await? else {
+            return Ok(Progress::Absent);
+        };
+        let url = Some(run.html_url);
+        let Some(colour) = run.conclusion.as_deref().map(colour) else {
+            return Ok(Progress::Running(url));
+        };
+        let mut details = Details::default();
+        if colour == Colour::Red {
+            let jobs = self.github.jobs(&self.job.repo, run.id).await?;
+            // Its steps are not the failing workflow's, whatever their names, so a pass of one says nothing.
+            details.failures = self
+                .github
+                .details_of(&self.job.repo, &jobs, &[])
+                .await?
+                .failures;
+        }
+        Ok(Progress::Ended(Rebuilt {
+            url,
+            colour,
+            details,
+        }))
+    }
+}

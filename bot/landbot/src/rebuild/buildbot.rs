@@ -1,0 +1,220 @@
+//! Rebuilds on the failing builder itself, through a Buildbot master's force scheduler.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use anyhow::{Result, anyhow, ensure};
+use async_trait::async_trait;
+use http::header::{COOKIE, SET_COOKIE};
+use landbot_core::{
+    Sha, Span,
+    build::{Colour, Details},
+    incident::{
+        rebuild::{Job, Progress},
+        search::{Order, Rebuilt},
+    },
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Rebuilder;
+use crate::{
+    buildbot::Master, config::BuildbotRebuilder, failure::root_cause, forge::Refusal,
+    github::escaped,
+};
+
+/// How far this machine's clock may be ahead of the master's.
+const DRIFT: Span = Span::hours(1);
+
+pub(super) struct Lab {
+    config: BuildbotRebuilder,
+    password: SecretString,
+    master: Master,
+    /// It follows no redirect, so the password and the cookie go to the configured address alone.
+    http: reqwest::Client,
+}
+
+pub(super) struct Force<'a> {
+    pub lab: Arc<Lab>,
+    pub job: &'a Job,
+}
+
+impl Lab {
+    pub fn new(config: &BuildbotRebuilder) -> Result<Self> {
+        Ok(Self {
+            config: config.clone(),
+            password: config.password()?,
+            master: Master::new(config.url.as_str())?,
+            http: reqwest::Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .timeout(Duration::from_secs(60))
+                .build()?,
+        })
+    }
+
+    fn scheduler_path(&self) -> String {
+        format!(
+            "forceschedulers/{}",
+            escaped(&self.config.scheduler).replace('+', "%20")
+        )
+    }
+
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
+        let url = self.master.url();
+        let response = request.send().await;
+        let response = response
+            .map_err(|error| anyhow!("cannot reach Buildbot at {url}: {}", root_cause(error)))?;
+        let status = response.status();
+        ensure!(
+            !status.is_server_error(),
+            "Buildbot at {url} answered {status}"
+        );
+        Ok(response)
+    }
+
+    /// The control API ignores a password, and wants the session's cookie.
+    async fn log_in(&self) -> Result<Result<String, Refusal>> {
+        let request = self.http.get(format!("{}/auth/login", self.master.url()));
+        let request = request.basic_auth(&self.config.user, Some(self.password.expose_secret()));
+        let response = self.send(request).await?;
+        // The session is set again once it holds the user, and the last word counts.
+        let cookies: BTreeMap<&str, &str> = (response.headers().get_all(SET_COOKIE).iter())
+            .filter_map(|cookie| cookie.to_str().ok()?.split(';').next()?.split_once('='))
+            .collect();
+        if response.status().is_client_error() || cookies.is_empty() {
+            return Ok(Err(Refusal("Buildbot did not accept the login".to_owned())));
+        }
+        let pairs = cookies
+            .iter()
+            .map(|(name, value)| format!("{name}={value}"));
+        Ok(Ok(pairs.collect::<Vec<_>>().join("; ")))
+    }
+
+    /// A scheduler drops what it has no field for. It would then build the tip, or make a build that
+    /// passes for one of the branch.
+    async fn unfit(&self) -> Result<Option<Refusal>> {
+        let found: Vec<Value> = self
+            .master
+            .list(&self.scheduler_path(), "forceschedulers")
+            .await?;
+        let name = &self.config.scheduler;
+        let Some(scheduler) = found.first() else {
+            return Ok(Some(Refusal(format!(
+                "Buildbot has no force scheduler {name}"
+            ))));
+        };
+        let needed = ["reason", "revision"].into_iter();
+        let mut needed = needed.chain(self.config.target_property.as_deref());
+        let missing = needed.find(|field| !has_field(&scheduler["all_fields"], field));
+        Ok(missing.map(|field| Refusal(format!("the force scheduler {name} takes no {field}"))))
+    }
+}
+
+fn has_field(fields: &Value, name: &str) -> bool {
+    fields.as_array().into_iter().flatten().any(|field| {
+        (field["fullName"] == name && field["type"] != "fixed") || has_field(&field["fields"], name)
+    })
+}
+
+impl Force<'_> {
+    fn commit<'a>(&self, order: &'a Order) -> Option<&'a Sha> {
+        order.commits.get(&self.job.repo.to_string())
+    }
+}
+
+#[async_trait]
+impl Rebuilder for Force<'_> {
+    async fn start(&self, order: &Order) -> Result<Result<(), Refusal>> {
+        let lab = &self.lab;
+        if let Some(refusal) = lab.unfit().await? {
+            return Ok(Err(refusal));
+        }
+        let builders = lab.master.builders().await?;
+        let Some((builder, _)) = builders.iter().find(|(_, name)| **name == self.job.builder)
+        else {
+            return Ok(Err(Refusal(format!(
+                "Buildbot has no builder {}",
+                self.job.builder
+            ))));
+        };
+        let cookie = match lab.log_in().await? {
+            Ok(cookie) => cookie,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let mut params = json!({
+            "builderid": builder.to_string(),
+            "branch": self.job.branch,
+            "revision": self.commit(order),
+            "reason": order.name,
+        });
+        if let Some((property, target)) = lab
+            .config
+            .target_property
+            .as_ref()
+            .zip(order.target.as_ref())
+        {
+            params[property] = json!(target);
+        }
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "force", "params": params});
+        let request = lab.http.post(format!(
+            "{}/api/v2/{}",
+            lab.master.url(),
+            lab.scheduler_path()
+        ));
+        let response = lab.send(request.header(COOKIE, cookie).json(&call)).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(Ok(()));
+        }
+        let reply: Value = response.json().await.unwrap_or_default();
+        let why = &reply["error"]["message"];
+        Ok(Err(Refusal(format!("Buildbot answered {status}: {why}"))))
+    }
+
+    async fn progress(&self, order: &Order) -> Result<Progress> {
+        #[derive(Deserialize)]
+        struct Buildset {
+            bsid: u64,
+        }
+        #[derive(Deserialize)]
+        struct Request {
+            buildrequestid: u64,
+            complete: bool,
+        }
+        let master = &self.lab.master;
+        // The first of that name, because a person's rebuild of it may repeat the reason.
+        let path = format!(
+            "buildsets?reason__contains={}&submitted_at__ge={}&order=bsid&limit=1",
+            escaped(&order.name),
+            DRIFT.before(order.asked).timestamp()
+        );
+        let Some(Buildset { bsid }) = master.list(&path, "buildsets").await?.pop() else {
+            return Ok(Progress::Absent);
+        };
+        let path = format!("buildrequests?buildsetid={bsid}");
+        let Some(request) = master.list::<Request>(&path, "buildrequests").await?.pop() else {
+            return Ok(Progress::Running(None));
+        };
+        let build = master.last_build_for(request.buildrequestid).await?;
+        let url = build.as_ref().map(|build| master.page_url(build));
+        if !request.complete || build.as_ref().is_some_and(|build| build.colour().is_none()) {
+            return Ok(Progress::Running(url));
+        }
+        // A request that was cancelled, or collapsed into another, leaves no build.
+        let build =
+            build.filter(|build| build.property("revision") == self.commit(order).map(Sha::as_str));
+        let colour = build
+            .as_ref()
+            .and_then(|build| build.colour())
+            .unwrap_or(Colour::Grey);
+        let details = match build {
+            Some(build) if colour == Colour::Red => master.details(build.buildid, &[]).await?,
+            _ => Details::default(),
+        };
+        Ok(Progress::Ended(Rebuilt {
+            url,
+            colour,
+            details,
+        }))
+    }
+}

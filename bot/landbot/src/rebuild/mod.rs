@@ -1,0 +1,128 @@
+//! Builds old commits again: one trait over a local command, Actions, and Buildbot's force scheduler.
+
+mod actions;
+mod buildbot;
+mod local;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use landbot_core::{
+    decision::Outcome,
+    incident::{
+        rebuild::{Allowance, Job, Offer, Progress},
+        search::Order,
+    },
+};
+
+pub use self::local::Local;
+use self::{actions::Dispatch, buildbot::Force};
+use crate::{config::RebuildsConfig, forge::Refusal, github::GitHub};
+
+#[async_trait]
+pub trait Rebuilder: Send + Sync {
+    /// After an error it may have started or not.
+    async fn start(&self, order: &Order) -> Result<Result<(), Refusal>>;
+    /// Finds the rebuild by the order's name alone, so that a lost answer or a restart costs nothing.
+    async fn progress(&self, order: &Order) -> Result<Progress>;
+}
+
+/// Makes the rebuilder for the builder and branch of a job.
+type Connect = Box<dyn for<'a> Fn(&'a Job) -> Box<dyn Rebuilder + 'a> + Send + Sync>;
+
+/// The rebuilders that the operator's configuration names. A local one is never among them.
+#[derive(Default)]
+pub struct Rebuilders {
+    allowance: Allowance,
+    /// One for each of the allowance's offers.
+    connects: Vec<Connect>,
+}
+
+impl Rebuilders {
+    pub fn new(config: &RebuildsConfig, github: &Arc<GitHub>) -> Result<Self> {
+        let (mut offers, mut connects) = (Vec::new(), Vec::<Connect>::new());
+        for named in &config.actions {
+            offers.push(Offer {
+                repo: named.repo.clone(),
+                builders: named.builders.clone(),
+                pins_others: true,
+            });
+            let (github, workflow) = (github.clone(), named.workflow.clone());
+            connects.push(Box::new(move |job| {
+                Box::new(Dispatch {
+                    github: github.clone(),
+                    workflow: workflow.clone(),
+                    job,
+                })
+            }));
+        }
+        for named in &config.buildbot {
+            offers.push(Offer {
+                repo: named.repo.clone(),
+                builders: named.builders.clone(),
+                pins_others: false,
+            });
+            let lab = Arc::new(buildbot::Lab::new(named)?);
+            connects.push(Box::new(move |job| {
+                Box::new(Force {
+                    lab: lab.clone(),
+                    job,
+                })
+            }));
+        }
+        let allowance = Allowance {
+            offers,
+            per_incident: config.per_incident,
+            per_day: config.per_day,
+            timeout: config.timeout,
+        };
+        Ok(Self {
+            allowance,
+            connects,
+        })
+    }
+
+    pub fn allowance(&self) -> Allowance {
+        self.allowance.clone()
+    }
+
+    fn of<'a>(&self, job: &'a Job) -> Option<Box<dyn Rebuilder + 'a>> {
+        let mut all = self.allowance.offers.iter().zip(&self.connects);
+        let (_, connect) = all.find(|(offer, _)| offer.covers(&job.repo, &job.builder))?;
+        Some(connect(job))
+    }
+
+    pub async fn start(&self, job: &Job) -> Result<Outcome> {
+        let Some(rebuilder) = self.of(job) else {
+            return Ok(Outcome::Refused("it is no longer configured".to_owned()));
+        };
+        Ok(match rebuilder.start(&job.order).await? {
+            Ok(()) => Outcome::Done,
+            Err(refusal) => Outcome::Refused(refusal.0),
+        })
+    }
+
+    /// It never fails, or a rebuilder that is down would hold its incident past the timeout.
+    pub async fn progress(&self, job: &Job) -> Progress {
+        let Some(rebuilder) = self.of(job) else {
+            return Progress::Absent;
+        };
+        rebuilder
+            .progress(&job.order)
+            .await
+            .unwrap_or_else(|error| {
+                tracing::warn!("cannot read {}: {error:#}", job.order.name);
+                Progress::Unknown
+            })
+    }
+
+    /// What became of a start whose answer was lost. A run may be listed late, so that seeing none
+    /// is no reason to start it again: the incident waits a little for it, and then does without.
+    pub async fn effect_of(&self, job: &Job) -> Outcome {
+        match self.progress(job).await {
+            Progress::Running(_) | Progress::Ended(_) => Outcome::Done,
+            Progress::Absent | Progress::Unknown => Outcome::Enqueued,
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The three rebuilders, and the rules around them.
+
+mod actions;
+mod buildbot;
+mod local;
