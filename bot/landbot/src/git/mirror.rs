@@ -36,6 +36,8 @@ use crate::{
 const WINDOW: usize = 10_000;
 /// How far back to look for what a change undoes, when it names nothing.
 const UNNAMED_REACH: usize = 300;
+/// Up to this many named commits, a change is tried against every combination of them.
+const MOST_COMBINED: usize = 5;
 const WATCHED: &str = "refs/landbot/watched";
 
 pub struct Mirrors {
@@ -57,6 +59,18 @@ fn sha(id: Oid) -> Result<Sha> {
 
 fn first_parents(commit: Commit<'_>) -> impl Iterator<Item = Commit<'_>> {
     std::iter::successors(Some(commit), |commit| commit.parent(0).ok())
+}
+
+/// Each choice of one or more of `ids`, in their order, the smallest first.
+fn subsets(ids: &[Oid]) -> Vec<Vec<Oid>> {
+    let chosen = |mask: usize| {
+        let ids = ids.iter().enumerate();
+        ids.filter_map(|(bit, id)| (mask >> bit & 1 == 1).then_some(*id))
+            .collect()
+    };
+    let mut subsets: Vec<Vec<Oid>> = (1..1 << ids.len()).map(chosen).collect();
+    subsets.sort_by_key(Vec::len);
+    subsets
 }
 
 impl Mirrors {
@@ -162,12 +176,15 @@ impl Mirrors {
                 within.extend((shared == paths.len()).then_some(id));
             }
         }
-        let mut candidates: Vec<Vec<Oid>> = overlapping.iter().map(|id| vec![*id]).collect();
-        candidates.extend(
-            [within, overlapping]
-                .into_iter()
-                .filter(|all| all.len() > 1),
-        );
+        // A description also names commits that it leaves alone, such as the one that a build had.
+        let mut candidates: Vec<Vec<Oid>> = if overlapping.len() <= MOST_COMBINED {
+            subsets(&overlapping)
+        } else {
+            let each = overlapping.iter().map(|id| vec![*id]);
+            each.chain([within, overlapping.clone()])
+                .filter(|it| !it.is_empty())
+                .collect()
+        };
         for commit in first_parents(base.clone()).take(UNNAMED_REACH) {
             if !changed.is_empty() && *self.paths_of(repo, &commit)? == changed {
                 candidates.push(vec![commit.id()]);

@@ -44,8 +44,8 @@ pub fn revert(repo: &Repository, mut tree: Oid, commits: &[Oid]) -> Result<Rever
     Ok(Reverted::Tree(tree))
 }
 
-/// `None` where a file has since gone or changed its kind. It may have been renamed, which only a
-/// merge of the whole tree can follow.
+/// `None` where a file may have been renamed, by the commit or since, or has changed its kind. Only a
+/// merge of the whole tree can follow that.
 fn file_by_file(
     repo: &Repository,
     ours: &Tree<'_>,
@@ -53,7 +53,9 @@ fn file_by_file(
 ) -> Result<Option<Reverted>> {
     let mut update = TreeUpdateBuilder::new();
     let mut conflicts = Vec::new();
-    for ChangedEntry { path, old, new } in changes_of(repo, commit)? {
+    let changes = changes_of(repo, commit)?;
+    let may_rename = changes.iter().any(|entry| entry.new.is_none());
+    for ChangedEntry { path, old, new } in changes {
         let Ok(path) = String::from_utf8(path) else {
             return Ok(None);
         };
@@ -81,7 +83,7 @@ fn file_by_file(
                 };
                 Some((merged, if now.1 == new.1 { old.1 } else { now.1 }))
             }
-            (None, Some(_), Some(now)) if is_regular(now.1) => {
+            (None, Some(_), Some(now)) if is_regular(now.1) && !may_rename => {
                 conflicts.push(path);
                 continue;
             }
@@ -166,3 +168,6 @@ fn whole_tree(repo: &Repository, ours: &Tree<'_>, commit: &Commit<'_>) -> Result
     }
     Ok(Reverted::Conflict(paths))
 }
+
+#[cfg(test)]
+mod tests;
