@@ -159,7 +159,7 @@ impl std::fmt::Display for Revision {
 }
 
 impl World<'_> {
-    /// The revision of `repo` in `build`. `None` if its builder does not use that repository.
+    /// The revision of `repo` in `build`. `None` if it did not use that repository.
     pub fn revision(&self, build: &Build, repo: &RepoName) -> Asked<Option<Revision>> {
         if *repo == build.repo {
             let on_branch = self.mainline(repo)?.position(&build.commit).is_some();
@@ -178,6 +178,7 @@ impl World<'_> {
         let logged = match (&uses.step, &build.details) {
             (Some(_), Some(details)) => match details.checkouts.get(repo) {
                 Some(ids) => ids.as_slice(),
+                None if self.stopped_before_checkout(build, repo)? => return Ok(None),
                 // The step did not run, so nothing shows that the repository was built at all.
                 None => return Ok(Some(Revision::Unknown)),
             },
@@ -215,6 +216,19 @@ impl World<'_> {
             },
             _ => Revision::Unknown,
         }))
+    }
+
+    /// Whether a build with no checkout of `repo` failed too early for it. Another build must have
+    /// the step, or else the policy may just have its name wrong.
+    fn stopped_before_checkout(&self, build: &Build, repo: &RepoName) -> Asked<bool> {
+        if build.colour != Colour::Red {
+            return Ok(false);
+        }
+        let others = self.facts.labs.get(&build.repo)?.builds_of(&build.builder);
+        Ok(others
+            .iter()
+            .filter_map(|other| other.details.as_ref())
+            .any(|details| details.checkouts.contains_key(repo)))
     }
 
     /// The revision of every repository that `build` used.

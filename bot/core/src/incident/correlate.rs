@@ -102,7 +102,13 @@ fn place(
                 && (other.file.is_none() || other.file != error.file)
         });
         if add(world, incident, build, failure, &mark)? {
+            // Blame reads their lines in the witness's sources, so all must come from its log.
             incident.error = (*error).clone();
+            let others = errors.iter().filter(|(it, _)| came_with.contains(it));
+            incident.other_errors = others
+                .filter(|(_, other)| other != error)
+                .map(|(_, other)| (*other).clone())
+                .collect();
         }
     }
     let Some(((signature, error), others)) = unexplained.split_first() else {

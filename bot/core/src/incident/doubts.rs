@@ -2,7 +2,7 @@
 
 use landbot_blame::Class;
 
-use super::Incident;
+use super::{Incident, range};
 use crate::{
     Asked, CommitRef, PrRef, RepoName, World, plan,
     pull::Pull,
@@ -11,7 +11,7 @@ use crate::{
 
 type Doubt = fn(World<'_>, &Incident, &CommitRef) -> Asked<Option<String>>;
 
-const DOUBTS: [Doubt; 2] = [not_provably_held, skew];
+const DOUBTS: [Doubt; 3] = [not_provably_held, passed_with_it, skew];
 
 pub(super) fn first(world: World<'_>, incident: &Incident) -> Asked<Option<String>> {
     let Some(culprit) = incident.culprit() else {
@@ -32,6 +32,23 @@ fn not_provably_held(
 ) -> Asked<Option<String>> {
     Ok((!incident.failed_with(world, culprit)?)
         .then(|| format!("{culprit} landed while the build ran, so the build may not have held it. The next build will tell.")))
+}
+
+/// Builds that overlap in time, and those of a twin, need not bound the range, yet they clear a commit.
+fn passed_with_it(
+    world: World<'_>,
+    incident: &Incident,
+    culprit: &CommitRef,
+) -> Asked<Option<String>> {
+    for (_, pass) in range::passes(world, incident)? {
+        if pass.holds(world, culprit)? {
+            return Ok(Some(format!(
+                "A build on `{}` held {culprit} and did not have the error.",
+                pass.builder
+            )));
+        }
+    }
+    Ok(None)
 }
 
 /// A builder pairs the commit that started it with the newest of every other repository, so a new

@@ -55,9 +55,12 @@ pub(super) fn last_good(world: World<'_>, streak: &Streak, class: Class) -> Aske
         .transpose()
 }
 
-/// A build that got past the error after it was seen, on a builder that had it or on one just like it.
-pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Asked<Option<Mark>> {
-    let mut earliest: Option<Mark> = None;
+/// The builds that got past the error's step, on a builder that had the error or on one just like it.
+pub(super) fn passes<'i>(
+    world: World<'_>,
+    incident: &'i Incident,
+) -> Asked<Vec<(&'i Streak, Mark)>> {
+    let mut passes = Vec::new();
     for streak in incident
         .streaks
         .iter()
@@ -75,16 +78,24 @@ pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Asked
             .flat_map(|(_, builds)| builds)
             .filter(|build| build.got_past(&streak.step, incident.error.class))
         {
-            let mark = Mark::of(world, build)?;
-            // A twin's pass on the very same commits counts whichever of the two started first.
-            let is_twin_of_failure =
-                mark.builder != streak.first.builder && mark.revisions == streak.first.revisions;
-            let is_earlier = earliest
-                .as_ref()
-                .map_or(Ok(true), |other| follows(world, other, &mark))?;
-            if is_earlier && (is_twin_of_failure || follows(world, &mark, &streak.first)?) {
-                earliest = Some(mark);
-            }
+            passes.push((streak, Mark::of(world, build)?));
+        }
+    }
+    Ok(passes)
+}
+
+/// The earliest build that got past the error after it was seen.
+pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Asked<Option<Mark>> {
+    let mut earliest: Option<Mark> = None;
+    for (streak, mark) in passes(world, incident)? {
+        // A twin's pass on the very same commits counts whichever of the two started first.
+        let is_twin_of_failure =
+            mark.builder != streak.first.builder && mark.revisions == streak.first.revisions;
+        let is_earlier = earliest
+            .as_ref()
+            .map_or(Ok(true), |other| follows(world, other, &mark))?;
+        if is_earlier && (is_twin_of_failure || follows(world, &mark, &streak.first)?) {
+            earliest = Some(mark);
         }
     }
     Ok(earliest)
