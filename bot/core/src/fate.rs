@@ -1,11 +1,6 @@
 //! What became of a landed commit. Messages suggest where to look, and diffs decide.
 
-use crate::{
-    Asked, CommitRef, RepoName, Sha, World,
-    facts::{Change, Likeness},
-    pull::Pull,
-    text::spelling,
-};
+use crate::{Asked, CommitRef, RepoName, Sha, World, facts::Change, pull::Pull, text::spelling};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
@@ -37,7 +32,7 @@ impl World<'_> {
         self.facts.undoes.get(&(change, named))
     }
 
-    fn message_of(&self, commit: &CommitRef) -> Asked<&str> {
+    pub(crate) fn message_of(&self, commit: &CommitRef) -> Asked<&str> {
         Ok(self
             .mainline(&commit.repo)?
             .get(&commit.sha)
@@ -92,13 +87,8 @@ impl World<'_> {
         Ok(spelling::named(&commit.repo, message, here).includes(&commit.sha, title))
     }
 
-    /// How alike they are, if `change` brings `original` back.
-    pub fn reapplies(
-        &self,
-        change: Change,
-        message: &str,
-        original: &CommitRef,
-    ) -> Asked<Option<Likeness>> {
+    /// Whether `change` brings `original` back.
+    pub fn reapplies(&self, change: Change, message: &str, original: &CommitRef) -> Asked<bool> {
         // A fix may rewrite much of a small change, so less will do when the message vouches for it.
         const NAMED: u8 = 35;
         const UNNAMED: u8 = 70;
@@ -108,7 +98,17 @@ impl World<'_> {
         } else {
             UNNAMED
         };
-        Ok((likeness.percent >= enough).then_some(likeness))
+        Ok(likeness.percent >= enough)
+    }
+
+    /// A pull request that began as the reapply is still that, however much its fix rewrote.
+    fn is_known_reapply(&self, sha: &Sha, original: &CommitRef) -> Asked<bool> {
+        let reversal = self.state.reversals.get(original);
+        let Some(reapply) = reversal.and_then(|it| it.reapply.as_ref()) else {
+            return Ok(false);
+        };
+        let merge = self.pull(&reapply.pr)?.and_then(Pull::merge);
+        Ok(merge.is_some_and(|merge| merge.commit == *sha))
     }
 
     pub fn fate(&self, commit: &CommitRef) -> Asked<Fate> {
@@ -121,7 +121,10 @@ impl World<'_> {
                 None if self.undoes(change.clone(), message)?.contains(&commit.sha) => {
                     reverted_by = Some(sha)
                 }
-                Some(revert) if self.reapplies(change, message, commit)?.is_some() => {
+                Some(revert)
+                    if self.reapplies(change, message, commit)?
+                        || self.is_known_reapply(sha, commit)? =>
+                {
                     return Ok(Fate::Reapplied {
                         reverted_by: revert.clone(),
                         with: sha.clone(),

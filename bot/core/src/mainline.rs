@@ -88,9 +88,13 @@ impl Mainline {
 
     /// When `sha` reached the branch. `pushes` are oldest first.
     pub fn pushed(&self, sha: &Sha, pushes: &[Push]) -> Option<Time> {
+        self.push_of(sha, pushes).map(|push| push.at)
+    }
+
+    pub fn push_of<'p>(&self, sha: &Sha, pushes: &'p [Push]) -> Option<&'p Push> {
         let brought_it =
             |push: &&Push| self.holds(&push.after, sha) && !self.holds(&push.before, sha);
-        pushes.iter().rev().find(brought_it).map(|push| push.at)
+        pushes.iter().rev().find(brought_it)
     }
 }
 

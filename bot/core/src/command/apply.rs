@@ -139,8 +139,7 @@ fn revert(world: World<'_>, pull: &Pull, word: Word, decision: &mut Decision) ->
         return Ok(format!("It was reverted already, in {by}."));
     }
     let mut reversal = Reversal::under_way(world, &commit);
-    reversal.stage = crate::reversal::Stage::Proposed;
-    reversal.asked = Some(word);
+    reversal.ask_revert(word);
     decision.records.push(reversal.into());
     Ok(format!(
         "I will open a revert of {}, unless one is open already.",
@@ -169,7 +168,7 @@ fn reapply(
         return Ok("This change is not reverted.".to_owned());
     }
     let mut reversal = Reversal::under_way(world, &commit);
-    reversal.reapply_asked = Some(Word {
+    reversal.ask_reapply(Word {
         by: said.by.clone(),
         reason: String::new(),
     });

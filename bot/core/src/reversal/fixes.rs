@@ -6,7 +6,7 @@ use super::Case;
 use crate::{
     Asked, CommitRef, RepoName, Sha,
     facts::{FixQuestion, Ranges},
-    fate::Kind,
+    fate::{Fate, Kind},
     incident::Incident,
 };
 
@@ -14,7 +14,7 @@ use crate::{
 pub(super) struct Fixes {
     /// No build with the error has held these, each with why it may be a fix.
     pub untried: Vec<(CommitRef, String)>,
-    /// These claim to mend the culprit and build on its lines, but the error outlived them. Newest first.
+    /// These name the culprit and change its files, but the error outlived them. Newest first.
     pub failed: Vec<Sha>,
     /// For each error, a build that holds an untried fix got as far and failed only for something else.
     pub cured_by: Option<CommitRef>,
@@ -41,14 +41,13 @@ pub(super) fn find(case: &Case<'_>, accusers: &[&Incident]) -> Asked<Fixes> {
         .collect::<Option<Vec<_>>>()
         .and_then(|mut cures| cures.pop());
 
-    let mainline = world.mainline(&culprit.repo)?;
     for sha in world.touching(culprit)?.iter().rev() {
         let later = culprit.repo.commit(sha);
-        let message = mainline.get(sha).map_or("", |commit| &commit.message);
         if let Some(incident) = accusers.first()
-            && world.names(message, &culprit.repo, culprit)?
+            && world.names(world.message_of(&later)?, &culprit.repo, culprit)?
             && incident.failed_with(world, &later)?
             && world.kind_of_commit(&later)? == Kind::Ordinary
+            && world.fate(&later)? == Fate::Standing
         {
             fixes.failed.push(sha.clone());
         }

@@ -1,11 +1,12 @@
 //! Reasons for landbot to leave a revert to people. Opening and merging have separate gates.
 
-use super::Case;
+use super::{Case, fixes::Fixes};
 use crate::{
     Asked,
-    fate::Kind,
+    fate::{Fate, Kind},
     incident::Incident,
     policy::{Mode, Source},
+    pull::Pull,
     text::spelling::{self, Claim},
 };
 
@@ -22,34 +23,79 @@ pub(super) fn against_opening(case: &Case<'_>, accusers: &[&Incident]) -> Asked<
     Ok(None)
 }
 
+/// Why landbot's own revert needs a committer's word even under `mode = "merge"`.
+pub(super) fn against_merging(
+    case: &Case<'_>,
+    revert: &Pull,
+    accusers: &[&Incident],
+    fixes: &Fixes,
+) -> Asked<Option<&'static str>> {
+    let pushed = case.it.revert.as_ref().and_then(|it| it.pushed.as_ref());
+    let kind = case.world.kind_of_pull(revert)?;
+    Ok(if pushed != Some(&revert.head) {
+        Some("someone has pushed to it")
+    } else if !matches!(kind, Kind::Revert(undone) if undone.len() == 1) {
+        Some("it takes out more than the culprit")
+    } else if case.it.asked.is_some() {
+        None
+    } else if !fixes.untried.is_empty() {
+        Some("a possible fix has landed, and no build has tried it")
+    } else if !is_confirmed(case, accusers) {
+        Some("only one builder, which does not build clean, has failed")
+    } else {
+        None
+    })
+}
+
 /// One incremental build can fail for a stale build directory alone.
-pub(super) fn against_merging(case: &Case<'_>, accusers: &[&Incident]) -> Option<&'static str> {
-    let is_confirmed = |incident: &&Incident| {
+fn is_confirmed(case: &Case<'_>, accusers: &[&Incident]) -> bool {
+    accusers.iter().any(|incident| {
         let lead = incident.lead();
         let policy = case.world.policy(&lead.home);
         let is_clean = policy
             .group_of(lead.builder())
             .is_some_and(|group| group.clean || group.source == Source::Actions);
         is_clean || incident.streaks.len() > 1 || incident.is_proved()
-    };
-    (!accusers.iter().any(is_confirmed))
-        .then_some("only one builder, which does not build clean, has failed")
+    })
 }
 
 fn is_a_revert(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
-    // Here the message is enough: a revert with a conflict resolved by hand is no exact undoing.
-    let says_so = matches!(
-        spelling::claim(&case.landed.message),
-        Some(Claim::Revert | Claim::PartialRevert)
-    );
     let is_one = match case.world.kind_of_commit(&case.it.commit)? {
         Kind::Revert(_) => true,
         Kind::Reapply => false,
-        Kind::Ordinary => says_so,
+        Kind::Ordinary => is_an_inexact_revert(case)?,
     };
     Ok(is_one.then(|| {
         "it is itself a revert, and undoing it would bring back what it took out".to_owned()
     }))
+}
+
+/// A partial revert, or one with a conflict resolved by hand, is known only by its message.
+fn is_an_inexact_revert(case: &Case<'_>) -> Asked<bool> {
+    let (world, commit, message) = (case.world, &case.it.commit, &case.landed.message);
+    let claims = |text| {
+        matches!(
+            spelling::claim(text),
+            Some(Claim::Revert | Claim::PartialRevert)
+        )
+    };
+    if !claims(message) || claims(case.landed.title()) {
+        return Ok(claims(message));
+    }
+    // A body also says "This reverts commit" of a revert, or of a commit that never left its branch.
+    for sha in world
+        .mainline(&commit.repo)?
+        .named_in(&commit.repo, message)
+    {
+        let named = commit.repo.commit(&sha);
+        if world.touching(&named)?.contains(&commit.sha)
+            && !matches!(world.kind_of_commit(&named)?, Kind::Revert(_))
+            && world.fate(&named)? == Fate::Standing
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn mode(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {

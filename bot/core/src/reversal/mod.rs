@@ -15,9 +15,11 @@ use crate::{
     decision::{Action, Decision, Outcome, Place},
     fate::{Fate, Kind},
     incident::Incident,
+    landing::{Pin, Progress},
     policy::Policy,
     pull::Pull,
     state::Record,
+    text::mention,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -169,6 +171,23 @@ impl Reversal {
         is_news.then(|| Self::under_way(world, culprit).into())
     }
 
+    /// A person's `/landbot revert`. What GitHub refused before is tried again under a new name.
+    pub(crate) fn ask_revert(&mut self, word: Word) {
+        if self.revert.is_none() && matches!(self.stage, Stage::Declined { .. }) {
+            self.attempt += 1;
+        }
+        self.stage = Stage::Proposed;
+        self.asked = Some(word);
+    }
+
+    /// A person's `/landbot reapply`. It brings a new draft even if the last one was closed.
+    pub(crate) fn ask_reapply(&mut self, word: Word) {
+        if self.reapply.is_none() && matches!(self.stage, Stage::Reverted { .. }) {
+            self.attempt += 1;
+        }
+        self.reapply_asked = Some(word);
+    }
+
     pub fn is_given_up(&self) -> bool {
         self.stage == Stage::GivenUp
     }
@@ -241,7 +260,7 @@ pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Asked<Decision> {
         None => world.pull_of(commit)?,
     };
     it.pr = pull.map(|pull| pull.pr.clone());
-    it.author = pull.map(|pull| pull.author.clone());
+    it.author = pull.map(|pull| author_of(world, pull).clone());
     let mut case = Case {
         world,
         policy,
@@ -254,10 +273,20 @@ pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Asked<Decision> {
     match world.fate(commit)? {
         Fate::Standing => revert::pursue(&mut case)?,
         Fate::Reverted { by } => reapply::pursue(&mut case, &by)?,
-        Fate::Reapplied { with, .. } => reapply::finish(&mut case, &with)?,
+        Fate::Reapplied { reverted_by, with } => reapply::finish(&mut case, &reverted_by, &with)?,
     }
+    case.label_revert();
     case.decision.records.push(case.it.into());
     Ok(case.decision)
+}
+
+/// landbot's own reapply is the work of whoever wrote the original.
+fn author_of<'a>(world: World<'a>, pull: &'a Pull) -> &'a Login {
+    let mut originals = world.state.reapplied_by(&pull.pr);
+    let original = originals.find_map(|it| it.author.as_ref());
+    original
+        .filter(|_| pull.author.is_bot())
+        .unwrap_or(&pull.author)
 }
 
 /// The two pull requests that landbot may open for a reversal.
@@ -272,6 +301,27 @@ impl<'a> Case<'a> {
         Place::of(&self.it.commit, self.it.pr.as_ref())
     }
 
+    /// Mentions the author, and whoever merged the change, asked landbot to, or pushed it.
+    fn people(&self) -> Asked<String> {
+        let (world, commit) = (self.world, &self.it.commit);
+        let Some(pull) = self.pull else {
+            let mainline = world.mainline(&commit.repo)?;
+            let push = mainline.push_of(&commit.sha, world.branch_pushes(&commit.repo)?);
+            return Ok(mention([push.and_then(|push| push.by.as_ref())]));
+        };
+        let pins = world
+            .state
+            .landings
+            .values()
+            .filter_map(|it| it.pins.get(&pull.pr));
+        let mut landed = pins.filter(|pin| pin.progress == Progress::Landed);
+        Ok(mention([
+            self.it.author.as_ref(),
+            pull.merge().and_then(|merge| merge.by.as_ref()),
+            landed.find_map(Pin::asker),
+        ]))
+    }
+
     /// Names the branch, the intent and the notices of this attempt.
     fn name(&self, own: Own) -> String {
         let verb = match own {
@@ -284,6 +334,10 @@ impl<'a> Case<'a> {
             String::new()
         };
         format!("{verb}-{}{again}", self.it.commit.sha.short())
+    }
+
+    fn branch(&self, own: Own) -> String {
+        format!("{}{}", self.policy.branch_prefix, self.name(own))
     }
 
     fn key(&self, own: Own) -> String {
@@ -310,6 +364,20 @@ impl<'a> Case<'a> {
                 },
             )
         }))
+    }
+
+    /// At any stage, because a merge goes before a label.
+    fn label_revert(&mut self) {
+        let labels = self.policy.revert.labels.clone();
+        if let Some(Outcome::Opened { pr, .. }) = self.outcome(Own::Revert)
+            && !labels.is_empty()
+        {
+            let action = Action::Label {
+                pr: pr.clone(),
+                labels,
+            };
+            self.decision.intend(format!("label:{pr}"), action);
+        }
     }
 
     fn has_closed(&self, pr: &PrRef) -> bool {
@@ -373,22 +441,26 @@ impl<'a> Case<'a> {
 
     /// The landed pull requests that depend on this one and are still in, newest first.
     fn landed_dependents(&self) -> Asked<Vec<PrRef>> {
-        let Some(pr) = &self.it.pr else {
-            return Ok(Vec::new());
-        };
-        let mut landed = Vec::new();
-        for dependent in crate::plan::dependents(self.world, pr)?.into_iter().rev() {
-            if let Some(merge) = self.world.pull(&dependent)?.and_then(Pull::merge)
-                && self
+        let mut landed: Vec<(Time, PrRef)> = Vec::new();
+        // A plan does not follow the links of what has landed, so each is asked for its own.
+        let mut unasked: Vec<PrRef> = self.it.pr.iter().cloned().collect();
+        let mut seen: BTreeSet<PrRef> = unasked.iter().cloned().collect();
+        while let Some(pr) = unasked.pop() {
+            for dependent in crate::plan::dependents(self.world, &pr)? {
+                let merge = self.world.pull(&dependent)?.and_then(Pull::merge);
+                let Some(merge) = merge.filter(|_| seen.insert(dependent.clone())) else {
+                    continue;
+                };
+                let (_, revert) = self
                     .world
-                    .latest_form(&dependent.repo.commit(&merge.commit))?
-                    .1
-                    .is_none()
-            {
-                landed.push((std::cmp::Reverse(merge.at), dependent));
+                    .latest_form(&dependent.repo.commit(&merge.commit))?;
+                if revert.is_none() {
+                    landed.push((merge.at, dependent.clone()));
+                }
+                unasked.push(dependent);
             }
         }
         landed.sort_by_key(|(at, _)| *at);
-        Ok(landed.into_iter().map(|(_, pr)| pr).collect())
+        Ok(landed.into_iter().rev().map(|(_, pr)| pr).collect())
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     plan,
     policy::{Mode, Offer},
     pull::{Pull, Status},
+    text::spelling,
 };
 
 pub(super) fn pursue(case: &mut Case<'_>, revert: &Sha) -> Asked<()> {
@@ -22,11 +23,8 @@ pub(super) fn pursue(case: &mut Case<'_>, revert: &Sha) -> Asked<()> {
         Own::Revert,
         &format!("{revert} has reverted the change already"),
     )?;
-    if let Some(tracked) = &case.it.revert {
-        world.pull(&tracked.pr)?;
-    }
     let before = case.it.reapply.clone();
-    let reapply = current_reapply(case)?;
+    let reapply = current_reapply(case, revert)?;
     let is_queued = reapply.is_some_and(|pull| world.state.queued(&pull.pr).is_some());
     if case.it.reapply.is_some() && case.it.reapply != before {
         idle_since = world.now;
@@ -39,10 +37,10 @@ pub(super) fn pursue(case: &mut Case<'_>, revert: &Sha) -> Asked<()> {
     };
 
     if !is_queued && world.now >= idle_since + rules.give_up_after {
-        return give_up(case, reapply, revert_is_settled);
+        return give_up(case, revert, reapply, revert_is_settled);
     }
     case.decision.wake_at(idle_since + rules.give_up_after);
-    if !may_speak(case) {
+    if !may_speak(case, revert)? {
         return Ok(());
     }
     let missing = match reapply {
@@ -59,12 +57,12 @@ pub(super) fn pursue(case: &mut Case<'_>, revert: &Sha) -> Asked<()> {
         None => Vec::new(),
     };
     let dependents = case.landed_dependents()?;
-    words::report_reverted(case, revert, reapply, &missing, &dependents);
+    words::report_reverted(case, revert, reapply, &missing, &dependents)?;
     remind(case, reapply, idle_since, is_queued);
     Ok(())
 }
 
-pub(super) fn finish(case: &mut Case<'_>, with: &Sha) -> Asked<()> {
+pub(super) fn finish(case: &mut Case<'_>, revert: &Sha, with: &Sha) -> Asked<()> {
     let world = case.world;
     let settled = [
         case.close(Own::Revert, "the change was reverted by other means")?,
@@ -83,13 +81,13 @@ pub(super) fn finish(case: &mut Case<'_>, with: &Sha) -> Asked<()> {
     if settled == [true, true] {
         case.it.ended = Some(world.now);
     }
-    if may_speak(case) {
+    if may_speak(case, revert)? {
         words::report_reapplied(case, with);
     }
     Ok(())
 }
 
-fn may_speak(case: &Case<'_>) -> bool {
+fn may_speak(case: &Case<'_>, revert: &Sha) -> Asked<bool> {
     let (state, it) = (case.world.state, &case.it);
     let is_involved = it.asked.is_some()
         || state.incidents.values().any(|incident| {
@@ -101,12 +99,16 @@ fn may_speak(case: &Case<'_>) -> bool {
                 .values()
                 .any(|landing| landing.pins.contains_key(pr))
         });
-    case.policy.revert.mode > Mode::Observe
-        && (is_involved || it.reapply_asked.is_some() || case.policy.reapply.offer == Offer::Always)
+    // Taking out a workaround undoes a commit too, and nobody wants that back.
+    let message = case.world.message_of(&it.commit.repo.commit(revert))?;
+    let is_offered =
+        case.policy.reapply.offer == Offer::Always && spelling::claim(message).is_some();
+    Ok(case.policy.revert.mode > Mode::Observe
+        && (is_involved || it.reapply_asked.is_some() || is_offered))
 }
 
 /// The reapply pull request: one that a person opened, if there is one, or else landbot's draft.
-fn current_reapply<'a>(case: &mut Case<'a>) -> Asked<Option<&'a Pull>> {
+fn current_reapply<'a>(case: &mut Case<'a>, revert: &Sha) -> Asked<Option<&'a Pull>> {
     let (world, commit) = (case.world, case.it.commit.clone());
     let own = case
         .own(Own::Reapply)?
@@ -128,13 +130,12 @@ fn current_reapply<'a>(case: &mut Case<'a>) -> Asked<Option<&'a Pull>> {
             .filter(|other| other.commit != commit)
             .find_map(|other| other.reapply.clone());
         let is_it = pull.merge().is_some()
-            || world
-                .reapplies(
-                    Change::Proposed(pull.pr.clone(), pull.head.clone()),
-                    &pull.message(),
-                    &commit,
-                )?
-                .is_some();
+            || is_draft_for_all(case, pull, revert)
+            || world.reapplies(
+                Change::Proposed(pull.pr.clone(), pull.head.clone()),
+                &pull.message(),
+                &commit,
+            )?;
         if !is_it {
             continue;
         }
@@ -159,6 +160,14 @@ fn current_reapply<'a>(case: &mut Case<'a>) -> Asked<Option<&'a Pull>> {
     let (pull, tracked) = own.unzip();
     case.it.reapply = tracked;
     Ok(pull)
+}
+
+/// Whether `pull` is landbot's draft for another commit that `revert` took out along with this one.
+fn is_draft_for_all(case: &Case<'_>, pull: &Pull, revert: &Sha) -> bool {
+    case.world.state.reapplied_by(&pull.pr).any(|other| {
+        other.reapply.as_ref().is_some_and(Tracked::is_own)
+            && matches!(&other.stage, Stage::Reverted { by, .. } if by == revert)
+    })
 }
 
 /// Returns whether a draft is on its way.
@@ -193,7 +202,7 @@ fn offer_draft(case: &mut Case<'_>, revert: &Sha) -> Asked<bool> {
         onto: case.tip.clone(),
         undo: vec![revert.clone()],
         dated: world.now,
-        branch: format!("{}{}", case.policy.branch_prefix, case.name(Own::Reapply)),
+        branch: case.branch(Own::Reapply),
         base: case.policy.branch.clone(),
         title: words::title("Reapply", case),
         body: words::reapply_description(case, revert, &undone)?,
@@ -208,27 +217,20 @@ fn offer_draft(case: &mut Case<'_>, revert: &Sha) -> Asked<bool> {
 fn queue_if_asked(case: &mut Case<'_>, pull: &Pull) -> Asked<Vec<&'static str>> {
     let world = case.world;
     let change = Change::Proposed(pull.pr.clone(), pull.head.clone());
-    // The head that landbot pushed is the original again, also where that was several commits.
-    let is_unchanged = case
-        .it
-        .reapply
-        .as_ref()
-        .is_some_and(|it| it.pushed.as_ref() == Some(&pull.head))
+    // Where the original was several commits, it is unchanged if it just undoes their revert.
+    let is_unchanged = world.kind_of_pull(pull)? == Kind::Reapply
         || world
             .facts
             .likeness
             .get(&(change, case.it.commit.sha.clone()))?
             .identical;
-    let earlier = world.state.landings.get(&pull.pr).filter(|landing| {
-        landing
-            .pins
-            .get(&pull.pr)
-            .is_some_and(|pin| pin.head == pull.head)
+    // Once this head has been cancelled or stopped, an approval from before that asks for nothing.
+    let earlier = world.state.landings.values().filter(|landing| {
+        let pin = landing.pins.get(&pull.pr);
+        pin.is_some_and(|pin| pin.head == pull.head)
     });
-    let is_fresh = |at: Time| {
-        pull.edited.is_none_or(|edited| at >= edited)
-            && earlier.is_none_or(|landing| Some(at) > landing.ended)
-    };
+    let spent = earlier.map(|it| it.ended.unwrap_or(world.now)).max();
+    let is_fresh = |at: Time| Some(at) >= pull.edited && Some(at) > spent;
     let approval = plan::approvals(world, pull)?
         .into_iter()
         .find(|review| is_fresh(review.at));
@@ -240,7 +242,7 @@ fn queue_if_asked(case: &mut Case<'_>, pull: &Pull) -> Asked<Vec<&'static str>> 
         (pull.draft, "to be marked ready for review"),
         (
             approval.is_none(),
-            "an approval by someone else, given after the last push and the last edit",
+            "an approval by someone else, given after the last push, edit or cancel",
         ),
     ];
     let missing: Vec<&str> = missing
@@ -273,7 +275,12 @@ fn remind(case: &mut Case<'_>, reapply: Option<&Pull>, idle_since: Time, is_queu
     }
 }
 
-fn give_up(case: &mut Case<'_>, reapply: Option<&Pull>, mut is_settled: bool) -> Asked<()> {
+fn give_up(
+    case: &mut Case<'_>,
+    revert: &Sha,
+    reapply: Option<&Pull>,
+    mut is_settled: bool,
+) -> Asked<()> {
     let why = format!(
         "nothing has happened to the reapply for {}",
         case.policy.reapply.give_up_after
@@ -285,7 +292,7 @@ fn give_up(case: &mut Case<'_>, reapply: Option<&Pull>, mut is_settled: bool) ->
         case.it.stage = Stage::GivenUp;
         case.it.ended = Some(case.world.now);
         case.it.reapply = None;
-        if may_speak(case) {
+        if may_speak(case, revert)? {
             let text = format!(
                 "**Reverted.** I have stopped following it, because {why}. `/landbot reapply` starts again."
             );

@@ -2,7 +2,7 @@
 
 use super::{Case, Own, Stage, Tracked, fixes, guards, words};
 use crate::{
-    Asked, Sha,
+    Asked, PrRef, Sha,
     decision::{Action, Outcome, Proposal},
     facts::Trial,
     fate::Kind,
@@ -44,6 +44,7 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
         trial = world.facts.trials.get(&(case.tip.clone(), undo.clone()))?;
     }
 
+    let mut obstacle = None;
     case.it.stage = if let Some(why) = needless(case, &accusers, &fixes, trial) {
         Stage::Withdrawn { why }
     } else if revert.is_some_and(|revert| !revert.is_open()) {
@@ -53,6 +54,7 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
     } else if let Some(paused) = paused(case, &accusers, &fixes)? {
         paused
     } else if let Trial::Conflict(paths) = trial {
+        obstacle = Some(Obstacle::Conflict);
         Stage::Declined {
             why: in_the_way(case, paths)?,
         }
@@ -63,53 +65,71 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
     let dependents = case.landed_dependents()?;
     match (case.it.stage.clone(), revert) {
         (Stage::Withdrawn { why }, _) => {
-            if case.close(
-                Own::Revert,
-                &format!("no longer needed, because {}", prose(&why)),
-            )? {
+            let why = format!("no longer needed, because {}", prose(&why));
+            if case.close(Own::Revert, &why)? {
                 case.it.ended = Some(world.now);
             }
         }
         (Stage::Dismissed, _) => case.it.ended = Some(world.now),
-        (
-            Stage::Paused {
-                until: Some(until), ..
-            },
-            _,
-        ) => case.decision.wake_at(until),
+        // A request that cannot be met must not come true by surprise weeks later.
+        (Stage::Declined { .. }, None) if accusers.is_empty() => case.it.ended = Some(world.now),
+        (Stage::Paused { until, .. }, _) => {
+            until.into_iter().for_each(|at| case.decision.wake_at(at))
+        }
+        // The author is told once there is a pull request to point at.
         (Stage::Proposed, None) => {
-            let proposal = Proposal {
-                onto: case.tip.clone(),
-                dated: world.now,
-                branch: format!("{}{}", case.policy.branch_prefix, case.name(Own::Revert)),
-                base: case.policy.branch.clone(),
-                title: words::title("Revert", case),
-                body: words::revert_description(
-                    case,
-                    &undo,
-                    accusers.first().copied(),
-                    &dependents,
-                ),
-                draft: false,
-                undo,
-            };
-            case.decision
-                .intend(case.key(Own::Revert), Action::Open(proposal));
-            // The author is told once there is a pull request to point at.
+            open(case, undo, accusers.first().copied(), &dependents);
             return Ok(());
+        }
+        (Stage::Proposed, Some(revert)) if is_outgrown(case, revert, &undo)? => {
+            let why = "a later commit builds on the change and did not mend it, so I am opening a revert of both";
+            if !case.close(Own::Revert, why)? {
+                return Ok(());
+            }
         }
         _ => {}
     }
-    let mut left_to_people = None;
-    if let Some(revert) = revert
-        .filter(|revert| revert.is_open() && !matches!(case.it.stage, Stage::Withdrawn { .. }))
+    if let Some(revert) = revert.filter(|revert| revert.is_open())
+        && !matches!(case.it.stage, Stage::Withdrawn { .. })
     {
-        left_to_people = see_through(case, revert, &accusers)?;
+        escalate(case, revert);
+        obstacle = obstacle.or(merge(case, revert, &accusers, &fixes)?);
     }
     if case.policy.revert.mode > Mode::Observe {
-        words::report_revert(case, accusers.first().copied(), &dependents, left_to_people);
+        words::report_revert(case, accusers.first().copied(), &dependents, obstacle)?;
     }
     Ok(())
+}
+
+/// What changes the advice that goes with a stage.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Obstacle {
+    /// No command helps.
+    Conflict,
+    /// Why `mode = "merge"` does not apply.
+    NeedsCommitter(&'static str),
+}
+
+fn open(case: &mut Case<'_>, undo: Vec<Sha>, incident: Option<&Incident>, dependents: &[PrRef]) {
+    let proposal = Proposal {
+        onto: case.tip.clone(),
+        dated: case.world.now,
+        branch: case.branch(Own::Revert),
+        base: case.policy.branch.clone(),
+        title: words::title("Revert", case),
+        body: words::revert_description(case, &undo, incident, dependents),
+        draft: false,
+        undo,
+    };
+    case.decision
+        .intend(case.key(Own::Revert), Action::Open(proposal));
+}
+
+/// Whether a failed fix has landed since landbot opened `revert`, and nobody has pushed to that.
+fn is_outgrown(case: &Case<'_>, revert: &Pull, undo: &[Sha]) -> Asked<bool> {
+    let pushed = case.it.revert.as_ref().and_then(|it| it.pushed.as_ref());
+    Ok(pushed == Some(&revert.head)
+        && matches!(case.world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() < undo.len()))
 }
 
 /// GitHub can report a merge before a fetch shows it.
@@ -150,6 +170,14 @@ fn current_revert<'a>(case: &mut Case<'a>) -> Asked<Option<&'a Pull>> {
             case.close(Own::Revert, &format!("{} makes the same revert", pull.pr))?;
             return Ok(Some(pull));
         }
+    }
+    // Only a person's closing is final. landbot's own made way for a revert that is not there.
+    let made_way =
+        |(pull, _): &(&Pull, Tracked)| pull.status == Status::Closed && case.has_closed(&pull.pr);
+    if own.as_ref().is_some_and(made_way) && !matches!(case.it.stage, Stage::Withdrawn { .. }) {
+        case.it.attempt += 1;
+        case.it.revert = None;
+        return Ok(None);
     }
     let (pull, tracked) = own.unzip();
     case.it.revert = tracked;
@@ -301,61 +329,51 @@ fn in_the_way(case: &Case<'_>, conflicts: &[String]) -> Asked<String> {
     ))
 }
 
-/// Labels an open revert, queues it if the policy says so, and raises it if nobody lands it.
-/// Returns why `mode = "merge"` does not apply, if it does not.
-fn see_through(
+/// Tells the contact of a revert that nobody lands.
+fn escalate(case: &mut Case<'_>, revert: &Pull) {
+    let rules = &case.policy.revert;
+    let is_wanted = rules.mode > Mode::Observe && case.it.stage == Stage::Proposed;
+    let Some(contact) = case.policy.contact.as_ref().filter(|_| is_wanted) else {
+        return;
+    };
+    let due = revert.created + rules.escalate_after;
+    if case.world.now >= due {
+        let text = words::unlanded(case, revert);
+        case.decision
+            .notify(contact, format!("unlanded:{}", revert.pr), text);
+    } else {
+        case.decision.wake_at(due);
+    }
+}
+
+/// Queues landbot's own revert, once, if the policy says so.
+fn merge(
     case: &mut Case<'_>,
     revert: &Pull,
     accusers: &[&Incident],
-) -> Asked<Option<&'static str>> {
-    let (world, rules) = (case.world, &case.policy.revert);
-    let pushed = case.it.revert.as_ref().and_then(|it| it.pushed.clone());
-    if pushed.is_some() && !rules.labels.is_empty() {
-        case.decision.intend(
-            format!("label:{}", revert.pr),
-            Action::Label {
-                pr: revert.pr.clone(),
-                labels: rules.labels.clone(),
-            },
-        );
-    }
-    if let Some(contact) = case
-        .policy
-        .contact
-        .as_ref()
-        .filter(|_| rules.mode > Mode::Observe && case.it.stage == Stage::Proposed)
-    {
-        let due = revert.created + rules.escalate_after;
-        if world.now >= due {
-            case.decision.notify(
-                contact,
-                format!("unlanded:{}", revert.pr),
-                words::unlanded(case, revert),
-            );
-        } else {
-            case.decision.wake_at(due);
-        }
-    }
-    if rules.mode != Mode::Merge
-        || pushed.is_none()
+    fixes: &fixes::Fixes,
+) -> Asked<Option<Obstacle>> {
+    let state = case.world.state;
+    if case.policy.revert.mode != Mode::Merge
         || case.it.stage != Stage::Proposed
-        || world.state.landings.contains_key(&revert.pr)
+        || !case.it.revert.as_ref().is_some_and(Tracked::is_own)
     {
         return Ok(None);
     }
-    let against = if pushed.as_ref() != Some(&revert.head) {
-        Some("someone has pushed to it")
-    } else if !matches!(world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() == 1) {
-        Some("it takes out more than the culprit")
-    } else if case.it.asked.is_some() {
-        None
-    } else {
-        guards::against_merging(case, accusers)
-    };
-    if against.is_none() {
-        case.decision
+    let against = guards::against_merging(case, revert, accusers, fixes)?;
+    let authority = state.queued(&revert.pr).map(|pin| &pin.authority);
+    match against {
+        // This takes it out of the queue.
+        Some(why) if authority == Some(&Authority::Policy) => {
+            case.it.stage = Stage::Declined {
+                why: why.to_owned(),
+            }
+        }
+        None if authority.is_none() && !state.landings.contains_key(&revert.pr) => case
+            .decision
             .records
-            .push(Landing::of(revert, Authority::Policy, world.now));
+            .push(Landing::of(revert, Authority::Policy, case.world.now)),
+        _ => {}
     }
-    Ok(against)
+    Ok(against.map(Obstacle::NeedsCommitter))
 }

@@ -3,12 +3,12 @@
 //! A description becomes a commit message, so it mentions nobody. Tools downstream look for a title
 //! that starts `Revert "`, for `This reverts commit` with a full id, and for `Reverts owner/repo#N`.
 
-use super::{Case, Own, Stage};
+use super::{Case, Own, Stage, Tracked, revert::Obstacle};
 use crate::{
     Asked, PrRef, Sha,
     incident::{Incident, words as about},
     pull::Pull,
-    text::{block, code, defuse, list, prose},
+    text::{block, code, defuse, link, list, mention, prose},
 };
 
 /// GitHub refuses a title of more than 256 characters, and the merge adds a number.
@@ -72,7 +72,7 @@ pub(super) fn revert_description(
     ];
     parts.extend(case.it.pr.as_ref().map(|pr| format!("Reverts {pr}")));
     if undo.len() > 1 {
-        parts.push("The last of these is the culprit. The others tried to mend it, and a build with them still fails.".to_owned());
+        parts.push("The last of these is the culprit. The others name it and change the same files, and a build with them still fails.".to_owned());
     }
     parts.extend(
         case.it
@@ -92,90 +92,107 @@ pub(super) fn revert_description(
     paragraphs(parts)
 }
 
+/// What landbot does about a commit that still stands, and what people can do about that.
+fn stance(case: &Case<'_>, obstacle: Option<Obstacle>) -> Option<(String, &'static str)> {
+    const VETO: &str =
+        "If this is wrong, close the revert. For time to fix it, comment `/landbot hold 2h` on it.";
+    let revert = case.it.revert.as_ref().map(|it| &it.pr);
+    Some(match (&case.it.stage, revert) {
+        (Stage::Withdrawn { why }, _) => {
+            (format!("No revert is needed, because {}.", prose(why)), "")
+        }
+        (Stage::Dismissed, Some(pr)) => (
+            format!("{pr} was closed, so I am leaving this to people."),
+            "",
+        ),
+        (Stage::Paused { why, .. }, None) => (format!("A revert is on hold: {}.", prose(why)), ""),
+        (Stage::Paused { why, .. }, Some(pr)) => (
+            format!("The revert, {pr}, is on hold: {}.", prose(why)),
+            VETO,
+        ),
+        (Stage::Declined { why }, None) => (
+            format!("I am not reverting it, because {}.", prose(why)),
+            match obstacle {
+                Some(Obstacle::Conflict) => "It needs a fix, or a revert made by hand.",
+                _ => "A committer can ask for a revert with `/landbot revert`.",
+            },
+        ),
+        (Stage::Declined { why }, Some(pr)) => (
+            format!(
+                "{pr} would revert it. I am leaving that to people, because {}.",
+                prose(why)
+            ),
+            "",
+        ),
+        (_, Some(pr)) => (
+            format!("{pr} reverts it. That implies no fault, and I will help to reapply it."),
+            VETO,
+        ),
+        (_, None) => return None,
+    })
+}
+
 pub(super) fn report_revert(
     case: &mut Case<'_>,
     incident: Option<&Incident>,
     dependents: &[PrRef],
-    left_to_people: Option<&str>,
-) {
-    let revert = case.it.revert.clone();
-    let is_open = revert.as_ref().map(|it| &it.pr);
-    let stance = match (&case.it.stage, is_open) {
-        (Stage::Withdrawn { why }, _) => format!("No revert is needed, because {}.", prose(why)),
-        (Stage::Dismissed, Some(pr)) => format!("{pr} was closed, so I am leaving this to people."),
-        (Stage::Paused { why, .. }, _) => format!("The revert is on hold: {}.", prose(why)),
-        (Stage::Declined { why }, None) => format!(
-            "I am not reverting it, because {}. A committer can with `/landbot revert`.",
-            prose(why)
-        ),
-        (Stage::Declined { why }, Some(pr)) => format!(
-            "{pr} would revert it. I am leaving that to people, because {}.",
-            prose(why)
-        ),
-        (_, Some(pr)) => {
-            format!("{pr} reverts it. That implies no fault, and I will help to reapply it.")
-        }
-        (_, None) => return,
+    obstacle: Option<Obstacle>,
+) -> Asked<()> {
+    let Some((stance, advice)) = stance(case, obstacle) else {
+        return Ok(());
     };
     let is_live = !matches!(case.it.stage, Stage::Withdrawn { .. } | Stage::Dismissed);
-    let mut status = vec![format!(
-        "**{}** {stance}",
-        if is_live && incident.is_some() {
-            "Blamed."
-        } else {
-            "Revert:"
-        }
-    )];
-    if is_live {
-        status.extend(
-            incident
+    case.it.told |= is_live;
+    let (status, opening) = match incident {
+        _ if !is_live => (format!("**Not reverted.** {stance}"), String::new()),
+        Some(incident) => {
+            let parts = [format!("**Blamed.** {stance}")]
                 .into_iter()
-                .flat_map(|incident| accusation(case, incident)),
-        );
-        status.push(dependents_line(dependents));
-        if revert.is_some() || matches!(case.it.stage, Stage::Paused { .. }) {
-            status.push("If this is wrong, close the revert. For time to fix it, comment `/landbot hold 2h`.".to_owned());
-        }
-        let what = incident.map_or(
-            "A revert of this change was asked for.".to_owned(),
-            |incident| {
+                .chain(accusation(case, incident));
+            let lead = incident.lead();
+            (
+                paragraphs(parts.chain([dependents_line(dependents), advice.to_owned()])),
                 format!(
-                    "This change broke {}.",
-                    crate::text::link(incident.lead().builder(), &incident.lead().first.url)
-                )
-            },
-        );
-        let notice = format!("{}{what} {stance}", about::author_and_merger(case.pull));
-        case.decision
-            .status(case.place(), "reversal", paragraphs(status));
+                    "This change broke {}. ",
+                    link(lead.builder(), &lead.first.url)
+                ),
+            )
+        }
+        None => (
+            paragraphs([
+                format!("**Revert asked for.** {stance}"),
+                dependents_line(dependents),
+                advice.to_owned(),
+            ]),
+            "A revert of this change was asked for. ".to_owned(),
+        ),
+    };
+    if case.it.told {
+        let notice = format!("{}{opening}{stance}", case.people()?);
+        case.decision.status(case.place(), "reversal", status);
         case.decision.notify(
             case.place(),
             format!("blamed:{}", case.name(Own::Revert)),
             notice,
         );
-        case.it.told = true;
-    } else if case.it.told {
-        case.decision
-            .status(case.place(), "reversal", paragraphs(status));
     }
 
-    let Some(revert) = revert.filter(|revert| is_live || !revert.is_own()) else {
-        return;
+    // When landbot closes its own revert, it says why there already.
+    let is_closed_by_us =
+        |it: &Tracked| it.is_own() && matches!(case.it.stage, Stage::Withdrawn { .. });
+    let Some(revert) = case.it.revert.as_ref().filter(|it| !is_closed_by_us(it)) else {
+        return Ok(());
     };
-    let next = match (&case.it.stage, left_to_people) {
+    let next = match (&case.it.stage, obstacle) {
         (Stage::Proposed, _) if case.world.state.queued(&revert.pr).is_some() => String::new(),
-        (Stage::Proposed, Some(why)) => format!("I am not merging it myself, because {why}. A committer can comment `/landbot land`."),
-        (Stage::Proposed, None) => "A committer can comment `/landbot land` to merge it. It needs no approval. Closing it ends the matter.".to_owned(),
-        _ => stance,
+        (Stage::Proposed, Some(Obstacle::NeedsCommitter(why))) => format!(" I am not merging it myself, because {why}. A committer can comment `/landbot land`."),
+        (Stage::Proposed, _) => " A committer can comment `/landbot land` to merge it. It needs no approval. Closing it ends the matter.".to_owned(),
+        (Stage::Dismissed, _) if !case.it.told => return Ok(()),
+        _ => format!(" {stance}"),
     };
-    let original = original(case);
-    case.decision.status(
-        &revert.pr,
-        "reversal",
-        format!("**Reverts** {original}. {next}")
-            .trim_end()
-            .to_owned(),
-    );
+    let status = format!("**Reverts** {}.{next}", original(case));
+    case.decision.status(&revert.pr, "reversal", status);
+    Ok(())
 }
 
 pub(super) fn unlanded(case: &Case<'_>, revert: &Pull) -> String {
@@ -213,9 +230,14 @@ pub(super) fn reapply_description(case: &Case<'_>, revert: &Sha, undone: &[Sha])
         )
     }));
     // The squash commit's author is whoever opened the pull request, which here is landbot.
-    let mut authors: Vec<&str> = originals
-        .iter()
-        .filter_map(|sha| Some(mainline.get(sha)?.author.as_str()))
+    let commits = originals.iter().filter_map(|sha| mainline.get(sha));
+    let mut authors: Vec<&str> = commits
+        .flat_map(|commit| {
+            let lines = commit.message.lines();
+            let co_authors = lines.filter_map(|line| line.strip_prefix("Co-authored-by: "));
+            co_authors.chain([commit.author.as_str()])
+        })
+        .filter(|author| !author.contains("[bot]"))
         .collect();
     authors.sort_unstable();
     authors.dedup();
@@ -252,8 +274,8 @@ pub(super) fn report_reverted(
     reapply: Option<&Pull>,
     missing: &[&str],
     dependents: &[PrRef],
-) {
-    let is_own = case.it.reapply.as_ref().is_some_and(super::Tracked::is_own);
+) -> Asked<()> {
+    let is_own = case.it.reapply.as_ref().is_some_and(Tracked::is_own);
     let next = match reapply {
         Some(pull) if is_own => format!(
             "{} is a reapply for you to push the fix to, on the branch {}.",
@@ -280,11 +302,12 @@ pub(super) fn report_reverted(
             name,
             format!(
                 "{}This change was reverted in {revert}. {pointer}",
-                about::author_and_merger(case.pull)
+                case.people()?
             ),
         );
     }
-    if let Some(Ok(Some(merged))) = case.it.revert.as_ref().map(|it| case.world.pull(&it.pr))
+    if let Some(tracked) = &case.it.revert
+        && let Some(merged) = case.world.pull(&tracked.pr)?
         && merged.merge().is_some()
     {
         case.decision.status(
@@ -295,7 +318,7 @@ pub(super) fn report_reverted(
     }
 
     let Some(pull) = reapply.filter(|pull| pull.is_open()) else {
-        return;
+        return Ok(());
     };
     let original = original(case);
     let next = if case.world.state.queued(&pull.pr).is_some() || (is_own && missing.is_empty()) {
@@ -314,6 +337,7 @@ pub(super) fn report_reverted(
         &format!("reapply:{}", case.it.commit.sha.short()),
         format!("**Reapplies** {original}.{next}"),
     );
+    Ok(())
 }
 
 pub(super) fn reminder(case: &Case<'_>, reapply: Option<&Pull>) -> String {
@@ -321,7 +345,7 @@ pub(super) fn reminder(case: &Case<'_>, reapply: Option<&Pull>) -> String {
         format!("The reapply, {}, is idle", pull.pr)
     });
     let rules = &case.policy.reapply;
-    let who = crate::text::mention([case.it.author.as_ref()]);
+    let who = mention([case.it.author.as_ref()]);
     format!(
         "{who}{what}. After {} without progress I stop following it, and close my draft if there is one.",
         rules.give_up_after
