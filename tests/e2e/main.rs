@@ -2,9 +2,12 @@
 
 mod blame;
 mod formats;
+mod incidents;
 mod landing;
 mod plan;
+mod reapplies;
 mod rebuilds;
+mod reverts;
 mod service;
 mod story;
 mod support;

@@ -1,5 +1,6 @@
 //! What the end-to-end tests stand on.
 
+pub mod breakage;
 pub mod lab;
 pub mod process;
 pub mod repo;

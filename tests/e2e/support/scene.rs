@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use landbot::{
     clock::Clock,
     config::Config,
@@ -27,7 +28,7 @@ use landbot_sandbox::{
     Sandbox, Step,
 };
 use tempfile::TempDir;
-use tokio::process::Command;
+use tokio::{process::Command, sync::Mutex};
 
 use super::process;
 
@@ -59,7 +60,10 @@ uses = [{ repo = "acme/tests" }]
 
 pub const OPEN: &str = "[revert]\nmode = \"open\"\n";
 
-struct VirtualClock(Sandbox);
+/// What is to happen the next time that landbot waits.
+type Interlude = Arc<Mutex<Option<BoxFuture<'static, ()>>>>;
+
+struct VirtualClock(Sandbox, Interlude);
 
 #[async_trait]
 impl Clock for VirtualClock {
@@ -69,6 +73,9 @@ impl Clock for VirtualClock {
 
     async fn sleep(&self, span: Span) {
         self.0.advance(span.duration());
+        if let Some(interlude) = self.1.lock().await.take() {
+            interlude.await;
+        }
     }
 }
 
@@ -81,6 +88,7 @@ pub struct Scene {
     pub stranger: Person,
     pub engine: Engine,
     pub store: Store,
+    interlude: Interlude,
     dir: TempDir,
 }
 
@@ -161,7 +169,8 @@ impl Scene {
              [timing]\npoll = \"200ms\"\nwrite_spacing = \"0s\"\n"
         );
         std::fs::write(dir.path().join("landbot.toml"), config)?;
-        let (engine, store) = start_engine(dir.path(), &github).await?;
+        let interlude = Interlude::default();
+        let (engine, store) = start_engine(dir.path(), &github, &interlude).await?;
         let mut scene = Self {
             github,
             author,
@@ -170,6 +179,7 @@ impl Scene {
             stranger,
             engine,
             store,
+            interlude,
             dir,
         };
         scene.tick().await?;
@@ -203,7 +213,8 @@ impl Scene {
 
     /// A new engine over the same database and mirrors.
     pub async fn restart(&mut self) -> Result<()> {
-        (self.engine, self.store) = start_engine(self.dir.path(), &self.github).await?;
+        (self.engine, self.store) =
+            start_engine(self.dir.path(), &self.github, &self.interlude).await?;
         Ok(())
     }
 
@@ -226,6 +237,11 @@ impl Scene {
         }
         self.pass(1);
         Ok(())
+    }
+
+    /// Makes something happen after landbot has decided on its next write, and before it sends it.
+    pub async fn before_next_write(&self, interlude: impl Future<Output = ()> + Send + 'static) {
+        *self.interlude.lock().await = Some(Box::pin(interlude));
     }
 
     pub fn pass(&self, seconds: u64) {
@@ -468,7 +484,11 @@ fn write_policy(dir: &Path, repo: &str, text: &str) -> Result<()> {
     )?)
 }
 
-async fn start_engine(dir: &Path, sandbox: &Sandbox) -> Result<(Engine, Store)> {
+async fn start_engine(
+    dir: &Path,
+    sandbox: &Sandbox,
+    interlude: &Interlude,
+) -> Result<(Engine, Store)> {
     let config = Config::load(Some(&dir.join("landbot.toml")))?;
     let policies = policies::load(&config)?;
     let github = Arc::new(GitHub::as_app(&config.github, policies.keys()).await?);
@@ -484,7 +504,7 @@ async fn start_engine(dir: &Path, sandbox: &Sandbox) -> Result<(Engine, Store)> 
         Engine::start(
             sources,
             store.clone(),
-            Arc::new(VirtualClock(sandbox.clone())),
+            Arc::new(VirtualClock(sandbox.clone(), interlude.clone())),
             policies,
             settings,
         )

@@ -1,0 +1,9 @@
+//! From a red build to a revert, or to a reason for none.
+
+mod builds;
+mod fixes;
+mod people;
+mod proposal;
+mod scope;
+
+const MERGE: &str = "[revert]\nmode = \"merge\"\n";

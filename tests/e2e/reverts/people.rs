@@ -1,0 +1,197 @@
+//! People win: their reverts, closings, holds and requests.
+
+use anyhow::Result;
+use landbot_sandbox::MAIN;
+
+use super::MERGE;
+use crate::support::{breakage::*, scene::*};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_persons_revert_is_adopted_and_left_for_people_to_merge() -> Result<()> {
+    let mut scene = Scene::green(MERGE).await?;
+    let culprit = scene.land_typo().await?;
+    let theirs = scene.revert_by_hand(&culprit).await?;
+    scene.build("logged").await?;
+    scene.assert_nothing_opened().await?;
+    assert!(!scene.is_merged(&theirs).await?);
+    assert_has(
+        &scene.notice_on(&culprit.pr).await?,
+        &[&format!("{theirs} reverts it")],
+    );
+
+    scene.say(&theirs, "land").await?;
+    assert!(scene.is_merged(&theirs).await?);
+    assert!(scene.opened(COMPILER, "Revert").await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn landbots_revert_makes_way_for_a_persons_and_returns_if_that_becomes_something_else()
+-> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let theirs = scene.revert_by_hand(&culprit).await?;
+    scene.tick().await?;
+    let own = scene.only(COMPILER, "Revert").await?;
+    assert!(!own.open);
+    assert_has(
+        &scene.status_on(&own.pr).await?,
+        &[&format!("{theirs} makes the same revert")],
+    );
+
+    let branch = scene.view(&theirs).await?.head_branch;
+    scene
+        .neighbour
+        .commit(
+            COMPILER,
+            &branch,
+            "Keep it",
+            &[(SOURCE, &with_volume("dept"))],
+        )
+        .await?;
+    scene.tick().await?;
+    let open: Vec<bool> = scene
+        .opened(COMPILER, "Revert")
+        .await?
+        .iter()
+        .map(|pr| pr.open)
+        .collect();
+    assert_eq!(open, [false, true]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_closed_revert_comes_back_only_when_asked_for() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    scene
+        .author
+        .close(&scene.only(COMPILER, "Revert").await?.pr)
+        .await?;
+    scene.tick().await?;
+    scene.restart().await?;
+    scene.innocent(COMPILER).await?;
+    scene.build("logged").await?;
+    assert!(!scene.only(COMPILER, "Revert").await?.open);
+    assert_has(
+        &scene.status_on(&culprit.pr).await?,
+        &["was closed, so I am leaving this to people"],
+    );
+
+    scene.say(&culprit.pr, "revert").await?;
+    let open: Vec<bool> = scene
+        .opened(COMPILER, "Revert")
+        .await?
+        .iter()
+        .map(|pr| pr.open)
+        .collect();
+    assert_eq!(open, [false, true]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_keeps_the_revert_back_until_it_ends() -> Result<()> {
+    let mut scene = Scene::green(MERGE).await?;
+    let culprit = scene.land_typo().await?;
+    scene
+        .author
+        .command(&culprit.pr, "/landbot hold 3h fix on its way")
+        .await?;
+    scene.build("logged").await?;
+    scene.after_hours(2).await?;
+    scene.assert_nothing_opened().await?;
+    assert_has(
+        &scene.status_on(&culprit.pr).await?,
+        &["on hold: held by author until", "fix on its way"],
+    );
+    assert!(scene.engine.wake().is_some());
+
+    scene.after_hours(1).await?;
+    assert!(scene.only(COMPILER, "Revert").await?.merged_as.is_some());
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_that_someone_pushed_to_is_not_merged_by_policy() -> Result<()> {
+    let (mut scene, _) = Scene::red(OPEN).await?;
+    let revert = scene.only(COMPILER, "Revert").await?;
+    scene
+        .neighbour
+        .commit(
+            COMPILER,
+            &revert.head_branch,
+            "Also",
+            &[("lib/extra.c", "int extra;\n")],
+        )
+        .await?;
+    scene.set_policy(COMPILER, MERGE)?;
+    scene.tick().await?;
+    assert!(!scene.is_merged(&revert.pr).await?);
+    assert_has(
+        &scene.status_on(&revert.pr).await?,
+        &["someone has pushed to it"],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_committer_can_ask_for_a_revert_of_what_broke_no_build() -> Result<()> {
+    let mut scene = Scene::new("[revert]\nmode = \"comment\"", "").await?;
+    let change = scene
+        .land(COMPILER, "Add volume", "", &[(SOURCE, &with_volume(RIGHT))])
+        .await?;
+    scene
+        .stranger
+        .command(&change.pr, "/landbot revert")
+        .await?;
+    scene.tick().await?;
+    scene.assert_nothing_opened().await?;
+
+    scene
+        .reviewer
+        .command(&change.pr, "/landbot revert it miscompiles")
+        .await?;
+    scene.say(&change.pr, "revert it miscompiles").await?;
+    let revert = scene.only(COMPILER, "Revert").await?;
+    assert_has(
+        &revert.body,
+        &[&change.sha, "Asked for by reviewer: `it miscompiles`"],
+    );
+    assert_has(
+        &scene.notice_on(&change.pr).await?,
+        &["@author", "A revert of this change was asked for"],
+    );
+
+    scene.say(&revert.pr, "land").await?;
+    scene.say(&change.pr, "revert").await?;
+    assert_has(&scene.notice_on(&change.pr).await?, &["reverted already"]);
+    scene.only(COMPILER, "Revert").await?;
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_that_conflicts_is_answered_and_then_forgotten() -> Result<()> {
+    let mut scene = Scene::new(MERGE, "").await?;
+    let change = scene
+        .land(COMPILER, "Add volume", "", &[(SOURCE, &with_volume(RIGHT))])
+        .await?;
+    let later = scene
+        .neighbour
+        .commit(
+            COMPILER,
+            MAIN,
+            "Double it",
+            &[(SOURCE, &with_volume("depth * 2"))],
+        )
+        .await?;
+    scene.say(&change.pr, "revert").await?;
+    let status = scene.status_on(&change.pr).await?;
+    assert_has(
+        &status,
+        &["conflicts in `lib/shape.c`", &later[..7], "by hand"],
+    );
+    assert!(!status.contains("/landbot revert"), "{status}");
+
+    scene.neighbour.revert(COMPILER, MAIN, &later).await?;
+    scene.tick().await?;
+    assert!(scene.opened(COMPILER, "Revert").await?.is_empty());
+    Ok(())
+}
