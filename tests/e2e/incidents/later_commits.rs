@@ -115,7 +115,14 @@ async fn a_clean_revert_breaks_what_had_come_to_need_the_change() -> Result<()> 
     for repo in [COMPILER, TESTS] {
         assert!(scene.opened(repo, "Revert").await?.is_empty());
     }
-    assert!(scene.only(COMPILER, "Reapply").await?.draft);
+
+    // People choose to bring the change back, and nobody is asked to repeat the revert.
+    let draft = scene.only(COMPILER, "Reapply").await?;
+    scene.author.mark_ready(&draft.pr).await?;
+    scene.author.merge(&draft.pr).await?;
+    assert!(scene.build("logged").await?);
+    assert_has(&scene.status_on(&revert).await?, &["**Undone**"]);
+    assert!(scene.incidents().await?[0].ended.is_some());
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! A reversal follows one landed commit out and back in: accused, reverted, reapplied.
 
+mod case;
 mod fixes;
 mod guards;
 mod reapply;
@@ -10,16 +11,14 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use self::case::{Case, Own};
 use crate::{
     Asked, CommitRef, Login, Needs, PrRef, RepoName, Sha, Time, World,
-    decision::{Action, Decision, Outcome, Place},
+    decision::Decision,
     fate::{Fate, Kind},
     incident::Incident,
-    landing::{Pin, Progress},
-    policy::Policy,
     pull::Pull,
     state::Record,
-    text::mention,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -225,18 +224,6 @@ pub fn notice_reverts(world: World<'_>, repo: &RepoName) -> Asked<Vec<Record>> {
     needs.settle().map(|()| records)
 }
 
-/// One reversal while it is being decided.
-struct Case<'a> {
-    world: World<'a>,
-    policy: &'a Policy,
-    landed: &'a crate::mainline::Commit,
-    /// The branch's tip.
-    tip: CommitRef,
-    pull: Option<&'a Pull>,
-    it: Reversal,
-    decision: Decision,
-}
-
 pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Asked<Decision> {
     let commit = &reversal.commit;
     let mainline = world.mainline(&commit.repo)?;
@@ -272,6 +259,17 @@ pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Asked<Decision> {
     };
     match world.fate(commit)? {
         Fate::Standing => revert::pursue(&mut case)?,
+        // To undo a revert is to reapply, and nobody wants the revert back.
+        Fate::Reverted { by } if case.is_exact_revert()? => {
+            case.it.stage = Stage::GivenUp;
+            if case.close(Own::Revert, &format!("{by} has done the same"))? {
+                case.it.ended = Some(world.now);
+            }
+            if case.it.told {
+                let text = format!("**Undone** in {by}.");
+                case.decision.status(case.place(), "reversal", text);
+            }
+        }
         Fate::Reverted { by } => reapply::pursue(&mut case, &by)?,
         Fate::Reapplied { reverted_by, with } => reapply::finish(&mut case, &reverted_by, &with)?,
     }
@@ -287,180 +285,4 @@ fn author_of<'a>(world: World<'a>, pull: &'a Pull) -> &'a Login {
     original
         .filter(|_| pull.author.is_bot())
         .unwrap_or(&pull.author)
-}
-
-/// The two pull requests that landbot may open for a reversal.
-#[derive(Clone, Copy)]
-enum Own {
-    Revert,
-    Reapply,
-}
-
-impl<'a> Case<'a> {
-    fn place(&self) -> Place {
-        Place::of(&self.it.commit, self.it.pr.as_ref())
-    }
-
-    /// Mentions the author, and whoever merged the change, asked landbot to, or pushed it.
-    fn people(&self) -> Asked<String> {
-        let (world, commit) = (self.world, &self.it.commit);
-        let Some(pull) = self.pull else {
-            let mainline = world.mainline(&commit.repo)?;
-            let push = mainline.push_of(&commit.sha, world.branch_pushes(&commit.repo)?);
-            return Ok(mention([push.and_then(|push| push.by.as_ref())]));
-        };
-        let pins = world
-            .state
-            .landings
-            .values()
-            .filter_map(|it| it.pins.get(&pull.pr));
-        let mut landed = pins.filter(|pin| pin.progress == Progress::Landed);
-        Ok(mention([
-            self.it.author.as_ref(),
-            pull.merge().and_then(|merge| merge.by.as_ref()),
-            landed.find_map(Pin::asker),
-        ]))
-    }
-
-    /// Names the branch, the intent and the notices of this attempt.
-    fn name(&self, own: Own) -> String {
-        let verb = match own {
-            Own::Revert => "revert",
-            Own::Reapply => "reapply",
-        };
-        let again = if self.it.attempt > 1 {
-            format!("-{}", self.it.attempt)
-        } else {
-            String::new()
-        };
-        format!("{verb}-{}{again}", self.it.commit.sha.short())
-    }
-
-    fn branch(&self, own: Own) -> String {
-        format!("{}{}", self.policy.branch_prefix, self.name(own))
-    }
-
-    fn key(&self, own: Own) -> String {
-        format!("open:{}:{}", self.it.commit.repo, self.name(own))
-    }
-
-    fn outcome(&self, own: Own) -> Option<&'a Outcome> {
-        self.world.state.outcomes.get(&self.key(own))
-    }
-
-    /// The pull request that landbot opened, and the head that it pushed.
-    fn own(&self, own: Own) -> Asked<Option<(&'a Pull, Tracked)>> {
-        let Some(Outcome::Opened { pr, head }) = self.outcome(own) else {
-            return Ok(None);
-        };
-        let pull = self.world.pull(pr)?;
-        Ok(pull.map(|pull| {
-            (
-                pull,
-                Tracked {
-                    pr: pr.clone(),
-                    pushed: Some(head.clone()),
-                    head: pull.head.clone(),
-                },
-            )
-        }))
-    }
-
-    /// At any stage, because a merge goes before a label.
-    fn label_revert(&mut self) {
-        let labels = self.policy.revert.labels.clone();
-        if let Some(Outcome::Opened { pr, .. }) = self.outcome(Own::Revert)
-            && !labels.is_empty()
-        {
-            let action = Action::Label {
-                pr: pr.clone(),
-                labels,
-            };
-            self.decision.intend(format!("label:{pr}"), action);
-        }
-    }
-
-    fn has_closed(&self, pr: &PrRef) -> bool {
-        self.world
-            .state
-            .outcomes
-            .contains_key(&format!("close:{pr}"))
-    }
-
-    /// Closes landbot's own pull request, once. Returns whether nothing is left to do.
-    fn close(&mut self, own: Own, why: &str) -> Asked<bool> {
-        let Some((pull, _)) = self.own(own)? else {
-            return Ok(true);
-        };
-        if !pull.is_open() || self.has_closed(&pull.pr) {
-            return Ok(true);
-        }
-        self.decision
-            .status(&pull.pr, "reversal", format!("**Closed:** {why}."));
-        self.decision.intend(
-            format!("close:{}", pull.pr),
-            Action::Close {
-                pr: pull.pr.clone(),
-            },
-        );
-        Ok(false)
-    }
-
-    /// The open pull requests that change much the same files, and all that are queued.
-    fn neighbours(&self) -> Asked<Vec<&'a Pull>> {
-        let (world, repo) = (self.world, &self.it.commit.repo);
-        let paths = world.facts.paths.get(&self.it.commit)?;
-        let open = world.facts.open_into.get(&world.watched_branch(repo))?;
-        let alike = open.iter().filter(|open| {
-            2 * open
-                .paths
-                .iter()
-                .filter(|path| paths.contains(path))
-                .count()
-                >= paths.len().clamp(1, 100)
-        });
-        let queued = world
-            .state
-            .open_landings()
-            .flat_map(|landing| landing.pins.keys())
-            .filter(|pr| pr.repo == *repo);
-        let prs: BTreeSet<&PrRef> = alike.map(|open| &open.pr).chain(queued).collect();
-        let mut needs = Needs::default();
-        let pulls: Vec<&Pull> = prs
-            .into_iter()
-            .filter_map(|pr| needs.gather(world.pull(pr))?)
-            .collect();
-        needs.settle()?;
-        let is_near = |pull: &&Pull| {
-            pull.is_open()
-                && pull.base == self.policy.branch
-                && pull.paths.iter().any(|path| paths.contains(path))
-        };
-        Ok(pulls.into_iter().filter(is_near).collect())
-    }
-
-    /// The landed pull requests that depend on this one and are still in, newest first.
-    fn landed_dependents(&self) -> Asked<Vec<PrRef>> {
-        let mut landed: Vec<(Time, PrRef)> = Vec::new();
-        // A plan does not follow the links of what has landed, so each is asked for its own.
-        let mut unasked: Vec<PrRef> = self.it.pr.iter().cloned().collect();
-        let mut seen: BTreeSet<PrRef> = unasked.iter().cloned().collect();
-        while let Some(pr) = unasked.pop() {
-            for dependent in crate::plan::dependents(self.world, &pr)? {
-                let merge = self.world.pull(&dependent)?.and_then(Pull::merge);
-                let Some(merge) = merge.filter(|_| seen.insert(dependent.clone())) else {
-                    continue;
-                };
-                let (_, revert) = self
-                    .world
-                    .latest_form(&dependent.repo.commit(&merge.commit))?;
-                if revert.is_none() {
-                    landed.push((merge.at, dependent.clone()));
-                }
-                unasked.push(dependent);
-            }
-        }
-        landed.sort_by_key(|(at, _)| *at);
-        Ok(landed.into_iter().rev().map(|(_, pr)| pr).collect())
-    }
 }

@@ -185,6 +185,7 @@ pub(super) fn report_revert(
     };
     let next = match (&case.it.stage, obstacle) {
         (Stage::Proposed, _) if case.world.state.queued(&revert.pr).is_some() => String::new(),
+        (Stage::Proposed, _) if case.is_exact_revert()? => " That brings a change back, so it needs review like any other.".to_owned(),
         (Stage::Proposed, Some(Obstacle::NeedsCommitter(why))) => format!(" I am not merging it myself, because {why}. A committer can comment `/landbot land`."),
         (Stage::Proposed, _) => " A committer can comment `/landbot land` to merge it. It needs no approval. Closing it ends the matter.".to_owned(),
         (Stage::Dismissed, _) if !case.it.told => return Ok(()),

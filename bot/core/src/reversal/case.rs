@@ -1,0 +1,209 @@
+//! What the revert and the reapply of one commit both need to know and do.
+
+use std::collections::BTreeSet;
+
+use super::{Reversal, Tracked};
+use crate::{
+    Asked, CommitRef, Needs, PrRef, Time, World,
+    decision::{Action, Decision, Outcome, Place},
+    fate::Kind,
+    landing::{Pin, Progress},
+    policy::Policy,
+    pull::Pull,
+    text::mention,
+};
+
+/// One reversal while it is being decided.
+pub(super) struct Case<'a> {
+    pub world: World<'a>,
+    pub policy: &'a Policy,
+    pub landed: &'a crate::mainline::Commit,
+    /// The branch's tip.
+    pub tip: CommitRef,
+    pub pull: Option<&'a Pull>,
+    pub it: Reversal,
+    pub decision: Decision,
+}
+
+/// The two pull requests that landbot may open for a reversal.
+#[derive(Clone, Copy)]
+pub(super) enum Own {
+    Revert,
+    Reapply,
+}
+
+impl<'a> Case<'a> {
+    pub fn place(&self) -> Place {
+        Place::of(&self.it.commit, self.it.pr.as_ref())
+    }
+
+    /// Mentions the author, and whoever merged the change, asked landbot to, or pushed it.
+    pub fn people(&self) -> Asked<String> {
+        let (world, commit) = (self.world, &self.it.commit);
+        let Some(pull) = self.pull else {
+            let mainline = world.mainline(&commit.repo)?;
+            let push = mainline.push_of(&commit.sha, world.branch_pushes(&commit.repo)?);
+            return Ok(mention([push.and_then(|push| push.by.as_ref())]));
+        };
+        let pins = world
+            .state
+            .landings
+            .values()
+            .filter_map(|it| it.pins.get(&pull.pr));
+        let mut landed = pins.filter(|pin| pin.progress == Progress::Landed);
+        Ok(mention([
+            self.it.author.as_ref(),
+            pull.merge().and_then(|merge| merge.by.as_ref()),
+            landed.find_map(Pin::asker),
+        ]))
+    }
+
+    pub fn is_exact_revert(&self) -> Asked<bool> {
+        Ok(matches!(
+            self.world.kind_of_commit(&self.it.commit)?,
+            Kind::Revert(_)
+        ))
+    }
+
+    /// Names the branch, the intent and the notices of this attempt.
+    pub fn name(&self, own: Own) -> String {
+        let verb = match own {
+            Own::Revert => "revert",
+            Own::Reapply => "reapply",
+        };
+        let again = if self.it.attempt > 1 {
+            format!("-{}", self.it.attempt)
+        } else {
+            String::new()
+        };
+        format!("{verb}-{}{again}", self.it.commit.sha.short())
+    }
+
+    pub fn branch(&self, own: Own) -> String {
+        format!("{}{}", self.policy.branch_prefix, self.name(own))
+    }
+
+    pub fn key(&self, own: Own) -> String {
+        format!("open:{}:{}", self.it.commit.repo, self.name(own))
+    }
+
+    pub fn outcome(&self, own: Own) -> Option<&'a Outcome> {
+        self.world.state.outcomes.get(&self.key(own))
+    }
+
+    /// The pull request that landbot opened, and the head that it pushed.
+    pub fn own(&self, own: Own) -> Asked<Option<(&'a Pull, Tracked)>> {
+        let Some(Outcome::Opened { pr, head }) = self.outcome(own) else {
+            return Ok(None);
+        };
+        let pull = self.world.pull(pr)?;
+        Ok(pull.map(|pull| {
+            (
+                pull,
+                Tracked {
+                    pr: pr.clone(),
+                    pushed: Some(head.clone()),
+                    head: pull.head.clone(),
+                },
+            )
+        }))
+    }
+
+    /// At any stage, because a merge goes before a label.
+    pub fn label_revert(&mut self) {
+        let labels = self.policy.revert.labels.clone();
+        if let Some(Outcome::Opened { pr, .. }) = self.outcome(Own::Revert)
+            && !labels.is_empty()
+        {
+            let action = Action::Label {
+                pr: pr.clone(),
+                labels,
+            };
+            self.decision.intend(format!("label:{pr}"), action);
+        }
+    }
+
+    pub fn has_closed(&self, pr: &PrRef) -> bool {
+        self.world
+            .state
+            .outcomes
+            .contains_key(&format!("close:{pr}"))
+    }
+
+    /// Closes landbot's own pull request, once. Returns whether nothing is left to do.
+    pub fn close(&mut self, own: Own, why: &str) -> Asked<bool> {
+        let Some((pull, _)) = self.own(own)? else {
+            return Ok(true);
+        };
+        if !pull.is_open() || self.has_closed(&pull.pr) {
+            return Ok(true);
+        }
+        self.decision
+            .status(&pull.pr, "reversal", format!("**Closed:** {why}."));
+        self.decision.intend(
+            format!("close:{}", pull.pr),
+            Action::Close {
+                pr: pull.pr.clone(),
+            },
+        );
+        Ok(false)
+    }
+
+    /// The open pull requests that change much the same files, and all that are queued.
+    pub fn neighbours(&self) -> Asked<Vec<&'a Pull>> {
+        let (world, repo) = (self.world, &self.it.commit.repo);
+        let paths = world.facts.paths.get(&self.it.commit)?;
+        let open = world.facts.open_into.get(&world.watched_branch(repo))?;
+        let alike = open.iter().filter(|open| {
+            2 * open
+                .paths
+                .iter()
+                .filter(|path| paths.contains(path))
+                .count()
+                >= paths.len().clamp(1, 100)
+        });
+        let queued = world
+            .state
+            .open_landings()
+            .flat_map(|landing| landing.pins.keys())
+            .filter(|pr| pr.repo == *repo);
+        let prs: BTreeSet<&PrRef> = alike.map(|open| &open.pr).chain(queued).collect();
+        let mut needs = Needs::default();
+        let pulls: Vec<&Pull> = prs
+            .into_iter()
+            .filter_map(|pr| needs.gather(world.pull(pr))?)
+            .collect();
+        needs.settle()?;
+        let is_near = |pull: &&Pull| {
+            pull.is_open()
+                && pull.base == self.policy.branch
+                && pull.paths.iter().any(|path| paths.contains(path))
+        };
+        Ok(pulls.into_iter().filter(is_near).collect())
+    }
+
+    /// The landed pull requests that depend on this one and are still in, newest first.
+    pub fn landed_dependents(&self) -> Asked<Vec<PrRef>> {
+        let mut landed: Vec<(Time, PrRef)> = Vec::new();
+        // A plan does not follow the links of what has landed, so each is asked for its own.
+        let mut unasked: Vec<PrRef> = self.it.pr.iter().cloned().collect();
+        let mut seen: BTreeSet<PrRef> = unasked.iter().cloned().collect();
+        while let Some(pr) = unasked.pop() {
+            for dependent in crate::plan::dependents(self.world, &pr)? {
+                let merge = self.world.pull(&dependent)?.and_then(Pull::merge);
+                let Some(merge) = merge.filter(|_| seen.insert(dependent.clone())) else {
+                    continue;
+                };
+                let (_, revert) = self
+                    .world
+                    .latest_form(&dependent.repo.commit(&merge.commit))?;
+                if revert.is_none() {
+                    landed.push((merge.at, dependent.clone()));
+                }
+                unasked.push(dependent);
+            }
+        }
+        landed.sort_by_key(|(at, _)| *at);
+        Ok(landed.into_iter().rev().map(|(_, pr)| pr).collect())
+    }
+}
