@@ -123,7 +123,10 @@ async fn the_demo_plays_it() -> Result<()> {
     let narration = run(landbot(dir.path()).args(["demo", "--dir", "a demo"]))
         .await
         .ok();
-    assert!(narration.contains("No SOURCES given"), "{narration}");
+    assert!(
+        narration.contains("CMake Error at cmake/modules/TestSuite.cmake"),
+        "{narration}"
+    );
     verify_ending(&dir.path().join("a demo"))?;
     run(landbot(dir.path()).args(["demo", "--dir", "a demo"]))
         .await
