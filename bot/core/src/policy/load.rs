@@ -31,16 +31,33 @@ impl FormatError {
     }
 }
 
-/// Reads any of landbot's TOML formats.
+/// Reads any of landbot's TOML formats. Keys and keywords may be in any letter case.
 pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, FormatError> {
-    toml::from_str(text).map_err(|error| {
-        let offset = error.span().map_or(0, |span| span.start);
-        FormatError::at(
-            text,
-            offset,
-            with_hint(&error.message().trim().replace('\n', "; ")),
-        )
-    })
+    /// Each costs a parse of the whole text.
+    const MOST_RESPELLED: usize = 200;
+    let mut text = text.to_owned();
+    let mut respelled = 0;
+    loop {
+        let error = match toml::from_str(&text) {
+            Ok(value) => return Ok(value),
+            Err(error) => error,
+        };
+        let (place, message) = (
+            error.span().unwrap_or_default(),
+            error.message().trim().replace('\n', "; "),
+        );
+        match text.get_mut(place.clone()) {
+            Some(word)
+                if message.starts_with("unknown ")
+                    && word.contains(|c: char| c.is_ascii_uppercase())
+                    && respelled < MOST_RESPELLED =>
+            {
+                word.make_ascii_lowercase();
+                respelled += 1;
+            }
+            _ => return Err(FormatError::at(&text, place.start, with_hint(&message))),
+        }
+    }
 }
 
 /// Turns serde's list of what it expected into the one word that was likely meant.

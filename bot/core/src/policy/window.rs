@@ -39,7 +39,10 @@ pub struct Freeze {
 
 fn zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tz, D::Error> {
     let name = String::deserialize(deserializer)?;
-    name.parse().map_err(|_| {
+    let zone = chrono_tz::TZ_VARIANTS
+        .iter()
+        .find(|zone| zone.name().eq_ignore_ascii_case(&name));
+    zone.copied().ok_or_else(|| {
         let meant = nearest(&name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
         D::Error::custom(format!(
             "{name:?} is not a time zone; write it like {:?}",

@@ -8,8 +8,8 @@ fn each_mistake_gets_its_line_and_a_way_out() {
             "line 2: unknown key `aproval`; did you mean `approval`?",
         ),
         (
-            "\n[revert]\nmode = 'Open'",
-            "line 4: unknown value `Open`; did you mean `open`?",
+            "\n[revert]\nmode = 'opne'",
+            "line 4: unknown value `opne`; did you mean `open`?",
         ),
         (
             "[revert]\nmode = 'yes'",
@@ -128,4 +128,27 @@ fn a_repository_may_change_nothing_else() {
             .message
             .contains("another repository's rules")
     );
+}
+
+#[test]
+fn keys_and_keywords_may_be_in_any_letter_case_and_names_keep_theirs() {
+    let text = |mode: &str, zone: &str| {
+        format!(
+            "repo = 'o/r'\nchecks = ['Build']\n{mode}\n[[window]]\nopens = '@daily'\nlasts = '1h'\nzone = '{zone}'"
+        )
+    };
+    let policy = Policy::parse(&text(
+        "[Revert]\nMODE = 'Open'\non = ['Link']",
+        "asia/tokyo",
+    ))
+    .unwrap();
+    assert_eq!(
+        policy,
+        Policy::parse(&text(
+            "[revert]\nmode = 'open'\non = ['link']",
+            "Asia/Tokyo"
+        ))
+        .unwrap()
+    );
+    assert_eq!(policy.checks, ["Build"]);
 }
