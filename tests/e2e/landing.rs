@@ -409,7 +409,7 @@ async fn nothing_lands_on_a_break_but_the_fix() -> Result<()> {
         .approved(
             COMPILER,
             "Mend it",
-            "",
+            "Fix the build after #1.",
             &[(HEADER, "int area(int width, int height);\n")],
         )
         .await?;
@@ -629,5 +629,100 @@ async fn a_write_whose_answer_is_lost_is_not_made_again() -> Result<()> {
         .collect();
     assert_eq!(writes, ["PUT 500", "POST 500", "POST 500"]);
     assert_has(&scene.status_on(&pr).await?, &["**Landed.**"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn asking_again_keeps_the_order_and_lands_nothing_else() -> Result<()> {
+    let mut scene = Scene::new(
+        &format!("checks = ['ci']\n{TESTS_FIRST}"),
+        "checks = ['ci']",
+    )
+    .await?;
+    let (test, compiler) = pair(&scene, "").await?;
+    scene.say(&compiler, "land with tests#500").await?;
+    for pr in [&test, &compiler] {
+        scene
+            .author
+            .commit(
+                &pr.repo,
+                &scene.view(pr).await?.head_branch,
+                "More",
+                &[("more", "text\n")],
+            )
+            .await?;
+        scene.github.report_check(pr, "ci", Conclusion::Success)?;
+    }
+    scene.tick().await?;
+    for command in ["land", "skip-soak the bots are down"] {
+        scene.say(&compiler, command).await?;
+        assert_has(
+            &scene.status_on(&compiler).await?,
+            &["acme/tests#500 must land first"],
+        );
+        assert!(!scene.is_merged(&test).await?);
+    }
+    scene.say(&compiler, "cancel").await?;
+    scene.say(&compiler, "land").await?;
+    assert!(scene.is_merged(&compiler).await? && !scene.is_merged(&test).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_cannot_land_as_it_stands_is_refused_and_a_failed_check_is_told() -> Result<()> {
+    let mut scene = Scene::new("checks = ['ci']", "").await?;
+    scene.author.branch_from(COMPILER, "release", MAIN).await?;
+    let (strayed, elsewhere) = (
+        change(&scene, "strayed", "").await?,
+        change(&scene, "elsewhere", "").await?,
+    );
+    for pr in [&strayed, &elsewhere] {
+        scene.author.set_base(pr, "release").await?;
+    }
+    scene.reviewer.merge(&strayed).await?;
+    let (dependent, conflicting, failing) = (
+        change(&scene, "dependent", "Depends-On: #1").await?,
+        change(&scene, "clash", "").await?,
+        change(&scene, "failing", "").await?,
+    );
+    scene
+        .neighbour
+        .commit(COMPILER, MAIN, "Clash", &[("docs/clash", "other\n")])
+        .await?;
+    scene
+        .github
+        .report_check(&failing, "ci", Conclusion::Failure)?;
+    let told = [
+        (&elsewhere, "its base is `release`"),
+        (&dependent, "merged into another branch"),
+        (&conflicting, "it conflicts with `main`"),
+        (&failing, "@author @reviewer A check"),
+    ];
+    for (pr, _) in told {
+        scene.reviewer.command(pr, "/landbot land").await?;
+    }
+    scene.tick().await?;
+    scene.tick().await?;
+    for (pr, what) in told {
+        assert_has(&scene.notice_on(pr).await?, &[what]);
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nothing_lands_while_the_builders_that_it_soaks_on_cannot_be_read() -> Result<()> {
+    let lab = "buildbot = 'http://127.0.0.1:1'\n[[builders]]\nnames = ['far']\nsource = 'buildbot'\n[[soak]]\npaths = ['lib/']\nbuilders = ['far']";
+    let mut scene = Scene::new("", "").await?;
+    scene.set_policy(COMPILER, lab)?;
+    let ((_, soaking), other) = (pair(&scene, "").await?, change(&scene, "other", "").await?);
+    for pr in [&soaking, &other] {
+        scene.reviewer.command(pr, "/landbot land").await?;
+    }
+    scene.tick_in_trouble().await?;
+    assert_has(
+        &scene.status_on(&soaking).await?,
+        &["Buildbot cannot be reached"],
+    );
+    assert!(scene.is_merged(&other).await? && !scene.is_merged(&soaking).await?);
     Ok(())
 }

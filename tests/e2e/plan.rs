@@ -559,6 +559,14 @@ async fn a_stranger_a_closed_pull_request_and_idle_talk_hold_nothing_up() -> Res
         .stranger
         .open_pr(COMPILER, "stranger:topic", "Mine first", "Needed-By: #1")
         .await?;
+    let many: Vec<String> = (900..960).map(|number| format!("#{number}")).collect();
+    open(
+        &scene,
+        COMPILER,
+        &["lib/d"],
+        &format!("Depends on #1, {}", many.join(", ")),
+    )
+    .await?;
     let found = plan(&scene, "1").await;
     assert_eq!(
         (
@@ -566,7 +574,7 @@ async fn a_stranger_a_closed_pull_request_and_idle_talk_hold_nothing_up() -> Res
             &found["steps"][0]["ready"],
             numbers(&found["guesses"])
         ),
-        (vec![1], &json!(true), vec![3])
+        (vec![1, 4], &json!(true), vec![3])
     );
     assert_has(
         &found["problems"].to_string(),

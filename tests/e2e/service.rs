@@ -89,9 +89,27 @@ async fn webhooks_alone_land_a_change_once_however_they_arrive() -> Result<()> {
                 .filter(|status| status.contains(text)))
         };
         wait_for("the wait for an approval", || says("needs an approval")).await?;
-        scene.reviewer.approve(&pr).await?;
+        scene
+            .reviewer
+            .post(
+                &pr.path("pulls", "/reviews"),
+                json!({ "event": "APPROVE", "body": "/landbot cancel" }),
+            )
+            .await?;
         wait_for("the landing", || says("**Landed.**")).await?;
-        assert_eq!(scene.said_on(&pr).await?.len(), 2);
+        let said = wait_for("the answer to the review", || async {
+            Ok(Some(scene.said_on(&pr).await?).filter(|said| said.len() > 2))
+        })
+        .await?;
+        assert_eq!(
+            (
+                said.len(),
+                said.iter()
+                    .filter(|it| it.contains("not from reviews"))
+                    .count()
+            ),
+            (3, 1)
+        );
     }
     Ok(())
 }

@@ -212,7 +212,8 @@ async fn it_ends_the_same_when_the_service_is_killed_after_each_write() -> Resul
     };
     ended?;
     drop(writes);
-    assert!(kills > 30, "only {kills} writes");
+    // Six merges, four pushes and four pull requests, and the comments besides.
+    assert!(kills > 14, "only {kills} writes");
     assert_incidents_end(&service).await?;
     assert_nothing_doubled(&stage).await
 }

@@ -9,6 +9,7 @@ use anyhow::Result;
 use landbot_core::{
     RepoName,
     policy::{FormatError, Policies, Policy},
+    text::nearest,
 };
 
 use crate::{
@@ -151,8 +152,22 @@ pub fn warnings(policy: &Policy, all: &Policies) -> Vec<String> {
     let unwatched = unwatched.map(|pattern| {
         format!("a soak names `{pattern}`, which is in no [[builders]] group, so it cannot pass")
     });
+    let ordered = policy
+        .order
+        .iter()
+        .flat_map(|rule| rule.after.iter().chain(&rule.before))
+        .filter(|repo| !all.contains_key(repo));
+    let ordered = ordered.map(|repo| {
+        let meant = nearest(repo.as_str(), all.keys().map(RepoName::as_str))
+            .map(|meant| format!("; did you mean {meant}?"));
+        format!(
+            "an order rule names {repo}, which has no policy{}",
+            meant.unwrap_or_default()
+        )
+    });
     unknown
         .chain(unwatched)
+        .chain(ordered)
         .map(|warning| format!("{}: {warning}", policy.repo))
         .collect()
 }

@@ -5,10 +5,10 @@ use crate::{
     Asked, CommitRef, World,
     decision::Decision,
     fate::Fate,
-    landing::{self, Progress},
+    landing::{self, Pin, Progress},
     plan::{self, Request},
     policy::Mode,
-    pull::Pull,
+    pull::{MergeQueue, Pull},
     reversal::{Reversal, Word},
     state::{Hold, Record},
     text::mention,
@@ -28,18 +28,22 @@ pub fn apply(world: World<'_>, said: &Said) -> Asked<Decision> {
     let can_write = world.can_write(&said.on.repo, &said.by)?;
     let is_author = said.by == pull.author;
     let reply = match command {
+        _ if said.in_review => {
+            "I take commands only from comments, not from reviews. Please say it again in one."
+                .to_owned()
+        }
         Err(Unreadable(why)) => why,
         Ok(Command::Help) => format!("\n\n{}", grammar::help()),
         Ok(Command::Plan) => {
             let plan = plan::plan(world, &Request::of(&pull.pr))?.unwrap_or_default();
             format!("\n\n{}", landing::words::steps(&plan, |step| step.queued))
         }
-        Ok(Command::Cancel) if is_author => cancel(world, said, &mut decision),
+        Ok(Command::Cancel) if is_author => cancel(world, said, pull, &mut decision),
         Ok(_) if !can_write => format!(
             "That needs write access to {}. Ask a committer to comment it for you.",
             said.on.repo
         ),
-        Ok(Command::Cancel) => cancel(world, said, &mut decision),
+        Ok(Command::Cancel) => cancel(world, said, pull, &mut decision),
         Ok(Command::Land { with, after }) => {
             land::land(world, said, pull, &with, &after, &mut decision)?
         }
@@ -92,27 +96,27 @@ pub fn apply(world: World<'_>, said: &Said) -> Asked<Decision> {
     Ok(decision)
 }
 
-fn cancel(world: World<'_>, said: &Said, decision: &mut Decision) -> String {
-    for landing in world.state.open_landings() {
+/// Cancelling a step that has stopped forgets the order that was asked for it.
+fn cancel(world: World<'_>, said: &Said, pull: &Pull, decision: &mut Decision) -> String {
+    let can_cancel = |pin: &Pin| matches!(pin.progress, Progress::Waiting | Progress::Stopped(_));
+    for landing in world
+        .state
+        .landings
+        .values()
+        .filter(|landing| landing.pins.get(&pull.pr).is_some_and(can_cancel))
+    {
         let mut landing = landing.clone();
-        if let Some(pin) = landing
+        landing
             .pins
-            .get_mut(&said.on)
-            .filter(|pin| pin.is_waiting())
-        {
-            pin.progress = Progress::Cancelled(said.by.clone());
-            decision.records.push(Record::Landing(Box::new(landing)));
-        }
+            .entry(pull.pr.clone())
+            .and_modify(|pin| pin.progress = Progress::Cancelled(said.by.clone()));
+        decision.records.push(Record::Landing(Box::new(landing)));
     }
-    let in_merge_queue = matches!(world.pull(&said.on), Ok(Some(pull)) if pull.merge_queue == crate::pull::MergeQueue::Inside);
-    match (decision.records.is_empty(), in_merge_queue) {
-        (true, _) => "This pull request is not queued.",
-        (false, true) => {
-            "Cancelled, but it is in GitHub's merge queue already. Remove it there too."
-        }
-        (false, false) => "Cancelled.",
+    match pull.merge_queue {
+        _ if decision.records.is_empty() => "This pull request is not queued.".to_owned(),
+        MergeQueue::Inside => format!("Cancelled. {}", landing::words::STILL_ENQUEUED),
+        MergeQueue::Off | MergeQueue::Outside => "Cancelled.".to_owned(),
     }
-    .to_owned()
 }
 
 /// The commit that carries a landed pull request's change now, or why there is none to work on.

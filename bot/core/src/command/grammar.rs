@@ -102,43 +102,68 @@ pub fn help() -> String {
     )
 }
 
-/// The first line of a comment that starts with `/landbot` or `@landbot`, outside quotes and code.
+/// The line of a comment that starts with `/landbot` or `@landbot`, outside quotes, code and lists.
 pub fn parse(comment: &str) -> Option<Result<Command, Unreadable>> {
-    own_words(comment).iter().find_map(|line| {
-        let words: Vec<&str> = line.trim_end_matches('.').split_whitespace().collect();
-        let (address, words) = words.split_first()?;
-        let is_slash = address.eq_ignore_ascii_case("/landbot");
-        if !is_slash
-            && !address
-                .trim_end_matches([':', ','])
-                .eq_ignore_ascii_case("@landbot")
-        {
-            return None;
-        }
-        let (verb, arguments) = words.split_first().unwrap_or((&"help", &[]));
-        if let Some((name, usage, _, read)) = COMMANDS
-            .iter()
-            .find(|(name, ..)| name.eq_ignore_ascii_case(verb))
-        {
-            return Some(
-                read(arguments)
-                    .map_err(|why| Unreadable(format!("{why} Write `/landbot {name}{usage}`."))),
-            );
-        }
-        match nearest(verb, COMMANDS.iter().map(|(name, ..)| *name)) {
-            Some(meant) => Some(Err(Unreadable(format!(
-                "I do not know {}. Did you mean `/landbot {meant}`?",
-                code(verb)
-            )))),
-            // "@landbot thanks" is talk, not a slip.
-            None => is_slash.then(|| {
-                Err(Unreadable(format!(
-                    "I do not know {}. `/landbot help` lists the commands.",
-                    code(verb)
-                )))
-            }),
-        }
+    let lines = own_words(comment);
+    let mut commands = lines
+        .iter()
+        .enumerate()
+        .filter_map(|(index, line)| Some((index, parse_line(line)?)));
+    let (index, command) = commands.next()?;
+    let next_word = lines
+        .get(index + 1)
+        .and_then(|line| line.split_whitespace().next())
+        .unwrap_or_default();
+    let goes_on = ["with", "after", "once", "when", "if"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(next_word));
+    // Half of what was meant could land something too soon.
+    Some(match command {
+        _ if commands.next().is_some() => Err(Unreadable(
+            "I have done nothing. Give one command in a comment.".to_owned(),
+        )),
+        Ok(Command::Land { .. }) if goes_on => Err(Unreadable(
+            "I have done nothing, because the next line seems to be part of the command."
+                .to_owned(),
+        )),
+        command => command,
     })
+}
+
+fn parse_line(line: &str) -> Option<Result<Command, Unreadable>> {
+    let words: Vec<&str> = line.trim_end_matches('.').split_whitespace().collect();
+    let (address, words) = words.split_first()?;
+    let is_slash = address.eq_ignore_ascii_case("/landbot");
+    if !is_slash
+        && !address
+            .trim_end_matches([':', ','])
+            .eq_ignore_ascii_case("@landbot")
+    {
+        return None;
+    }
+    let (verb, arguments) = words.split_first().unwrap_or((&"help", &[]));
+    if let Some((name, usage, _, read)) = COMMANDS
+        .iter()
+        .find(|(name, ..)| name.eq_ignore_ascii_case(verb))
+    {
+        return Some(
+            read(arguments)
+                .map_err(|why| Unreadable(format!("{why} Write `/landbot {name}{usage}`."))),
+        );
+    }
+    match nearest(verb, COMMANDS.iter().map(|(name, ..)| *name)) {
+        Some(meant) => Some(Err(Unreadable(format!(
+            "I do not know {}. Did you mean `/landbot {meant}`?",
+            code(verb)
+        )))),
+        // "@landbot thanks" is talk, not a slip.
+        None => is_slash.then(|| {
+            Err(Unreadable(format!(
+                "I do not know {}. `/landbot help` lists the commands.",
+                code(verb)
+            )))
+        }),
+    }
 }
 
 fn unexpected(word: &str) -> String {
@@ -184,6 +209,20 @@ fn land(words: &[&str]) -> Result<Command, String> {
 }
 
 fn hold(words: &[&str]) -> Result<Command, String> {
+    let words = match words {
+        [word, ..] if word.eq_ignore_ascii_case("until") => {
+            return Err("Say how long, not until when.".to_owned());
+        }
+        [word, rest @ ..]
+            if word.eq_ignore_ascii_case("for")
+                && rest
+                    .first()
+                    .is_some_and(|next| next.starts_with(|c: char| c.is_ascii_digit())) =>
+        {
+            rest
+        }
+        words => words,
+    };
     // "3 days" is two words, and "3d" one.
     let read = |length: usize| {
         Some((

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Said;
 use crate::{
-    Asked, Login, PrRef, World,
+    Asked, PrRef, World,
     decision::Decision,
     ids::PrSpec,
-    landing::{Authority, Landing, Pin},
-    plan::{self, Plan, Request, StepState},
+    landing::{Authority, Landing, Pin, dead_end},
+    plan::{self, Plan, Request, StepState, WaitKind},
     pull::{Pull, Status},
     state::Record,
     text::{
@@ -36,7 +36,40 @@ pub(super) fn land(
         with: resolve(with),
         after: resolve(after),
     };
-    queue(world, said, pull, request, None, decision)
+    for pr in request.with.iter().chain(&request.after) {
+        match world.pull(pr)? {
+            None => return refuse(&format!("{pr} is no pull request")),
+            Some(pull) if pull.status == Status::Closed => {
+                return refuse(&format!("{pr} is closed"));
+            }
+            Some(pull)
+                if pull.is_open() && request.with.contains(pr) && !world.watches(&pr.repo) =>
+            {
+                return refuse(&format!("I do not work on {}", pr.repo));
+            }
+            Some(_) => {}
+        }
+    }
+    let declared = links::read(&pull.pr, &pull.body)
+        .links
+        .into_iter()
+        .filter(|link| link.relation == Relation::Declared);
+    let mut wanted: BTreeSet<PrRef> = declared
+        .map(|link| link.to)
+        .filter(|pr| world.watches(&pr.repo))
+        .collect();
+    wanted.extend(request.with.iter().cloned().chain([pull.pr.clone()]));
+    queue(
+        world,
+        said,
+        pull,
+        Asking {
+            request,
+            wanted,
+            skips_soak: false,
+        },
+        decision,
+    )
 }
 
 pub(super) fn skip_soak(
@@ -52,66 +85,71 @@ pub(super) fn skip_soak(
             list(&policy.maintainers)
         ));
     }
-    let earlier = world
+    let asking = Asking {
+        request: Request::of(&pull.pr),
+        wanted: BTreeSet::from([pull.pr.clone()]),
+        skips_soak: true,
+    };
+    queue(world, said, pull, asking, decision)
+}
+
+struct Asking {
+    request: Request,
+    /// What this command asks to land. Any other member of the request is only waited for.
+    wanted: BTreeSet<PrRef>,
+    skips_soak: bool,
+}
+
+fn refuse(why: &str) -> Asked<String> {
+    Ok(format!("Nothing is queued: {}.", prose(why)))
+}
+
+/// Asking again after a stop must not drop the order that was asked for before. Only `cancel` does.
+fn inherit_ties(world: World<'_>, request: &mut Request) -> Asked<()> {
+    let Some(earlier) = world
         .state
         .landings
-        .get(&pull.pr)
-        .map(|landing| landing.request.clone());
-    queue(
-        world,
-        said,
-        pull,
-        earlier.unwrap_or_else(|| Request::of(&pull.pr)),
-        Some(&said.by),
-        decision,
-    )
+        .get(&request.root)
+        .filter(|earlier| earlier.binds(&request.root))
+    else {
+        return Ok(());
+    };
+    for (ties, before) in [
+        (&mut request.with, &earlier.request.with),
+        (&mut request.after, &earlier.request.after),
+    ] {
+        for pr in before {
+            if !ties.contains(pr)
+                && world
+                    .pull(pr)?
+                    .is_some_and(|pull| pull.status != Status::Closed)
+            {
+                ties.push(pr.clone());
+            }
+        }
+    }
+    Ok(())
 }
 
 fn queue(
     world: World<'_>,
     said: &Said,
     root: &Pull,
-    request: Request,
-    skipper: Option<&Login>,
+    asking: Asking,
     decision: &mut Decision,
 ) -> Asked<String> {
-    let refuse = |why: String| Ok(format!("Nothing is queued: {}.", prose(&why)));
+    let Asking {
+        mut request,
+        wanted,
+        skips_soak,
+    } = asking;
     match root.status {
         Status::Open => {}
-        Status::Closed => return refuse("this pull request is closed".to_owned()),
-        Status::Merged(_) => return refuse("this pull request has landed already".to_owned()),
+        Status::Closed => return refuse("this pull request is closed"),
+        Status::Merged(_) => return refuse("this pull request has landed already"),
     }
+    inherit_ties(world, &mut request)?;
     let plan = plan::plan(world, &request)?.unwrap_or_default();
-    for pr in request.with.iter().chain(&request.after) {
-        match world.pull(pr)? {
-            None => return refuse(format!("{pr} is no pull request")),
-            Some(pull) if pull.status == Status::Closed => {
-                return refuse(format!("{pr} is closed"));
-            }
-            Some(pull)
-                if pull.is_open() && request.with.contains(pr) && !world.watches(&pr.repo) =>
-            {
-                return refuse(format!("I do not work on {}", pr.repo));
-            }
-            Some(_) => {}
-        }
-    }
-    let declared = links::read(&root.pr, &root.body)
-        .links
-        .into_iter()
-        .filter(|link| link.relation == Relation::Declared);
-    let mut wanted: BTreeSet<PrRef> = declared
-        .map(|link| link.to)
-        .filter(|pr| world.watches(&pr.repo))
-        .collect();
-    wanted.extend(request.with.iter().cloned().chain([root.pr.clone()]));
-    if let Some(problem) = plan
-        .problems
-        .iter()
-        .find(|problem| problem.blocks.iter().any(|pr| wanted.contains(pr)))
-    {
-        return refuse(problem.text.clone());
-    }
 
     let mut pins = BTreeMap::new();
     for pr in &wanted {
@@ -119,35 +157,40 @@ fn queue(
             continue;
         };
         if !world.can_write(&pr.repo, &said.by)? {
-            return refuse(format!("landing {pr} needs write access to {}", pr.repo));
+            return refuse(&format!("landing {pr} needs write access to {}", pr.repo));
+        }
+        let dead_end = plan
+            .step(pr)
+            .and_then(|step| dead_end(step, pull))
+            .filter(|wait| !skips_soak || wait.kind != WaitKind::SoakTimeout);
+        if let Some(wait) = dead_end {
+            return refuse(&format!("{pr} cannot land, because {}", wait.text));
         }
         if let Some(why) = unseen(world, said, pull)? {
-            return refuse(why);
+            return refuse(&why);
         }
-        let mut pin = Pin::new(pull, Authority::Command(said.by.clone()), said.at);
-        pin.soak_skipped_by = skipper.filter(|_| *pr == root.pr).cloned();
-        pins.insert(pr.clone(), pin);
+        let pin = Pin::new(pull, Authority::Command(said.by.clone()), said.at);
+        pins.insert(
+            pr.clone(),
+            Pin {
+                soak_skipped_by: skips_soak.then(|| said.by.clone()),
+                ..pin
+            },
+        );
     }
 
-    // A pull request is in one landing at most, and the latest word counts. Its old ties still hold.
-    let mut request = request;
+    // A pull request is in one landing at most, and the latest word counts.
     for other in world.state.open_landings() {
+        let mut other = other.clone();
+        let count = other.pins.len();
+        other.pins.retain(|pr, _| !wanted.contains(pr));
         if other.request.root == root.pr {
-            let kept = other
-                .pins
-                .iter()
-                .filter(|(pr, pin)| pin.is_waiting() && !wanted.contains(pr));
-            for (pr, pin) in kept {
-                pins.insert(pr.clone(), pin.clone());
-                request.with.push(pr.clone());
-            }
-        } else if other.pins.keys().any(|pr| wanted.contains(pr)) {
-            let mut other = other.clone();
-            other.pins.retain(|pr, _| !wanted.contains(pr));
+            pins.extend(other.pins.into_iter().filter(|(_, pin)| pin.is_waiting()));
+        } else if other.pins.len() < count {
             decision.records.push(Record::Landing(Box::new(other)));
         }
     }
-    let reply = reply(world, &plan, &request, &pins);
+    let reply = reply(world, &plan, &pins);
     decision
         .records
         .push(Record::Landing(Box::new(Landing::new(request, pins))));
@@ -180,7 +223,7 @@ fn unseen(world: World<'_>, said: &Said, pull: &Pull) -> Asked<Option<String>> {
     )))
 }
 
-fn reply(world: World<'_>, plan: &Plan, request: &Request, pins: &BTreeMap<PrRef, Pin>) -> String {
+fn reply(world: World<'_>, plan: &Plan, pins: &BTreeMap<PrRef, Pin>) -> String {
     let (queued, others): (Vec<PrRef>, Vec<PrRef>) = plan
         .steps
         .iter()
@@ -197,13 +240,13 @@ fn reply(world: World<'_>, plan: &Plan, request: &Request, pins: &BTreeMap<PrRef
         .filter(|pr| world.state.queued(pr).is_none())
         .collect();
     let command = |more: &[&PrRef]| {
-        let with: Vec<String> = request
-            .with
-            .iter()
-            .chain(more.iter().copied())
-            .map(PrRef::to_string)
-            .collect();
-        format!("`/landbot land with {}`", with.join(" "))
+        format!(
+            "`/landbot land with {}`",
+            more.iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(" ")
+        )
     };
     if !left_out.is_empty() {
         reply.push_str(&format!(

@@ -21,4 +21,6 @@ pub struct Said {
     pub by: Login,
     pub at: Time,
     pub text: String,
+    /// No poll would make up for a review's lost webhook, so this only gets an answer.
+    pub in_review: bool,
 }

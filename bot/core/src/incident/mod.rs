@@ -317,6 +317,26 @@ fn is_over(world: World<'_>, incident: &Incident) -> Asked<bool> {
     Ok(true)
 }
 
+/// Having touched a file is reason to be asked only when nobody did more.
+fn worth_asking(incident: &Incident) -> Vec<CommitRef> {
+    let all = incident
+        .finding
+        .iter()
+        .flat_map(|finding| &finding.suspects);
+    let did_more = all.filter(|suspect| {
+        suspect
+            .evidence
+            .iter()
+            .any(|evidence| evidence.kind != EvidenceKind::TouchedFile)
+    });
+    let did_more: Vec<CommitRef> = did_more.filter_map(commit_of).collect();
+    if did_more.is_empty() {
+        incident.suspects()
+    } else {
+        did_more
+    }
+}
+
 fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decision) -> Asked<()> {
     let is_unsure = incident.gone.is_none()
         && incident.ended.is_none()
@@ -325,7 +345,7 @@ fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decisi
             .as_ref()
             .is_some_and(|finding| finding.verdict == Verdict::Suspects);
     let mut suspects = if is_unsure {
-        incident.suspects()
+        worth_asking(incident)
     } else {
         Vec::new()
     };

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Asked, Login, PrRef, Sha, Time, World,
     decision::{Action, Decision, Outcome, Squash},
-    plan::{self, Plan, Request, Step, WaitKind},
+    plan::{self, Plan, Request, Step, Wait, WaitKind},
     policy::Mode,
-    pull::{MergeQueue, Pull, Status},
+    pull::{CheckState, MergeQueue, Pull, Status},
     state::Record,
 };
 
@@ -105,6 +105,15 @@ impl Landing {
         }
     }
 
+    /// Whether the order that it asked for holds for `pr`. It does until `pr` is cancelled.
+    pub(crate) fn binds(&self, pr: &PrRef) -> bool {
+        match self.pins.get(pr).map(|pin| &pin.progress) {
+            Some(Progress::Cancelled(_)) => false,
+            Some(_) => true,
+            None => self.ended.is_none(),
+        }
+    }
+
     /// A landing of one pull request that needs no command.
     pub(crate) fn of(pull: &Pull, authority: Authority, at: Time) -> Record {
         let pins = BTreeMap::from([(pull.pr.clone(), Pin::new(pull, authority, at))]);
@@ -136,6 +145,7 @@ pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Asked<Decision> {
             pin.progress = Progress::Stopped(why);
         } else if let Some(step) = step {
             pin.was_approved |= !step.approvals.is_empty();
+            call_for_help(&mut decision, pin, pull, step);
             step.waits
                 .iter()
                 .filter_map(|wait| wait.until)
@@ -157,6 +167,42 @@ pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Asked<Decision> {
     }
     decision.records.push(Record::Landing(Box::new(landing)));
     Ok(decision)
+}
+
+/// A wait that only a change to the pull request, or a new command, can end.
+pub(crate) fn dead_end<'a>(step: &'a Step, pull: &Pull) -> Option<&'a Wait> {
+    // What it conflicts with, or is based on, may yet land or come back.
+    let is_first = !step
+        .waits
+        .iter()
+        .any(|wait| matches!(wait.kind, WaitKind::Dependency | WaitKind::Hold));
+    step.waits.iter().find(|wait| match wait.kind {
+        WaitKind::Problem | WaitKind::SoakTimeout => true,
+        WaitKind::Conflict => is_first,
+        WaitKind::Base => is_first && !pull.in_native_stack,
+        _ => false,
+    })
+}
+
+/// Tells those concerned, once, of a wait that only they can end.
+fn call_for_help(decision: &mut Decision, pin: &Pin, pull: &Pull, step: &Step) {
+    let (pr, key) = (&pull.pr, pin.key(&pull.pr));
+    if step
+        .checks
+        .iter()
+        .any(|check| check.state == CheckState::Failed)
+    {
+        decision.notify(pr, format!("failed:{key}"), words::check_failed(pin, pull));
+    }
+    if pull.merge_queue == MergeQueue::Inside
+        && step.waits.iter().any(|wait| wait.kind == WaitKind::Hold)
+    {
+        decision.notify(
+            pr,
+            format!("enqueued:{key}"),
+            words::held_too_late(pin, pull),
+        );
+    }
 }
 
 fn squash(pin: &Pin, pull: &Pull, step: &Step) -> Squash {
@@ -229,11 +275,7 @@ fn reason_to_stop(
     {
         return stop("its approval was dismissed or no longer counts");
     }
-    if let Some(problem) = step
-        .waits
-        .iter()
-        .find(|wait| wait.kind == WaitKind::Problem)
-    {
+    if let Some(problem) = dead_end(step, pull) {
         return stop(&problem.text);
     }
     match world

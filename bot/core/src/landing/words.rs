@@ -5,16 +5,44 @@ use super::{Authority, Landing, Pin, Progress};
 use crate::{
     PrRef, World,
     plan::{Plan, SoakState, Step, StepState},
-    pull::Pull,
+    pull::{MergeQueue, Pull},
     text::{code, mention, prose},
     time::stamp,
 };
 
+pub(crate) const STILL_ENQUEUED: &str =
+    "It is in GitHub's merge queue already, and will be merged unless someone removes it there.";
+
+fn to_those_concerned(pin: &Pin, pull: &Pull, text: &str) -> String {
+    format!("{}{text}", mention([Some(&pull.author), pin.asker()]))
+}
+
 pub(super) fn stopped(pin: &Pin, pull: &Pull, why: &str) -> String {
-    let who = mention([Some(&pull.author), pin.asker()]);
-    format!(
-        "{who}I have not landed this: {}.\n\nComment `/landbot land` to queue it again.",
-        prose(why)
+    let next = match pull.merge_queue {
+        MergeQueue::Inside => STILL_ENQUEUED,
+        _ if why.contains("`/landbot ") => "",
+        _ => "Comment `/landbot land` to queue it again.",
+    };
+    to_those_concerned(
+        pin,
+        pull,
+        format!("I have not landed this: {}.\n\n{next}", prose(why)).trim_end(),
+    )
+}
+
+pub(super) fn check_failed(pin: &Pin, pull: &Pull) -> String {
+    to_those_concerned(
+        pin,
+        pull,
+        "A check that this needs has failed. It stays queued, and lands if a re-run passes.",
+    )
+}
+
+pub(super) fn held_too_late(pin: &Pin, pull: &Pull) -> String {
+    to_those_concerned(
+        pin,
+        pull,
+        &format!("This should now be held. {STILL_ENQUEUED}"),
     )
 }
 

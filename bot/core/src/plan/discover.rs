@@ -30,10 +30,16 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
         ..Related::default()
     };
     let mut needs = Needs::default();
-    let mut queue: VecDeque<PrRef> = request.members().cloned().collect();
+    // What the request waits for is found first. Anyone can add to the rest, so that may be cut short.
+    let mut awaited: VecDeque<PrRef> = request.members().cloned().collect();
+    let mut others = VecDeque::new();
     let mut seen = BTreeSet::new();
     let mut missing = Vec::new();
-    while let Some(pr) = queue.pop_front() {
+    while let Some((pr, is_awaited)) = awaited
+        .pop_front()
+        .map(|pr| (pr, true))
+        .or_else(|| Some((others.pop_front()?, false)))
+    {
         if !seen.insert(pr.clone()) {
             continue;
         }
@@ -43,7 +49,7 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
             );
             found.problems.push(Problem {
                 text,
-                blocks: found.pulls.keys().cloned().collect(),
+                blocks: found.pulls.keys().filter(|_| is_awaited).cloned().collect(),
             });
             break;
         }
@@ -57,6 +63,11 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
         found.pulls.insert(pr.clone(), pull);
         found.problems.extend(unreadable_links(pull));
         let stand_in = world.state.stand_in(&pr);
+        let queue = if is_awaited {
+            &mut awaited
+        } else {
+            &mut others
+        };
         queue.push_back(stand_in.clone());
         queue.extend(
             world
@@ -68,10 +79,15 @@ pub(super) fn related<'a>(world: World<'a>, request: &Request) -> Asked<Related<
         let ties = ties::of(world, request, pull, &mut needs);
         // The other links of something long since landed are history, not part of this plan.
         if pr == request.root || pull.is_open() || *stand_in != pr {
-            queue.extend(
-                ties.iter()
-                    .flat_map(|tie| [tie.first.clone(), tie.second.clone()]),
-            );
+            for tie in &ties {
+                let may_come_first = is_awaited && (tie.second == pr || tie.why.is_none());
+                if may_come_first {
+                    &mut awaited
+                } else {
+                    &mut others
+                }
+                .extend([tie.first.clone(), tie.second.clone()]);
+            }
         }
         found.ties.extend(ties);
     }

@@ -251,6 +251,16 @@ fn on_a_break(it: &Candidate<'_>) -> Asked<Option<Wait>> {
         return Ok(None);
     }
     let labs = labs_using(world, &it.pull.pr.repo)?;
+    if let Some(trouble) = labs
+        .iter()
+        .find_map(|(_, lab)| lab.trouble.as_ref())
+        .filter(|_| !soak.builders.is_empty())
+    {
+        return Ok(Some(Wait::new(
+            WaitKind::Break,
+            format!("{trouble}, so whether the builders that it soaks on are broken is unknown"),
+        )));
+    }
     let mut broken = Vec::new();
     for builder in soak
         .builders
@@ -281,7 +291,7 @@ fn on_a_break(it: &Candidate<'_>) -> Asked<Option<Wait>> {
         Wait::new(
             WaitKind::Break,
             format!(
-                "{} must be green again first, because it soaks there",
+                "{} must be green again first, because it soaks there; a maintainer can override that with `/landbot skip-soak REASON`",
                 list(broken)
             ),
         )

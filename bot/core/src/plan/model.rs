@@ -105,6 +105,8 @@ pub enum WaitKind {
     Problem,
     Dependency,
     Soak,
+    /// This too takes the step out of the queue.
+    SoakTimeout,
     Hold,
     Draft,
     Approval,

@@ -200,10 +200,10 @@ fn one(
             " (a commit to {repo} starts no build, so that takes the next commit to {home})"
         ));
     }
-    if let Some(trouble) = labs_using(world, repo)?
+    let trouble = labs_using(world, repo)?
         .iter()
-        .find_map(|(_, lab)| lab.trouble.as_ref())
-    {
+        .find_map(|(_, lab)| lab.trouble.as_ref());
+    if let Some(trouble) = trouble {
         needed.push_str(&format!(" ({trouble})"));
     }
 
@@ -219,6 +219,16 @@ fn one(
         ),
         // A quorum makes up for builders that are silent, not for one that is red with the commit.
         Some(_) if !red.is_empty() => (SoakState::Red, format!("is red on {}", names(&red)), None),
+        Some(_)
+            if !open.is_empty()
+                && let Some(trouble) = trouble =>
+        {
+            (
+                SoakState::Waiting,
+                format!("cannot pass without {} while {trouble}", names(&open)),
+                None,
+            )
+        }
         Some(_) if short_by == 0 && world.now >= earliest => {
             (SoakState::Passed, "has passed".to_owned(), None)
         }

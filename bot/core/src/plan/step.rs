@@ -101,6 +101,12 @@ fn standing(world: World<'_>, pull: &Pull) -> Asked<(StepState, Option<Landed>)>
         Status::Closed => return Ok((StepState::Closed, None)),
         Status::Merged(merge) => merge,
     };
+    let repo = &pull.pr.repo;
+    let is_elsewhere =
+        world.watches(repo) && pull.base != world.policy(repo).branch && !pull.in_native_stack;
+    if is_elsewhere && world.mainline(repo)?.position(&merge.commit).is_none() {
+        return Ok((StepState::Closed, None));
+    }
     let (commit, reverted) = world.latest_form(&pull.pr.repo.commit(&merge.commit))?;
     if reverted.is_some() {
         return Ok((StepState::Reverted, None));
@@ -147,7 +153,9 @@ fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> {
         _ if !is_direct => None,
         StepState::Closed => Some(Wait::new(
             WaitKind::Problem,
-            format!("{pr} was closed without landing; reopen it or remove the link"),
+            format!(
+                "{pr} was closed, or merged into another branch, without landing; link what takes its place"
+            ),
         )),
         StepState::Open if !earlier.replaces.is_empty() => {
             held("is a reapply, and must land first")
@@ -178,7 +186,7 @@ fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> {
             Some(if soak.state == SoakState::TimedOut {
                 let way_out = "a maintainer can go on without it with `/landbot skip-soak REASON`";
                 Wait::new(
-                    WaitKind::Problem,
+                    WaitKind::SoakTimeout,
                     format!("the soak of {pr} {}; {way_out}", soak.text),
                 )
             } else {

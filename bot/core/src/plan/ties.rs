@@ -73,17 +73,14 @@ pub(super) fn of(world: World<'_>, request: &Request, pull: &Pull, needs: &mut N
     }
 
     // What a command tied to it holds for every plan, and again when it has to land a second time.
-    let is_new_word = *request != Request::of(&request.root);
     let landings = world
         .state
         .landings
         .values()
-        .filter(|landing| landing.ended.is_none() || pull.merge().is_some());
-    let others = landings
-        .map(|landing| &landing.request)
-        .filter(|other| !(is_new_word && other.root == request.root));
+        .filter(|landing| landing.binds(&pull.pr) || pull.merge().is_some());
+    let requests = landings.map(|landing| &landing.request);
     ties.extend(
-        others
+        requests
             .filter(|other| other.members().any(|it| *it == pull.pr))
             .flat_map(of_request),
     );
@@ -121,6 +118,7 @@ fn of_link(world: World<'_>, request: &Request, writer: &PrRef, link: &Link) -> 
             writer,
             says("says that it depends on it"),
         )),
+        Relation::LooselyFollows if is_history(world, writer, other)? => None,
         Relation::LooselyFollows => Some(Tie {
             is_firm: false,
             ..Tie::ordered(other, writer, says("says that it comes after it"))
@@ -138,6 +136,14 @@ fn of_link(world: World<'_>, request: &Request, writer: &PrRef, link: &Link) -> 
         Relation::Companion => Some(Tie::together(other, writer)),
         Relation::Mention => None,
     })
+}
+
+/// "Fix the build after #1" tells what happened. It does not ask to wait for #1.
+fn is_history(world: World<'_>, writer: &PrRef, other: &PrRef) -> Asked<bool> {
+    let merged = world.pull(other)?.and_then(Pull::merge);
+    Ok(merged
+        .zip(world.pull(writer)?)
+        .is_some_and(|(merge, writer)| merge.at <= writer.created))
 }
 
 /// Anyone can open a pull request, and the author of `other` cannot edit it. So it makes `other` wait

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 #[schemars(with = "Vec<String>")]
 pub struct Globs {
     patterns: Vec<String>,
+    /// Two globs for each pattern.
     set: GlobSet,
 }
 
@@ -29,7 +30,7 @@ impl Globs {
     /// The first pattern that one of `texts` matches.
     pub fn first_match(&self, texts: &[String]) -> Option<&str> {
         let index = texts.iter().flat_map(|text| self.set.matches(text)).min()?;
-        Some(&self.patterns[index])
+        Some(&self.patterns[index / 2])
     }
 
     /// The patterns that none of `texts` matches.
@@ -42,7 +43,7 @@ impl Globs {
             .patterns
             .iter()
             .enumerate()
-            .filter(|(index, _)| !used.contains(index));
+            .filter(|(index, _)| used.iter().all(|glob| glob / 2 != *index));
         unused.map(|(_, pattern)| pattern.as_str()).collect()
     }
 }
@@ -59,13 +60,15 @@ impl TryFrom<Vec<String>> for Globs {
     fn try_from(patterns: Vec<String>) -> Result<Self, globset::Error> {
         let mut set = GlobSet::builder();
         for pattern in &patterns {
-            // `libcxx/` is what people write for a directory, and would match nothing as it stands.
-            let below = if pattern.ends_with('/') { "**" } else { "" };
-            set.add(
-                GlobBuilder::new(&format!("{pattern}{below}"))
-                    .literal_separator(true)
-                    .build()?,
-            );
+            // People write a directory as `docs`, `docs/` or `/docs/**`, and mean all that is in it.
+            let bare = pattern.trim_matches('/');
+            let is_directory = pattern.ends_with('/') || !bare.contains(['*', '?', '[', '{']);
+            for glob in [
+                bare.to_owned(),
+                format!("{bare}{}", if is_directory { "/**" } else { "" }),
+            ] {
+                set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+            }
         }
         Ok(Self {
             set: set.build()?,

@@ -52,8 +52,13 @@ pub fn count(number: usize, noun: &str) -> String {
 /// The lines that the writer of some Markdown says in their own voice: no quote, code block or
 /// HTML comment. Links come out as their addresses, and code spans and list items stay marked.
 pub fn own_words(markdown: &str) -> Vec<String> {
+    let is_code_tag = |html: &str| {
+        ["code", "kbd", "tt", "pre"]
+            .iter()
+            .any(|tag| html.trim_matches(['<', '/', '>']).eq_ignore_ascii_case(tag))
+    };
     let mut words = String::new();
-    let mut hidden = 0_usize;
+    let (mut hidden, mut items) = (0_usize, 0_usize);
     for event in Parser::new(markdown) {
         match event {
             Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_)) => hidden += 1,
@@ -67,17 +72,22 @@ pub fn own_words(markdown: &str) -> Vec<String> {
             _ if hidden > 0 => {}
             Event::Text(text) => words.push_str(&text),
             Event::Code(code) => words.push_str(&format!("`{}`", code.replace('`', "'"))),
-            Event::Start(Tag::Item) => words.push_str("\n- "),
+            Event::InlineHtml(html) if is_code_tag(&html) => words.push('`'),
             Event::SoftBreak
             | Event::HardBreak
-            | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::Heading(_)) => words.push('\n'),
+            | Event::Start(Tag::Item)
+            | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::Heading(_)) => {
+                items = items + usize::from(event == Event::Start(Tag::Item))
+                    - usize::from(event == Event::End(TagEnd::Item));
+                words.push_str(if items > 0 { "\n- " } else { "\n" });
+            }
             _ => {}
         }
     }
     words
         .lines()
         .map(str::trim)
-        .filter(|line| !line.is_empty())
+        .filter(|line| !["", "-"].contains(line))
         .map(str::to_owned)
         .collect()
 }

@@ -41,7 +41,7 @@ fn commands_as_people_type_them() {
             "/landbot hold 30M a fix is coming",
             hold(1800, "a fix is coming"),
         ),
-        ("/landbot hold 2 days", hold(172_800, "")),
+        ("/landbot hold for 2 days", hold(172_800, "")),
         (
             "/landbot revert breaks `foo()` on AIX",
             Command::Revert {
@@ -70,6 +70,8 @@ fn talk_about_a_command_is_none() {
         "you could say /landbot land",
         "The steps:\n1. /landbot land\n2. wait",
         "The steps:\n\n- /landbot land\n\n- wait",
+        "- once they agree, write\n  /landbot land",
+        "Next week, write:\n<code>/landbot land</code>",
         "/landbotany land",
         "@landbot thanks",
     ] {
@@ -89,6 +91,9 @@ fn a_slip_gets_the_way_to_write_it() {
         ("/landbot land with it", "`it` is not a pull request."),
         ("/landbot hold 2 fortnights", "`2` is not a length of time."),
         ("/landbot hold 30d", "A hold lasts at most 7d."),
+        ("/landbot land\n/landbot hold", "Give one command"),
+        ("/landbot land\nafter #1", "the next line"),
+        ("/landbot hold until Monday", "Say how long"),
         ("/landbot skip-soak", "The reason is missing."),
         ("/landbot explode", "`/landbot help` lists the commands."),
     ] {

@@ -152,3 +152,22 @@ fn keys_and_keywords_may_be_in_any_letter_case_and_names_keep_theirs() {
     );
     assert_eq!(policy.checks, ["Build"]);
 }
+
+#[test]
+fn a_directory_covers_all_that_is_in_it_however_it_is_written() {
+    let covers = |pattern: &str, path: &str| {
+        operators()
+            .with_own(&format!("revert.comment_only = ['{pattern}']"))
+            .unwrap()
+            .revert
+            .comment_only
+            .matches(path)
+    };
+    for pattern in ["docs", "docs/", "/docs", "/docs/**"] {
+        assert!(
+            covers(pattern, "docs/a/b.md") && !covers(pattern, "docs2/a"),
+            "{pattern}"
+        );
+    }
+    assert!(covers("docs/*", "docs/a") && !covers("docs/*", "docs/a/b.md"));
+}

@@ -197,6 +197,7 @@ impl Model {
             by: login(who),
             at: self.now,
             text,
+            in_review: false,
         });
     }
 

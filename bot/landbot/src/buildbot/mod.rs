@@ -2,7 +2,11 @@
 
 mod master;
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -24,12 +28,13 @@ const RECENT: usize = 20;
 /// Finish times are whole seconds, and a build may show a moment after its time.
 const OVERLAP: Span = Span::seconds(60);
 const AT_ONCE: usize = 4;
+const LIST_LASTS: Duration = Duration::from_secs(600);
 
 pub struct Buildbot {
     master: Master,
     branch: Branch,
     /// The builders that a master runs, by id. Ids differ from master to master and over the years.
-    builders: Mutex<HashMap<u64, String>>,
+    builders: Mutex<Option<(Instant, HashMap<u64, String>)>>,
 }
 
 impl Buildbot {
@@ -41,14 +46,15 @@ impl Buildbot {
         })
     }
 
-    /// The list is read again only when one of `builds` is by a builder that is not on it.
+    /// The list is read again when it is old, or one of `builds` is by a builder that is not on it.
     async fn builders(&self, builds: &[WireBuild]) -> Result<HashMap<u64, String>> {
         let known = self
             .builders
             .lock()
             .expect("no panic under the lock")
             .clone();
-        if !known.is_empty()
+        if let Some((read, known)) = known
+            && read.elapsed() < LIST_LASTS
             && builds
                 .iter()
                 .all(|build| known.contains_key(&build.builderid))
@@ -56,10 +62,8 @@ impl Buildbot {
             return Ok(known);
         }
         let fresh = self.master.builders().await?;
-        self.builders
-            .lock()
-            .expect("no panic under the lock")
-            .clone_from(&fresh);
+        *self.builders.lock().expect("no panic under the lock") =
+            Some((Instant::now(), fresh.clone()));
         Ok(fresh)
     }
 

@@ -23,7 +23,12 @@ pub(super) fn hyperlink(text: &str, url: &str) -> String {
 fn state(step: &Step) -> (&'static str, Style) {
     match step.state {
         StepState::Open if step.ready => ("ready", GREEN),
-        StepState::Open if step.waits.iter().any(|wait| wait.kind == WaitKind::Problem) => {
+        StepState::Open
+            if step
+                .waits
+                .iter()
+                .any(|wait| matches!(wait.kind, WaitKind::Problem | WaitKind::SoakTimeout)) =>
+        {
             ("blocked", RED)
         }
         StepState::Open if step.waits.iter().any(|wait| wait.kind == WaitKind::Hold) => {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use landbot_core::{
     RepoName, Span, Time,
     build::{Build, Colour, Lab},
-    policy::Policy,
+    policy::{Policy, Source},
 };
 
 use super::Engine;
@@ -19,6 +19,27 @@ const KEPT: u32 = 200;
 const WORTH_READING: Span = Span::hours(48);
 /// A log that still cannot be read after this long is done without.
 const PATIENCE: Span = Span::seconds(15 * 60);
+
+/// A builder that is gone would keep every soak whose pattern matches it from passing. Buildbot says
+/// which builders it runs. Elsewhere one is gone when it has been silent for long while others built.
+fn drop_retired(lab: &mut Lab, policy: &Policy, ci: &dyn Ci, listed: &[String]) {
+    const SILENCE: Span = Span::hours(7 * 24);
+    let latest = lab
+        .builders
+        .values()
+        .flatten()
+        .map(|build| build.finished)
+        .max();
+    let is_active = |builds: &[Build]| {
+        ci.source() != Source::Buildbot
+            && builds
+                .iter()
+                .any(|build| Some(build.finished + SILENCE) > latest)
+    };
+    lab.builders.retain(|name, builds| {
+        !is_read_from(policy, ci, name) || listed.contains(name) || is_active(builds)
+    });
+}
 
 impl Engine {
     pub(super) async fn load_builds(&mut self, repo: &RepoName) -> Result<()> {
@@ -79,6 +100,7 @@ impl Engine {
                 .map(|build| build.finished)
                 .max(read_to)
                 .unwrap_or(started);
+            drop_retired(lab, policy, &*ci, &builders);
             add_to_lab(
                 lab,
                 Listing {
@@ -99,6 +121,8 @@ impl Engine {
                     lab.trouble = Some(format!("a build on {} cannot be read yet", ci.name()));
                     continue;
                 }
+                // Logs that were not read prove nothing, so a step in them counts as not run.
+                build.details.get_or_insert_default();
                 self.store.add_build(&build).await?;
                 lab.builders
                     .entry(build.builder.clone())

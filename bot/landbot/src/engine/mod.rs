@@ -48,6 +48,10 @@ pub struct Engine {
     caught_up: BTreeSet<RepoName>,
     /// The writes that a dry run has logged.
     logged: BTreeSet<String>,
+    /// The commands that could not be applied when last tried.
+    failed_commands: BTreeSet<String>,
+    /// Writes that keep failing, each with when to try it again.
+    resting: BTreeMap<String, Time>,
     next_write: Time,
     wake: Option<Time>,
 }
@@ -84,6 +88,8 @@ impl Engine {
             troubles: watch::Sender::default(),
             caught_up: BTreeSet::new(),
             logged: BTreeSet::new(),
+            failed_commands: BTreeSet::new(),
+            resting: BTreeMap::new(),
             next_write: now,
             wake: None,
         };

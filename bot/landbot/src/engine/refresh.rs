@@ -34,6 +34,10 @@ impl Stale {
     }
 }
 
+pub(super) fn mirror_of(repo: &RepoName) -> String {
+    format!("mirror of {repo}")
+}
+
 pub(super) fn comments_of(repo: &RepoName) -> String {
     format!("comments of {repo}")
 }
@@ -42,7 +46,13 @@ impl Engine {
     pub(super) async fn stale_by_hints(&mut self) -> Result<Stale> {
         let hints = self.store.take_hints().await?;
         // A command is judged on fresh facts, and after any earlier one whose webhook was lost.
-        if !self.store.pending_commands().await?.is_empty() {
+        if self
+            .store
+            .pending_commands()
+            .await?
+            .iter()
+            .any(|said| !self.failed_commands.contains(&said.id))
+        {
             return Ok(Stale::Everything);
         }
         let (mut branches, mut builds) = (BTreeSet::new(), BTreeSet::new());
@@ -120,9 +130,8 @@ impl Engine {
         }
         for repo in &branches {
             let synced = self.sync(repo).await;
-            if self.note(&format!("mirror of {repo}"), synced).is_none() {
+            if self.note(&mirror_of(repo), synced).is_none() {
                 self.known.facts.mainlines.forget(|known, _| known == repo);
-                continue;
             }
             self.apply_own_policy(repo).await?;
         }
@@ -232,7 +241,7 @@ impl Engine {
                 .get(repo)
                 .ok()
                 .and_then(|mainline| mainline.tip())
-                .context("the branch is empty")?;
+                .context("the branch cannot be read; the last good one stays in force")?;
             let bytes = self
                 .sources
                 .git()?

@@ -12,7 +12,11 @@ use landbot_core::{
     state::{Record, Subject},
 };
 
-use super::{Engine, refresh::comments_of, writes::is_weighty};
+use super::{
+    Engine,
+    refresh::{comments_of, mirror_of},
+    writes::is_weighty,
+};
 use crate::store::Changes;
 
 /// One decision can change another's facts. A longer chain than this goes on at the next turn.
@@ -44,6 +48,7 @@ impl Engine {
             }
         }
         let mut unheard = BTreeSet::new();
+        self.failed_commands.clear();
         for said in self.store.pending_commands().await? {
             let name = format!("command of {} on {}", said.by, said.on);
             if unheard.contains(&said.on)
@@ -55,6 +60,7 @@ impl Engine {
                     .is_none()
             {
                 unheard.insert(said.on.clone());
+                self.failed_commands.insert(said.id);
             }
         }
 
@@ -106,8 +112,10 @@ impl Engine {
                 .flat_map(|it| it.intents)
                 .map(move |intent| (subject.clone(), intent))
         });
+        self.resting.retain(|_, until| *until > now);
         let due = intents.filter(|(subject, intent)| {
-            !self.known.state.outcomes.contains_key(&intent.key)
+            !self.resting.contains_key(&intent.key)
+                && !self.known.state.outcomes.contains_key(&intent.key)
                 && !self.is_blocked(subject, intent, &doubts)
         });
         Ok(admit(due.map(|(_, intent)| intent).collect()))
@@ -203,7 +211,9 @@ impl Engine {
             })
         };
         doubts.unsure.contains(repo)
-            || self.troubles.borrow().contains_key(&comments_of(repo))
+            || [comments_of(repo), mirror_of(repo)]
+                .iter()
+                .any(|part| self.troubles.borrow().contains_key(part))
             || own_pr
                 .into_iter()
                 .chain(reversal.and_then(|it| it.pr.as_ref()))

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use landbot_core::{
-    PrRef,
+    PrRef, Span,
     decision::{Action, Intent, Outcome, Proposal},
     facts::Branch,
     pull::{MergeQueue, Pull},
@@ -13,6 +13,8 @@ use crate::forge::{Found, Lookup};
 
 /// GitHub refuses a merge for a passing race in the same words as for a lasting reason.
 const MERGE_ATTEMPTS: i64 = 3;
+/// With the rests between them, these take about an hour and a half.
+const MOST_ATTEMPTS: i64 = 9;
 
 /// Whether everything is read again before this is sent.
 pub(super) fn is_weighty(action: &Action) -> bool {
@@ -54,6 +56,11 @@ impl Engine {
                 self.store.settle(&stored.key, None).await?;
             }
             (Some(outcome), action) => self.record(&stored.key, action, outcome).await?,
+            // Others go ahead meanwhile. One that never works is given up, so that someone is told.
+            (None, _) if stored.attempts >= MERGE_ATTEMPTS => {
+                let rest = Span::seconds(10 << stored.attempts.min(MOST_ATTEMPTS));
+                self.resting.insert(stored.key, self.clock.now() + rest);
+            }
             (None, _) => {}
         }
         self.forget_github();
@@ -102,6 +109,12 @@ impl Engine {
                     self.note(&intent.action.to_string(), Ok(()));
                     self.record(&intent.key, &intent.action, outcome).await?;
                     self.forget_github();
+                }
+                Ok(None) if intent.attempts >= MOST_ATTEMPTS => {
+                    self.note(&intent.action.to_string(), Ok(()));
+                    let outcome =
+                        Outcome::Refused(format!("{MOST_ATTEMPTS} attempts ended in an error"));
+                    self.record(&intent.key, &intent.action, outcome).await?;
                 }
                 Ok(None) => self.store.settle(&intent.key, None).await?,
                 Err(error) => drop(self.note::<()>(&intent.action.to_string(), Err(error))),

@@ -59,6 +59,7 @@ impl RunPage {
 struct Run {
     id: u64,
     name: Option<String>,
+    display_title: Option<String>,
     workflow_id: u64,
     run_attempt: Option<u64>,
     event: String,
@@ -253,9 +254,44 @@ impl Actions {
                 .zip(read.last())
                 .is_some_and(|(time, oldest)| oldest.created_at > time)
         };
-        self.github
+        let mut runs = self
+            .github
             .pages(repo, first, Some("workflow_runs"), falls_short)
-            .await
+            .await?;
+        self.name_by_workflow(&mut runs).await?;
+        Ok(runs)
+    }
+
+    /// A workflow that sets `run-name` has that for the name of its runs, as well as for their title.
+    async fn name_by_workflow(&self, runs: &mut [Run]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Workflow {
+            id: u64,
+            name: String,
+        }
+        if runs
+            .iter()
+            .all(|run| run.name != run.display_title || !self.is_of_branch(run))
+        {
+            return Ok(());
+        }
+        let first = self
+            .github
+            .get(&self.branch.repo, "actions/workflows?per_page=100")
+            .await?;
+        let workflows: Vec<Workflow> = self
+            .github
+            .pages(&self.branch.repo, first, Some("workflows"), |_| true)
+            .await?;
+        for run in runs {
+            let workflow = workflows
+                .iter()
+                .find(|workflow| workflow.id == run.workflow_id);
+            run.name = workflow
+                .map(|workflow| workflow.name.clone())
+                .or(run.name.take());
+        }
+        Ok(())
     }
 }
 
@@ -270,13 +306,23 @@ impl Ci for Actions {
     }
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
-        let mut runs = self
-            .runs(
-                "actions/runs",
-                "",
-                since.map(|since| LONGEST_RUN.before(since)),
-            )
-            .await?;
+        // Unfiltered, a busy repository's comment and label workflows would fill the pages.
+        let filters: &[&str] = if since.is_some() {
+            &["&event=push", "&event=schedule"]
+        } else {
+            &[""]
+        };
+        let mut runs = Vec::new();
+        for filter in filters {
+            runs.extend(
+                self.runs(
+                    "actions/runs",
+                    filter,
+                    since.map(|since| LONGEST_RUN.before(since)),
+                )
+                .await?,
+            );
+        }
         runs.retain(|run| self.is_of_branch(run) && run.name.as_deref().is_some_and(wanted));
         Ok(Listing {
             builds: runs.iter().filter_map(|run| self.build(run)).collect(),
@@ -314,7 +360,9 @@ impl Ci for Actions {
                 page.repo, page.run
             )));
         }
-        let run: Run = reply.json()?;
+        let mut run: Run = reply.json()?;
+        self.name_by_workflow(std::slice::from_mut(&mut run))
+            .await?;
         let build = self.build(&run).with_context(|| {
             format!(
                 "that is no finished run for a push to `{}`",

@@ -343,8 +343,13 @@ impl Reply {
             .context("GitHub's answer is not what its API describes; check `api_url`")
     }
 
+    /// The body, whatever the status. Null if it is not JSON.
+    pub fn value(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
     pub fn message(&self) -> String {
-        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let body = self.value();
         let details = body["errors"]
             .as_array()
             .into_iter()
@@ -380,10 +385,17 @@ impl Reply {
 
     /// How long to keep quiet. A 403 may be a limit or a missing permission.
     fn rate_limit(&self) -> Option<Duration> {
-        if !matches!(
-            self.status,
-            StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
-        ) {
+        // GraphQL says so with 200, in a reply that has nothing else.
+        let is_graphql_limit = self.body.len() < 1000
+            && self.value()["errors"][0]["type"]
+                .as_str()
+                .is_some_and(|kind| kind.starts_with("RATE_LIMIT"));
+        if !is_graphql_limit
+            && !matches!(
+                self.status,
+                StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
+            )
+        {
             return None;
         }
         let number = |name| self.header(name)?.parse::<i64>().ok();

@@ -44,6 +44,7 @@ impl WireComment {
             by,
             at: self.created_at,
             text,
+            in_review: false,
         })
     }
 }

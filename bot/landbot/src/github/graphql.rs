@@ -126,7 +126,11 @@ impl GitHub {
             .await?
             .json()?;
         let is_harmless = |error: &&Value| {
-            error["type"] == "NOT_FOUND"
+            // An organisation may close even its public repositories to a token.
+            let is_closed = error["type"] == "FORBIDDEN"
+                && error["path"].as_array().is_some_and(|path| path.len() == 1);
+            is_closed
+                || error["type"] == "NOT_FOUND"
                 || error["path"]
                     .as_array()
                     .is_some_and(|path| path.iter().any(|part| part == "namedBy"))

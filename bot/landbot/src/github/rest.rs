@@ -100,7 +100,11 @@ impl GitHub {
         {
             return Ok(Outcome::Refused(why));
         }
-        let mut result: Value = reply.json()?;
+        let mut result = if reply.status == StatusCode::CONFLICT {
+            reply.value()
+        } else {
+            reply.json()?
+        };
         let id = result["details"]["uuid"].as_str().map(escaped);
         for look in 0..LOOKS {
             match result["status"].as_str() {

@@ -95,14 +95,19 @@ impl Store {
 
     /// What is not over, and what ended since `since`.
     pub async fn state(&self, since: Time) -> Result<State> {
+        Ok(State {
+            outcomes: self.outcomes().await?,
+            ..self.records_since(since).await?
+        })
+    }
+
+    /// The same without the outcomes of writes, which only decisions need.
+    pub async fn records_since(&self, since: Time) -> Result<State> {
         let docs = sqlx::query_scalar("SELECT doc FROM records WHERE ended IS NULL OR ended >= $1")
             .bind(since.timestamp())
             .fetch_all(&self.pool)
             .await?;
-        let mut state = State {
-            outcomes: self.outcomes().await?,
-            ..State::default()
-        };
+        let mut state = State::default();
         all_from_json(&docs)?
             .into_iter()
             .for_each(|record| state.put(record));

@@ -170,8 +170,8 @@ pub(super) async fn incidents(
 }
 
 pub(super) async fn status(State(shared): State<Arc<Shared>>) -> Result<Json<Status>, Failed> {
-    let state = shared.store.state(shared.clock.now()).await?;
     let now = shared.clock.now();
+    let state = shared.store.records_since(now).await?;
     Ok(Json(Status {
         queue: state.open_landings().cloned().map(Into::into).collect(),
         incidents: state

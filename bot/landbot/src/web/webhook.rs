@@ -8,6 +8,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use hmac::{Hmac, KeyInit, Mac};
+use landbot_core::command::{self, Said};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -48,6 +49,7 @@ pub(super) async fn receive(
             .ok()
             .filter(|_| is_new_comment)
             .and_then(|comment| comment.said(&hint.repo));
+        let command = command.or_else(|| said_in_review(event, &payload, &hint));
         shared
             .store
             .receive(delivery, &hint, command.as_ref(), shared.clock.now())
@@ -69,6 +71,20 @@ fn first<T: DeserializeOwned>(payload: &Value, pointers: &[&str]) -> Option<T> {
     pointers
         .iter()
         .find_map(|pointer| T::deserialize(payload.pointer(pointer)?).ok())
+}
+
+fn said_in_review(event: &str, payload: &Value, hint: &Hint) -> Option<Said> {
+    let text: String = first(payload, &["/review/body"])
+        .filter(|_| event == "pull_request_review" && payload["action"] == "submitted")?;
+    command::parse(&text)?.ok()?;
+    Some(Said {
+        id: format!("review-{}", first::<u64>(payload, &["/review/id"])?),
+        on: hint.repo.pr(hint.pull?),
+        by: first(payload, &["/review/user/login"])?,
+        at: first(payload, &["/review/submitted_at"])?,
+        text,
+        in_review: true,
+    })
 }
 
 /// `None` for an event about no repository, such as a ping.
