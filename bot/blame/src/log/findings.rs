@@ -353,6 +353,8 @@ fn is_compiled(target: &str) -> bool {
 
 fn is_test_target(target: &str) -> bool {
     let name = base_name(target);
-    matches!(name, "check" | "test" | "test.util" | "RUN_TESTS")
-        || name.starts_with("check-") && !name.contains('.')
+    matches!(
+        name,
+        "check" | "test" | "test.util" | "RUN_TESTS" | "test-suite.log"
+    ) || name.starts_with("check-") && !name.contains('.')
 }

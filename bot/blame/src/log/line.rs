@@ -78,6 +78,7 @@ fn strip_prefixes(mut text: &str) -> &str {
         .or_else(|| strip_timestamp(text))
         .or_else(|| strip_job_names(text))
         .or_else(|| strip_project_number(text))
+        .or_else(|| strip_container_step(text))
         .or_else(|| text.strip_prefix("##[error]"))
     {
         text = rest;
@@ -111,6 +112,17 @@ fn strip_project_number(text: &str) -> Option<&str> {
     text[end..]
         .strip_prefix('>')
         .filter(|_| is_number(&text[..end]))
+}
+
+/// The step and the seconds that a container build puts in front: `#9 41.27`.
+fn strip_container_step(text: &str) -> Option<&str> {
+    let (step, rest) = text.strip_prefix('#')?.split_once(' ')?;
+    let (seconds, rest) = rest.split_once(' ').unwrap_or((rest, ""));
+    let (whole, fraction) = seconds.split_once('.')?;
+    [step, whole, fraction]
+        .into_iter()
+        .all(is_number)
+        .then_some(rest)
 }
 
 fn end_of_prefix(rest: &str) -> Option<&str> {

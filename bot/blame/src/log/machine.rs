@@ -36,6 +36,8 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "too many open files",
             "errno=28",
             "enospc",
+            "unable to make temporary file",
+            "cannot create temporary file",
         ],
     ),
     (
@@ -75,6 +77,7 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "subprocess killed",
             "interrupted by user",
             "exit code 137",
+            "returned 137 exit status",
             "(exit 137)",
             "server terminated abruptly",
         ],
@@ -117,9 +120,16 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "does not match the generator used previously",
             "used to generate cache",
             "cmakecache.txt directory",
-            "created by a different version of gnu fortran",
             "has invalid checksum",
             "another git process",
+            "created by a different version of",
+            "created with an older compiler",
+            "(producer: '' reader: '')",
+            "generated with lto version",
+            "archive has no index",
+            "invalid bitcode signature",
+            "file too small to contain",
+            "opening dependency file",
         ],
     ),
     (
@@ -138,6 +148,11 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "lnk1168",
             "lnk1201",
             "lnk1318",
+            "pdb api call failed",
+            "acquire lock file",
+            "cannot open file for write",
+            "could not open file for write",
+            "failed to write the updated manifest",
         ],
     ),
     (
@@ -168,6 +183,11 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "unknownhostexception",
             "failed to download",
             "read timed out",
+            "download hash mismatch",
+            "failed to checkout tag",
+            "failed to fetch blobs",
+            "remote cache",
+            "remote execution",
         ],
     ),
     (
@@ -184,6 +204,9 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "distcc[",
             "cannot execute ''",
             "error trying to exec",
+            "invalid linker name",
+            "check out a license",
+            "license checkout",
             "posix_spawn failed",
             "command: executable '' doesn't exist",
             "command: no such file or directory",
@@ -215,6 +238,10 @@ impl Trouble {
             |name: &&str| ends_with_any(name, &[".exe", ".dll", ".pdb", ".ilk", ".pyd"]);
         if words.contains("lnk1104") && names.iter().any(is_output) {
             return Some(Self::Locked);
+        }
+        // gcc's driver says this of the linker itself.
+        if words == "cannot find ''" && names == ["ld"] {
+            return Some(Self::Toolchain);
         }
         let found = PHRASES
             .iter()

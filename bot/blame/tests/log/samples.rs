@@ -12,6 +12,7 @@ pub fn all() -> Vec<Sample> {
     let files = [
         include_str!("samples/breakages.txt"),
         include_str!("samples/lookalikes.txt"),
+        include_str!("samples/builders.txt"),
     ];
     let cases = files
         .into_iter()

@@ -74,7 +74,12 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
             follows_success: true,
         });
     }
-    let mut error = BuildError::new(Class::Configure, message)
+    // Bazel checks a compiler's includes itself.
+    let class = match message.contains("undeclared inclusion") {
+        true => Class::Compile,
+        false => Class::Configure,
+    };
+    let mut error = BuildError::new(class, message)
         .at(Some(place))
         .quoting(line);
     // A Starlark traceback ends with the error itself.

@@ -75,6 +75,13 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         error.class = Class::Infra;
         return Some(Event::Symptom(error));
     }
+    if message.starts_with("Error running test executable") {
+        // CMake ran a built test, to list its cases.
+        error.class = Class::Test;
+    } else if message.starts_with("The source directory") && message.ends_with("does not exist.") {
+        // The checkout is missing. A subdirectory's error has other words.
+        error.class = Class::Infra;
+    }
     Some(Event::Error(error))
 }
 

@@ -4,7 +4,9 @@
 use super::{Event, Format, MAX_TEXT};
 use crate::log::model::{BuildError, Class, Frame, FrameKind};
 use crate::log::scan::Cursor;
-use crate::log::text::{Place, base_name, clip, contains_any, is_number, quoted, starts_with_any};
+use crate::log::text::{
+    Place, base_name, clip, contains_any, ends_with_any, is_number, quoted, starts_with_any,
+};
 
 pub const COMPILER: Format = Format {
     triggers: &["ror:", " error ", "sorry, unimpl"],
@@ -95,6 +97,10 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         let step = BuildError::new(Class::Infra, found.message).making(found.project);
         return Some(Event::FailedAbove(step.quoting(line)));
     }
+    if base_name(found.place.file).starts_with("conftest.") {
+        // Autoconf's probes fail by design.
+        return Some(Event::Noise);
+    }
     // MSVC's C2220 only says that the warning on the next line is fatal.
     let is_warning =
         |text: &str| Diagnostic::parse(text).is_some_and(|d| d.severity == Severity::Warning);
@@ -123,18 +129,29 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         error.add_frame(frame);
     }
     sort_gcc_includes(&mut error, &above);
-    Some(Event::Error(error))
+    Some(match error.class {
+        Class::None => Event::Symptom(error),
+        _ => Event::Error(error),
+    })
 }
 
+/// Test tools and linters print their findings in a compiler's form.
 fn class(found: &Diagnostic) -> Class {
     const FILE_CHECK: &[&str] = &[
         ": expected string not found in input",
         ": excluded string found in input",
         ": is not on the line after the previous match",
         ": is not on the same line as the previous match",
+        ": is on the same line as previous match",
+        ": no match expected",
     ];
-    if contains_any(found.message, FILE_CHECK) {
+    // gtest's on Windows, then Boost.Test's and XCTest's.
+    const ASSERTIONS: &[&str] = &["Expected equality of", "Value of: ", "in \"", "-["];
+    const SCRIPTS: &[&str] = &[".py", ".pyi", ".sh", ".js", ".ts", ".yml"];
+    if contains_any(found.message, FILE_CHECK) || starts_with_any(found.message, ASSERTIONS) {
         Class::Test
+    } else if ends_with_any(found.place.file, SCRIPTS) || found.message.contains("-Wclang-format") {
+        Class::None
     } else {
         Class::Compile
     }

@@ -26,6 +26,7 @@ const ECHOES: &[&str] = &[
     "DSO missing from command line",
     "Could not parse ",
     "Could not scan ",
+    "lto-wrapper failed",
     "Semantic errors in ",
 ];
 
@@ -122,7 +123,7 @@ fn class(program: &str, message: &str, line: &str) -> Class {
         message,
         &[".a'", ".so'", ".o'", ".lib'", ".a: ", ".so: ", ".o: "],
     );
-    if is_linker(program) || message.contains("linker command") {
+    if is_linker(program) || name == "lto1" || message.contains("linker command") {
         Class::Link
     } else if is_compiler.is_match(name)
         || program.starts_with("ptxas")

@@ -41,6 +41,7 @@ pub const FORMATS: &[Format] = &[
     bazel::BAZEL,
     crash::CRASH,
     testing::SANITIZER,
+    testing::LIT_TOOLS,
     linker::GNU,
     linker::LLD,
     linker::LD64,

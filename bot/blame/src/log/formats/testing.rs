@@ -34,6 +34,12 @@ pub const SANITIZER: Format = Format {
     read: read_sanitizer,
 };
 
+/// What is left of a lit test's output when the log starts after the test's name.
+pub const LIT_TOOLS: Format = Format {
+    triggers: &["Output (std", "ror:"],
+    read: read_lit_tools,
+};
+
 fn failed(name: &str) -> BuildError {
     BuildError::new(Class::Test, &format!("{name} failed")).making(Some(name))
 }
@@ -85,6 +91,16 @@ fn read_lit(line: &str, cursor: &mut Cursor) -> Option<Event> {
         .filter(|text| text.contains("error: "))
         .for_each(|text| error.quote(&text));
     Some(Event::TestFailed(error, Some(Runner::Suite)))
+}
+
+fn read_lit_tools(line: &str, _: &mut Cursor) -> Option<Event> {
+    if line.starts_with("Command Output (std") {
+        return Some(Event::TestsBegan(Runner::Suite));
+    }
+    let is_verifier = line.starts_with("error: '") && line.contains("' diagnostics ");
+    let tools = ["FileCheck error: ", "# error: command failed"];
+    (is_verifier || starts_with_any(line, &tools))
+        .then(|| Event::Error(BuildError::new(Class::Test, line).quoting(line)))
 }
 
 fn read_gtest(line: &str, cursor: &mut Cursor) -> Option<Event> {
