@@ -47,14 +47,18 @@ pub fn blame(
     let timelines: Vec<Timeline> = ranges.iter().map(Timeline::new).collect::<Result<_>>()?;
     let case = Case::new(&timelines, error, others)?;
     let mut findings = evidence::gather(&case)?;
+    let decision = verdict::decide(&findings);
     let doubt = doubts::first(&Hearing {
         case: &case,
         findings: &findings,
+        suspect: decision.culprit(),
         circumstances,
     })?;
-    let decision = verdict::decide(&findings);
     let culprit = decision.culprit().filter(|_| doubt.is_none());
-    if decision.culprit().is_none() && doubt.is_none() {
+    if culprit.is_none()
+        && class.is_build_breakage()
+        && (doubt.is_none() || decision.culprit().is_some())
+    {
         findings.extend(later_errors(&case)?);
     }
     if doubt.is_some() && class.is_build_breakage() {
@@ -82,11 +86,10 @@ fn later_errors(case: &Case) -> Result<Vec<Finding>> {
         .iter()
         .filter(|it| it.message != case.error.message);
     for error in distinct.take(MOST_LATER_ERRORS) {
-        let gathered = Case::new(case.timelines, error, &[]).and_then(|it| evidence::gather(&it));
-        let gathered = match gathered {
-            Err(HistoryError::MissingBlob(_)) => continue,
-            other => other?,
+        let Some(other) = case.of_other(error)? else {
+            continue;
         };
+        let gathered = evidence::gather_if_here(&other)?;
         let culprit = verdict::decide(&gathered).culprit();
         let own = gathered.into_iter().filter(|it| Some(it.commit) == culprit);
         findings.extend(own.max_by_key(|it| it.weight).map(|finding| Finding {

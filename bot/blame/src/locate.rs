@@ -26,6 +26,8 @@ pub struct Clue<'a> {
     pub echo: Option<&'a str>,
     /// Words of which the statement should have one.
     pub words: Vec<&'a str>,
+    /// The word that the error is about. A rewrite that keeps it only edits the statement.
+    pub anchor: Option<&'a str>,
     /// The CMake command on that line.
     pub command: Option<&'a str>,
     /// Other paths of the same error, which tell the repository and the directory.

@@ -52,7 +52,17 @@ impl Touch {
 }
 
 /// The commits that changed the statement's file, newest first, back to the one that wrote it.
-pub fn trace(timeline: &Timeline, path: &str, mut line: usize) -> Result<Vec<Touch>> {
+pub fn trace(timeline: &Timeline, path: &str, line: usize) -> Result<Vec<Touch>> {
+    trace_anchored(timeline, path, line, None)
+}
+
+/// Like `trace`, but goes on past any rewrite that keeps the word `anchor`.
+pub fn trace_anchored(
+    timeline: &Timeline,
+    path: &str,
+    mut line: usize,
+    anchor: Option<&str>,
+) -> Result<Vec<Touch>> {
     let mut touches = Vec::new();
     let mut path = path.to_owned();
     let mut step = timeline.steps.len();
@@ -64,13 +74,13 @@ pub fn trace(timeline: &Timeline, path: &str, mut line: usize) -> Result<Vec<Tou
         let earlier = timeline.predecessor(step, change)?;
         let old = timeline.code(&earlier.path, earlier.old)?;
         let new = timeline.code(&path, change.new)?;
-        let (mut how, mut old_line) = step_back(&old, &new, line);
+        let (mut how, mut old_line) = step_back(&old, &new, line, anchor);
         let mut old_path = earlier.path.clone();
         let cancels = timeline.steps[step].cancels;
         if let Some(reverted) = cancels.filter(|&other| other < step && how != How::PassedBy) {
             // A revert only put back what was there before the commit that it reverts.
             let original = timeline.code(&path, timeline.before_step(reverted, &path)?)?;
-            (step, line) = (reverted, step_back(&original, &new, line).1);
+            (step, line) = (reverted, step_back(&original, &new, line, anchor).1);
             continue;
         }
         if how == How::Wrote
@@ -103,7 +113,7 @@ pub fn trace(timeline: &Timeline, path: &str, mut line: usize) -> Result<Vec<Tou
 }
 
 /// What became the statement at `line` of `new`, and where that was in `old`.
-fn step_back(old: &Code, new: &Code, line: usize) -> (How, usize) {
+fn step_back(old: &Code, new: &Code, line: usize, anchor: Option<&str>) -> (How, usize) {
     let diff = Diff::new(old, new);
     let statement = new.statement(line);
     let old_line = diff.old_line(line);
@@ -144,12 +154,16 @@ fn step_back(old: &Code, new: &Code, line: usize) -> (How, usize) {
     }
     let after = new.statement_text(line);
     let likeness = |head: &usize| likeness(old.statement_text(*head), after);
-    match candidates.into_iter().max_by_key(likeness) {
-        Some(head) if likeness(&head) >= 50 => {
+    let anchor = anchor.filter(|word| has_word(after, word));
+    let is_anchored =
+        |head: &usize| anchor.is_some_and(|it| has_word(old.statement_text(*head), it));
+    let is_akin = |head: &usize| likeness(head) >= 50 || is_anchored(head);
+    match candidates.into_iter().filter(is_akin).max_by_key(likeness) {
+        Some(head) => {
             let (before, after) = (old.statement_text(head).to_owned(), after.to_owned());
             (How::Edited { before, after }, within(head))
         }
-        _ => (How::Wrote, old_line),
+        None => (How::Wrote, old_line),
     }
 }
 

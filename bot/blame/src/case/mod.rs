@@ -126,6 +126,14 @@ impl<'a> Case<'a> {
         frames.filter_map(move |(frame, place)| (frame.kind == kind).then_some(place))
     }
 
+    /// The case of another error of the log, unless a partial clone lacks one of its files.
+    pub fn of_other(&self, other: &'a BuildError) -> Result<Option<Self>> {
+        match Self::new(self.timelines, other, &[]) {
+            Err(crate::HistoryError::MissingBlob(_)) => Ok(None),
+            case => case.map(Some),
+        }
+    }
+
     /// The site of another error of the log, unless a partial clone lacks its file.
     pub fn other_site(&self, other: &BuildError) -> Result<Option<Place>> {
         match site_of(self.timelines, other) {
@@ -271,6 +279,9 @@ fn site_of(timelines: &[Timeline], error: &BuildError) -> Result<Option<Place>> 
         column: exact_column(error, &complaint, path),
         echo: error.source.as_deref(),
         words: complaint.keyword().into_iter().chain(quoted).collect(),
+        anchor: complaint.needle().or(complaint
+            .keyword()
+            .filter(|_| complaint.is_only_a_warning())),
         command: cmake_command(error),
         neighbours: neighbours(error),
     };

@@ -7,7 +7,7 @@ use crate::{
     code::Code,
     locate::{Clue, Fit, Route, locate},
     timeline::{Result, Timeline},
-    trace::{Touch, trace},
+    trace::{Touch, trace_anchored},
 };
 
 /// A file of a repository that the log names, as the red build had it.
@@ -33,7 +33,7 @@ impl Place {
         let line = clue.line.filter(|_| found.route != Route::Generated);
         // An error at the end of a file is placed just past its last line.
         let line = line.map(|line| line.min(code.line_count().saturating_sub(1)));
-        let touches = line.map(|line| trace(timeline, &found.path, line));
+        let touches = line.map(|line| trace_anchored(timeline, &found.path, line, clue.anchor));
         Ok(Some(Self {
             repo: found.repo,
             path: found.path,

@@ -2,7 +2,7 @@
 
 mod phrases;
 
-use self::phrases::{FAULTS, KEYWORDS, OWNER_FIRST, REQUIREMENTS};
+use self::phrases::{DIALECTS, FAULTS, KEYWORDS, OWNER_FIRST, REQUIREMENTS};
 use crate::{
     BuildError, Class,
     code::{is_word_char, words},
@@ -163,6 +163,12 @@ impl Name {
 
 pub fn is_identifier(word: &str) -> bool {
     !word.starts_with(|c: char| c.is_ascii_digit()) && !KEYWORDS.contains(&word)
+}
+
+pub fn is_about_the_dialect(error: &BuildError) -> bool {
+    let notes = error.frames.iter().map(|frame| &frame.text);
+    let mut texts = std::iter::once(&error.message).chain(notes);
+    texts.any(|text| DIALECTS.iter().any(|it| text.contains(it)))
 }
 
 /// The command in `CMake Error at CMakeLists.txt:3 (add_library):`.

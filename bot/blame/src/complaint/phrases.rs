@@ -34,6 +34,7 @@ pub const FAULTS: &[(Fault, &[&str])] = &[
         "static declaration of", "hides virtual", "cannot initialize a parameter", "passing argument",
     ]),
     (Fault::Unused, &["unused ", "but not used", "unreferenced ", "never used", "is not used"]),
+    (Fault::Other, &["was expected"]),
     (Fault::Syntax, &[
         "expected", "extraneous", "unterminated", "without #if", "stray ", "missing terminating",
         "syntax error", "parse error", "unmatched", "not properly nested", "is not closed",
@@ -47,6 +48,14 @@ pub const REQUIREMENTS: &[&str] = &[
     "not be found", "cannot find", "can't find", "unable to find", "is required", "required",
     "requires", "must be at least", "too old", "not supported", "unsupported", "is not able to compile",
     "by not providing", "not installed", "not available",
+];
+
+/// How compilers say that code needs another language standard, exceptions or type information.
+#[rustfmt::skip]
+pub const DIALECTS: &[&str] = &[
+    "-std=", "ISO C90", "in C99 or C11 mode", "is a C99", "is a C11", "C++11 extension",
+    "C++14 extension", "C++17 extension", "C++20 extension", "ISO C++17 does not allow",
+    "exception handling disabled", "with exceptions disabled", "-fno-rtti", "-frtti",
 ];
 
 /// After these, the first quote is the class and the second is its member.

@@ -73,7 +73,12 @@ impl<'a> Declared<'a> {
             let is_field = old.owner.is_some() && old.parameters.is_none();
             count(&self.new) == 0 || is_field && count(&self.new) < count(&self.old)
         };
-        let gone = self.old.iter().filter(is_gone);
+        let is_constructor = |old: &Mention| old.owner.as_ref() == Some(&name.text);
+        let gone = self
+            .old
+            .iter()
+            .filter(is_gone)
+            .filter(|it| !is_constructor(it));
         if let Some(old) = gone.min_by_key(|old| old.owner != name.owner) {
             return Some((old.line, old.owner.clone()));
         }

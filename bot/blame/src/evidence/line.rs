@@ -9,7 +9,7 @@ use crate::{
     includes,
     locate::Route,
     timeline::Result,
-    trace::{How, Touch, trace},
+    trace::{How, Touch, trace, trace_anchored},
 };
 
 /// How many other failing uses of a name are followed back.
@@ -187,13 +187,20 @@ fn siblings(case: &Case, site: &Place) -> Result<Vec<(Option<usize>, String)>> {
             origins.push((origin(&other.touches), other.label()));
         }
     }
-    // A C compiler tells of a function with no declaration only at its first call.
-    let is_told_once = complaint.fault == Undeclared && case.error.message.contains("implicit");
+    // A C compiler tells of a name with no declaration only at its first use.
+    let says = |phrase| case.error.message.contains(phrase);
+    let is_told_once = complaint.fault == Undeclared && (says("implicit") || says("first use in"));
     if is_told_once && !site.code.declares(word) {
         let built = site.line.map(|line| site.code.conditions(line));
         for call in site.code.mentions(word).iter().take(MOST_SIBLINGS) {
-            if Some(site.code.conditions(call.line)) == built {
-                let touches = trace(&case.timelines[site.repo], &site.path, call.line)?;
+            // A member of the same name is something else.
+            let text = site.code.line(call.line);
+            let is_member = [".", "->"]
+                .iter()
+                .any(|it| text.contains(&format!("{it}{word}")));
+            if !is_member && Some(site.code.conditions(call.line)) == built {
+                let timeline = &case.timelines[site.repo];
+                let touches = trace_anchored(timeline, &site.path, call.line, Some(word))?;
                 origins.push((
                     origin(&touches),
                     format!("`{}:{}`", site.path, call.line + 1),
@@ -259,6 +266,35 @@ pub fn conditions(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             let text = format!("It wrote {cited}, which governs the failing line.");
             let commit = site.commit(touch);
             findings.push(Side::Chain.finding(commit, Kind::Condition, Weight::Support, text));
+        }
+    }
+    Ok(())
+}
+
+/// Code that moves can leave behind a declaration of the project's own.
+pub fn moved_out_of_reach(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let is_open = findings.iter().all(|it| it.weight < Weight::Likely);
+    let name = case
+        .complaint
+        .needle()
+        .filter(|_| is_open && case.misses_a_declaration());
+    let (Some(name), Some(site)) = (name, &case.site) else {
+        return Ok(());
+    };
+    let timeline = &case.timelines[site.repo];
+    for touch in &site.touches {
+        if let How::Moved { from } = &touch.how
+            && let Some(old) =
+                timeline.code_if_here(from, timeline.before_step(touch.step, from)?)?
+            && old.declares(name)
+        {
+            let text = format!(
+                "It moved the failing line, {}, away from the declaration of `{name}` in `{from}`.",
+                site.label()
+            );
+            let finding =
+                Side::Use.finding(site.commit(touch), Kind::MovedCode, Weight::Likely, text);
+            findings.push(finding.at(site));
         }
     }
     Ok(())

@@ -17,7 +17,7 @@ mod syntax;
 mod warnings;
 
 use crate::{
-    EvidenceKind,
+    EvidenceKind, HistoryError,
     case::{Case, CommitId, Place},
     timeline::Result,
 };
@@ -60,6 +60,7 @@ const UNITS: &[Unit] = &[
     flags::warning_flag,
     flags::settings,
     generated::input_changed,
+    line::moved_out_of_reach,
     hints::touched_file,
     hints::touched_name,
 ];
@@ -70,6 +71,14 @@ pub fn gather(case: &Case) -> Result<Vec<Finding>> {
         unit(case, &mut findings)?;
     }
     Ok(findings)
+}
+
+/// For an error after the first, a file that a partial clone lacks only means no evidence.
+pub fn gather_if_here(case: &Case) -> Result<Vec<Finding>> {
+    match gather(case) {
+        Err(HistoryError::MissingBlob(_)) => Ok(Vec::new()),
+        gathered => gathered,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

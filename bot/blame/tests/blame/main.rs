@@ -36,7 +36,16 @@ macro_rules! scenarios {
 }
 
 scenarios!(
-    lines, names, files, linking, cmake, warnings, paths, doubts, fixes
+    lines,
+    names,
+    files,
+    linking,
+    cmake,
+    warnings,
+    paths,
+    doubts,
+    other_errors,
+    fixes
 );
 
 fn play_all(text: &str) {

@@ -16,6 +16,7 @@ const ECHOES: &[&str] = &[
     "Build step for ",
     "CMake step for ",
     "Generator: ",
+    ": System Error: ",
 ];
 
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {

@@ -1,6 +1,7 @@
 //! Names an error so that every builder that hits it gives the same name.
 
 mod compile;
+mod faults;
 mod names;
 
 use super::machine::Trouble;

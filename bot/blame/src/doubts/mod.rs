@@ -1,10 +1,12 @@
 //! The evidence against any commit being the culprit. Each kind is one function in `DOUBTS`.
 
+mod other_errors;
+
 use crate::{
-    Circumstances, Class, EvidenceKind, FrameKind,
-    case::{Case, Edit},
+    Circumstances, Class, FrameKind,
+    case::{Case, CommitId, Edit},
     code::{Language, Usage, is_header},
-    complaint::{Complaint, Fault},
+    complaint::Fault,
     evidence::{Finding, Side, Weight},
     includes::Finder,
     locate::{Clue, Fit, Route, locate},
@@ -12,12 +14,11 @@ use crate::{
     timeline::Result,
 };
 
-/// How many other warnings of the same kind are looked at.
-const MOST_WARNINGS: usize = 20;
-
 pub struct Hearing<'a> {
     pub case: &'a Case<'a>,
     pub findings: &'a [Finding],
+    /// The commit that is the culprit if no doubt is raised.
+    pub suspect: Option<CommitId>,
     pub circumstances: &'a Circumstances,
 }
 
@@ -33,7 +34,9 @@ const DOUBTS: &[Doubt] = &[
     system_header_is_gone,
     file_is_there,
     file_is_not_asked_for,
-    warning_on_old_code,
+    other_errors::same_error_on_older_code,
+    other_errors::old_code_in_another_dialect,
+    other_errors::broken_anyway,
 ];
 
 /// The first reason to name no culprit, as a sentence.
@@ -271,36 +274,4 @@ fn file_is_not_asked_for(hearing: &Hearing) -> Result<Option<String>> {
         is_forgotten |= edit.old.holds(name) && (case.site.is_none() || case.names(&edit));
     }
     Ok(is_forgotten.then(|| stale(format!("Nothing is seen to ask for `{name}` any more"))))
-}
-
-/// A warning that also fires on old code is new to the builder, wherever it fires first.
-fn warning_on_old_code(hearing: &Hearing) -> Result<Option<String>> {
-    let case = hearing.case;
-    let Some(warning) = &case.complaint.warning else {
-        return Ok(None);
-    };
-    let explains_old_code =
-        |it: &Finding| it.side == Side::Definition && it.weight >= Weight::Likely;
-    if hearing
-        .findings
-        .iter()
-        .any(|it| explains_old_code(it) || it.kind == EvidenceKind::Syntax)
-    {
-        return Ok(None);
-    }
-    let alike = case
-        .others
-        .iter()
-        .filter(|other| Complaint::of(other).warning.as_ref() == Some(warning));
-    for other in alike.take(MOST_WARNINGS) {
-        if let Some(site) = case.other_site(other)?.filter(|site| {
-            site.is_old() && other.frames.iter().all(|it| it.kind != FrameKind::Macro)
-        }) {
-            return Ok(Some(format!(
-                "The warning `{warning}` also fires at {}, which is older than the range, so the compiler or its flags may have changed.",
-                site.label()
-            )));
-        }
-    }
-    Ok(None)
 }
