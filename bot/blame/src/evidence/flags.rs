@@ -9,6 +9,13 @@ use crate::{
     timeline::Result,
 };
 
+/// Parts of the names of the warnings that `-Wall` and `-Wextra` raise most often.
+#[rustfmt::skip]
+const USUAL: [&str; 14] = [
+    "unused", "sign-compare", "uninitialized", "parentheses", "reorder", "return-type", "format",
+    "missing-field", "missing-braces", "deprecated", "implicit-f", "incompatible", "misleading", "pedantic",
+];
+
 pub fn warning_flag(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let Some(warning) = &case.complaint.warning else {
         return Ok(());
@@ -16,6 +23,7 @@ pub fn warning_flag(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let raising = [format!("-W{warning}"), format!("-Werror={warning}")];
     let silencing = [format!("-Wno-{warning}"), format!("-Wno-error={warning}")];
     let broad = ["-Werror", "-Wall", "-Wextra", "-pedantic"].map(str::to_owned);
+    let is_usual = warning == "switch" || USUAL.iter().any(|it| warning.contains(it));
     let edits = case.build_edits("-W")?;
     for edit in &edits {
         for (flags, is_added, is_exact) in [
@@ -41,7 +49,8 @@ pub fn warning_flag(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             };
             // Which branch a builder takes is not in git.
             let applies = with.conditions(line).is_empty() && governs(case, edit);
-            let weight = Weight::cause_if(applies && is_exact, Weight::likely_if(applies));
+            let weight =
+                Weight::cause_if(applies && is_exact, Weight::likely_if(applies && is_usual));
             let code = quote(with.line(line));
             let text = format!(
                 "It {verb} {code} in `{}`, and the error is `-W{warning}`.",
@@ -53,9 +62,19 @@ pub fn warning_flag(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     Ok(())
 }
 
+/// The line that passes the flag to the build, and not only to a probe, a test or a message.
 fn line_of(code: &Code, flag: &str) -> Option<usize> {
+    let is_aside = |line| {
+        let command = code.command(line);
+        ["check_", "try_", "if", "elseif", "message", "option"]
+            .iter()
+            .any(|it| command.starts_with(it))
+            || ["CMAKE_REQUIRED_", "REPLACE"]
+                .iter()
+                .any(|it| code.statement_text(line).contains(it))
+    };
     let mut lines = code.lines_with(flag).into_iter();
-    lines.find(|&line| arguments(code.line(line)).any(|it| it == flag))
+    lines.find(|&line| arguments(code.line(line)).any(|it| it == flag) && !is_aside(line))
 }
 
 /// Whether the edited build file, or the `cmake` directory that it is in, is above the failing code.

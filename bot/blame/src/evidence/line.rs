@@ -1,12 +1,11 @@
 //! Who wrote the failing line.
 
-use super::{Finding, Side, Weight, cmake, includes::is_from_a_library};
+use super::{Finding, Side, Weight, cmake};
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, CommitId, Place},
     code::{Code, Language, argument_counts, has_word, is_word_char, quote, words},
     complaint::{Complaint, Fault},
-    includes,
     locate::Route,
     timeline::Result,
     trace::{How, Touch, trace, trace_anchored},
@@ -209,43 +208,6 @@ fn siblings(case: &Case, site: &Place) -> Result<Vec<(Option<usize>, String)>> {
         }
     }
     Ok(origins)
-}
-
-/// A build stops at its first error, which need not be at the first use of a missing name.
-pub fn earlier_use(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let authors = findings.iter().filter(|it| it.weight == Weight::Cause);
-    let name = case
-        .complaint
-        .subject()
-        .filter(|name| name.is_distinctive());
-    let (Some(author), Some(name)) = (authors.map(|it| it.commit).min(), name) else {
-        return Ok(());
-    };
-    if case.complaint.fault != Fault::Undeclared || is_from_a_library(case) {
-        return Ok(());
-    }
-    let name = &name.text;
-    let edits = case.source_edits(name)?;
-    if edits
-        .iter()
-        .any(|it| it.old.declares(name) || it.new.declares(name))
-    {
-        return Ok(());
-    }
-    if let Some(first) = edits.iter().find(|edit| edit.commit.repo == author.repo)
-        && first.commit < author
-        && !first.old.holds(name)
-        && first.new.is_used(name)
-    {
-        let path = first.path;
-        let seen = includes::closure(&case.timelines[author.repo], &[path], includes::Follow::All)?;
-        if !seen.values().any(|code| code.declares(name)) {
-            let text =
-                format!("It first used `{name}`, in `{path}`, with no declaration in sight.");
-            findings.push(Side::Use.finding(first.commit, Kind::UseAdded, Weight::Cause, text));
-        }
-    }
-    Ok(())
 }
 
 /// Old code can fail because an `#if` or an `if()` now lets it in.

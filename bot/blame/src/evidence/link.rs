@@ -146,7 +146,11 @@ pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 .at(place),
         );
     }
-    let begins = |it: &&Edit| !case.names(it) && !it.old.is_used(name) && it.new.is_used(name);
+    // A file that the log names may have had a use before, and lost it for a while.
+    let is_earlier = |it: &Edit| matches!(first, Onset::At(commit, _) if it.commit < commit);
+    let begins = |it: &&Edit| {
+        (!case.names(it) || is_earlier(it)) && !it.old.is_used(name) && it.new.is_used(name)
+    };
     for edit in symbol
         .edits
         .iter()
@@ -156,8 +160,11 @@ pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         let weight = match first {
             // The linker may have stopped before it came to this file.
             Onset::At(commit, _) if commit.repo == edit.commit.repo && edit.commit < commit => {
-                let is_bare = symbol.gained(edit.commit, Usage::Declaration) > 0
-                    && symbol.gained(edit.commit, Usage::Definition) == 0;
+                let mut is_bare = symbol.gained(edit.commit, Usage::Declaration) > 0;
+                for home in symbol.by(edit.commit) {
+                    let defines = !symbol.find(&home.new, Usage::Definition).is_empty();
+                    is_bare &= !(defines && is_built(case, home)?);
+                }
                 Weight::cause_if(is_bare, Weight::Support)
             }
             Onset::Unknown => Weight::likely_if(case.error.frames.is_empty() || case.sees(edit)?),

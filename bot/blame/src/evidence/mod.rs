@@ -5,6 +5,7 @@ mod classes;
 mod cmake;
 mod declarations;
 mod files;
+mod first_use;
 mod flags;
 mod frames;
 mod generated;
@@ -27,7 +28,8 @@ type Unit = fn(&Case, &mut Vec<Finding>) -> Result<()>;
 
 const UNITS: &[Unit] = &[
     line::failing_line,
-    line::earlier_use,
+    first_use::of_name,
+    first_use::of_header,
     line::conditions,
     signatures::changed,
     frames::named_lines,
