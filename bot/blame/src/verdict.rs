@@ -64,7 +64,7 @@ pub fn decide(findings: &[Finding]) -> Decision {
         let is_later = it.commit.repo == last.repo && it.commit > last;
         let is_a_threat = match it.side {
             Side::Use => is_later,
-            Side::Chain => false,
+            Side::Chain => is_later && it.is_edit,
             Side::Definition => !is_settled && (is_later || it.commit.repo != last.repo),
         };
         it.weight == Weight::Likely && is_a_threat

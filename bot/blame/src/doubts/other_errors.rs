@@ -20,8 +20,8 @@ impl Hearing<'_> {
     /// Whether a commit changed something that old code relies on.
     fn explains_old_code(&self) -> bool {
         self.findings.iter().any(|it| {
-            it.side == Side::Definition && it.weight >= Weight::Likely
-                || it.kind == EvidenceKind::Syntax && it.weight >= Weight::Likely
+            (it.side == Side::Definition || it.kind == EvidenceKind::Syntax)
+                && it.weight >= Weight::Likely
         })
     }
 

@@ -4,7 +4,7 @@ use super::{Finding, Side, Weight};
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, Edit},
-    code::{Code, arguments, quote},
+    code::{Code, Language, arguments, quote},
     paths,
     timeline::Result,
 };
@@ -49,8 +49,9 @@ pub fn warning_flag(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             };
             // Which branch a builder takes is not in git.
             let applies = with.conditions(line).is_empty() && governs(case, edit);
-            let weight =
-                Weight::cause_if(applies && is_exact, Weight::likely_if(applies && is_usual));
+            // A makefile gives `-Werror` to other tools as well.
+            let is_likely = applies && is_usual && with.language == Language::CMake;
+            let weight = Weight::cause_if(applies && is_exact, Weight::likely_if(is_likely));
             let code = quote(with.line(line));
             let text = format!(
                 "It {verb} {code} in `{}`, and the error is `-W{warning}`.",
@@ -79,6 +80,11 @@ fn line_of(code: &Code, flag: &str) -> Option<usize> {
 
 /// Whether the edited build file, or the `cmake` directory that it is in, is above the failing code.
 fn governs(case: &Case, edit: &Edit) -> bool {
+    // A project may have build files for several tools.
+    let target = case.error.target.as_deref().unwrap_or_default();
+    if target.contains("CMakeFiles") && Language::of(edit.path) != Language::CMake {
+        return false;
+    }
     let directory = paths::directory(edit.path);
     let directory = directory.split("cmake").next().unwrap_or(directory);
     case.places()
