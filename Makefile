@@ -1,6 +1,6 @@
 # Each target installs what it needs. Downloads that are not crates go into .cache/.
 
-.PHONY: demo test lint
+.PHONY: demo test bench lint
 
 demo:
 	tests/setup/system.sh build
@@ -13,6 +13,11 @@ test:
 	tests/setup/schemas.sh
 	tests/setup/buildbot.sh
 	cargo test --locked --workspace
+
+bench:
+	tests/setup/system.sh bench
+	cargo build --locked --release --bins
+	target/release/landbot-bench target/release/landbot target/bench
 
 lint:
 	tests/setup/system.sh lint

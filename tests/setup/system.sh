@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that `build`, `test` or `lint` needs and this machine lacks.
+# Installs the Debian packages that `build`, `test`, `bench` or `lint` needs and this machine lacks.
 set -eu
 
 missing=""
@@ -14,11 +14,14 @@ need git git --version
 need g++ c++ --version
 need cmake cmake --version
 need ca-certificates test -d /etc/ssl/certs
-if [ "$1" != build ]; then
+if [ "$1" = test ] || [ "$1" = lint ]; then
     need python3-venv python3 -c "import ensurepip"
 fi
 if [ "$1" = test ]; then
     need npm npm --version
+fi
+if [ "$1" = bench ]; then
+    need time env time -f %M true
 fi
 if [ "$1" = lint ]; then
     need shellcheck shellcheck --version
