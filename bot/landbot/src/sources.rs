@@ -47,7 +47,9 @@ impl Knowledge {
     }
 }
 
-type Connect = dyn Fn(&Policy) -> Result<Vec<Arc<dyn Ci>>> + Send + Sync;
+/// Where one repository's builds come from.
+type Feeds = Vec<Arc<dyn Ci>>;
+type Connect = dyn Fn(&Policy) -> Result<Feeds> + Send + Sync;
 type Learn = Box<dyn FnOnce(&mut Facts) + Send>;
 
 pub struct Sources {
@@ -56,7 +58,7 @@ pub struct Sources {
     pub git: Option<Arc<dyn Git>>,
     pub rebuilders: Rebuilders,
     connect: Box<Connect>,
-    connected: Mutex<BTreeMap<RepoName, (Policy, Vec<Arc<dyn Ci>>)>>,
+    connected: Mutex<BTreeMap<RepoName, (Policy, Feeds)>>,
 }
 
 impl Sources {
@@ -88,7 +90,7 @@ impl Sources {
             .context("this needs a mirror of the repository")
     }
 
-    pub fn ci(&self, policy: &Policy) -> Result<Vec<Arc<dyn Ci>>> {
+    pub fn ci(&self, policy: &Policy) -> Result<Feeds> {
         let mut connected = self.connected.lock().expect("no panic under the lock");
         if connected
             .get(&policy.repo)

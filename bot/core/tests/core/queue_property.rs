@@ -43,6 +43,11 @@ fn login(name: &str) -> Login {
     name.to_owned().into()
 }
 
+/// Such a dependency is waited for, but is not brought into a landing.
+fn is_named_in_prose(pr: &PrRef) -> bool {
+    pr.number.0.is_multiple_of(3)
+}
+
 impl Model {
     fn new(seed: u64) -> Self {
         let builders =
@@ -115,7 +120,7 @@ impl Model {
             .cloned()
             .collect();
         let line = |other: &PrRef| {
-            if other.number.0 % 3 == 0 {
+            if is_named_in_prose(other) {
                 format!("This depends on {other}.\n")
             } else {
                 format!("Depends-On: {other}\n")
@@ -178,7 +183,7 @@ impl Model {
         if who == "committer" {
             let declared = self.needs[&on]
                 .iter()
-                .filter(|other| other.number.0 % 3 != 0);
+                .filter(|other| !is_named_in_prose(other));
             self.authorised.extend(
                 declared
                     .chain([&on])
