@@ -4,7 +4,7 @@
 
 demo:
 	tests/setup/system.sh build
-	cargo build --locked --release
+	cargo build --locked --release -p landbot
 	rm -rf target/demo
 	target/release/landbot demo --dir target/demo
 
@@ -12,11 +12,11 @@ test:
 	tests/setup/system.sh test
 	tests/setup/schemas.sh
 	tests/setup/buildbot.sh
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-fail-fast
 
 bench:
 	tests/setup/system.sh bench
-	cargo build --locked --release --bins
+	cargo build --locked --release -p landbot -p landbot-bench
 	target/release/landbot-bench target/release/landbot target/bench
 
 lint:
