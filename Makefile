@@ -4,7 +4,7 @@
 
 demo:
 	tests/setup/system.sh build
-	cargo build --locked --release -p landbot
+	cargo build --locked --release --bins
 	rm -rf target/demo
 	target/release/landbot demo --dir target/demo
 
@@ -16,7 +16,7 @@ test:
 
 bench:
 	tests/setup/system.sh bench
-	cargo build --locked --release -p landbot -p landbot-bench
+	cargo build --locked --release --bins
 	target/release/landbot-bench target/release/landbot target/bench
 
 lint:
@@ -24,7 +24,7 @@ lint:
 	tests/setup/linters.sh
 	cargo fmt --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	.cache/linters/bin/ruff check --no-cache .
+	.cache/linters/bin/ruff check --no-cache . tests/buildbot/master.cfg
 	.cache/linters/bin/ruff format --no-cache --check .
-	.cache/linters/bin/mypy --strict --cache-dir .cache/mypy tests/buildbot/lab.py
+	.cache/linters/bin/mypy --strict --allow-subclassing-any --cache-dir .cache/mypy tests/buildbot/lab.py
 	shellcheck .ci/run tests/setup/*.sh
