@@ -195,3 +195,34 @@ async fn a_request_that_conflicts_is_answered_and_then_forgotten() -> Result<()>
     assert!(scene.opened(COMPILER, "Revert").await?.is_empty());
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_persons_inexact_revert_is_given_time_before_landbot_opens_its_own() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    let culprit = scene.land_typo().await?;
+    let theirs = scene.revert_by_hand(&culprit).await?;
+    let branch = scene.view(&theirs).await?.head_branch;
+    scene
+        .author
+        .commit(
+            COMPILER,
+            &branch,
+            "Say why",
+            &[("NEWS", "Volume is out again.\n")],
+        )
+        .await?;
+    scene
+        .author
+        .set_title(&theirs, "Revert \"Add volume\"")
+        .await?;
+    scene.build("logged").await?;
+    scene.assert_nothing_opened().await?;
+    assert_has(
+        &scene.status_on(&culprit.pr).await?,
+        &[&format!("{theirs} sets out to revert it")],
+    );
+
+    scene.after_hours(2).await?;
+    assert!(scene.only(COMPILER, "Revert").await?.open);
+    Ok(())
+}

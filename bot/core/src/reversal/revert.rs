@@ -10,7 +10,10 @@ use crate::{
     landing::{Authority, Landing},
     policy::Mode,
     pull::{Pull, Status},
-    text::{list, prose},
+    text::{
+        list, prose,
+        spelling::{self, Claim},
+    },
     time::stamp,
 };
 
@@ -269,6 +272,9 @@ fn paused(
             }));
         }
     }
+    if let Some(paused) = for_inexact_revert(case)? {
+        return Ok(Some(paused));
+    }
     let Some((fix, why)) = fixes.untried.first() else {
         // The one wait is spent as soon as a build shows that the fix was none.
         case.it.fix_wait = case.it.fix_wait.map(|until| until.min(now));
@@ -287,6 +293,37 @@ fn paused(
         why,
         until: Some(until),
     }))
+}
+
+/// A committer's revert that does more or less than undo the commit cannot be adopted, because it
+/// needs review. It gets as long as a possible fix does before landbot opens another.
+fn for_inexact_revert(case: &Case<'_>) -> Asked<Option<Stage>> {
+    let (world, commit) = (case.world, &case.it.commit);
+    if case.it.revert.is_some() || case.it.attempt > 1 {
+        return Ok(None);
+    }
+    for pull in case.neighbours()? {
+        let (message, until) = (pull.message(), pull.created + case.policy.revert.fix_wait);
+        if world.now < until
+            && matches!(
+                spelling::claim(&message),
+                Some(Claim::Revert | Claim::PartialRevert)
+            )
+            && world.names(&message, &commit.repo, commit)?
+            && world.can_write(&commit.repo, &pull.author)?
+        {
+            let why = format!(
+                "{} sets out to revert it in its own way, so I am waiting for that until {}",
+                pull.pr,
+                stamp(until)
+            );
+            return Ok(Some(Stage::Paused {
+                why,
+                until: Some(until),
+            }));
+        }
+    }
+    Ok(None)
 }
 
 fn in_the_way(case: &Case<'_>, conflicts: &[String]) -> Asked<String> {
