@@ -96,6 +96,18 @@ impl Lab {
         self.builders.get(builder).map_or(&[], Vec::as_slice)
     }
 
+    /// The builders that have been silent for a week while others went on building.
+    pub fn retired(&self) -> Vec<&String> {
+        const SILENCE: Span = Span::hours(7 * 24);
+        let last = |builds: &Vec<Build>| builds.iter().map(|build| build.finished).max();
+        let latest = self.builders.values().filter_map(last).max();
+        let silent = self
+            .builders
+            .iter()
+            .filter(|(_, builds)| last(builds).is_some_and(|last| Some(last + SILENCE) < latest));
+        silent.map(|(name, _)| name).collect()
+    }
+
     /// The median length of a builder's recent green builds.
     pub fn usual_time(&self, builder: &str) -> Option<Span> {
         let green = self

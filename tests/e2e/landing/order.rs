@@ -408,3 +408,16 @@ async fn nothing_lands_while_the_builders_that_it_soaks_on_cannot_be_read() -> R
     assert!(scene.is_merged(&other).await? && !scene.is_merged(&soaking).await?);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_builder_that_has_long_been_silent_drops_out_of_a_pattern() -> Result<()> {
+    let mut scene = Scene::new("", "[[soak]]\nbuilders = ['logged*']").await?;
+    scene.build("logged-old").await?;
+    scene.pass(8 * 24 * 3600);
+    scene.build("logged").await?;
+    let (_, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
+    scene.say(&compiler, "land").await?;
+    scene.build("logged").await?;
+    assert!(scene.is_merged(&compiler).await?);
+    Ok(())
+}

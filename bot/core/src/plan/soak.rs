@@ -94,11 +94,13 @@ fn parts<'a>(
     let holds = |build| target.map_or(Ok(false), |sha| world.build_holds(build, repo, sha));
     let mut parts = Vec::new();
     for (home, lab) in labs_using(world, repo)? {
-        for (name, builds) in lab
-            .builders
-            .iter()
-            .filter(|(name, _)| soak.builders.matches(name))
-        {
+        // A wildcard stands for the builders in use. One that is named outright is always waited for.
+        let retired = lab.retired();
+        let counts = |name: &String| {
+            soak.builders.patterns().contains(name)
+                || (soak.builders.matches(name) && !retired.contains(&name))
+        };
+        for (name, builds) in lab.builders.iter().filter(|(name, _)| counts(name)) {
             let mut green = 0;
             for build in builds.iter().filter(|build| build.colour == Colour::Green) {
                 green += usize::from(green < wanted && holds(build)?);

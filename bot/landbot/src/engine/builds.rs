@@ -20,27 +20,6 @@ const WORTH_READING: Span = Span::hours(48);
 /// A log that still cannot be read after this long is done without.
 const PATIENCE: Span = Span::seconds(15 * 60);
 
-/// A builder that is gone would keep every soak whose pattern matches it from passing. Buildbot says
-/// which builders it runs. Elsewhere one is gone when it has been silent for long while others built.
-fn drop_retired(lab: &mut Lab, policy: &Policy, ci: &dyn Ci, listed: &[String]) {
-    const SILENCE: Span = Span::hours(7 * 24);
-    let latest = lab
-        .builders
-        .values()
-        .flatten()
-        .map(|build| build.finished)
-        .max();
-    let is_active = |builds: &[Build]| {
-        ci.source() != Source::Buildbot
-            && builds
-                .iter()
-                .any(|build| Some(build.finished + SILENCE) > latest)
-    };
-    lab.builders.retain(|name, builds| {
-        !is_read_from(policy, ci, name) || listed.contains(name) || is_active(builds)
-    });
-}
-
 impl Engine {
     pub(super) async fn load_builds(&mut self, repo: &RepoName) -> Result<()> {
         let mut lab = Lab::default();
@@ -100,7 +79,11 @@ impl Engine {
                 .map(|build| build.finished)
                 .max(read_to)
                 .unwrap_or(started);
-            drop_retired(lab, policy, &*ci, &builders);
+            // Only Buildbot says which builders exist. One that is gone must not hold up a soak.
+            if ci.source() == Source::Buildbot {
+                lab.builders
+                    .retain(|name, _| builders.contains(name) || !is_read_from(policy, &*ci, name));
+            }
             add_to_lab(
                 lab,
                 Listing {
