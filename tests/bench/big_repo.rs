@@ -24,7 +24,7 @@ const CROWDED: usize = 30_000;
 
 /// The cause is in no file that it names, so blame must read every commit's changes.
 pub const LOG: &str = "FAILED: lib/Last.cpp.o
-/work/project/lib/Last.cpp:4:10: error: use of undeclared identifier 'lane_count'
+/src/project/lib/Last.cpp:4:10: error: use of undeclared identifier 'lane_count'
     4 |   return lane_count;
       |          ^
 1 error generated.
