@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::pattern;
+
 const LONGEST_LINE: usize = 400;
 
 /// Drops control characters, joins lines, and cuts what is too long to read.
@@ -30,7 +32,7 @@ pub fn defuse(text: &str) -> String {
             r"(?i)\b(clo|fi|resol)((?:se[sd]?|x|xe[sd]|ve[sd]?):? *(?:[^ ]*#[0-9]|gh-[0-9]|https?://))",
             r"((?:^|[^A-Za-z0-9_./-])/)([A-Za-z][A-Za-z-]*(?:[^A-Za-z0-9_./-]|$))",
         ]
-        .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+        .map(pattern)
     });
     let mut text = one_line(text);
     for live in LIVE.iter() {

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Regex, bytes};
 
-use super::own_words;
+use super::{own_words, pattern};
 use crate::{PrRef, RepoName, ids::PrSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,10 +34,6 @@ pub struct Links {
     pub links: Vec<Link>,
     /// `Depends-On:` lines that name something that is no pull request.
     pub unreadable: Vec<String>,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {

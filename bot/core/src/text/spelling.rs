@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::links::references;
+use super::{links::references, pattern};
 use crate::{PrNumber, RepoName, Sha};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,10 +22,6 @@ pub struct Named {
     pub pulls: Vec<PrNumber>,
     /// The title that it quotes or repeats, which may be cut short.
     pub title: Option<String>,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
 }
 
 static AGAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\((?:take|attempt|try) #?[0-9]+\)"));
