@@ -14,6 +14,8 @@ pub struct Decision {
     pub intents: Vec<Intent>,
     /// When the decision will change even if nothing else does.
     pub wake: Option<Time>,
+    /// Set if it applies a command.
+    pub answer: Option<crate::command::Answer>,
 }
 
 /// Decides what to do next about one incident, reversal or landing.
@@ -37,6 +39,11 @@ impl Decision {
     /// Sets one section of the status comment, which is edited in place and so notifies nobody.
     pub fn status(&mut self, place: impl Into<Place>, section: &str, text: String) {
         self.say(place, STATUS, section, text);
+    }
+
+    /// Sets the check run on `head`. The first line of `text` is its title.
+    pub fn check(&mut self, head: CommitRef, text: String) {
+        self.say(Place::Check(head), "plan", "", text);
     }
 
     pub fn say(&mut self, place: impl Into<Place>, comment: &str, section: &str, text: String) {
@@ -73,6 +80,8 @@ pub enum Place {
     /// A pull request or an issue.
     Thread(PrRef),
     Commit(CommitRef),
+    /// landbot's check run on the head of a pull request.
+    Check(CommitRef),
 }
 
 impl Place {
@@ -84,7 +93,7 @@ impl Place {
     pub fn repo(&self) -> &RepoName {
         match self {
             Self::Thread(pr) => &pr.repo,
-            Self::Commit(commit) => &commit.repo,
+            Self::Commit(commit) | Self::Check(commit) => &commit.repo,
         }
     }
 }
@@ -100,6 +109,7 @@ impl std::fmt::Display for Place {
         match self {
             Self::Thread(pr) => pr.fmt(f),
             Self::Commit(commit) => commit.fmt(f),
+            Self::Check(commit) => write!(f, "the check run of {commit}"),
         }
     }
 }
@@ -169,6 +179,17 @@ pub enum Outcome {
     Enqueued,
     /// For good, with the reason given.
     Refused(String),
+}
+
+impl Action {
+    /// Whether it gets a revert opened or merged, which goes before all else.
+    pub fn is_urgent(&self) -> bool {
+        match self {
+            Self::Open(proposal) => !proposal.draft,
+            Self::Merge(squash) => squash.is_revert,
+            _ => false,
+        }
+    }
 }
 
 impl std::fmt::Display for Action {

@@ -2,6 +2,7 @@
 //! [`World`], and says what it still [`Needs`] to know when the facts at hand are not enough.
 
 pub mod admit;
+mod brakes;
 pub mod build;
 pub mod command;
 pub mod decision;
@@ -11,6 +12,8 @@ pub mod ids;
 pub mod incident;
 pub mod landing;
 pub mod mainline;
+pub mod outlook;
+pub mod overrides;
 pub mod plan;
 pub mod policy;
 pub mod pull;

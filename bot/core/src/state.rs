@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::overrides::{Hold, Mute, Pause};
 use crate::{
-    CommitRef, Login, PrRef, RepoName, Sha, Time,
+    CommitRef, PrRef, RepoName, Sha, Time,
     decision::Outcome,
     incident::Incident,
-    landing::{Landing, Pin},
+    landing::{Landing, Pin, Progress},
     reversal::Reversal,
-    time::stamp,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,8 @@ pub struct State {
     /// By the pull request that the command was given on.
     pub landings: BTreeMap<PrRef, Landing>,
     pub holds: BTreeMap<PrRef, Hold>,
+    pub pauses: BTreeMap<RepoName, Pause>,
+    pub mutes: BTreeMap<(RepoName, String), Mute>,
     /// How far each watched branch has been searched for reverts.
     pub scanned: BTreeMap<RepoName, Sha>,
     /// By the key of the intent.
@@ -33,27 +35,9 @@ pub enum Record {
     Reversal(Box<Reversal>),
     Landing(Box<Landing>),
     Hold(Hold),
+    Pause(Pause),
+    Mute(Mute),
     Scanned(CommitRef),
-}
-
-/// A person's word that a pull request is neither to land nor to be reverted for now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
-    pub pr: PrRef,
-    pub by: Login,
-    pub until: Time,
-    pub reason: String,
-}
-
-impl std::fmt::Display for Hold {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "held by {} until {}", self.by, stamp(self.until))?;
-        if self.reason.is_empty() {
-            Ok(())
-        } else {
-            write!(f, " (`{}`)", self.reason)
-        }
-    }
 }
 
 /// Something that is decided about.
@@ -85,6 +69,8 @@ impl Record {
             ),
             Self::Landing(landing) => ("landing", landing.request.root.to_string()),
             Self::Hold(hold) => ("hold", hold.pr.to_string()),
+            Self::Pause(pause) => ("pause", pause.repo.to_string()),
+            Self::Mute(mute) => ("mute", format!("{} {}", mute.repo, mute.builder)),
             Self::Scanned(commit) => ("scanned", commit.repo.to_string()),
         }
     }
@@ -96,6 +82,8 @@ impl Record {
             Self::Reversal(reversal) => reversal.ended,
             Self::Landing(landing) => landing.ended,
             Self::Hold(hold) => Some(hold.until),
+            Self::Pause(pause) => pause.resumed,
+            Self::Mute(mute) => Some(mute.until),
             Self::Scanned(_) => None,
         }
     }
@@ -109,6 +97,8 @@ impl State {
             Record::Reversal(it) => self.reversals.get(&it.commit) == Some(it),
             Record::Landing(it) => self.landings.get(&it.request.root) == Some(it),
             Record::Hold(it) => self.holds.get(&it.pr) == Some(it),
+            Record::Pause(it) => self.pauses.get(&it.repo) == Some(it),
+            Record::Mute(it) => self.mute_of(&it.repo, &it.builder) == Some(it),
             Record::Scanned(it) => self.scanned.get(&it.repo) == Some(&it.sha),
         }
     }
@@ -119,6 +109,8 @@ impl State {
             Record::Reversal(it) => drop(self.reversals.insert(it.commit.clone(), *it)),
             Record::Landing(it) => drop(self.landings.insert(it.request.root.clone(), *it)),
             Record::Hold(it) => drop(self.holds.insert(it.pr.clone(), it)),
+            Record::Pause(it) => drop(self.pauses.insert(it.repo.clone(), it)),
+            Record::Mute(it) => drop(self.mutes.insert((it.repo.clone(), it.builder.clone()), it)),
             Record::Scanned(it) => drop(self.scanned.insert(it.repo, it.sha)),
         }
     }
@@ -130,6 +122,7 @@ impl State {
         self.reversals.retain(|_, it| matters(it.ended));
         self.landings.retain(|_, it| matters(it.ended));
         self.holds.retain(|_, it| matters(Some(it.until)));
+        self.mutes.retain(|_, it| matters(Some(it.until)));
     }
 
     /// What is not over yet, causes before their effects.
@@ -162,8 +155,52 @@ impl State {
             .find_map(|landing| landing.pins.get(pr).filter(|pin| pin.is_waiting()))
     }
 
+    /// Whoever had landbot land `pr`.
+    pub(crate) fn lander_of(&self, pr: Option<&PrRef>) -> Option<&crate::Login> {
+        let pins = self.landings.values().filter_map(|it| it.pins.get(pr?));
+        pins.filter(|pin| pin.progress == Progress::Landed)
+            .find_map(Pin::asker)
+    }
+
     pub fn hold_on(&self, pr: &PrRef, now: Time) -> Option<&Hold> {
         self.holds.get(pr).filter(|hold| hold.until > now)
+    }
+
+    pub fn pause_of(&self, repo: &RepoName) -> Option<&Pause> {
+        self.pauses.get(repo).filter(|it| it.resumed.is_none())
+    }
+
+    /// The pause that a person asked for, under which nothing is opened or merged.
+    pub fn halt_of(&self, repo: &RepoName) -> Option<&Pause> {
+        self.pause_of(repo).filter(|it| it.asked.is_some())
+    }
+
+    /// The pause that stands, or a new one with no cause yet.
+    pub(crate) fn pause_from(&self, repo: &RepoName, now: Time) -> Pause {
+        self.pause_of(repo).cloned().unwrap_or(Pause {
+            repo: repo.clone(),
+            asked: None,
+            tripped: None,
+            since: now,
+            resumed: None,
+        })
+    }
+
+    fn mute_of(&self, repo: &RepoName, builder: &str) -> Option<&Mute> {
+        self.mutes
+            .values()
+            .find(|it| it.repo == *repo && it.builder == builder)
+    }
+
+    /// The builder's mute, if it had not ended by `time`.
+    pub fn mute_on(&self, repo: &RepoName, builder: &str, time: Time) -> Option<&Mute> {
+        self.mute_of(repo, builder).filter(|it| it.until > time)
+    }
+
+    /// Whether only muted builders show it.
+    pub fn is_muted(&self, incident: &Incident, now: Time) -> bool {
+        let mut streaks = incident.streaks.iter();
+        streaks.all(|it| self.mute_on(&it.home, it.builder(), now).is_some())
     }
 
     /// Whether `commit` stands accused of an error that has not gone away, or is being reverted by hand.
@@ -177,9 +214,9 @@ impl State {
 
     /// The incidents that name `commit` as their culprit and whose error has not gone away.
     pub fn accusers<'a>(&'a self, commit: &'a CommitRef) -> impl Iterator<Item = &'a Incident> {
-        self.incidents.values().filter(move |it| {
-            it.ended.is_none() && it.gone.is_none() && it.culprit().as_ref() == Some(commit)
-        })
+        self.incidents
+            .values()
+            .filter(move |it| it.is_red() && it.culprit().as_ref() == Some(commit))
     }
 
     /// The reversal whose revert is `pr`.

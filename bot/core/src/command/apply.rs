@@ -1,190 +1,239 @@
-//! Checks who gave a command, and turns it into records and a reply.
+//! The one handler: checks who gave a command, and turns it into records and an answer.
 
-use super::{Command, Said, Unreadable, grammar, land};
+use super::{
+    About, Answer, Call, Command, Reception, Said, Unreadable, Via, Who, grammar, holds, land,
+    maintain, questions, undo,
+};
 use crate::{
-    Asked, CommitRef, World,
+    Asked, Span, World,
     decision::Decision,
-    fate::Fate,
-    landing::{self, Pin, Progress},
-    plan::{self, Request},
-    policy::Mode,
-    pull::{MergeQueue, Pull},
-    reversal::{Reversal, Word},
-    state::{Hold, Record},
-    text::mention,
-    time::stamp,
+    overrides::Ground,
+    text::{list, mention, prose},
 };
 
-pub fn apply(world: World<'_>, said: &Said) -> Asked<Decision> {
+pub const RATE_WINDOW: Span = Span::hours(1);
+pub const MOST_FROM_ANYONE: usize = 120;
+pub const MOST_FROM_A_STRANGER: usize = 20;
+/// GitHub lets an App write 500 times an hour, and a crowd must not use that up.
+const MOST_TO_ALL_STRANGERS: usize = 60;
+
+/// The commands that were answered in the last [`RATE_WINDOW`].
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    pub of_caller: usize,
+    /// Replies on GitHub to people without write access.
+    pub to_strangers: usize,
+}
+
+/// The decision's `answer` is always set.
+pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Decision> {
     let mut decision = Decision::default();
-    let Some(command) =
-        grammar::parse(&said.text).filter(|_| !said.by.is_bot() && world.watches(&said.on.repo))
-    else {
-        return Ok(decision);
+    let repo = said.on.repo();
+    let ignored = |why: String| Decision {
+        answer: Some(Answer::new(Reception::Ignored, why)),
+        ..Decision::default()
     };
-    let Some(pull) = world.pull(&said.on)? else {
-        return Ok(decision);
+    let is_bot = said.by.as_ref().is_some_and(|by| by.is_bot());
+    let Some(command) = grammar::read(&said.text).filter(|_| !is_bot) else {
+        return Ok(ignored("That is no command.".to_owned()));
     };
-    let can_write = world.can_write(&said.on.repo, &said.by)?;
-    let is_author = said.by == pull.author;
-    let reply = match command {
-        _ if said.in_review => {
-            "I take commands only from comments, not from reviews. Please say it again in one."
-                .to_owned()
-        }
-        Err(Unreadable(why)) => why,
-        Ok(Command::Help) => format!("\n\n{}", grammar::help()),
-        Ok(Command::Plan) => {
-            let plan = plan::plan(world, &Request::of(&pull.pr))?.unwrap_or_default();
-            format!("\n\n{}", landing::words::steps(&plan, |step| step.queued))
-        }
-        Ok(Command::Cancel) if is_author => cancel(world, said, pull, &mut decision),
-        Ok(_) if !can_write => format!(
-            "That needs write access to {}. Ask a committer to comment it for you.",
-            said.on.repo
+    if !world.watches(repo) {
+        return Ok(ignored(format!("I do not work on {repo}.")));
+    }
+    let can_write = said
+        .by
+        .as_ref()
+        .map_or(Ok(false), |by| world.can_write(repo, by))?;
+    let is_flood = traffic.of_caller >= MOST_FROM_ANYONE
+        && !command
+            .as_ref()
+            .is_ok_and(|(_, command)| only_stops(command));
+    let answer = match command {
+        _ if is_flood => Answer::refused(format!(
+            "I take at most {MOST_FROM_ANYONE} commands an hour from one person, apart from those that stop something."
+        )),
+        _ if said.in_review => Answer::refused(
+            "I take commands only from comments, not from reviews. Please say it again in one.",
         ),
-        Ok(Command::Cancel) => cancel(world, said, pull, &mut decision),
-        Ok(Command::Land { with, after }) => {
-            land::land(world, said, pull, &with, &after, &mut decision)?
-        }
-        Ok(Command::SkipSoak { .. }) => land::skip_soak(world, said, pull, &mut decision)?,
-        Ok(Command::Hold { span, reason }) => {
-            let until = world.now + span;
-            decision.records.push(Record::Hold(Hold {
-                pr: pull.pr.clone(),
-                by: said.by.clone(),
-                until,
-                reason,
-            }));
-            format!(
-                "Held until {}. `/landbot release` ends it sooner.",
-                stamp(until)
-            )
-        }
-        Ok(Command::Release) => match world.state.hold_on(&pull.pr, world.now) {
-            Some(hold) => {
-                decision.records.push(Record::Hold(Hold {
-                    until: world.now,
-                    ..hold.clone()
-                }));
-                "Released.".to_owned()
-            }
-            None => "There is no hold on this pull request.".to_owned(),
+        Err(Unreadable(why)) => Answer::new(Reception::Unreadable, why),
+        Ok((spec, command)) => match forbidden(world, said, can_write, spec.who) {
+            Some(why) => Answer::refused(why),
+            None => carry_out(world, said, can_write, spec.about, command, &mut decision)?,
         },
-        Ok(Command::Revert { reason }) => revert(
-            world,
-            pull,
-            Word {
-                by: said.by.clone(),
-                reason,
-            },
-            &mut decision,
-        )?,
-        Ok(Command::Reapply { unchanged }) => reapply(world, said, pull, unchanged, &mut decision)?,
     };
-    // Someone without write access gets one comment on a pull request, however much they say.
-    let name = if can_write {
-        format!("reply:{}", said.id)
-    } else {
-        format!("reply-to:{}", said.by)
-    };
-    decision.notify(
-        &said.on,
-        name,
-        format!("{}{reply}", mention([Some(&said.by)])),
-    );
+    let is_on_github = said.via == Via::GitHub;
+    let has_had_enough = traffic.of_caller >= MOST_FROM_A_STRANGER
+        || (is_on_github && traffic.to_strangers >= MOST_TO_ALL_STRANGERS);
+    if !can_write && has_had_enough && decision.records.is_empty() {
+        return Ok(ignored(
+            "Too many commands in the last hour. Try again later.".to_owned(),
+        ));
+    }
+    reply(said, answer, can_write && !is_flood, &mut decision);
     Ok(decision)
 }
 
-/// Cancelling a step that has stopped forgets the order that was asked for it.
-fn cancel(world: World<'_>, said: &Said, pull: &Pull, decision: &mut Decision) -> String {
-    let can_cancel = |pin: &Pin| matches!(pin.progress, Progress::Waiting | Progress::Stopped(_));
-    for landing in world
-        .state
-        .landings
-        .values()
-        .filter(|landing| landing.pins.get(&pull.pr).is_some_and(can_cancel))
-    {
-        let mut landing = landing.clone();
-        landing
-            .pins
-            .entry(pull.pr.clone())
-            .and_modify(|pin| pin.progress = Progress::Cancelled(said.by.clone()));
-        decision.records.push(Record::Landing(Box::new(landing)));
+/// Refuses a command that could not be applied for as long as `waited`.
+pub fn give_up(said: &Said, waited: Span) -> Decision {
+    let mut decision = Decision::default();
+    let why = format!(
+        "For {waited} I could not read what this command needs, so I have dropped it. Please say it again."
+    );
+    reply(said, Answer::refused(why), false, &mut decision);
+    decision
+}
+
+/// Unless `is_welcome`, the caller gets one comment on a pull request, however much they say.
+fn reply(said: &Said, answer: Answer, is_welcome: bool, decision: &mut Decision) {
+    if let Some(pr) = said.on.pr().filter(|_| said.via == Via::GitHub) {
+        let name = match is_welcome {
+            true => format!("reply:{}", said.id),
+            false => format!("reply-to:{}", said.caller()),
+        };
+        // A table or a list must start its own line.
+        let gap = if answer.text.starts_with(['|', '1']) {
+            "\n\n"
+        } else {
+            ""
+        };
+        decision.notify(
+            pr,
+            name,
+            format!("{}{gap}{}", mention([said.by.as_ref()]), answer.text),
+        );
     }
-    match pull.merge_queue {
-        _ if decision.records.is_empty() => "This pull request is not queued.".to_owned(),
-        MergeQueue::Inside => format!("Cancelled. {}", landing::words::STILL_ENQUEUED),
-        MergeQueue::Off | MergeQueue::Outside => "Cancelled.".to_owned(),
+    decision.answer = Some(answer);
+}
+
+fn only_stops(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Cancel
+            | Command::Hold { .. }
+            | Command::Fixing { .. }
+            | Command::NotMe { .. }
+            | Command::Pause { .. }
+    )
+}
+
+fn needs_write(said: &Said) -> String {
+    format!(
+        "That needs write access to {}. Ask a committer to comment it for you.",
+        said.on.repo()
+    )
+}
+
+/// What an author or a holder may do depends on the pull request, so those commands check it themselves.
+fn forbidden(world: World<'_>, said: &Said, can_write: bool, who: Who) -> Option<String> {
+    let maintainers = &world.policy(said.on.repo()).maintainers;
+    match (who, &said.by) {
+        (Who::Anyone, _) => None,
+        (_, None) => Some(
+            "You can only read, because the operator has not tied your account to a GitHub login."
+                .to_owned(),
+        ),
+        (Who::Committers | Who::Maintainers, _) if !can_write => Some(needs_write(said)),
+        (Who::Maintainers, Some(by)) if !maintainers.is_empty() && !maintainers.contains(by) => {
+            Some(format!(
+                "Only the policy's maintainers may do that: {}.",
+                list(maintainers)
+            ))
+        }
+        _ => None,
     }
 }
 
-/// The commit that carries a landed pull request's change now, or why there is none to work on.
-fn landed(world: World<'_>, pull: &Pull) -> Asked<Result<CommitRef, &'static str>> {
-    let repo = &pull.pr.repo;
-    let Some(merge) = pull.merge() else {
-        return Ok(Err("This pull request has not landed."));
-    };
-    Ok(if world.policy(repo).revert.mode == Mode::Observe {
-        Err("On this repository I only observe, and open no reverts or reapplies.")
-    } else if world.mainline(repo)?.position(&merge.commit).is_none() {
-        Err("Its commit is not among the recent ones of the branch that I watch.")
-    } else {
-        Ok(world.latest_form(&repo.commit(&merge.commit))?.0)
-    })
-}
-
-fn revert(world: World<'_>, pull: &Pull, word: Word, decision: &mut Decision) -> Asked<String> {
-    let commit = match landed(world, pull)? {
-        Ok(commit) => commit,
-        Err(why) => return Ok(why.to_owned()),
-    };
-    if let Fate::Reverted { by } = world.fate(&commit)? {
-        return Ok(format!("It was reverted already, in {by}."));
-    }
-    let mut reversal = Reversal::under_way(world, &commit);
-    reversal.ask_revert(word);
-    decision.records.push(reversal.into());
-    Ok(format!(
-        "I will open a revert of {}, unless one is open already.",
-        commit.sha
-    ))
-}
-
-fn reapply(
+fn carry_out(
     world: World<'_>,
     said: &Said,
-    pull: &Pull,
-    unchanged: bool,
+    can_write: bool,
+    about: About,
+    command: Command,
     decision: &mut Decision,
-) -> Asked<String> {
-    // The word may be given on the original or on its reapply.
-    let on_reapply = world
+) -> Asked<Answer> {
+    let repo = said.on.repo();
+    let pull = match said.on.pr().filter(|_| about != About::Repo) {
+        Some(pr) => world.pull(pr)?,
+        None => None,
+    };
+    let no_pull = || match said.on.pr() {
+        Some(pr) => Answer::refused(format!("{pr} is no pull request.")),
+        None => Answer::refused("Say which pull request."),
+    };
+    let (command, by, pull) = match (command, &said.by, pull) {
+        (Command::Help, ..) => return Ok(Answer::done(grammar::help())),
+        (Command::Status, ..) => return questions::status(world, repo).map(Answer::done),
+        (Command::Why, _, Some(pull)) => return questions::why(world, pull).map(Answer::done),
+        (Command::Why, _, None) if said.on.pr().is_none() || said.via == Via::GitHub => {
+            return Ok(Answer::done(questions::why_red(world, repo)));
+        }
+        (Command::Plan, by, Some(pull)) => {
+            let uses_it = can_write || by.as_ref() == Some(&pull.author);
+            return questions::plan(world, pull, uses_it, decision).map(Answer::done);
+        }
+        (
+            Command::Mute {
+                builder,
+                span,
+                reason,
+            },
+            Some(by),
+            _,
+        ) => {
+            return maintain::mute(world, repo, by, (&builder, span, reason), decision);
+        }
+        (Command::Pause { reason }, Some(by), _) => {
+            return Ok(maintain::pause(world, repo, by, reason, decision));
+        }
+        (Command::Resume, ..) => return Ok(maintain::resume(world, repo, decision)),
+        (command, Some(by), Some(pull)) => (command, by, pull),
+        _ => return Ok(no_pull()),
+    };
+    let call = Call {
+        world,
+        said,
+        by,
+        can_write,
+        pull,
+    };
+    let mut answer =
+        on_pull(&call, command, decision)?.unwrap_or_else(|| Answer::refused(needs_write(said)));
+    if let Some(pause) = world
         .state
-        .reapplied_by(&pull.pr)
-        .find(|it| it.ended.is_none())
-        .map(|it| Ok(it.commit.clone()));
-    let commit = match on_reapply.map_or_else(|| landed(world, pull), Ok)? {
-        Ok(commit) => commit,
-        Err(why) => return Ok(why.to_owned()),
-    };
-    if !matches!(world.fate(&commit)?, Fate::Reverted { .. }) {
-        return Ok("This change is not reverted.".to_owned());
+        .halt_of(repo)
+        .filter(|_| answer.reception == Reception::Done)
+    {
+        answer
+            .text
+            .push_str(&format!("\n\nNote: {}.", prose(&pause.to_string())));
     }
-    let mut reversal = Reversal::under_way(world, &commit);
-    reversal.ask_reapply(Word {
-        by: said.by.clone(),
-        reason: String::new(),
-    });
-    reversal.may_return_unchanged |= unchanged;
-    let reply = match &reversal.reapply {
-        Some(reapply) if unchanged => format!(
-            "{} may land with no fix, once it is ready and approved.",
-            reapply.pr
-        ),
-        Some(reapply) => format!("{} reapplies it.", reapply.pr),
-        None => "I will open a reapply, or say here how to make one if it conflicts.".to_owned(),
-    };
-    decision.records.push(reversal.into());
-    Ok(reply)
+    Ok(answer)
+}
+
+/// `None` if the caller may not give it there.
+fn on_pull(call: &Call<'_>, command: Command, decision: &mut Decision) -> Asked<Option<Answer>> {
+    let wait = call.world.policy(&call.pull.pr.repo).revert.fix_wait;
+    Ok(match command {
+        Command::Land { with, after } => Some(land::land(call, &with, &after, decision)?),
+        Command::SkipSoak { .. } => Some(land::skip_soak(call, decision)?),
+        Command::Cancel => {
+            (call.can_write || *call.by == call.pull.author).then(|| land::cancel(call, decision))
+        }
+        Command::Hold { span, reason } => holds::hold(call, Ground::Hold, span, reason, decision)?,
+        Command::Fixing { fix } => {
+            let fix = fix.map(|fix| fix.seen_from(&call.pull.pr.repo));
+            holds::hold(call, Ground::Fixing(fix), wait, String::new(), decision)?
+        }
+        Command::NotMe { reason } => holds::hold(call, Ground::NotMe, wait, reason, decision)?,
+        Command::Release => holds::release(call, decision),
+        Command::Revert { reason } => Some(undo::revert(call, reason, decision)?),
+        Command::Reapply { unchanged } => Some(undo::reapply(call, unchanged, decision)?),
+        Command::Plan
+        | Command::Status
+        | Command::Why
+        | Command::Help
+        | Command::Mute { .. }
+        | Command::Pause { .. }
+        | Command::Resume => None,
+    })
 }

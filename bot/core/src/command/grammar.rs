@@ -1,5 +1,6 @@
-//! Reads a command out of a comment.
+//! The table of commands, and how to find one in a comment.
 
+use super::arguments::{self, bare};
 use crate::{
     Span,
     ids::PrSpec,
@@ -8,6 +9,10 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
+    Plan,
+    Status,
+    Why,
+    Help,
     Land {
         with: Vec<PrSpec>,
         after: Vec<PrSpec>,
@@ -18,6 +23,12 @@ pub enum Command {
         reason: String,
     },
     Release,
+    Fixing {
+        fix: Option<PrSpec>,
+    },
+    NotMe {
+        reason: String,
+    },
     Revert {
         reason: String,
     },
@@ -27,84 +38,242 @@ pub enum Command {
     SkipSoak {
         reason: String,
     },
-    Plan,
-    Help,
+    Mute {
+        builder: String,
+        span: Span,
+        reason: String,
+    },
+    Pause {
+        reason: String,
+    },
+    Resume,
 }
 
 /// Why a line that addresses landbot is no command, as Markdown.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unreadable(pub String);
 
-const DEFAULT_HOLD: Span = Span::hours(2);
-const LONGEST_HOLD: Span = Span::hours(7 * 24);
+/// One command, as `help`, the manual and the chat's menu show it.
+pub struct Spec {
+    pub name: &'static str,
+    pub arguments: &'static str,
+    pub does: &'static str,
+    pub about: About,
+    pub who: Who,
+    read: fn(&[&str]) -> Result<Command, String>,
+}
 
-type Reader = fn(&[&str]) -> Result<Command, String>;
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum About {
+    Pull,
+    Repo,
+    Either,
+}
 
-/// Each command's name, its arguments, what it does, and how to read it.
-const COMMANDS: [(&str, &str, &str, Reader); 9] = [
-    (
-        "land",
-        " [with PR…] [after PR…]",
-        "queue this pull request, its `Depends-On:` lines, and those named `with`",
-        land,
-    ),
-    ("cancel", "", "take it out of the queue", |words| {
-        bare(words, Command::Cancel)
-    }),
-    (
-        "hold",
-        " [2h] [reason]",
-        "keep it from landing, or from being reverted, for a time",
-        hold,
-    ),
-    ("release", "", "end a hold", |words| {
-        bare(words, Command::Release)
-    }),
-    (
-        "revert",
-        " [reason]",
-        "open a revert of this landed change",
-        |words| {
+/// Who may give a command. A committer is anyone with write access.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Who {
+    Anyone,
+    Author,
+    AuthorOnce,
+    Holder,
+    Committers,
+    Maintainers,
+}
+
+pub static COMMANDS: [Spec; 16] = [
+    Spec {
+        name: "plan",
+        arguments: "",
+        does: "show what lands first, and what each step waits for",
+        about: About::Pull,
+        who: Who::Anyone,
+        read: |words| bare(words, Command::Plan),
+    },
+    Spec {
+        name: "status",
+        arguments: "",
+        does: "show what is red, queued, paused and muted",
+        about: About::Repo,
+        who: Who::Anyone,
+        read: |words| bare(words, Command::Status),
+    },
+    Spec {
+        name: "why",
+        arguments: "",
+        does: "show the evidence for a blame, or the reason for a wait",
+        about: About::Either,
+        who: Who::Anyone,
+        read: |_| Ok(Command::Why),
+    },
+    Spec {
+        name: "help",
+        arguments: "",
+        does: "list these commands",
+        about: About::Repo,
+        who: Who::Anyone,
+        read: |_| Ok(Command::Help),
+    },
+    Spec {
+        name: "land",
+        arguments: "[with PR…] [after PR…]",
+        does: "queue this pull request, its `Depends-On:` lines, and those named `with`",
+        about: About::Pull,
+        who: Who::Committers,
+        read: arguments::land,
+    },
+    Spec {
+        name: "cancel",
+        arguments: "",
+        does: "take it out of the queue",
+        about: About::Pull,
+        who: Who::Author,
+        read: |words| bare(words, Command::Cancel),
+    },
+    Spec {
+        name: "hold",
+        arguments: "[2h] [reason]",
+        does: "keep it from landing, or from being reverted, for a time",
+        about: About::Pull,
+        who: Who::AuthorOnce,
+        read: arguments::hold,
+    },
+    Spec {
+        name: "release",
+        arguments: "",
+        does: "end a hold",
+        about: About::Pull,
+        who: Who::Holder,
+        read: |words| bare(words, Command::Release),
+    },
+    Spec {
+        name: "fixing",
+        arguments: "[PR]",
+        does: "say that a fix is coming: the revert waits once, then goes on",
+        about: About::Pull,
+        who: Who::AuthorOnce,
+        read: arguments::fixing,
+    },
+    Spec {
+        name: "not-me",
+        arguments: "[reason]",
+        does: "dispute the blame: the revert waits once, and the merger and maintainers are asked",
+        about: About::Pull,
+        who: Who::AuthorOnce,
+        read: |words| {
+            Ok(Command::NotMe {
+                reason: words.join(" "),
+            })
+        },
+    },
+    Spec {
+        name: "revert",
+        arguments: "[reason]",
+        does: "open a revert of this landed change",
+        about: About::Pull,
+        who: Who::Committers,
+        read: |words| {
             Ok(Command::Revert {
                 reason: words.join(" "),
             })
         },
-    ),
-    (
-        "reapply",
-        " [unchanged]",
-        "open a reapply of this reverted change",
-        reapply,
-    ),
-    (
-        "skip-soak",
-        " reason",
-        "queue it without waiting for the builders (maintainers only)",
-        skip_soak,
-    ),
-    (
-        "plan",
-        "",
-        "show what lands first, and what each step waits for",
-        |words| bare(words, Command::Plan),
-    ),
-    ("help", "", "list these commands", |_| Ok(Command::Help)),
+    },
+    Spec {
+        name: "reapply",
+        arguments: "[unchanged]",
+        does: "open a reapply of this reverted change",
+        about: About::Pull,
+        who: Who::Committers,
+        read: arguments::reapply,
+    },
+    Spec {
+        name: "skip-soak",
+        arguments: "reason",
+        does: "queue it without waiting for the builders",
+        about: About::Pull,
+        who: Who::Maintainers,
+        read: arguments::skip_soak,
+    },
+    Spec {
+        name: "mute",
+        arguments: "BUILDER [1d] [reason]",
+        does: "neither blame for a builder nor wait for it, for a time; `0s` ends that",
+        about: About::Repo,
+        who: Who::Maintainers,
+        read: arguments::mute,
+    },
+    Spec {
+        name: "pause",
+        arguments: "[reason]",
+        does: "open and merge nothing in this repository",
+        about: About::Repo,
+        who: Who::Maintainers,
+        read: |words| {
+            Ok(Command::Pause {
+                reason: words.join(" "),
+            })
+        },
+    },
+    Spec {
+        name: "resume",
+        arguments: "[reason]",
+        does: "end a pause, and reset the breaker",
+        about: About::Repo,
+        who: Who::Maintainers,
+        read: |_| Ok(Command::Resume),
+    },
 ];
+
+impl Spec {
+    fn usage(&self) -> String {
+        format!("/landbot {} {}", self.name, self.arguments)
+            .trim_end()
+            .to_owned()
+    }
+}
 
 /// The commands as a Markdown table.
 pub fn help() -> String {
-    let rows = COMMANDS
-        .iter()
-        .map(|(name, arguments, does, _)| format!("| `/landbot {name}{arguments}` | {does} |\n"));
+    let rows = COMMANDS.iter().map(|spec| {
+        let who = match spec.who {
+            Who::Anyone => "anyone",
+            Who::Author => "committers, the author",
+            Who::AuthorOnce => "committers, a blamed author once",
+            Who::Holder => "committers, whoever set it",
+            Who::Committers => "committers",
+            Who::Maintainers => "maintainers",
+        };
+        format!("| `{}` | {} | {who} |\n", spec.usage(), spec.does)
+    });
     format!(
-        "| Command | Does |\n|---|---|\n{}",
+        "| Command | Does | Who |\n|---|---|---|\n{}",
         rows.collect::<String>()
     )
 }
 
+/// Some mail programs put the message that is answered below a header, with no `>` before its lines.
+fn starts_quoted_mail(line: &str) -> bool {
+    let line = line.to_lowercase();
+    line.starts_with("from: ")
+        || ["original message", "forwarded message"].contains(&line.trim_matches(['-', ' ']))
+}
+
 /// The line of a comment that starts with `/landbot` or `@landbot`, outside quotes, code and lists.
 pub fn parse(comment: &str) -> Option<Result<Command, Unreadable>> {
-    let lines = own_words(comment);
+    Some(read(comment)?.map(|(_, command)| command))
+}
+
+/// A command, with its row of the table.
+type Read = Result<(&'static Spec, Command), Unreadable>;
+
+pub(super) fn read(comment: &str) -> Option<Read> {
+    let mut lines = own_words(comment);
+    lines.truncate(
+        lines
+            .iter()
+            .position(|line| starts_quoted_mail(line))
+            .unwrap_or(lines.len()),
+    );
     let mut commands = lines
         .iter()
         .enumerate()
@@ -122,7 +291,7 @@ pub fn parse(comment: &str) -> Option<Result<Command, Unreadable>> {
         _ if commands.next().is_some() => Err(Unreadable(
             "I have done nothing. Give one command in a comment.".to_owned(),
         )),
-        Ok(Command::Land { .. }) if goes_on => Err(Unreadable(
+        Ok((_, Command::Land { .. })) if goes_on => Err(Unreadable(
             "I have done nothing, because the next line seems to be part of the command."
                 .to_owned(),
         )),
@@ -130,7 +299,7 @@ pub fn parse(comment: &str) -> Option<Result<Command, Unreadable>> {
     })
 }
 
-fn parse_line(line: &str) -> Option<Result<Command, Unreadable>> {
+fn parse_line(line: &str) -> Option<Read> {
     let words: Vec<&str> = line.trim_end_matches('.').split_whitespace().collect();
     let (address, words) = words.split_first()?;
     let is_slash = address.eq_ignore_ascii_case("/landbot");
@@ -141,17 +310,26 @@ fn parse_line(line: &str) -> Option<Result<Command, Unreadable>> {
     {
         return None;
     }
-    let (verb, arguments) = words.split_first().unwrap_or((&"help", &[]));
-    if let Some((name, usage, _, read)) = COMMANDS
-        .iter()
-        .find(|(name, ..)| name.eq_ignore_ascii_case(verb))
+    let words = if words.is_empty() { &["help"] } else { words };
+    // "not me" and "skip soak" are two words.
+    for (name, arguments) in [2, 1]
+        .into_iter()
+        .filter_map(|length| words.split_at_checked(length))
     {
-        return Some(
-            read(arguments)
-                .map_err(|why| Unreadable(format!("{why} Write `/landbot {name}{usage}`."))),
-        );
+        let name = name.join("-");
+        let name = name.trim_end_matches([':', ',', '?', '.']);
+        if let Some(spec) = COMMANDS
+            .iter()
+            .find(|spec| spec.name.eq_ignore_ascii_case(name))
+        {
+            let read = (spec.read)(arguments).map(|command| (spec, command));
+            return Some(
+                read.map_err(|why| Unreadable(format!("{why} Write `{}`.", spec.usage()))),
+            );
+        }
     }
-    match nearest(verb, COMMANDS.iter().map(|(name, ..)| *name)) {
+    let verb = words[0];
+    match nearest(verb, COMMANDS.iter().map(|spec| spec.name)) {
         Some(meant) => Some(Err(Unreadable(format!(
             "I do not know {}. Did you mean `/landbot {meant}`?",
             code(verb)
@@ -163,107 +341,5 @@ fn parse_line(line: &str) -> Option<Result<Command, Unreadable>> {
                 code(verb)
             )))
         }),
-    }
-}
-
-fn unexpected(word: &str) -> String {
-    format!("I did not expect {}.", code(word))
-}
-
-fn bare(words: &[&str], command: Command) -> Result<Command, String> {
-    words
-        .first()
-        .map_or(Ok(command), |word| Err(unexpected(word)))
-}
-
-/// Any other word is refused: "land once the bots are green" must not land at once.
-fn land(words: &[&str]) -> Result<Command, String> {
-    let mut lists: [Option<Vec<PrSpec>>; 2] = [None, None];
-    let mut current = None;
-    for word in words
-        .iter()
-        .flat_map(|word| word.split(','))
-        .filter(|word| !word.is_empty())
-    {
-        match (word.to_ascii_lowercase().as_str(), current) {
-            ("with", _) => current = Some(0),
-            ("after", _) => current = Some(1),
-            ("and", Some(_)) => {}
-            (_, Some(list)) => {
-                let pr = word
-                    .parse()
-                    .map_err(|_| format!("{} is not a pull request.", code(word)))?;
-                lists[list].get_or_insert_default().push(pr);
-            }
-            (_, None) => return Err(unexpected(word)),
-        }
-        if let Some(list) = current {
-            lists[list].get_or_insert_default();
-        }
-    }
-    if lists.iter().flatten().any(Vec::is_empty) {
-        return Err("A pull request is missing.".to_owned());
-    }
-    let [with, after] = lists.map(Option::unwrap_or_default);
-    Ok(Command::Land { with, after })
-}
-
-fn hold(words: &[&str]) -> Result<Command, String> {
-    let words = match words {
-        [word, ..] if word.eq_ignore_ascii_case("until") => {
-            return Err("Say how long, not until when.".to_owned());
-        }
-        [word, rest @ ..]
-            if word.eq_ignore_ascii_case("for")
-                && rest
-                    .first()
-                    .is_some_and(|next| next.starts_with(|c: char| c.is_ascii_digit())) =>
-        {
-            rest
-        }
-        words => words,
-    };
-    // "3 days" is two words, and "3d" one.
-    let read = |length: usize| {
-        Some((
-            words.get(..length)?.concat().parse().ok()?,
-            &words[length..],
-        ))
-    };
-    let (span, reason) = match read(2).or_else(|| read(1)) {
-        Some(found) => found,
-        None if words
-            .first()
-            .is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit())) =>
-        {
-            return Err(format!("{} is not a length of time.", code(words[0])));
-        }
-        None => (DEFAULT_HOLD, words),
-    };
-    if span > LONGEST_HOLD {
-        return Err(format!("A hold lasts at most {LONGEST_HOLD}."));
-    }
-    Ok(Command::Hold {
-        span,
-        reason: reason.join(" "),
-    })
-}
-
-fn reapply(words: &[&str]) -> Result<Command, String> {
-    match words {
-        [word, rest @ ..] if word.eq_ignore_ascii_case("unchanged") => {
-            bare(rest, Command::Reapply { unchanged: true })
-        }
-        _ => bare(words, Command::Reapply { unchanged: false }),
-    }
-}
-
-fn skip_soak(words: &[&str]) -> Result<Command, String> {
-    if words.is_empty() {
-        Err("The reason is missing.".to_owned())
-    } else {
-        Ok(Command::SkipSoak {
-            reason: words.join(" "),
-        })
     }
 }

@@ -1,15 +1,15 @@
-//! `/landbot land`: pins each pull request as the committer saw it.
+//! `/landbot land` pins each pull request as the committer saw it, and `/landbot cancel` lets go.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Said;
+use super::{Answer, Call, Said, Via};
 use crate::{
     Asked, PrRef, World,
     decision::Decision,
     ids::PrSpec,
-    landing::{Authority, Landing, Pin, dead_end},
+    landing::{self, Authority, Landing, Pin, Progress, dead_end},
     plan::{self, Plan, Request, StepState, WaitKind},
-    pull::{Pull, Status},
+    pull::{MergeQueue, Pull, Status},
     state::Record,
     text::{
         links::{self, Relation},
@@ -18,13 +18,18 @@ use crate::{
 };
 
 pub(super) fn land(
-    world: World<'_>,
-    said: &Said,
-    pull: &Pull,
+    call: &Call<'_>,
     with: &[PrSpec],
     after: &[PrSpec],
     decision: &mut Decision,
-) -> Asked<String> {
+) -> Asked<Answer> {
+    let Call { world, pull, .. } = *call;
+    if matches!(&call.said.via, Via::Discord { head: Some(head), .. } if *head != pull.head) {
+        return refuse(&format!(
+            "{} has changed since that message was written",
+            pull.pr
+        ));
+    }
     let resolve = |specs: &[PrSpec]| {
         specs
             .iter()
@@ -60,9 +65,7 @@ pub(super) fn land(
         .collect();
     wanted.extend(request.with.iter().cloned().chain([pull.pr.clone()]));
     queue(
-        world,
-        said,
-        pull,
+        call,
         Asking {
             request,
             wanted,
@@ -72,25 +75,14 @@ pub(super) fn land(
     )
 }
 
-pub(super) fn skip_soak(
-    world: World<'_>,
-    said: &Said,
-    pull: &Pull,
-    decision: &mut Decision,
-) -> Asked<String> {
-    let policy = world.policy(&pull.pr.repo);
-    if !policy.maintainers.is_empty() && !policy.maintainers.contains(&said.by) {
-        return Ok(format!(
-            "Only the policy's maintainers may skip a soak: {}.",
-            list(&policy.maintainers)
-        ));
-    }
+pub(super) fn skip_soak(call: &Call<'_>, decision: &mut Decision) -> Asked<Answer> {
+    let pull = call.pull;
     let asking = Asking {
         request: Request::of(&pull.pr),
         wanted: BTreeSet::from([pull.pr.clone()]),
         skips_soak: true,
     };
-    queue(world, said, pull, asking, decision)
+    queue(call, asking, decision)
 }
 
 struct Asking {
@@ -100,8 +92,11 @@ struct Asking {
     skips_soak: bool,
 }
 
-fn refuse(why: &str) -> Asked<String> {
-    Ok(format!("Nothing is queued: {}.", prose(why)))
+fn refuse(why: &str) -> Asked<Answer> {
+    Ok(Answer::refused(format!(
+        "Nothing is queued: {}.",
+        prose(why)
+    )))
 }
 
 /// Asking again after a stop must not drop the order that was asked for before. Only `cancel` does.
@@ -131,13 +126,14 @@ fn inherit_ties(world: World<'_>, request: &mut Request) -> Asked<()> {
     Ok(())
 }
 
-fn queue(
-    world: World<'_>,
-    said: &Said,
-    root: &Pull,
-    asking: Asking,
-    decision: &mut Decision,
-) -> Asked<String> {
+fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Asked<Answer> {
+    let Call {
+        world,
+        said,
+        by,
+        pull: root,
+        ..
+    } = *call;
     let Asking {
         mut request,
         wanted,
@@ -156,7 +152,7 @@ fn queue(
         let Some(pull) = world.pull(pr)?.filter(|pull| pull.is_open()) else {
             continue;
         };
-        if !world.can_write(&pr.repo, &said.by)? {
+        if !world.can_write(&pr.repo, by)? {
             return refuse(&format!("landing {pr} needs write access to {}", pr.repo));
         }
         let dead_end = plan
@@ -169,11 +165,11 @@ fn queue(
         if let Some(why) = unseen(world, said, pull)? {
             return refuse(&why);
         }
-        let pin = Pin::new(pull, Authority::Command(said.by.clone()), said.at);
+        let pin = Pin::new(pull, Authority::Command(by.clone()), said.at);
         pins.insert(
             pr.clone(),
             Pin {
-                soak_skipped_by: skips_soak.then(|| said.by.clone()),
+                soak_skipped_by: skips_soak.then(|| by.clone()),
                 ..pin
             },
         );
@@ -194,7 +190,7 @@ fn queue(
     decision
         .records
         .push(Record::Landing(Box::new(Landing::new(request, pins))));
-    Ok(reply)
+    Ok(Answer::done(reply))
 }
 
 /// A comment names no head, so what the committer saw is whatever provably stood before it. GitHub's
@@ -265,4 +261,32 @@ fn reply(world: World<'_>, plan: &Plan, pins: &BTreeMap<PrRef, Pin>) -> String {
         }
     }
     reply
+}
+
+/// Cancelling a step that has stopped forgets the order that was asked for it.
+pub(super) fn cancel(call: &Call<'_>, decision: &mut Decision) -> Answer {
+    let Call {
+        world, by, pull, ..
+    } = *call;
+    let can_cancel = |pin: &Pin| matches!(pin.progress, Progress::Waiting | Progress::Stopped(_));
+    for landing in world
+        .state
+        .landings
+        .values()
+        .filter(|landing| landing.pins.get(&pull.pr).is_some_and(can_cancel))
+    {
+        let mut landing = landing.clone();
+        landing
+            .pins
+            .entry(pull.pr.clone())
+            .and_modify(|pin| pin.progress = Progress::Cancelled(by.clone()));
+        decision.records.push(Record::Landing(Box::new(landing)));
+    }
+    match pull.merge_queue {
+        _ if decision.records.is_empty() => Answer::refused("This pull request is not queued."),
+        MergeQueue::Inside => {
+            Answer::done(format!("Cancelled. {}", landing::words::STILL_ENQUEUED))
+        }
+        MergeQueue::Off | MergeQueue::Outside => Answer::done("Cancelled."),
+    }
 }

@@ -1,26 +1,140 @@
-//! What people tell landbot to do in a comment.
+//! What people tell landbot to do, on GitHub or in chat.
 
 mod apply;
+mod arguments;
 mod grammar;
+mod holds;
 mod land;
+mod maintain;
+mod questions;
+mod undo;
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    apply::apply,
-    grammar::{Command, Unreadable, help, parse},
+    apply::{MOST_FROM_A_STRANGER, MOST_FROM_ANYONE, RATE_WINDOW, Traffic, apply, give_up},
+    grammar::{About, COMMANDS, Command, Spec, Unreadable, Who, help, parse},
 };
-use crate::{Login, PrRef, Time};
+use crate::{Login, PrRef, RepoName, Sha, Time};
 
-/// A comment that may hold a command.
+/// A message that may hold a command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Said {
-    /// The same however the comment reached landbot, so that it is applied once.
+    /// The same however the message reached landbot, so that it is applied once.
     pub id: String,
-    pub on: PrRef,
-    pub by: Login,
+    pub on: On,
+    /// `None` for a chat user who is tied to no GitHub account, and so can only read.
+    pub by: Option<Login>,
     pub at: Time,
     pub text: String,
     /// No poll would make up for a review's lost webhook, so this only gets an answer.
     pub in_review: bool,
+    #[serde(default)]
+    pub via: Via,
+}
+
+/// What a command was given on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum On {
+    /// A pull request, or an issue.
+    Pr(PrRef),
+    Repo(RepoName),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    #[default]
+    #[serde(rename = "github")]
+    GitHub,
+    Discord {
+        /// The caller's id there.
+        user: String,
+        /// The head that the message with the pressed button showed.
+        #[serde(default)]
+        head: Option<Sha>,
+    },
+}
+
+/// What became of a command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub reception: Reception,
+    /// GitHub's Markdown, in which nobody is mentioned.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reception {
+    Done,
+    Refused,
+    Unreadable,
+    /// It gets no reply on GitHub.
+    Ignored,
+}
+
+impl Answer {
+    fn new(reception: Reception, text: impl Into<String>) -> Self {
+        Self {
+            reception,
+            text: text.into(),
+        }
+    }
+
+    fn done(text: impl Into<String>) -> Self {
+        Self::new(Reception::Done, text)
+    }
+
+    pub fn refused(text: impl Into<String>) -> Self {
+        Self::new(Reception::Refused, text)
+    }
+}
+
+impl Said {
+    /// Whoever gave it, as one name for counting and for the log.
+    pub fn caller(&self) -> String {
+        match (&self.by, &self.via) {
+            (Some(login), _) => login.to_string(),
+            (None, Via::Discord { user, .. }) => format!("Discord user {user}"),
+            (None, Via::GitHub) => "a deleted account".to_owned(),
+        }
+    }
+}
+
+impl On {
+    pub fn repo(&self) -> &RepoName {
+        match self {
+            Self::Pr(pr) => &pr.repo,
+            Self::Repo(repo) => repo,
+        }
+    }
+
+    pub fn pr(&self) -> Option<&PrRef> {
+        match self {
+            Self::Pr(pr) => Some(pr),
+            Self::Repo(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for On {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pr(pr) => pr.fmt(f),
+            Self::Repo(repo) => repo.fmt(f),
+        }
+    }
+}
+
+/// A command on a pull request from a known person, while it is being applied.
+struct Call<'a> {
+    world: crate::World<'a>,
+    said: &'a Said,
+    by: &'a Login,
+    can_write: bool,
+    pull: &'a crate::pull::Pull,
 }

@@ -35,7 +35,10 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Asked<Vec<Incident>> {
     let mut fresh: Vec<(usize, &Build)> = red
         .filter_map(|build| Some((mainline.position(&build.commit)?, build)))
         .collect();
-    fresh.retain(|(_, build)| build.failures().iter().any(is_tracked));
+    fresh.retain(|(_, build)| {
+        let mute = world.state.mute_on(repo, &build.builder, build.finished);
+        mute.is_none() && build.failures().iter().any(is_tracked)
+    });
     if fresh.is_empty() {
         return Ok(Vec::new());
     }
@@ -131,6 +134,9 @@ fn place(
         rebuilds: None,
         gone: None,
         asked: Vec::new(),
+        pleas: Vec::new(),
+        history: Default::default(),
+        has_tripped: false,
         opened: build.finished,
         ended: None,
     };

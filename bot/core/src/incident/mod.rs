@@ -2,10 +2,11 @@
 
 mod correlate;
 mod doubts;
+pub mod history;
 mod range;
 pub mod rebuild;
 pub mod search;
-pub(crate) mod words;
+pub mod words;
 
 use std::collections::BTreeSet;
 
@@ -14,10 +15,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::correlate::correlate;
 use crate::{
-    Asked, CommitRef, RepoName, Sha, Span, Time, World,
+    Asked, CommitRef, RepoName, Sha, Span, Time, World, brakes,
     build::{Build, Colour, Revisions},
     decision::{Decision, Place},
     facts::{BlameQuestion, Ranges},
+    overrides::{Ground, Plea},
     policy::Mode,
     reversal::Reversal,
     state::Record,
@@ -46,6 +48,13 @@ pub struct Incident {
     pub gone: Option<Mark>,
     /// The suspects that were asked about it.
     pub asked: Vec<CommitRef>,
+    #[serde(default)]
+    pub pleas: Vec<Plea>,
+    #[serde(default)]
+    pub history: history::History,
+    /// It has tripped the breaker, and must not do so again after a maintainer resumes.
+    #[serde(default)]
+    pub has_tripped: bool,
     pub opened: Time,
     pub ended: Option<Time>,
 }
@@ -138,7 +147,17 @@ impl Incident {
             .any(|evidence| evidence.kind == EvidenceKind::Rebuilt)
     }
 
-    fn is_rebuilding(&self) -> bool {
+    /// Whether no build has got past the error yet.
+    pub fn is_red(&self) -> bool {
+        self.ended.is_none() && self.gone.is_none()
+    }
+
+    /// Each `/landbot not-me`.
+    pub fn disputes(&self) -> impl Iterator<Item = &Plea> {
+        self.pleas.iter().filter(|it| it.ground == Ground::NotMe)
+    }
+
+    pub fn is_rebuilding(&self) -> bool {
         self.rebuilds.as_ref().is_some_and(|it| it.is_running())
     }
 
@@ -208,8 +227,14 @@ pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
     if is_over(world, &incident)? {
         incident.ended = Some(world.now);
     }
-    ask_suspects(world, &mut incident, &mut decision)?;
-    tell_contact(world, &incident, &mut decision);
+    history::update(world, &mut incident)?;
+    brakes::watch(world, &mut incident, &mut decision)?;
+    if brakes::outage(world, &incident).is_some() {
+        brakes::report_outage(world, &incident, &mut decision);
+    } else if !(incident.is_red() && world.state.is_muted(&incident, world.now)) {
+        ask_suspects(world, &mut incident, &mut decision)?;
+        tell_contact(world, &incident, &mut decision);
+    }
     decision.records.push(Record::Incident(Box::new(incident)));
     Ok(decision)
 }
@@ -338,8 +363,7 @@ fn worth_asking(incident: &Incident) -> Vec<CommitRef> {
 }
 
 fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decision) -> Asked<()> {
-    let is_unsure = incident.gone.is_none()
-        && incident.ended.is_none()
+    let is_unsure = incident.is_red()
         && incident
             .finding
             .as_ref()

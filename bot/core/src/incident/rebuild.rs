@@ -169,6 +169,11 @@ fn begin(world: World<'_>, incident: &Incident, finding: &Finding) -> Asked<Opti
     }
     for streak in [incident.lead()].into_iter().chain(&incident.streaks) {
         if world.policy(&streak.home).revert.mode > Mode::Observe
+            && world.state.halt_of(&streak.home).is_none()
+            && world
+                .state
+                .mute_on(&streak.home, streak.builder(), world.now)
+                .is_none()
             && offer(world, &streak.home, streak.builder())?.is_some()
         {
             let mut ranges = finding.ranges.clone();

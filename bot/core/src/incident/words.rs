@@ -12,7 +12,7 @@ const MOST_LOG_LINES: usize = 15;
 const MOST_REASONS: usize = 4;
 
 /// The builders that failed, each linked to its first red build.
-pub(crate) fn builders(incident: &Incident) -> String {
+pub fn builders(incident: &Incident) -> String {
     let mut names: Vec<String> = incident
         .streaks
         .iter()
@@ -25,7 +25,7 @@ pub(crate) fn builders(incident: &Incident) -> String {
     list(names)
 }
 
-pub(crate) fn error(incident: &Incident) -> String {
+pub fn error(incident: &Incident) -> String {
     match incident.error.excerpt.as_slice() {
         [] => block(std::slice::from_ref(&incident.error.message)),
         lines => block(&lines[..lines.len().min(MOST_LOG_LINES)]),

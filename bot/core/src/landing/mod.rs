@@ -162,7 +162,8 @@ pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Asked<Decision> {
         landing.ended = Some(world.now);
     }
     landing.plan = plan;
-    for pr in landing.pins.keys() {
+    for (pr, pin) in &landing.pins {
+        decision.check(pr.repo.commit(&pin.head), words::check(world, &landing, pr));
         decision.status(pr, "landing", words::status(world, &landing, pr));
     }
     decision.records.push(Record::Landing(Box::new(landing)));
@@ -254,6 +255,9 @@ fn reason_to_stop(
     match pin.asker() {
         Some(who) if !world.can_write(repo, who)? => {
             return stop(&format!("{who} no longer has write access to {repo}"));
+        }
+        None if world.mode(repo) < policy.revert.mode => {
+            return stop("the breaker has tripped, so landbot merges no reverts unasked");
         }
         None if policy.revert.mode != Mode::Merge => {
             return stop("the policy no longer lets landbot merge reverts");

@@ -75,6 +75,23 @@ pub(super) fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String 
     }
 }
 
+/// The check run has the whole plan even after the step is done.
+pub(super) fn check(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
+    let title = match &landing.pins[pr].progress {
+        Progress::Waiting => "Queued",
+        Progress::Landed => "Landed",
+        Progress::Stopped(_) => "Not landed: see the status comment",
+        Progress::Cancelled(_) => "Cancelled",
+    };
+    let is_queued = |step: &Step| {
+        landing
+            .pins
+            .get(&step.pr())
+            .map_or(world.state.queued(&step.pr()).is_some(), Pin::is_waiting)
+    };
+    format!("{title}\n\n{}", steps(&landing.plan, is_queued))
+}
+
 /// A plan as a numbered list.
 pub fn steps(plan: &Plan, is_queued: impl Fn(&Step) -> bool) -> String {
     let mut lines = Vec::new();

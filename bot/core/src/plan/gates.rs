@@ -23,7 +23,7 @@ pub(super) struct Candidate<'a> {
 
 type Gate = fn(&Candidate<'_>) -> Asked<Option<Wait>>;
 
-const FOR_ALL: [Gate; 5] = [hold, draft, conflict, base, checks];
+const FOR_ALL: [Gate; 6] = [pause, hold, draft, conflict, base, checks];
 /// A revert needs no review and waits for no window.
 const FOR_CHANGES: [Gate; 6] = [
     approval,
@@ -56,6 +56,11 @@ pub(super) fn waits(candidate: &Candidate<'_>) -> Asked<Vec<Wait>> {
         ));
     }
     Ok(waits)
+}
+
+fn pause(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let pause = it.world.state.halt_of(&it.pull.pr.repo);
+    Ok(pause.map(|pause| Wait::new(WaitKind::Hold, pause.to_string())))
 }
 
 fn hold(it: &Candidate<'_>) -> Asked<Option<Wait>> {
@@ -358,6 +363,8 @@ fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
     };
     let pin = it.world.state.queued(&it.pull.pr);
     Ok(match &reversal.stage {
+        // The gate for a pause says so.
+        Stage::Paused { .. } if it.world.state.halt_of(&it.pull.pr.repo).is_some() => None,
         Stage::Paused { why, until } => Some(Wait::new(WaitKind::Hold, why).until(*until)),
         Stage::Declined { why } if pin.is_some_and(|pin| pin.authority == Authority::Policy) => {
             Some(Wait::new(WaitKind::Problem, why))

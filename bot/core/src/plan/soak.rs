@@ -92,7 +92,7 @@ fn parts<'a>(
         None => None,
     };
     let holds = |build| target.map_or(Ok(false), |sha| world.build_holds(build, repo, sha));
-    let mut parts = Vec::new();
+    let (mut parts, mut names) = (Vec::new(), Vec::new());
     for (home, lab) in labs_using(world, repo)? {
         // A wildcard stands for the builders in use. One that is named outright is always waited for.
         let retired = lab.retired();
@@ -101,6 +101,10 @@ fn parts<'a>(
                 || (soak.builders.matches(name) && !retired.contains(&name))
         };
         for (name, builds) in lab.builders.iter().filter(|(name, _)| counts(name)) {
+            names.push(name.clone());
+            if world.state.mute_on(home, name, world.now).is_some() {
+                continue;
+            }
             let mut green = 0;
             for build in builds.iter().filter(|build| build.colour == Colour::Green) {
                 green += usize::from(green < wanted && holds(build)?);
@@ -132,7 +136,7 @@ fn parts<'a>(
         }
     }
     // A name that matches no builder may be one that is down or out of reach. It is not green.
-    let names: Vec<String> = parts.iter().map(|part| part.report.name.clone()).collect();
+
     parts.extend(
         soak.builders
             .unmatched(&names)
@@ -213,6 +217,11 @@ fn one(
     let (earliest, deadline) = (since + soak.at_least, since + soak.timeout);
     let is_late = world.now >= deadline;
     let (state, text, until) = match landed {
+        None if parts.is_empty() && !soak.builders.is_empty() => (
+            SoakState::NotStarted,
+            "has only muted builders".to_owned(),
+            None,
+        ),
         None => (SoakState::NotStarted, needed, None),
         Some(_) if short_by > 0 && is_late && soak.on_timeout == OnTimeout::Stop => (
             SoakState::TimedOut,

@@ -37,7 +37,7 @@ pub struct Policy {
     /// Checks that must have passed at the head, by exact name.
     #[serde(default)]
     pub checks: Vec<String>,
-    /// Who may skip a soak. If empty, anyone with write access.
+    /// Who may skip a soak, mute a builder, pause and resume. If empty, anyone with write access.
     #[serde(default)]
     pub maintainers: Vec<Login>,
     /// An issue, as `owner/name#123`, that hears of broken workers and of reverts that nobody lands.
@@ -208,10 +208,20 @@ pub struct Revert {
     pub opt_out_label: Option<String>,
     /// Labels for revert pull requests.
     pub labels: Vec<String>,
-    /// How long a possible fix has to show up in a build.
+    /// How long a possible fix has to show up in a build, and how long `fixing` and `not-me` hold a revert.
     pub fix_wait: Span,
     /// How long a revert may stay open before the contact hears of it.
     pub escalate_after: Span,
+    /// The most reverts that landbot opens unasked in any 24 hours.
+    pub max_opened_per_day: usize,
+    /// The most reverts that it merges unasked in any 24 hours.
+    pub max_merged_per_day: usize,
+    /// The most commits in one revert that it opens unasked.
+    pub max_commits: std::num::NonZeroUsize,
+    /// This many unrelated errors at once are taken for an outage, and earn no revert.
+    pub outage_errors: usize,
+    /// How close in time errors must appear to count as at once.
+    pub outage_window: Span,
 }
 
 impl Default for Revert {
@@ -226,6 +236,11 @@ impl Default for Revert {
             labels: Vec::new(),
             fix_wait: Span::hours(2),
             escalate_after: Span::hours(4),
+            max_opened_per_day: 10,
+            max_merged_per_day: 3,
+            max_commits: std::num::NonZeroUsize::MIN.saturating_add(2),
+            outage_errors: 5,
+            outage_window: Span::seconds(30 * 60),
         }
     }
 }

@@ -7,7 +7,6 @@ use crate::{
     Asked, CommitRef, Needs, PrRef, Time, World,
     decision::{Action, Decision, Outcome, Place},
     fate::Kind,
-    landing::{Pin, Progress},
     policy::Policy,
     pull::Pull,
     text::mention,
@@ -45,16 +44,10 @@ impl<'a> Case<'a> {
             let push = mainline.push_of(&commit.sha, world.branch_pushes(&commit.repo)?);
             return Ok(mention([push.and_then(|push| push.by.as_ref())]));
         };
-        let pins = world
-            .state
-            .landings
-            .values()
-            .filter_map(|it| it.pins.get(&pull.pr));
-        let mut landed = pins.filter(|pin| pin.progress == Progress::Landed);
         Ok(mention([
             self.it.author.as_ref(),
             pull.merge().and_then(|merge| merge.by.as_ref()),
-            landed.find_map(Pin::asker),
+            world.state.lander_of(Some(&pull.pr)),
         ]))
     }
 
@@ -65,30 +58,12 @@ impl<'a> Case<'a> {
         ))
     }
 
-    /// Names the branch, the intent and the notices of this attempt.
-    pub fn name(&self, own: Own) -> String {
-        let verb = match own {
-            Own::Revert => "revert",
-            Own::Reapply => "reapply",
-        };
-        let again = if self.it.attempt > 1 {
-            format!("-{}", self.it.attempt)
-        } else {
-            String::new()
-        };
-        format!("{verb}-{}{again}", self.it.commit.sha.short())
-    }
-
     pub fn branch(&self, own: Own) -> String {
-        format!("{}{}", self.policy.branch_prefix, self.name(own))
-    }
-
-    pub fn key(&self, own: Own) -> String {
-        format!("open:{}:{}", self.it.commit.repo, self.name(own))
+        format!("{}{}", self.policy.branch_prefix, self.it.name(own))
     }
 
     pub fn outcome(&self, own: Own) -> Option<&'a Outcome> {
-        self.world.state.outcomes.get(&self.key(own))
+        self.world.state.outcomes.get(&self.it.key(own))
     }
 
     /// The pull request that landbot opened, and the head that it pushed.

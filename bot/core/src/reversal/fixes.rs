@@ -8,6 +8,8 @@ use crate::{
     facts::{FixQuestion, Ranges},
     fate::{Fate, Kind},
     incident::Incident,
+    overrides::Ground,
+    pull::Pull,
 };
 
 #[derive(Default)]
@@ -72,6 +74,17 @@ fn candidates(case: &Case<'_>, incident: &Incident) -> Asked<BTreeMap<CommitRef,
             if world.names(&commit.message, repo, culprit)? {
                 found.insert(repo.commit(&commit.sha), "It names this change.".to_owned());
             }
+        }
+    }
+    for plea in incident.pleas.iter().filter(|plea| plea.commit == *culprit) {
+        if let Ground::Fixing(Some(fix)) = &plea.ground
+            && let Some(merge) = world.pull(fix)?.and_then(Pull::merge)
+            && world.mainline(&fix.repo)?.position(&merge.commit).is_some()
+        {
+            found.insert(
+                fix.repo.commit(&merge.commit),
+                format!("{} named it as the fix.", plea.by),
+            );
         }
     }
     if later.values().any(|(from, tip)| from != tip) {

@@ -2,7 +2,7 @@
 
 use super::{Case, fixes::Fixes};
 use crate::{
-    Asked,
+    Asked, brakes,
     fate::{Fate, Kind},
     incident::Incident,
     policy::{Mode, Source},
@@ -12,7 +12,18 @@ use crate::{
 
 type Guard = fn(&Case<'_>, &[&Incident]) -> Asked<Option<String>>;
 
-const TO_OPEN: [Guard; 7] = [is_a_revert, mode, class, age, paths, author, label];
+const TO_OPEN: [Guard; 10] = [
+    is_a_revert,
+    mode,
+    breaker,
+    class,
+    age,
+    paths,
+    author,
+    label,
+    outage,
+    cap,
+];
 
 pub(super) fn against_opening(case: &Case<'_>, accusers: &[&Incident]) -> Asked<Option<String>> {
     for guard in TO_OPEN {
@@ -42,6 +53,8 @@ pub(super) fn against_merging(
         Some("a possible fix has landed, and no build has tried it")
     } else if !is_confirmed(case, accusers) {
         Some("only one builder, which does not build clean, has failed")
+    } else if !brakes::may_merge_another(case.world, &revert.pr) {
+        Some("I have merged as many reverts in 24 hours as the policy allows")
     } else {
         None
     })
@@ -50,12 +63,19 @@ pub(super) fn against_merging(
 /// One incremental build can fail for a stale build directory alone.
 fn is_confirmed(case: &Case<'_>, accusers: &[&Incident]) -> bool {
     accusers.iter().any(|incident| {
-        let lead = incident.lead();
-        let policy = case.world.policy(&lead.home);
-        let is_clean = policy
-            .group_of(lead.builder())
-            .is_some_and(|group| group.clean || group.source == Source::Actions);
-        is_clean || incident.streaks.len() > 1 || incident.is_proved()
+        let world = case.world;
+        let mut heard = incident.streaks.iter().filter(|it| {
+            world
+                .state
+                .mute_on(&it.home, it.builder(), world.now)
+                .is_none()
+        });
+        let is_clean = heard.next().is_some_and(|streak| {
+            let policy = world.policy(&streak.home);
+            let group = policy.group_of(streak.builder());
+            group.is_some_and(|group| group.clean || group.source == Source::Actions)
+        });
+        is_clean || heard.next().is_some() || incident.is_proved()
     })
 }
 
@@ -144,4 +164,27 @@ fn label(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
     Ok(label
         .filter(|_| case.pull.is_some_and(|pull| pull.has_label(label)))
         .map(|label| format!("it has the label `{label}`")))
+}
+
+fn breaker(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
+    let pause = case.world.state.pause_of(&case.it.commit.repo);
+    Ok(pause.and_then(|pause| pause.tripped.as_ref()).map(|why| {
+        format!("landbot only comments until a maintainer's `/landbot resume`, since {why}")
+    }))
+}
+
+/// The outage that every error blamed on the commit is part of.
+pub(super) fn shared_outage(case: &Case<'_>, accusers: &[&Incident]) -> Option<brakes::Outage> {
+    let each = accusers.iter().map(|it| brakes::outage(case.world, it));
+    each.collect::<Option<Vec<_>>>()?.into_iter().next()
+}
+
+fn outage(case: &Case<'_>, accusers: &[&Incident]) -> Asked<Option<String>> {
+    let lasting = shared_outage(case, accusers).filter(|it| it.quiet_until <= case.world.now);
+    Ok(lasting.map(|it| it.why))
+}
+
+fn cap(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
+    let cap = brakes::cap_on_opening(case.world, &case.it.commit.repo);
+    Ok(cap.filter(|_| case.it.revert.is_none()))
 }

@@ -5,16 +5,17 @@ mod fixes;
 mod guards;
 mod reapply;
 mod revert;
+mod waits;
 mod words;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use self::case::{Case, Own};
 use crate::{
     Asked, CommitRef, Login, Needs, PrRef, RepoName, Sha, Time, World,
-    decision::Decision,
+    decision::{Decision, Outcome},
     fate::{Fate, Kind},
     incident::Incident,
     pull::Pull,
@@ -42,6 +43,9 @@ pub struct Reversal {
     pub considered: BTreeSet<String>,
     /// Its author has been told that it is to be reverted.
     pub told: bool,
+    /// When each attempt that nobody asked for opened its revert.
+    #[serde(default)]
+    pub opened: BTreeMap<u32, Time>,
     pub revert: Option<Tracked>,
     pub reapply: Option<Tracked>,
     pub ended: Option<Time>,
@@ -120,6 +124,7 @@ impl Reversal {
             fix_wait: None,
             considered: BTreeSet::new(),
             told: false,
+            opened: BTreeMap::new(),
             revert: None,
             reapply: None,
             ended: None,
@@ -147,6 +152,7 @@ impl Reversal {
             Some(it) => Self {
                 attempt: it.attempt + 1,
                 fix_wait: it.fix_wait,
+                opened: it.opened.clone(),
                 pr: it.pr.clone(),
                 ..Self::new(commit)
             },
@@ -185,6 +191,37 @@ impl Reversal {
             self.attempt += 1;
         }
         self.reapply_asked = Some(word);
+    }
+
+    /// Names the branch, the intent and the notices of this attempt.
+    fn name(&self, own: Own) -> String {
+        let verb = match own {
+            Own::Revert => "revert",
+            Own::Reapply => "reapply",
+        };
+        match self.attempt {
+            ..=1 => format!("{verb}-{}", self.commit.sha.short()),
+            attempt => format!("{verb}-{}-{attempt}", self.commit.sha.short()),
+        }
+    }
+
+    fn key(&self, own: Own) -> String {
+        format!("open:{}:{}", self.commit.repo, self.name(own))
+    }
+
+    /// Whether this attempt has opened a revert unasked that `opened` does not show yet.
+    fn has_just_opened(&self, world: World<'_>) -> bool {
+        let outcome = world.state.outcomes.get(&self.key(Own::Revert));
+        self.asked.is_none()
+            && self.ended.is_none()
+            && self.revert.is_none()
+            && !self.opened.contains_key(&self.attempt)
+            && matches!(outcome, Some(Outcome::Opened { .. }))
+    }
+
+    pub(crate) fn opened_since(&self, world: World<'_>, since: Time) -> usize {
+        self.opened.values().filter(|at| **at > since).count()
+            + usize::from(self.has_just_opened(world))
     }
 
     pub fn is_given_up(&self) -> bool {
@@ -228,6 +265,9 @@ pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Asked<Decision> {
     let commit = &reversal.commit;
     let mainline = world.mainline(&commit.repo)?;
     let mut it = reversal.clone();
+    if it.has_just_opened(world) {
+        it.opened.insert(it.attempt, world.now);
+    }
     let (Some(policy), Some(landed), Some(tip)) = (
         world.policies.get(&commit.repo),
         mainline.get(&commit.sha),

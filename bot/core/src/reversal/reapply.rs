@@ -182,7 +182,7 @@ fn offer_draft(case: &mut Case<'_>, revert: &Sha) -> Asked<bool> {
     };
     // Commits that were reverted together come back together, in the draft for the oldest of them.
     let is_wanted = case.it.reapply_asked.is_some()
-        || (case.policy.revert.mode >= Mode::Open
+        || (world.mode(repo) >= Mode::Open
             && undone.last() == Some(&case.it.commit.sha)
             && case
                 .it
@@ -190,6 +190,7 @@ fn offer_draft(case: &mut Case<'_>, revert: &Sha) -> Asked<bool> {
                 .as_ref()
                 .map_or(Ok(false), |author| world.can_write(repo, author))?);
     if !is_wanted
+        || world.state.halt_of(repo).is_some()
         || *world
             .facts
             .trials
@@ -209,7 +210,7 @@ fn offer_draft(case: &mut Case<'_>, revert: &Sha) -> Asked<bool> {
         draft: !case.it.may_return_unchanged,
     };
     case.decision
-        .intend(case.key(Own::Reapply), Action::Open(proposal));
+        .intend(case.it.key(Own::Reapply), Action::Open(proposal));
     Ok(true)
 }
 
@@ -269,7 +270,7 @@ fn remind(case: &mut Case<'_>, reapply: Option<&Pull>, idle_since: Time, is_queu
         let text = words::reminder(case, reapply);
         case.decision.notify(
             case.place(),
-            format!("reminder:{}", case.name(Own::Reapply)),
+            format!("reminder:{}", case.it.name(Own::Reapply)),
             text,
         );
     }

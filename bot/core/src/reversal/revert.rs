@@ -1,6 +1,6 @@
 //! Gets a commit that still stands reverted, or finds that it need not be.
 
-use super::{Case, Own, Stage, Tracked, fixes, guards, words};
+use super::{Case, Own, Stage, Tracked, fixes, guards, waits, words};
 use crate::{
     Asked, PrRef, Sha,
     decision::{Action, Outcome, Proposal},
@@ -10,11 +10,7 @@ use crate::{
     landing::{Authority, Landing},
     policy::Mode,
     pull::{Pull, Status},
-    text::{
-        list, prose,
-        spelling::{self, Claim},
-    },
-    time::stamp,
+    text::{list, prose},
 };
 
 pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
@@ -54,7 +50,17 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
         Stage::Dismissed
     } else if let Some(why) = declined(case, &accusers, revert)? {
         Stage::Declined { why }
-    } else if let Some(paused) = paused(case, &accusers, &fixes)? {
+    } else if undo.len() > case.policy.revert.max_commits.get()
+        && revert.is_none()
+        && case.it.asked.is_none()
+    {
+        Stage::Declined {
+            why: format!(
+                "with the fixes that failed it takes {} commits, which is more than the policy allows",
+                undo.len()
+            ),
+        }
+    } else if let Some(paused) = waits::paused(case, &accusers, &fixes)? {
         paused
     } else if let Trial::Conflict(paths) = trial {
         obstacle = Some(Obstacle::Conflict);
@@ -98,7 +104,9 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
         escalate(case, revert);
         obstacle = obstacle.or(merge(case, revert, &accusers, &fixes)?);
     }
-    if case.policy.revert.mode > Mode::Observe {
+    let is_quiet =
+        !case.it.told && revert.is_none() && waits::in_silence(case, &accusers).is_some();
+    if case.policy.revert.mode > Mode::Observe && !is_quiet {
         words::report_revert(case, accusers.first().copied(), &dependents, obstacle)?;
     }
     Ok(())
@@ -125,13 +133,14 @@ fn open(case: &mut Case<'_>, undo: Vec<Sha>, incident: Option<&Incident>, depend
         undo,
     };
     case.decision
-        .intend(case.key(Own::Revert), Action::Open(proposal));
+        .intend(case.it.key(Own::Revert), Action::Open(proposal));
 }
 
 /// Whether a failed fix has landed since landbot opened `revert`, and nobody has pushed to that.
 fn is_outgrown(case: &Case<'_>, revert: &Pull, undo: &[Sha]) -> Asked<bool> {
     let pushed = case.it.revert.as_ref().and_then(|it| it.pushed.as_ref());
     Ok(pushed == Some(&revert.head)
+        && undo.len() <= case.policy.revert.max_commits.get()
         && matches!(case.world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() < undo.len()))
 }
 
@@ -240,92 +249,6 @@ fn declined(
     }
 }
 
-fn paused(
-    case: &mut Case<'_>,
-    accusers: &[&Incident],
-    fixes: &fixes::Fixes,
-) -> Asked<Option<Stage>> {
-    let (world, now) = (case.world, case.world.now);
-    let mut prs = case
-        .it
-        .pr
-        .iter()
-        .chain(case.it.revert.as_ref().map(|revert| &revert.pr));
-    if let Some(hold) = prs.find_map(|pr| world.state.hold_on(pr, now)) {
-        return Ok(Some(Stage::Paused {
-            why: hold.to_string(),
-            until: Some(hold.until),
-        }));
-    }
-    if case.it.asked.is_some() {
-        return Ok(None);
-    }
-    for streak in accusers
-        .iter()
-        .flat_map(|incident| &incident.streaks)
-        .filter(|streak| world.watches(&streak.home))
-    {
-        if let Some(trouble) = &world.facts.labs.get(&streak.home)?.trouble {
-            return Ok(Some(Stage::Paused {
-                why: format!("{trouble}, so I cannot tell whether the error is still there"),
-                until: None,
-            }));
-        }
-    }
-    if let Some(paused) = for_inexact_revert(case)? {
-        return Ok(Some(paused));
-    }
-    let Some((fix, why)) = fixes.untried.first() else {
-        // The one wait is spent as soon as a build shows that the fix was none.
-        case.it.fix_wait = case.it.fix_wait.map(|until| until.min(now));
-        return Ok(None);
-    };
-    let until = *case
-        .it
-        .fix_wait
-        .get_or_insert(now + case.policy.revert.fix_wait);
-    let why = format!(
-        "{fix} may be a fix ({}), so I am waiting for a build that holds it, until {}",
-        why.trim_end_matches('.'),
-        stamp(until)
-    );
-    Ok((now < until).then_some(Stage::Paused {
-        why,
-        until: Some(until),
-    }))
-}
-
-/// A committer's revert that does more or less than undo the commit cannot be adopted, because it
-/// needs review. It gets as long as a possible fix does before landbot opens another.
-fn for_inexact_revert(case: &Case<'_>) -> Asked<Option<Stage>> {
-    let (world, commit) = (case.world, &case.it.commit);
-    if case.it.revert.is_some() || case.it.attempt > 1 {
-        return Ok(None);
-    }
-    for pull in case.neighbours()? {
-        let (message, until) = (pull.message(), pull.created + case.policy.revert.fix_wait);
-        if world.now < until
-            && matches!(
-                spelling::claim(&message),
-                Some(Claim::Revert | Claim::PartialRevert)
-            )
-            && world.names(&message, &commit.repo, commit)?
-            && world.can_write(&commit.repo, &pull.author)?
-        {
-            let why = format!(
-                "{} sets out to revert it in its own way, so I am waiting for that until {}",
-                pull.pr,
-                stamp(until)
-            );
-            return Ok(Some(Stage::Paused {
-                why,
-                until: Some(until),
-            }));
-        }
-    }
-    Ok(None)
-}
-
 fn in_the_way(case: &Case<'_>, conflicts: &[String]) -> Asked<String> {
     const MOST_NAMED: usize = 10;
     let (world, repo) = (case.world, &case.it.commit.repo);
@@ -391,7 +314,7 @@ fn merge(
     fixes: &fixes::Fixes,
 ) -> Asked<Option<Obstacle>> {
     let state = case.world.state;
-    if case.policy.revert.mode != Mode::Merge
+    if case.world.mode(&revert.pr.repo) != Mode::Merge
         || case.it.stage != Stage::Proposed
         || !case.it.revert.as_ref().is_some_and(Tracked::is_own)
     {

@@ -94,8 +94,7 @@ pub(super) fn revert_description(
 
 /// What landbot does about a commit that still stands, and what people can do about that.
 fn stance(case: &Case<'_>, obstacle: Option<Obstacle>) -> Option<(String, &'static str)> {
-    const VETO: &str =
-        "If this is wrong, close the revert. For time to fix it, comment `/landbot hold 2h` on it.";
+    const VETO: &str = "If this is wrong, close the revert or comment `/landbot not-me`. For time to fix it, comment `/landbot fixing` or `/landbot hold 2h`.";
     let revert = case.it.revert.as_ref().map(|it| &it.pr);
     Some(match (&case.it.stage, revert) {
         (Stage::Withdrawn { why }, _) => {
@@ -172,7 +171,7 @@ pub(super) fn report_revert(
         case.decision.status(case.place(), "reversal", status);
         case.decision.notify(
             case.place(),
-            format!("blamed:{}", case.name(Own::Revert)),
+            format!("blamed:{}", case.it.name(Own::Revert)),
             notice,
         );
     }
@@ -253,7 +252,7 @@ pub(super) fn reapply_description(case: &Case<'_>, revert: &Sha, undone: &[Sha])
 }
 
 fn from_a_fork(case: &Case<'_>, revert: &Sha) -> String {
-    let branch = case.name(Own::Reapply);
+    let branch = case.it.name(Own::Reapply);
     let commands = [
         format!("git fetch upstream {}", case.policy.branch),
         format!("git switch -c {branch} FETCH_HEAD"),
@@ -291,7 +290,7 @@ pub(super) fn report_reverted(
         dependents_line(dependents),
     ]);
     case.decision.status(case.place(), "reversal", status);
-    let name = format!("reverted:{}", case.name(Own::Revert));
+    let name = format!("reverted:{}", case.it.name(Own::Revert));
     let pointer = if is_own {
         next
     } else {

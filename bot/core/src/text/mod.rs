@@ -54,6 +54,20 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// The start of some Markdown, of at most `longest` bytes, that ends after a whole block or list item.
+pub fn cut(markdown: &str, longest: usize) -> &str {
+    let ends = Parser::new(markdown)
+        .into_offset_iter()
+        .filter_map(|(event, span)| {
+            let is_whole = matches!(
+                event,
+                Event::End(TagEnd::Paragraph | TagEnd::CodeBlock | TagEnd::Item)
+            );
+            (is_whole && span.end <= longest).then_some(span.end)
+        });
+    markdown[..ends.max().unwrap_or(0)].trim_end()
+}
+
 /// The lines that the writer of some Markdown says in their own voice: no quote, code block or
 /// HTML comment. Links come out as their addresses, and code spans and list items stay marked.
 pub fn own_words(markdown: &str) -> Vec<String> {

@@ -198,11 +198,12 @@ impl Model {
         );
         self.unread.push(Said {
             id: self.ids.to_string(),
-            on,
-            by: login(who),
+            on: command::On::Pr(on),
+            by: Some(login(who)),
             at: self.now,
             text,
             in_review: false,
+            via: command::Via::GitHub,
         });
     }
 
@@ -356,7 +357,9 @@ impl Model {
     fn landbots_turn(&mut self) {
         let mut facts = Facts::default();
         for said in std::mem::take(&mut self.unread) {
-            self.decide(&mut facts, |world| command::apply(world, &said));
+            self.decide(&mut facts, |world| {
+                command::apply(world, &said, command::Traffic::default())
+            });
         }
         let subjects = self.state.open_subjects();
         let intents = subjects

@@ -1,0 +1,159 @@
+//! What stops landbot when it has been wrong, has done a lot, or cannot trust what it sees.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Asked, CommitRef, PrRef, RepoName, Span, Time, World,
+    decision::{Decision, Place},
+    incident::{Incident, history::Grade},
+    landing::{Authority, Progress},
+    overrides::Pause,
+    policy::Mode,
+    state::Record,
+    text::{count, mention, prose},
+};
+
+const DAY: Span = Span::hours(24);
+
+/// So many unrelated errors at once that the machines are likelier to be at fault than the commits.
+pub(crate) struct Outage {
+    pub why: String,
+    /// Until then nobody is blamed, since it may pass by itself.
+    pub quiet_until: Time,
+}
+
+impl World<'_> {
+    /// The policy's mode, as the breaker leaves it.
+    pub fn mode(&self, repo: &RepoName) -> Mode {
+        let mode = self.policy(repo).revert.mode;
+        match self.state.pause_of(repo) {
+            Some(Pause {
+                tripped: Some(_), ..
+            }) => mode.min(Mode::Comment),
+            _ => mode,
+        }
+    }
+}
+
+/// Why no further revert may be opened unasked just now.
+pub(crate) fn cap_on_opening(world: World<'_>, repo: &RepoName) -> Option<String> {
+    let cap = world.policy(repo).revert.max_opened_per_day;
+    let reversals = world
+        .state
+        .reversals
+        .values()
+        .filter(|it| it.commit.repo == *repo);
+    let opened: usize = reversals
+        .map(|it| it.opened_since(world, DAY.before(world.now)))
+        .sum();
+    (opened >= cap).then(|| {
+        format!(
+            "I have opened {} in 24 hours, and the policy allows no more",
+            count(opened, "revert")
+        )
+    })
+}
+
+/// A revert counts from when it is queued, so that two cannot both take the last place.
+pub(crate) fn may_merge_another(world: World<'_>, revert: &PrRef) -> bool {
+    let landings = world.state.landings.values();
+    let recent = landings.filter(|it| it.ended.is_none_or(|ended| ended + DAY > world.now));
+    let others = recent.flat_map(|it| &it.pins).filter(|(pr, pin)| {
+        pr.repo == revert.repo
+            && *pr != revert
+            && pin.authority == Authority::Policy
+            && matches!(pin.progress, Progress::Waiting | Progress::Landed)
+    });
+    others.count() < world.policy(&revert.repo).revert.max_merged_per_day
+}
+
+/// Errors with one top suspect are related. One that rebuilds have proved is no part of an outage.
+pub(crate) fn outage(world: World<'_>, incident: &Incident) -> Option<Outage> {
+    let home = &incident.lead().home;
+    let rules = &world.policy(home).revert;
+    let is_alongside = |other: &&Incident| {
+        other.is_red()
+            && other.lead().home == *home
+            && !other.is_proved()
+            && !world.state.is_muted(other, world.now)
+            && other.opened + rules.outage_window > incident.opened
+            && incident.opened + rules.outage_window > other.opened
+    };
+    let others = world
+        .state
+        .incidents
+        .values()
+        .filter(|it| it.id != incident.id);
+    let causes: BTreeSet<Result<CommitRef, &String>> = (others.chain([incident]))
+        .filter(is_alongside)
+        .map(|it| it.suspects().into_iter().next().ok_or(&it.id))
+        .collect();
+    (is_alongside(&incident) && causes.len() >= rules.outage_errors).then(|| Outage {
+        why: format!(
+            "{} unrelated errors appeared at about the same time, which looks like an outage",
+            causes.len()
+        ),
+        quiet_until: incident.opened + rules.fix_wait,
+    })
+}
+
+/// Tells the contact of an outage, in one comment a day at most.
+pub(crate) fn report_outage(world: World<'_>, incident: &Incident, decision: &mut Decision) {
+    let home = &incident.lead().home;
+    if let Some(contact) = &world.policy(home).contact
+        && world.mode(home) > Mode::Observe
+    {
+        let day = incident.opened.format("%Y-%m-%d");
+        let text = format!(
+            "Many unrelated errors appeared at once on the builders of {home}, which looks like an outage. \
+             I am reverting nothing for them. `/landbot status` lists them."
+        );
+        decision.notify(contact, format!("outage:{home}:{day}"), text);
+    }
+}
+
+/// Trips the breaker, once for an incident, when a revert of landbot's or a disputed blame proves wrong.
+pub(crate) fn watch(
+    world: World<'_>,
+    incident: &mut Incident,
+    decision: &mut Decision,
+) -> Asked<()> {
+    let history = &incident.history;
+    let Some(named) = history
+        .named
+        .as_ref()
+        .filter(|_| history.grade == Grade::Wrong && !incident.has_tripped)
+    else {
+        return Ok(());
+    };
+    let (commit, id) = (named.commit.clone(), &incident.id);
+    let why = if history.by_landbot {
+        format!("its revert of {commit} did not cure the error of incident {id}")
+    } else if incident.disputes().any(|plea| plea.commit == commit) {
+        format!("its blame of {commit} in incident {id} was disputed, and proved wrong")
+    } else {
+        return Ok(());
+    };
+    let policy = world.policy(&commit.repo);
+    if policy.revert.mode < Mode::Open {
+        return Ok(());
+    }
+    let pull = world.pull_of(&commit)?;
+    let text = format!(
+        "{}landbot was wrong: {}. Sorry. It now only comments on {}, until a maintainer comments `/landbot resume`.",
+        mention(policy.maintainers.iter().map(Some)),
+        prose(&why),
+        commit.repo,
+    );
+    let name = format!("breaker:{id}");
+    if let Some(contact) = &policy.contact {
+        decision.notify(contact, name.clone(), text.clone());
+    }
+    decision.notify(Place::of(&commit, pull.map(|pull| &pull.pr)), name, text);
+    decision.records.push(Record::Pause(Pause {
+        tripped: Some(why),
+        ..world.state.pause_from(&commit.repo, world.now)
+    }));
+    incident.has_tripped = true;
+    Ok(())
+}

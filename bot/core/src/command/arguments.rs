@@ -1,0 +1,165 @@
+//! Reads the words that follow a command's name.
+
+use super::Command;
+use crate::{Span, ids::PrSpec, text::code};
+
+const DEFAULT_HOLD: Span = Span::hours(2);
+const DEFAULT_MUTE: Span = Span::hours(24);
+const LONGEST: Span = Span::hours(7 * 24);
+
+fn unexpected(word: &str) -> String {
+    format!("I did not expect {}.", code(word))
+}
+
+pub(super) fn bare(words: &[&str], command: Command) -> Result<Command, String> {
+    words
+        .first()
+        .map_or(Ok(command), |word| Err(unexpected(word)))
+}
+
+/// Any other word is refused: "land once the bots are green" must not land at once.
+pub(super) fn land(words: &[&str]) -> Result<Command, String> {
+    let mut lists: [Option<Vec<PrSpec>>; 2] = [None, None];
+    let mut current = None;
+    for word in words
+        .iter()
+        .flat_map(|word| word.split(','))
+        .filter(|word| !word.is_empty())
+    {
+        match (word.to_ascii_lowercase().as_str(), current) {
+            ("with", _) => current = Some(0),
+            ("after", _) => current = Some(1),
+            ("and", Some(_)) => {}
+            (_, Some(list)) => {
+                let pr = word
+                    .parse()
+                    .map_err(|_| format!("{} is not a pull request.", code(word)))?;
+                lists[list].get_or_insert_default().push(pr);
+            }
+            (_, None) => return Err(unexpected(word)),
+        }
+        if let Some(list) = current {
+            lists[list].get_or_insert_default();
+        }
+    }
+    if lists.iter().flatten().any(Vec::is_empty) {
+        return Err("A pull request is missing.".to_owned());
+    }
+    let [with, after] = lists.map(Option::unwrap_or_default);
+    Ok(Command::Land { with, after })
+}
+
+pub(super) fn hold(words: &[&str]) -> Result<Command, String> {
+    let words = match words {
+        [word, ..] if word.eq_ignore_ascii_case("until") => {
+            return Err("Say how long, not until when.".to_owned());
+        }
+        [word, rest @ ..]
+            if word.eq_ignore_ascii_case("for")
+                && rest
+                    .first()
+                    .is_some_and(|next| next.starts_with(|c: char| c.is_ascii_digit())) =>
+        {
+            rest
+        }
+        words => words,
+    };
+    let (span, reason) = match leading_span(words) {
+        Some(found) => found,
+        None if words
+            .first()
+            .is_some_and(|word| word.starts_with(|c: char| c.is_ascii_digit())) =>
+        {
+            return Err(format!("{} is not a length of time.", code(words[0])));
+        }
+        None => (DEFAULT_HOLD, words),
+    };
+    if span > LONGEST {
+        return Err(format!("A hold lasts at most {LONGEST}."));
+    }
+    Ok(Command::Hold {
+        span,
+        reason: reason.join(" "),
+    })
+}
+
+pub(super) fn reapply(words: &[&str]) -> Result<Command, String> {
+    match words {
+        [word, rest @ ..] if word.eq_ignore_ascii_case("unchanged") => {
+            bare(rest, Command::Reapply { unchanged: true })
+        }
+        _ => bare(words, Command::Reapply { unchanged: false }),
+    }
+}
+
+pub(super) fn skip_soak(words: &[&str]) -> Result<Command, String> {
+    if words.is_empty() {
+        Err("The reason is missing.".to_owned())
+    } else {
+        Ok(Command::SkipSoak {
+            reason: words.join(" "),
+        })
+    }
+}
+
+/// The length of time that `words` start with, and the rest. "3 days" is two words, and "3d" one.
+fn leading_span<'a>(words: &'a [&'a str]) -> Option<(Span, &'a [&'a str])> {
+    [2, 1].into_iter().find_map(|length| {
+        let span = words
+            .get(..length)?
+            .concat()
+            .trim_end_matches([',', ':'])
+            .parse()
+            .ok()?;
+        Some((span, &words[length..]))
+    })
+}
+
+/// Anything but a pull request is refused, since a mistyped one would otherwise go unnoticed.
+pub(super) fn fixing(words: &[&str]) -> Result<Command, String> {
+    let is_filler = |word: &str| {
+        ["in", "with"]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(word))
+    };
+    match words {
+        [] => Ok(Command::Fixing { fix: None }),
+        [word, rest @ ..] if is_filler(word) && !rest.is_empty() => {
+            fixing(&rest[..rest.len().min(2)])
+        }
+        [pr, rest @ ..] => {
+            let fix = pr
+                .parse()
+                .map_err(|_| format!("{} is not a pull request.", code(pr)))?;
+            bare(rest, Command::Fixing { fix: Some(fix) })
+        }
+    }
+}
+
+/// A workflow's name may have spaces, so the name is all that comes before the length of time.
+pub(super) fn mute(words: &[&str]) -> Result<Command, String> {
+    const LONGEST_NAME: usize = 20;
+    // In "Clang 18 1d" the number belongs to the name.
+    let span_at =
+        |at: usize| leading_span(&words[at..]).filter(|_| leading_span(&words[at + 1..]).is_none());
+    let found =
+        (1..words.len().min(LONGEST_NAME)).find_map(|at| Some((&words[..at], span_at(at)?)));
+    let (name, (span, reason)) = found.unwrap_or((words, (DEFAULT_MUTE, &[])));
+    let name = name.join(" ");
+    let builder = name
+        .strip_suffix(" for")
+        .unwrap_or(&name)
+        .trim_matches(['`', '"'])
+        .to_owned();
+    if builder.is_empty() {
+        Err("The builder is missing.".to_owned())
+    } else if span > LONGEST {
+        Err(format!("A mute lasts at most {LONGEST}."))
+    } else {
+        Ok(Command::Mute {
+            builder,
+            span,
+            reason: reason.join(" "),
+        })
+    }
+}

@@ -1,0 +1,242 @@
+//! `/landbot hold`, `fixing`, `not-me` and `release`.
+
+use std::mem::discriminant;
+
+use super::{Answer, Call};
+use crate::{
+    Asked, CommitRef, Login, PrRef, Span, World,
+    decision::{Decision, Place},
+    incident::{Incident, words},
+    overrides::{Ground, Hold, Plea},
+    pull::{Pull, Status},
+    state::Record,
+    text::{code, mention, prose},
+    time::stamp,
+};
+
+/// The landed commit that a pull request made or reverts, and the errors that it is blamed or suspected for.
+pub(super) struct Accused<'a> {
+    pub commit: CommitRef,
+    pub incidents: Vec<&'a Incident>,
+    pr: Option<&'a PrRef>,
+    author: Option<&'a Login>,
+}
+
+pub(super) fn accused<'a>(world: World<'a>, pull: &'a Pull) -> Option<Accused<'a>> {
+    let state = world.state;
+    let (commit, pr, author) = match pull.merge() {
+        Some(merge) => {
+            let commit = pull.pr.repo.commit(&merge.commit);
+            // landbot's own reapply is the work of whoever wrote the original.
+            let author = state
+                .reversals
+                .get(&commit)
+                .and_then(|it| it.author.as_ref());
+            (commit, Some(&pull.pr), author.or(Some(&pull.author)))
+        }
+        None => {
+            let it = state.reverted_by(&pull.pr)?;
+            (it.commit.clone(), it.pr.as_ref(), it.author.as_ref())
+        }
+    };
+    let names_it = |it: &&Incident| match it.culprit() {
+        Some(culprit) => culprit == commit,
+        None => it.suspects().contains(&commit),
+    };
+    let incidents = state
+        .incidents
+        .values()
+        .filter(|it| it.is_red())
+        .filter(names_it)
+        .collect();
+    Some(Accused {
+        commit,
+        incidents,
+        pr,
+        author,
+    })
+}
+
+/// `None` if the caller may not hold this pull request.
+pub(super) fn hold(
+    call: &Call<'_>,
+    ground: Ground,
+    span: Span,
+    reason: String,
+    decision: &mut Decision,
+) -> Asked<Option<Answer>> {
+    let Call {
+        world,
+        by,
+        pull,
+        can_write,
+        ..
+    } = *call;
+    let accused = accused(world, pull).filter(|it| !it.incidents.is_empty());
+    let refuse = |why: &str| Ok(Some(Answer::refused(why)));
+    let mut hold = Hold {
+        pr: pull.pr.clone(),
+        by: by.clone(),
+        until: world.now + span,
+        reason,
+        ground,
+    };
+    let is_plain = hold.ground == Ground::Hold;
+    match accused {
+        _ if can_write && is_plain => {}
+        None if !is_plain && (can_write || *by == pull.author) => {
+            return refuse(
+                "This change is not blamed for any error, so there is no revert to hold.",
+            );
+        }
+        Some(accused) if can_write || accused.author == Some(by) => {
+            if let Some(why) = objection(call, &accused, &hold.ground)? {
+                return refuse(&why);
+            }
+            hold.until = hold
+                .until
+                .min(world.now + world.policy(&pull.pr.repo).revert.fix_wait);
+            hold.pr = accused.pr.unwrap_or(&pull.pr).clone();
+            plead(world, &accused, &hold, decision)?;
+            // A plea must not cut short what a committer asked for.
+            if let Some(longer) = world.state.hold_on(&hold.pr, hold.until) {
+                return Ok(Some(Answer::done(format!(
+                    "Noted. It is {} already.",
+                    prose(&longer.to_string())
+                ))));
+            }
+        }
+        _ => return Ok(None),
+    }
+    let until = stamp(hold.until);
+    let answer = match hold.ground {
+        Ground::Hold => format!("Held until {until}. `/landbot release` ends it sooner."),
+        Ground::Fixing(_) => format!(
+            "Held until {until} for the fix. If the error is still there then, the revert goes on."
+        ),
+        Ground::NotMe => format!(
+            "Held until {until}, and I have asked the merger and the maintainers to look. If the error is still there then, the revert goes on."
+        ),
+    };
+    decision.records.push(Record::Hold(hold));
+    Ok(Some(Answer::done(answer)))
+}
+
+/// An author gets one plea of any kind for an incident, and committers one of each.
+fn objection(call: &Call<'_>, accused: &Accused<'_>, ground: &Ground) -> Asked<Option<String>> {
+    let world = call.world;
+    if world.fate(&accused.commit)? != crate::fate::Fate::Standing && *ground != Ground::NotMe {
+        return Ok(Some("This change is reverted already.".to_owned()));
+    }
+    let mut pleas = accused.incidents.iter().flat_map(|it| &it.pleas);
+    let is_repeat = |plea: &&Plea| {
+        plea.commit == accused.commit
+            && (discriminant(&plea.ground) == discriminant(ground)
+                || (!call.can_write && plea.by == *call.by))
+    };
+    if let Some(plea) = pleas.find(is_repeat) {
+        return Ok(Some(format!(
+            "That works once for an incident, and {} used it at {}. A committer can comment `/landbot hold 2h` for more time.",
+            plea.by,
+            stamp(plea.at)
+        )));
+    }
+    let Ground::Fixing(Some(fix)) = ground else {
+        return Ok(None);
+    };
+    let pull = if world.watches(&fix.repo) {
+        world.pull(fix)?
+    } else {
+        None
+    };
+    Ok(match pull.map(|pull| &pull.status) {
+        None => Some(format!(
+            "{fix} is no pull request of a repository that I work on."
+        )),
+        Some(Status::Closed) => Some(format!("{fix} is closed.")),
+        _ if Some(fix) == accused.pr => Some("A change cannot be its own fix.".to_owned()),
+        _ => None,
+    })
+}
+
+fn plead(
+    world: World<'_>,
+    accused: &Accused<'_>,
+    hold: &Hold,
+    decision: &mut Decision,
+) -> Asked<()> {
+    for incident in &accused.incidents {
+        let mut incident = (*incident).clone();
+        incident.pleas.push(Plea {
+            commit: accused.commit.clone(),
+            by: hold.by.clone(),
+            at: world.now,
+            ground: hold.ground.clone(),
+            reason: hold.reason.clone(),
+        });
+        decision.records.push(Record::Incident(Box::new(incident)));
+    }
+    if hold.ground != Ground::NotMe {
+        return Ok(());
+    }
+    let (commit, incident) = (&accused.commit, accused.incidents[0]);
+    let merger = world
+        .pull_of(commit)?
+        .and_then(|pull| pull.merge()?.by.as_ref());
+    let policy = world.policy(&commit.repo);
+    let asked = policy
+        .maintainers
+        .iter()
+        .chain(merger)
+        .chain(world.state.lander_of(accused.pr));
+    let reason = match hold.reason.as_str() {
+        "" => String::new(),
+        reason => format!(": {}", code(reason)),
+    };
+    let question = format!(
+        "{}{} says that this change did not break {}{reason}. Is that so?\n\n{}\n\n{}\n\n\
+         If it is, close the revert, or comment `/landbot hold 1d`. If not, comment `/landbot release`. \
+         With no answer, the hold ends at {}.",
+        mention(asked.filter(|who| **who != hold.by).map(Some)),
+        hold.by,
+        words::builders(incident),
+        words::error(incident),
+        words::reasons(incident, Some(commit)),
+        stamp(hold.until),
+    );
+    decision.notify(
+        Place::of(commit, accused.pr),
+        format!("dispute:{}", incident.id),
+        question,
+    );
+    Ok(())
+}
+
+/// A hold on a change and one on its revert do the same, so this ends both. `None` if they are others'.
+pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Option<Answer> {
+    let (state, now, pr) = (call.world.state, call.world.now, &call.pull.pr);
+    let pairs = state.reversals.values().filter(|it| it.ended.is_none());
+    let other = pairs
+        .filter_map(|it| it.pr.as_ref().zip(it.revert.as_ref()))
+        .find_map(|(change, revert)| {
+            (change == pr)
+                .then_some(&revert.pr)
+                .or((revert.pr == *pr).then_some(change))
+        });
+    let holds = [pr]
+        .into_iter()
+        .chain(other)
+        .filter_map(|pr| state.hold_on(pr, now));
+    for hold in holds.filter(|hold| call.can_write || hold.by == *call.by) {
+        decision.records.push(Record::Hold(Hold {
+            until: now,
+            ..hold.clone()
+        }));
+    }
+    match decision.records.is_empty() {
+        false => Some(Answer::done("Released.")),
+        true => call
+            .can_write
+            .then(|| Answer::refused("There is no hold on this pull request.")),
+    }
+}

@@ -1,0 +1,238 @@
+//! `/landbot plan`, `status` and `why`, which change nothing.
+
+use super::holds::accused;
+use crate::{
+    Asked, CommitRef, RepoName, World,
+    build::Colour,
+    decision::Decision,
+    incident::{Incident, words},
+    landing::{self, Progress},
+    outlook,
+    plan::{self, Request},
+    pull::{Pull, Status},
+    text::{code, count, list, prose},
+    time::stamp,
+};
+
+const MOST_LISTED: usize = 10;
+const MOST_EXPLAINED: usize = 3;
+
+fn steps(world: World<'_>, pull: &Pull) -> Asked<String> {
+    let mut landings = world.state.open_landings();
+    let queued = landings.find(|it| it.pins.contains_key(&pull.pr));
+    let request = queued.map_or_else(|| Request::of(&pull.pr), |it| it.request.clone());
+    let plan = plan::plan(world, &request)?.unwrap_or_default();
+    Ok(landing::words::steps(&plan, |step| step.queued))
+}
+
+/// A stranger's question puts no check run on another's pull request.
+pub(super) fn plan(
+    world: World<'_>,
+    pull: &Pull,
+    uses_it: bool,
+    decision: &mut Decision,
+) -> Asked<String> {
+    let steps = steps(world, pull)?;
+    if uses_it && pull.is_open() && world.state.queued(&pull.pr).is_none() {
+        let text = format!(
+            "Not queued\n\nThe plan as of {}:\n\n{steps}",
+            stamp(world.now)
+        );
+        decision.check(pull.pr.repo.commit(&pull.head), text);
+    }
+    Ok(steps)
+}
+
+fn red_in<'a>(world: World<'a>, repo: &'a RepoName) -> impl Iterator<Item = &'a Incident> {
+    let incidents = world.state.incidents.values();
+    incidents.filter(move |it| {
+        it.is_red()
+            && it
+                .streaks
+                .iter()
+                .any(|streak| streak.home == *repo || streak.first.revisions.contains_key(repo))
+    })
+}
+
+fn section(title: &str, lines: Vec<String>) -> Option<String> {
+    let mut items: Vec<String> = lines
+        .iter()
+        .take(MOST_LISTED)
+        .map(|line| format!("- {line}"))
+        .collect();
+    if lines.len() > MOST_LISTED {
+        items.push(format!("- and {} more", lines.len() - MOST_LISTED));
+    }
+    (!lines.is_empty()).then(|| format!("**{title}**\n{}", items.join("\n")))
+}
+
+fn headline(world: World<'_>, repo: &RepoName) -> Asked<String> {
+    let branch = format!("{} of {repo}", code(&world.policy(repo).branch));
+    let lab = world.facts.labs.get(repo)?;
+    let (mut green, mut red) = (0, Vec::new());
+    for (name, builds) in &lab.builders {
+        match world.furthest(builds)?.map(|build| build.colour) {
+            Some(Colour::Green) => green += 1,
+            Some(Colour::Red) => red.push(code(name)),
+            _ => {}
+        }
+    }
+    let tally = match red.len() {
+        0 => format!("{} green", count(green, "builder")),
+        1..=5 => format!("{} green; red: {}", count(green, "builder"), list(&red)),
+        many => format!("{} green, and {many} red", count(green, "builder")),
+    };
+    Ok(
+        match (red_in(world, repo).map(|it| it.opened).min(), &lab.trouble) {
+            (Some(since), _) if green + red.len() == 0 => format!(
+                "**Red** since {}, on builders that use {repo}.",
+                stamp(since)
+            ),
+            (Some(since), _) => format!("**Red** since {}: {branch} has {tally}.", stamp(since)),
+            (None, Some(trouble)) => format!("**Unknown:** {}.", prose(trouble)),
+            (None, None) if !red.is_empty() => {
+                format!("**Red**, with no error that I trace to a commit: {branch} has {tally}.")
+            }
+            (None, None) if green == 0 => {
+                format!("**No known breakage.** I have seen no build that {branch} started.")
+            }
+            (None, None) => format!("**Green:** {branch} has {tally}."),
+        },
+    )
+}
+
+pub(super) fn status(world: World<'_>, repo: &RepoName) -> Asked<String> {
+    let (state, now) = (world.state, world.now);
+    let errors = red_in(world, repo).map(|it| {
+        let next = prose(&outlook::next(state, it, now));
+        format!(
+            "{} on {}. {next}",
+            code(&it.error.message),
+            words::builders(it)
+        )
+    });
+    let landings = state.open_landings().flat_map(|landing| {
+        let waiting = landing
+            .pins
+            .iter()
+            .filter(|(pr, pin)| pr.repo == *repo && pin.is_waiting());
+        waiting.map(
+            |(pr, _)| match landing.plan.step(pr).and_then(|step| step.waits.first()) {
+                Some(wait) => format!("{pr}: {}", prose(&wait.text)),
+                None => format!("{pr}: landing now"),
+            },
+        )
+    });
+    let is_listed =
+        |commit: &CommitRef| red_in(world, repo).any(|it| it.culprit().as_ref() == Some(commit));
+    let reversals = (state.reversals.values())
+        .filter(|it| it.commit.repo == *repo && it.ended.is_none() && !is_listed(&it.commit))
+        .map(|it| prose(&outlook::for_reversal(state, it)));
+    let mutes = state
+        .mutes
+        .values()
+        .filter(|it| it.repo == *repo && it.until > now);
+    let holds = state
+        .holds
+        .values()
+        .filter(|it| it.pr.repo == *repo && it.until > now);
+    let overrides = (state.pause_of(repo).map(ToString::to_string).into_iter())
+        .chain(mutes.map(ToString::to_string))
+        .chain(holds.map(|hold| format!("{} is {hold}", hold.pr)));
+    let parts = [
+        Some(headline(world, repo)?),
+        section("Errors", errors.collect()),
+        section("Queue", landings.collect()).or(Some("Nothing is queued.".to_owned())),
+        section("Reverts", reversals.collect()),
+        section("Overrides", overrides.map(|line| prose(&line)).collect()),
+    ];
+    Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
+}
+
+fn evidence(world: World<'_>, incident: &Incident, commit: Option<&CommitRef>) -> String {
+    let role = match commit {
+        Some(commit) if incident.culprit().as_ref() == Some(commit) => {
+            format!("{commit} is the culprit.")
+        }
+        Some(commit) => format!("{commit} is only a suspect."),
+        None => "There is no suspect.".to_owned(),
+    };
+    format!(
+        "**Incident {}**, on {}. {role}\n\n{}\n\n{}\n\n{}",
+        incident.id,
+        words::builders(incident),
+        words::error(incident),
+        words::reasons(incident, commit),
+        prose(&outlook::next(world.state, incident, world.now)),
+    )
+}
+
+pub(super) fn why_red(world: World<'_>, repo: &RepoName) -> String {
+    let red: Vec<&Incident> = red_in(world, repo).collect();
+    let mut parts: Vec<String> = (red.iter().take(MOST_EXPLAINED))
+        .map(|it| evidence(world, it, it.suspects().first()))
+        .collect();
+    match red.len().checked_sub(MOST_EXPLAINED + 1) {
+        _ if red.is_empty() => parts.push(format!("I know of no broken build of {repo}.")),
+        Some(_) => parts.push("`/landbot status` lists the other errors.".to_owned()),
+        None => {}
+    }
+    parts.join("\n\n")
+}
+
+pub(super) fn why(world: World<'_>, pull: &Pull) -> Asked<String> {
+    let state = world.state;
+    let mut parts = Vec::new();
+    if let Some(accused) = accused(world, pull) {
+        let commit = &accused.commit;
+        // Once the error is gone, the evidence still says why the change was reverted.
+        let former = state
+            .incidents
+            .values()
+            .rfind(|it| it.culprit().as_ref() == Some(commit));
+        let incidents = match accused.incidents.is_empty() {
+            true => Vec::from_iter(former),
+            false => accused.incidents,
+        };
+        parts.extend(
+            incidents
+                .iter()
+                .take(MOST_EXPLAINED)
+                .map(|it| evidence(world, it, Some(commit))),
+        );
+        if let Some(reversal) = state.reversals.get(commit).filter(|_| parts.is_empty()) {
+            let asked = reversal
+                .asked
+                .iter()
+                .map(|word| match word.reason.as_str() {
+                    "" => format!("{} asked for a revert.", word.by),
+                    reason => format!("{} asked for a revert: {}", word.by, code(reason)),
+                });
+            parts.extend(asked.chain([prose(&outlook::for_reversal(state, reversal))]));
+        }
+    }
+    match pull.status {
+        Status::Open => {
+            let pins = state
+                .landings
+                .values()
+                .filter_map(|it| it.pins.get(&pull.pr));
+            parts.push(
+                match pins
+                    .max_by_key(|pin| (pin.is_waiting(), pin.at))
+                    .map(|pin| &pin.progress)
+                {
+                    Some(Progress::Waiting) => "It is queued.".to_owned(),
+                    Some(Progress::Stopped(why)) => format!("It left the queue: {}.", prose(why)),
+                    Some(Progress::Cancelled(who)) => format!("{who} took it out of the queue."),
+                    _ => "Nobody has asked me to land it.".to_owned(),
+                },
+            );
+            parts.push(steps(world, pull)?);
+        }
+        _ if !parts.is_empty() => {}
+        Status::Closed => parts.push("It is closed, and waits for nothing.".to_owned()),
+        Status::Merged(_) => parts.push("It has landed, and I blame it for nothing.".to_owned()),
+    }
+    Ok(parts.join("\n\n"))
+}

@@ -1,0 +1,145 @@
+//! Reasons to put a revert off for a time.
+
+use super::{Case, Stage, fixes, guards};
+use crate::{
+    Asked,
+    incident::Incident,
+    overrides::{Ground, Hold},
+    pull::Status,
+    text::spelling::{self, Claim},
+    time::stamp,
+};
+
+pub(super) fn paused(
+    case: &mut Case<'_>,
+    accusers: &[&Incident],
+    fixes: &fixes::Fixes,
+) -> Asked<Option<Stage>> {
+    let (world, now) = (case.world, case.world.now);
+    if let Some(pause) = world.state.halt_of(&case.it.commit.repo) {
+        return Ok(Some(Stage::Paused {
+            why: pause.to_string(),
+            until: None,
+        }));
+    }
+    let prs = case
+        .it
+        .pr
+        .iter()
+        .chain(case.it.revert.as_ref().map(|revert| &revert.pr));
+    for hold in prs.filter_map(|pr| world.state.hold_on(pr, now)) {
+        if !is_spent(case, hold, accusers)? {
+            return Ok(Some(Stage::Paused {
+                why: hold.to_string(),
+                until: Some(hold.until),
+            }));
+        }
+    }
+    if let Some(paused) = in_silence(case, accusers) {
+        return Ok(Some(paused));
+    }
+    if case.it.asked.is_some() {
+        return Ok(None);
+    }
+    for streak in accusers
+        .iter()
+        .flat_map(|incident| &incident.streaks)
+        .filter(|streak| world.watches(&streak.home))
+    {
+        if let Some(trouble) = &world.facts.labs.get(&streak.home)?.trouble {
+            return Ok(Some(Stage::Paused {
+                why: format!("{trouble}, so I cannot tell whether the error is still there"),
+                until: None,
+            }));
+        }
+    }
+    if let Some(paused) = for_inexact_revert(case)? {
+        return Ok(Some(paused));
+    }
+    let Some((fix, why)) = fixes.untried.first() else {
+        // The one wait is spent as soon as a build shows that the fix was none.
+        case.it.fix_wait = case.it.fix_wait.map(|until| until.min(now));
+        return Ok(None);
+    };
+    let until = *case
+        .it
+        .fix_wait
+        .get_or_insert(now + case.policy.revert.fix_wait);
+    let why = format!(
+        "{fix} may be a fix ({}), so I am waiting for a build that holds it, until {}",
+        why.trim_end_matches('.'),
+        stamp(until)
+    );
+    Ok((now < until).then_some(Stage::Paused {
+        why,
+        until: Some(until),
+    }))
+}
+
+/// A committer's revert that does more or less than undo the commit cannot be adopted, because it
+/// needs review. It gets as long as a possible fix does before landbot opens another.
+fn for_inexact_revert(case: &Case<'_>) -> Asked<Option<Stage>> {
+    let (world, commit) = (case.world, &case.it.commit);
+    if case.it.revert.is_some() || case.it.attempt > 1 {
+        return Ok(None);
+    }
+    for pull in case.neighbours()? {
+        let (message, until) = (pull.message(), pull.created + case.policy.revert.fix_wait);
+        if world.now < until
+            && matches!(
+                spelling::claim(&message),
+                Some(Claim::Revert | Claim::PartialRevert)
+            )
+            && world.names(&message, &commit.repo, commit)?
+            && world.can_write(&commit.repo, &pull.author)?
+        {
+            let why = format!(
+                "{} sets out to revert it in its own way, so I am waiting for that until {}",
+                pull.pr,
+                stamp(until)
+            );
+            return Ok(Some(Stage::Paused {
+                why,
+                until: Some(until),
+            }));
+        }
+    }
+    Ok(None)
+}
+
+/// A wait for a named fix ends early if that is closed, or a build with it still fails.
+fn is_spent(case: &Case<'_>, hold: &Hold, accusers: &[&Incident]) -> Asked<bool> {
+    let Ground::Fixing(Some(fix)) = &hold.ground else {
+        return Ok(false);
+    };
+    match (
+        case.world.pull(fix)?.map(|pull| &pull.status),
+        accusers.first(),
+    ) {
+        (Some(Status::Closed), _) => Ok(true),
+        (Some(Status::Merged(merge)), Some(incident)) => {
+            incident.failed_with(case.world, &fix.repo.commit(&merge.commit))
+        }
+        _ => Ok(false),
+    }
+}
+
+/// The wait during which the blame itself is in doubt, so that the author is not troubled with it.
+pub(super) fn in_silence(case: &Case<'_>, accusers: &[&Incident]) -> Option<Stage> {
+    let (state, now) = (case.world.state, case.world.now);
+    if case.it.asked.is_some() {
+        return None;
+    }
+    let streaks = accusers.iter().flat_map(|incident| &incident.streaks);
+    let mutes: Option<Vec<_>> = streaks
+        .map(|it| state.mute_on(&it.home, it.builder(), now))
+        .collect();
+    let (why, until) = match mutes.and_then(|all| all.into_iter().min_by_key(|mute| mute.until)) {
+        Some(mute) => (mute.to_string(), mute.until),
+        None => guards::shared_outage(case, accusers).map(|it| (it.why, it.quiet_until))?,
+    };
+    (now < until).then_some(Stage::Paused {
+        why,
+        until: Some(until),
+    })
+}
