@@ -1,13 +1,21 @@
 //! End-to-end tests. They are one program, because each program takes long to link.
 
 mod blame;
+mod chat;
+mod commands;
+mod faults;
 mod formats;
 mod incidents;
 mod landing;
+mod limits;
+mod pages;
 mod plan;
 mod reapplies;
 mod rebuilds;
+mod replay;
 mod reverts;
 mod service;
+mod setup;
+mod store;
 mod story;
 mod support;

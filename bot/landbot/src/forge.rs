@@ -43,17 +43,25 @@ pub trait Forge: Send + Sync {
         repo: &RepoName,
         since: Time,
     ) -> Result<(Vec<Said>, Option<Time>)>;
-    /// The id and text of landbot's own comment that ends with `marker`.
-    async fn find_comment(&self, place: &Place, marker: &str) -> Result<Option<(u64, String)>>;
+    /// The id and text of each of landbot's own comments that ends with `marker`, oldest first.
+    async fn find_comments(&self, place: &Place, marker: &str) -> Result<Vec<(u64, String)>>;
+    async fn is_private(&self, repo: &RepoName) -> Result<bool>;
+    /// As of the last answer, if that said.
+    fn quota(&self) -> Option<Quota> {
+        None
+    }
     async fn git_token(&self, repo: &RepoName) -> Result<SecretString>;
 
-    /// Makes a comment, or edits the one with `id`.
+    /// Makes a comment or a check run, or edits the one with `id`.
     async fn comment(
         &self,
         place: &Place,
         id: Option<u64>,
         body: &str,
     ) -> Result<Result<u64, Refusal>>;
+    async fn delete_comment(&self, place: &Place, id: u64) -> Result<()>;
+    /// Marks the comment that gave a command as accepted. It is no error if the comment is gone.
+    async fn react(&self, said: &Said) -> Result<()>;
     async fn open(&self, proposal: &Proposal) -> Result<Outcome>;
     async fn label(&self, pr: &PrRef, labels: &[String]) -> Result<Outcome>;
     async fn close(&self, pr: &PrRef) -> Result<Outcome>;
@@ -64,3 +72,10 @@ pub trait Forge: Send + Sync {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Refusal(pub String);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Quota {
+    pub remaining: u64,
+    pub limit: u64,
+    pub resets: Time,
+}

@@ -3,6 +3,7 @@
 //! This library exists for the binary and its tests. It is no public interface.
 
 pub mod buildbot;
+pub mod chat;
 pub mod ci;
 pub mod cli;
 pub mod clock;

@@ -497,6 +497,7 @@ async fn start_engine(
     let settings = Settings {
         write_spacing: Span::default(),
         dry_run: false,
+        public_url: config.web.public_url.clone(),
     };
     let rebuilders = Rebuilders::new(&config.rebuilds, &github)?;
     let sources = Sources::on_github(github, Some(Arc::new(mirrors))).with_rebuilders(rebuilders);

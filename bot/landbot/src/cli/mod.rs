@@ -3,11 +3,19 @@
 mod blame;
 mod checkout;
 mod comment;
+mod db;
 mod demo;
 mod diagnose;
+mod discord;
+mod doctor;
+mod init;
+mod logging;
+mod manual;
 mod plan;
 mod policy;
 mod render;
+mod replay;
+mod report;
 mod serve;
 mod status;
 
@@ -20,7 +28,6 @@ use std::{
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 use crate::{
     config::Config,
@@ -63,13 +70,27 @@ enum Command {
     Policy(policy::Command),
     /// Run the service, as a GitHub App
     Serve(serve::Args),
+    /// Create the GitHub App, a configuration and a starter policy
+    Init(init::Args),
+    /// Check the set-up, and say how to mend it
+    Doctor(doctor::Args),
+    /// Show what landbot would have done about past builds, writing nothing
+    Replay(replay::Args),
+    /// Show landbot's record: right, wrong, missed and unknown
+    Report(report::Args),
+    /// Set up Discord
+    Discord(discord::Args),
+    /// Back up, restore or copy the database
+    Db(db::Args),
+    /// Print the man page
+    Manual(manual::Args),
     /// Play a landing, two reverts and two reapplies against a GitHub on loopback
     Demo(demo::Args),
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging(matches!(cli.command, Command::Serve(_)));
+    logging::start(matches!(cli.command, Command::Serve(_)));
     match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads our output has had enough of it.
@@ -84,24 +105,6 @@ pub fn main() -> ExitCode {
             eprintln!("landbot: {error:#}");
             ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
         }
-    }
-}
-
-fn start_logging(is_service: bool) {
-    let level = if is_service {
-        "warn,landbot=info"
-    } else {
-        "warn"
-    };
-    let filter = EnvFilter::try_from_env("LANDBOT_LOG").unwrap_or_else(|_| level.into());
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_target(false);
-    if is_service {
-        log.init()
-    } else {
-        log.without_time().init()
     }
 }
 
@@ -125,6 +128,13 @@ fn run(cli: Cli) -> Result<()> {
             Command::Blame(args) => blame::run(args, &config()?).await,
             Command::Policy(command) => policy::run(command, &config()?).await,
             Command::Serve(args) => serve::run(args, config()?).await,
+            Command::Init(args) => init::run(args, &config()?).await,
+            Command::Doctor(args) => doctor::run(args, &config()?).await,
+            Command::Replay(args) => replay::run(args, &config()?).await,
+            Command::Report(args) => report::run(args, &config()?).await,
+            Command::Discord(args) => discord::run(args, &config()?).await,
+            Command::Db(args) => db::run(args, &config()?).await,
+            Command::Manual(args) => manual::run(args, &config()?).await,
             Command::Demo(args) => demo::run(args).await,
         }
     })

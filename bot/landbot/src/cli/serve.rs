@@ -10,7 +10,6 @@ use landbot_core::Span;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
-    sync::Notify,
 };
 
 use crate::{
@@ -67,7 +66,7 @@ pub(super) async fn serve(
     let policies = policies::load(config)?;
     let github = Arc::new(GitHub::as_app(&config.github, policies.keys()).await?);
     let rebuilders = Rebuilders::new(&config.rebuilds, &github)?;
-    let webhook_secret = config.github.webhook_secret()?;
+    config.github.webhook_secret()?;
     for warning in policies
         .values()
         .flat_map(|policy| policies::warnings(policy, &policies))
@@ -97,6 +96,7 @@ pub(super) async fn serve(
     let settings = Settings {
         write_spacing: config.timing.write_spacing,
         dry_run,
+        public_url: config.web.public_url.clone(),
     };
     let engine = Engine::start(
         Sources::on_github(github, Some(Arc::new(mirrors))).with_rebuilders(rebuilders),
@@ -106,20 +106,14 @@ pub(super) async fn serve(
         settings,
     )
     .await?;
-    let shared = Arc::new(Shared {
-        store,
-        clock,
-        webhook_secret,
-        troubles: engine.troubles(),
-        arrivals: Notify::new(),
-        is_ready: false.into(),
-    });
+    let shared = Shared::new(config, store, clock)?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
-    let server = tokio::spawn(axum::serve(listener, web::router(shared.clone())).into_future());
+    let server = tokio::spawn(web::serve(listener, shared.clone()));
 
     // The engine may be cut off anywhere: what it was about to write is stored, and is settled at the next start.
     tokio::select! {
         () = keep_turning(engine, &shared, config) => Ok(()),
+        () = crate::chat::keep_posting(shared.clone()) => Ok(()),
         served = server => served?.context("the listener failed"),
         () = stop => Ok(()),
     }

@@ -1,5 +1,9 @@
 //! The configuration file. The doc comments here become the JSON Schema's descriptions.
 
+mod database;
+mod discord;
+mod web;
+
 use std::{
     fs::File,
     io::Read,
@@ -17,6 +21,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
+pub use self::{database::*, discord::*, web::*};
 use crate::failure::bad_input;
 
 /// Where landbot listens, what it keeps where, and how it reaches GitHub.
@@ -35,6 +40,9 @@ pub struct Config {
     pub github: GitHubConfig,
     pub timing: Timing,
     pub rebuilds: RebuildsConfig,
+    pub web: WebConfig,
+    pub discord: Option<DiscordConfig>,
+    pub database: DatabaseConfig,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -166,6 +174,9 @@ impl Default for Config {
             github: GitHubConfig::default(),
             timing: Timing::default(),
             rebuilds: RebuildsConfig::default(),
+            web: WebConfig::default(),
+            discord: None,
+            database: DatabaseConfig::default(),
         }
     }
 }

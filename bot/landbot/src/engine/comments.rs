@@ -15,21 +15,26 @@ fn marker(comment: &PendingComment) -> String {
     format!("<!-- landbot {} -->", comment.name)
 }
 
-fn body(comment: &PendingComment) -> String {
+fn body(comment: &PendingComment, rest: Option<&url::Url>) -> String {
     let mut text = comment.sections().collect::<Vec<_>>().join("\n\n---\n\n");
     if text.len() > LONGEST {
-        text.truncate(
-            text[..text.floor_char_boundary(LONGEST)]
-                .rfind('\n')
-                .unwrap_or(0),
+        let rest = match rest {
+            Some(url) => format!("The [status page]({url}) has"),
+            None => "`landbot plan` and `landbot status` show".to_owned(),
+        };
+        text = format!(
+            "{}\n\n(Cut to fit. {rest} the rest.)",
+            landbot_core::text::cut(&text, LONGEST)
         );
-        text.push_str("\n\n(Cut to fit. `landbot plan` and `landbot status` show the rest.)");
     }
     format!("{text}\n\n{}", marker(comment))
 }
 
 impl Engine {
     pub(super) async fn post_comments(&mut self) -> Result<()> {
+        if self.is_short_of_quota() {
+            return Ok(());
+        }
         let mut posted = 0;
         for comment in self.store.pending_comments().await? {
             if posted == MOST_IN_A_TURN {
@@ -37,7 +42,11 @@ impl Engine {
                 break;
             }
             if self.settings.dry_run {
-                tracing::info!("would comment on {}:\n{}", comment.place, body(&comment));
+                tracing::info!(
+                    "would comment on {}:\n{}",
+                    comment.place,
+                    body(&comment, None)
+                );
                 self.store.settle_comment(&comment, None).await?;
                 continue;
             }
@@ -59,9 +68,16 @@ impl Engine {
 
     async fn post(&self, comment: &PendingComment) -> Result<Result<u64, Refusal>> {
         let forge = &self.sources.forge;
-        let (mut id, body) = (comment.github_id, body(comment));
+        let (mut id, body) = (
+            comment.github_id,
+            body(comment, self.settings.public_url.as_ref()),
+        );
         if comment.is_in_doubt {
-            let found = forge.find_comment(&comment.place, &marker(comment)).await?;
+            let found = forge
+                .find_comments(&comment.place, &marker(comment))
+                .await?
+                .into_iter()
+                .next();
             if let Some((id, _)) = found.as_ref().filter(|(_, posted)| *posted == body) {
                 return Ok(Ok(*id));
             }

@@ -1,7 +1,10 @@
 //! The loop around the decisions: refresh facts, decide, store, look again, write.
 
 mod builds;
+mod commands;
 mod comments;
+mod publish;
+mod quota;
 mod refresh;
 mod think;
 mod writes;
@@ -28,11 +31,13 @@ const MEMORY: Span = Span::hours(30 * 24);
 /// What is going wrong at present, by what it is going wrong with.
 pub type Troubles = BTreeMap<String, String>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Default)]
 pub struct Settings {
     pub write_spacing: Span,
     /// Decide as usual, and only log each write.
     pub dry_run: bool,
+    /// The status page, which has the rest of what is cut from a comment.
+    pub public_url: Option<url::Url>,
 }
 
 pub struct Engine {
@@ -152,6 +157,9 @@ impl Engine {
                 .await?
                 .into_iter()
                 .find(|intent| !tried.contains(&intent.key));
+            if !is_fresh && !next.as_ref().is_some_and(|it| it.action.is_urgent()) {
+                self.acknowledge().await?;
+            }
             let Some(intent) = next else { break };
             if writes::is_weighty(&intent.action) && !is_fresh && !self.settings.dry_run {
                 // The intent is stored. It is sent only if a second look at everything wants it too.
@@ -163,7 +171,8 @@ impl Engine {
             stale = self.send(&intent).await?;
             is_fresh = false;
         }
-        self.post_comments().await
+        self.post_comments().await?;
+        self.publish().await
     }
 
     fn repos(&self) -> Vec<RepoName> {

@@ -4,20 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use landbot_core::{
-    Asked, PrRef, RepoName, Time, World,
+    Asked, RepoName, Time, World,
     admit::admit,
-    command,
+    command::On,
     decision::{Action, Decision, Intent, decide},
     incident, reversal,
     state::{Record, Subject},
 };
+
+use tracing::Instrument;
 
 use super::{
     Engine,
     refresh::{comments_of, mirror_of},
     writes::is_weighty,
 };
-use crate::store::Changes;
+use crate::store::{Applied, Changes};
 
 /// One decision can change another's facts. A longer chain than this goes on at the next turn.
 const MOST_ROUNDS: usize = 6;
@@ -40,29 +42,14 @@ impl Engine {
                 })
             };
             if self
-                .decide(&format!("news of {repo}"), now, None, news)
+                .decide(&format!("news of {repo}"), now, news)
                 .await?
                 .is_none()
             {
                 unsure.insert(repo);
             }
         }
-        let mut unheard = BTreeSet::new();
-        self.failed_commands.clear();
-        for said in self.store.pending_commands().await? {
-            let name = format!("command of {} on {}", said.by, said.on);
-            if unheard.contains(&said.on)
-                || self
-                    .decide(&name, now, Some(&said.id), |world| {
-                        command::apply(world, &said)
-                    })
-                    .await?
-                    .is_none()
-            {
-                unheard.insert(said.on.clone());
-                self.failed_commands.insert(said.id);
-            }
-        }
+        let unheard = self.apply_commands(now).await?;
 
         let mut decided = BTreeMap::new();
         for _ in 0..MOST_ROUNDS {
@@ -76,10 +63,10 @@ impl Engine {
                 .into_iter()
                 .find(|subject| !decided.contains_key(subject))
             {
+                let span = self.span(&subject);
                 let made = self
-                    .decide(&subject.to_string(), now, None, |world| {
-                        decide(world, &subject)
-                    })
+                    .decide(&subject.to_string(), now, |world| decide(world, &subject))
+                    .instrument(span)
                     .await?;
                 is_sound &= made.is_some();
                 has_changed |= made
@@ -114,7 +101,8 @@ impl Engine {
         });
         self.resting.retain(|_, until| *until > now);
         let due = intents.filter(|(subject, intent)| {
-            !self.resting.contains_key(&intent.key)
+            (intent.action.is_urgent() || !self.is_short_of_quota())
+                && !self.resting.contains_key(&intent.key)
                 && !self.known.state.outcomes.contains_key(&intent.key)
                 && !self.is_blocked(subject, intent, &doubts)
         });
@@ -126,13 +114,39 @@ impl Engine {
         &mut self,
         name: &str,
         now: Time,
-        command: Option<&str>,
+
         decide: impl Fn(World<'_>) -> Asked<Decision>,
     ) -> Result<Option<Decision>> {
         let made = self.sources.ask(&mut self.known, now, decide).await;
         let Some(mut decision) = self.note(name, made) else {
             return Ok(None);
         };
+        self.keep(name, now, None, &mut decision).await?;
+        Ok(Some(decision))
+    }
+
+    /// So that each line of the log says which incident and pull request it is about.
+    fn span(&self, subject: &Subject) -> tracing::Span {
+        let state = &self.known.state;
+        let (incident, pr) = match subject {
+            Subject::Incident(id) => (Some(id), None),
+            Subject::Reversal(commit) => (
+                state.accusers(commit).next().map(|it| &it.id),
+                state.reversals.get(commit).and_then(|it| it.pr.as_ref()),
+            ),
+            Subject::Landing(pr) => (None, Some(pr)),
+        };
+        tracing::info_span!("about", incident, pr = pr.map(tracing::field::display))
+    }
+
+    /// Stores a decision, and leaves in it only the records that changed.
+    pub(super) async fn keep(
+        &mut self,
+        name: &str,
+        now: Time,
+        command: Option<Applied<'_>>,
+        decision: &mut Decision,
+    ) -> Result<()> {
         decision
             .records
             .retain(|record| !self.known.state.has(record));
@@ -141,7 +155,7 @@ impl Engine {
             notes,
             intents,
             ..
-        } = &decision;
+        } = &*decision;
         if command.is_some() || !records.is_empty() || !notes.is_empty() || !intents.is_empty() {
             self.store
                 .commit(
@@ -160,7 +174,7 @@ impl Engine {
             self.log(record);
             self.known.state.put(record.clone());
         }
-        Ok(Some(decision))
+        Ok(())
     }
 
     fn log(&self, record: &Record) {
@@ -217,7 +231,8 @@ impl Engine {
             || own_pr
                 .into_iter()
                 .chain(reversal.and_then(|it| it.pr.as_ref()))
-                .any(|pr| doubts.unheard.contains(pr))
+                .any(|pr| doubts.unheard.contains(&On::Pr(pr.clone())))
+            || doubts.unheard.contains(&On::Repo(repo.clone()))
             || doubts.failed.iter().any(rests_on)
     }
 }
@@ -226,6 +241,6 @@ impl Engine {
 struct Doubts {
     unsure: BTreeSet<RepoName>,
     /// Where a command is still to be applied.
-    unheard: BTreeSet<PrRef>,
+    unheard: BTreeSet<On>,
     failed: Vec<Subject>,
 }

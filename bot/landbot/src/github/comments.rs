@@ -4,13 +4,13 @@ use anyhow::Result;
 use http::{Method, StatusCode};
 use landbot_core::{
     Login, PrNumber, RepoName, Time,
-    command::{self, Said},
+    command::{self, On, Said, Via},
     decision::Place,
 };
 use serde::Deserialize;
 use serde_json::json;
 
-use super::GitHub;
+use super::{GitHub, client::Reply};
 use crate::forge::Refusal;
 
 /// A comment, in a listing or in a webhook.
@@ -40,8 +40,9 @@ impl WireComment {
         // Padded, so that ids sort as comments were made.
         Some(Said {
             id: format!("github-{:020}", self.id),
-            on: repo.pr(number),
-            by,
+            on: On::Pr(repo.pr(number)),
+            by: Some(by),
+            via: Via::GitHub,
             at: self.created_at,
             text,
             in_review: false,
@@ -53,7 +54,9 @@ impl WireComment {
 fn paths(place: &Place) -> (String, &'static str) {
     match place {
         Place::Thread(pr) => (format!("issues/{}/comments", pr.number), "issues/comments"),
-        Place::Commit(commit) => (format!("commits/{}/comments", commit.sha), "comments"),
+        Place::Commit(commit) | Place::Check(commit) => {
+            (format!("commits/{}/comments", commit.sha), "comments")
+        }
     }
 }
 
@@ -80,16 +83,16 @@ impl GitHub {
         ))
     }
 
-    pub(super) async fn own_comment(
+    pub(super) async fn own_comments(
         &self,
         place: &Place,
         marker: &str,
-    ) -> Result<Option<(u64, String)>> {
+    ) -> Result<Vec<(u64, String)>> {
         let first = self
             .get(place.repo(), &format!("{}?per_page=100", paths(place).0))
             .await?;
         if first.status == StatusCode::NOT_FOUND {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let comments: Vec<WireComment> = self.pages(place.repo(), first, None, |_| true).await?;
         let is_it = |comment: &&WireComment| {
@@ -101,8 +104,9 @@ impl GitHub {
         };
         Ok(comments
             .iter()
-            .find(is_it)
-            .and_then(|comment| Some((comment.id, comment.body.clone()?))))
+            .filter(is_it)
+            .filter_map(|comment| Some((comment.id, comment.body.clone()?)))
+            .collect())
     }
 
     pub(super) async fn put_comment(
@@ -115,12 +119,49 @@ impl GitHub {
         let (method, path) = id.map_or((Method::POST, all), |id| {
             (Method::PATCH, format!("{one}/{id}"))
         });
+        id_of(
+            self.write(place.repo(), method, &path, &json!({ "body": body }))
+                .await?,
+        )
+    }
+
+    pub(super) async fn remove_comment(&self, place: &Place, id: u64) -> Result<()> {
+        let path = format!("/repos/{}/{}/{id}", place.repo(), paths(place).1);
         let reply = self
-            .write(place.repo(), method, &path, &json!({ "body": body }))
+            .request(place.repo(), Method::DELETE, &path, None)
             .await?;
-        match reply.refusal() {
-            Some(why) => Ok(Err(Refusal(why))),
-            None => Ok(Ok(reply.json::<WireComment>()?.id)),
-        }
+        anyhow::ensure!(
+            reply.status.is_success() || reply.refusal().is_some(),
+            "{}",
+            reply.message()
+        );
+        Ok(())
+    }
+
+    pub(super) async fn react_to(&self, said: &Said) -> Result<()> {
+        let id: u64 = said.id.trim_start_matches("github-").parse()?;
+        let path = format!("issues/comments/{id}/reactions");
+        id_of(
+            self.write(
+                said.on.repo(),
+                Method::POST,
+                &path,
+                &json!({ "content": "+1" }),
+            )
+            .await?,
+        )
+        .map(drop)
+    }
+}
+
+/// The id of what a write made or changed.
+pub(super) fn id_of(reply: Reply) -> Result<Result<u64, Refusal>> {
+    #[derive(Deserialize)]
+    struct Made {
+        id: u64,
+    }
+    match reply.refusal() {
+        Some(why) => Ok(Err(Refusal(why))),
+        None => Ok(Ok(reply.json::<Made>()?.id)),
     }
 }

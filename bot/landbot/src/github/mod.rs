@@ -5,6 +5,7 @@ mod checks;
 mod client;
 mod comments;
 mod graphql;
+mod own_check;
 mod rest;
 mod wire;
 

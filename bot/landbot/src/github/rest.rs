@@ -219,8 +219,26 @@ impl Forge for GitHub {
         self.read_commands(repo, since).await
     }
 
-    async fn find_comment(&self, place: &Place, marker: &str) -> Result<Option<(u64, String)>> {
-        self.own_comment(place, marker).await
+    async fn find_comments(&self, place: &Place, marker: &str) -> Result<Vec<(u64, String)>> {
+        match place {
+            Place::Check(head) => self.own_checks(head, marker).await,
+            _ => self.own_comments(place, marker).await,
+        }
+    }
+
+    async fn is_private(&self, repo: &RepoName) -> Result<bool> {
+        let reply = self
+            .request(repo, Method::GET, &format!("/repos/{repo}"), None)
+            .await?;
+        Ok(reply.json::<Value>()?["private"] != false)
+    }
+
+    async fn delete_comment(&self, place: &Place, id: u64) -> Result<()> {
+        self.remove_comment(place, id).await
+    }
+
+    async fn react(&self, said: &Said) -> Result<()> {
+        self.react_to(said).await
     }
 
     async fn git_token(&self, repo: &RepoName) -> Result<SecretString> {
@@ -233,7 +251,10 @@ impl Forge for GitHub {
         id: Option<u64>,
         body: &str,
     ) -> Result<Result<u64, Refusal>> {
-        self.put_comment(place, id, body).await
+        match place {
+            Place::Check(head) => self.put_check(head, id, body).await,
+            _ => self.put_comment(place, id, body).await,
+        }
     }
 
     async fn open(&self, proposal: &Proposal) -> Result<Outcome> {

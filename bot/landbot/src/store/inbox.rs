@@ -1,11 +1,10 @@
-//! Webhook deliveries and commands, from when they arrive until they are dealt with.
+//! Webhook deliveries, from when they arrive until they are dealt with.
 
 use anyhow::Result;
 use landbot_core::{PrNumber, RepoName, Sha, Time, command::Said};
 use serde::{Deserialize, Serialize};
-use sqlx::AnyConnection;
 
-use super::{Store, all_from_json, from_json, to_json};
+use super::{Store, commands, from_json, to_json};
 
 /// What a webhook says may have changed. What it has changed to is read from GitHub.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,17 +14,6 @@ pub struct Hint {
     pub pull: Option<PrNumber>,
     pub commit: Option<Sha>,
     pub branch: Option<String>,
-}
-
-async fn add_command(connection: &mut AnyConnection, said: &Said) -> Result<()> {
-    let insert = "INSERT INTO commands (id, said, doc, pending) VALUES ($1, $2, $3, 1) ON CONFLICT (id) DO NOTHING";
-    sqlx::query(insert)
-        .bind(&said.id)
-        .bind(said.at.timestamp())
-        .bind(to_json(said)?)
-        .execute(connection)
-        .await?;
-    Ok(())
 }
 
 impl Store {
@@ -46,7 +34,7 @@ impl Store {
             .execute(&mut *tx)
             .await?;
         if let Some(said) = command {
-            add_command(&mut tx, said).await?;
+            commands::add(&mut tx, said).await?;
         }
         Ok(tx.commit().await?)
     }
@@ -58,21 +46,5 @@ impl Store {
                 .fetch_all(&self.pool)
                 .await?;
         docs.iter().map(|doc| from_json(doc)).collect()
-    }
-
-    pub async fn add_commands(&self, commands: &[Said]) -> Result<()> {
-        for said in commands {
-            add_command(&mut *self.pool.acquire().await?, said).await?;
-        }
-        Ok(())
-    }
-
-    /// In the order that they were given.
-    pub async fn pending_commands(&self) -> Result<Vec<Said>> {
-        all_from_json(
-            &sqlx::query_scalar("SELECT doc FROM commands WHERE pending = 1 ORDER BY said, id")
-                .fetch_all(&self.pool)
-                .await?,
-        )
     }
 }

@@ -1,9 +1,12 @@
 //! The database. Its SQL is written for both SQLite and PostgreSQL.
 
 mod builds;
+mod chat;
+mod commands;
 mod comments;
 mod inbox;
 mod intents;
+mod pages;
 
 use std::path::Path;
 
@@ -20,10 +23,27 @@ use sqlx::{
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
-pub use self::{comments::PendingComment, inbox::Hint, intents::StoredIntent};
+pub use self::{
+    commands::{Applied, Audited},
+    comments::PendingComment,
+    inbox::Hint,
+    intents::StoredIntent,
+};
 
 /// Never edit one that has been released. Add another.
-const MIGRATIONS: [(&str, &str); 1] = [("start", include_str!("../../migrations/0001_start.sql"))];
+const MIGRATIONS: [(&str, &str); 5] = [
+    ("start", include_str!("../../migrations/0001_start.sql")),
+    (
+        "commands",
+        include_str!("../../migrations/0002_commands.sql"),
+    ),
+    ("chat", include_str!("../../migrations/0003_chat.sql")),
+    ("pages", include_str!("../../migrations/0004_pages.sql")),
+    (
+        "instances",
+        include_str!("../../migrations/0005_instances.sql"),
+    ),
+];
 
 #[derive(Clone)]
 pub struct Store {
@@ -37,8 +57,7 @@ pub struct Changes<'a> {
     pub records: &'a [Record],
     pub notes: &'a [Note],
     pub intents: &'a [Intent],
-    /// The id of the command that this applies.
-    pub command: Option<&'a str>,
+    pub command: Option<Applied<'a>>,
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {
@@ -69,6 +88,15 @@ impl Store {
             .await
             .with_context(cannot_open)?;
         Self::migrated(pool).await.with_context(cannot_open)
+    }
+
+    pub async fn in_memory() -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let pool = AnyPoolOptions::new()
+            .max_connections(1)
+            .idle_timeout(None)
+            .max_lifetime(None);
+        Self::migrated(pool.connect("sqlite::memory:").await?).await
     }
 
     async fn migrated(pool: AnyPool) -> Result<Self> {
@@ -155,11 +183,8 @@ impl Store {
         for intent in changes.intents {
             intents::intend(&mut tx, &changes.subject, intent, now).await?;
         }
-        if let Some(id) = changes.command {
-            sqlx::query("UPDATE commands SET pending = 0 WHERE id = $1")
-                .bind(id)
-                .execute(&mut *tx)
-                .await?;
+        if let Some(applied) = changes.command {
+            commands::settle(&mut tx, applied, now).await?;
         }
         Ok(tx.commit().await?)
     }

@@ -191,6 +191,6 @@ pub(super) async fn status(State(shared): State<Arc<Shared>>) -> Result<Json<Sta
             .into_values()
             .filter(|hold| hold.until > now)
             .collect(),
-        troubles: shared.troubles.borrow().clone(),
+        troubles: shared.store.mark("troubles").await?.unwrap_or_default(),
     }))
 }

@@ -16,22 +16,40 @@ use axum::{
     routing::{get, post},
 };
 use secrecy::SecretString;
-use tokio::sync::{Notify, watch};
+use tokio::{net::TcpListener, sync::Notify};
 
-use crate::{clock::Clock, engine::Troubles, store::Store};
+use crate::{clock::Clock, config::Config, store::Store};
 
 /// GitHub sends no larger payload.
 const LARGEST_WEBHOOK: usize = 25 << 20;
 
 pub struct Shared {
+    pub config: Config,
     pub store: Store,
     pub clock: Arc<dyn Clock>,
     pub webhook_secret: SecretString,
-    pub troubles: watch::Receiver<Troubles>,
+
     /// Told of each delivery.
     pub arrivals: Notify,
     /// Set once the engine has caught up for the first time.
     pub is_ready: AtomicBool,
+}
+
+impl Shared {
+    pub fn new(config: &Config, store: Store, clock: Arc<dyn Clock>) -> anyhow::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            webhook_secret: config.github.webhook_secret()?,
+            config: config.clone(),
+            store,
+            clock,
+            arrivals: Notify::new(),
+            is_ready: false.into(),
+        }))
+    }
+}
+
+pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> anyhow::Result<()> {
+    Ok(axum::serve(listener, router(shared)).await?)
 }
 
 pub fn router(shared: Arc<Shared>) -> Router {
@@ -44,6 +62,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .route("/api/v1/status", get(api::status))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
+        .merge(crate::chat::routes())
         .with_state(shared)
 }
 

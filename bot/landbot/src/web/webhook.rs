@@ -8,7 +8,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use hmac::{Hmac, KeyInit, Mac};
-use landbot_core::command::{self, Said};
+use landbot_core::command::{self, On, Said, Via};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -79,8 +79,9 @@ fn said_in_review(event: &str, payload: &Value, hint: &Hint) -> Option<Said> {
     command::parse(&text)?.ok()?;
     Some(Said {
         id: format!("review-{}", first::<u64>(payload, &["/review/id"])?),
-        on: hint.repo.pr(hint.pull?),
-        by: first(payload, &["/review/user/login"])?,
+        on: On::Pr(hint.repo.pr(hint.pull?)),
+        by: Some(first(payload, &["/review/user/login"])?),
+        via: Via::GitHub,
         at: first(payload, &["/review/submitted_at"])?,
         text,
         in_review: true,

@@ -77,7 +77,7 @@ fn comment_body(call: &Call, resource: &str) -> Result<String, Refusal> {
 }
 
 /// The place of the comment in the path.
-fn find<On>(call: &Call, comments: &[Comment<On>]) -> Result<usize, Refusal> {
+pub(super) fn find<On>(call: &Call, comments: &[Comment<On>]) -> Result<usize, Refusal> {
     let id = call.id("id")?;
     comments
         .iter()

@@ -6,6 +6,7 @@ mod checks;
 mod issues;
 mod merge;
 mod pulls;
+mod reactions;
 mod repos;
 mod reviews;
 
@@ -73,6 +74,8 @@ const IN_REPO: &[(MethodFilter, &str, Handler)] = &[
     (GET, "/issues/comments/{id}", issues::get_comment),
     (PATCH, "/issues/comments/{id}", issues::update_comment),
     (DELETE, "/issues/comments/{id}", issues::delete_comment),
+    (GET, "/issues/comments/{id}/reactions", reactions::list),
+    (POST, "/issues/comments/{id}/reactions", reactions::create),
     (GET, "/commits/{ref}/comments", issues::list_commit_comments),
     (
         POST,

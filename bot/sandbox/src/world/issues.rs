@@ -67,6 +67,8 @@ pub enum Happening {
 /// A comment on an issue (by number) or on a commit (by id).
 #[derive(Clone)]
 pub struct Comment<On> {
+    /// Each reaction's id, giver and content.
+    pub reactions: Vec<(u64, String, String)>,
     pub id: u64,
     pub on: On,
     pub author: String,
@@ -170,6 +172,7 @@ impl World {
         let now = self.now();
         Comment {
             id: self.new_id(),
+            reactions: Vec::new(),
             on,
             author: author.to_owned(),
             body: body.to_owned(),

@@ -1,0 +1,121 @@
+//! Applies the stored commands, and shows on GitHub which were accepted.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use landbot_core::{
+    Span, Time,
+    command::{self, Answer, Command, On, Reception, Said, Via},
+    decision::Decision,
+};
+
+use super::{Engine, refresh::comments_of};
+use crate::store::Applied;
+
+/// A command that cannot be applied for this long is refused: by then it would come as a surprise.
+const PATIENCE: Span = Span::hours(24);
+/// So that a burst of commands does not keep a landing waiting.
+const MOST_REACTIONS: usize = 5;
+
+impl Engine {
+    /// Returns where a command is still to be applied.
+    pub(super) async fn apply_commands(&mut self, now: Time) -> Result<BTreeSet<On>> {
+        let mut unheard = BTreeSet::new();
+        self.failed_commands.clear();
+        for said in self.store.pending_commands().await? {
+            let name = format!("command of {} on {}", said.caller(), said.on);
+            // An earlier command may be among the comments that could not be read.
+            let is_in_turn = !unheard.contains(&said.on)
+                && !self
+                    .troubles
+                    .borrow()
+                    .contains_key(&comments_of(said.on.repo()));
+            let mut made = None;
+            if is_in_turn {
+                let traffic = self.store.traffic(&said, now).await?;
+                let asked = self
+                    .sources
+                    .ask(&mut self.known, now, |world| {
+                        command::apply(world, &said, traffic)
+                    })
+                    .await;
+                made = self.note(&name, asked);
+            }
+            if made.is_none() && said.at + PATIENCE < now {
+                self.note(&name, Ok(()));
+                made = Some(command::give_up(&said, PATIENCE));
+            }
+            match made {
+                Some(decision) => self.keep_command(&name, &said, decision, now).await?,
+                None => {
+                    // Wherever it was given, a pause or a mute bears on the whole repository.
+                    if matches!(
+                        command::parse(&said.text),
+                        Some(Ok(Command::Pause { .. } | Command::Mute { .. }))
+                    ) {
+                        unheard.insert(On::Repo(said.on.repo().clone()));
+                    }
+                    unheard.insert(said.on);
+                    self.failed_commands.insert(said.id);
+                }
+            }
+        }
+        Ok(unheard)
+    }
+
+    async fn keep_command(
+        &mut self,
+        name: &str,
+        said: &Said,
+        mut decision: Decision,
+        now: Time,
+    ) -> Result<()> {
+        let answer = decision
+            .answer
+            .take()
+            .unwrap_or_else(|| Answer::refused(""));
+        let world = self.known.world(now);
+        let is_committer = said
+            .by
+            .as_ref()
+            .is_some_and(|by| world.can_write(said.on.repo(), by) == Ok(true));
+        let is_on_github = said.via == Via::GitHub;
+        let applied = Applied {
+            id: &said.id,
+            answer: &answer,
+            to_stranger: is_on_github && !is_committer && answer.reception != Reception::Ignored,
+            owes_reaction: is_on_github
+                && answer.reception == Reception::Done
+                && !self.settings.dry_run,
+        };
+        self.keep(name, now, Some(applied), &mut decision).await?;
+        tracing::info!(
+            pr = said.on.pr().map(ToString::to_string),
+            "{name}: {:?}",
+            answer.reception
+        );
+        Ok(())
+    }
+
+    /// GitHub takes the same reaction twice as one, so one whose answer was lost is simply sent again.
+    pub(super) async fn acknowledge(&mut self) -> Result<()> {
+        if self.is_short_of_quota() {
+            return Ok(());
+        }
+        for said in self
+            .store
+            .owed_reactions()
+            .await?
+            .iter()
+            .take(MOST_REACTIONS)
+        {
+            self.take_write_slot().await;
+            let sent = self.sources.forge.react(said).await;
+            if self.note("reactions", sent).is_none() && said.at + PATIENCE > self.clock.now() {
+                break;
+            }
+            self.store.settle_reaction(&said.id).await?;
+        }
+        Ok(())
+    }
+}
