@@ -503,7 +503,7 @@ async fn the_cli_asks_by_comment_and_shows_what_the_service_does() -> Result<()>
     assert_has(
         &run(&mut cli(&["status"])).await.ok(),
         &[
-            "no build is broken",
+            "no builder that counts has built it",
             "acme/compiler#2 proposed, revert acme/compiler#3",
             "queued by reviewer",
         ],

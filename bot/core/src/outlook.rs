@@ -1,7 +1,7 @@
 //! Where an incident stands and what happens next, from the stored records alone. The `status`
 //! command, the status page and Discord all say this.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Time,
@@ -11,7 +11,7 @@ use crate::{
     text::{count, list},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Red,

@@ -73,7 +73,7 @@ pub trait Forge: Send + Sync {
 #[error("{0}")]
 pub struct Refusal(pub String);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Quota {
     pub remaining: u64,
     pub limit: u64,

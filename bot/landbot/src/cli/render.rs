@@ -3,11 +3,13 @@
 use anstyle::{AnsiColor, Style};
 use landbot_core::{
     Span, Time,
-    plan::{BuilderReport, BuilderState, Plan, SoakState, Step, StepState, WaitKind},
+    plan::{BuilderReport, BuilderState, Plan, Step, StepState},
     pull::{Check, CheckState},
     text::{code, count, link, list, one_line, prose},
     time::stamp,
 };
+
+use crate::web::api::{Tone, other_problems, standing};
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -21,32 +23,14 @@ pub(super) fn hyperlink(text: &str, url: &str) -> String {
 }
 
 fn state(step: &Step) -> (&'static str, Style) {
-    match step.state {
-        StepState::Open if step.ready => ("ready", GREEN),
-        StepState::Open
-            if step
-                .waits
-                .iter()
-                .any(|wait| matches!(wait.kind, WaitKind::Problem | WaitKind::SoakTimeout)) =>
-        {
-            ("blocked", RED)
-        }
-        StepState::Open if step.waits.iter().any(|wait| wait.kind == WaitKind::Hold) => {
-            ("held", YELLOW)
-        }
-        StepState::Open => ("waiting", YELLOW),
-        StepState::Landed
-            if step
-                .soak
-                .as_ref()
-                .is_some_and(|soak| soak.state != SoakState::Passed) =>
-        {
-            ("soaking", YELLOW)
-        }
-        StepState::Landed => ("landed", GREEN),
-        StepState::Reverted => ("reverted", RED),
-        StepState::Closed => ("closed", RED),
-    }
+    let (word, tone) = standing(step);
+    let style = match tone {
+        Tone::Green => GREEN,
+        Tone::Red => RED,
+        Tone::Amber => YELLOW,
+        Tone::Grey => DIM,
+    };
+    (word, style)
 }
 
 fn check(check: &Check, now: Time) -> String {
@@ -151,17 +135,6 @@ fn builder(it: &BuilderReport) -> (&'static str, Style, String) {
 
 fn builders(step: &Step) -> impl Iterator<Item = &BuilderReport> {
     step.soak.iter().flat_map(|soak| &soak.builders)
-}
-
-/// The problems that no step shows among its waits.
-fn other_problems(plan: &Plan) -> impl Iterator<Item = &str> {
-    let problems = plan.problems.iter().map(|problem| problem.text.as_str());
-    problems.filter(|text| {
-        plan.steps
-            .iter()
-            .flat_map(|step| &step.waits)
-            .all(|wait| wait.text != *text)
-    })
 }
 
 pub(super) fn table(plan: &Plan, now: Time) -> String {

@@ -107,6 +107,7 @@ pub(super) async fn serve(
     )
     .await?;
     let shared = Shared::new(config, store, clock)?;
+    shared.is_leader.store(true, Ordering::Relaxed);
     tracing::info!("listening on http://{}", listener.local_addr()?);
     let server = tokio::spawn(web::serve(listener, shared.clone()));
 

@@ -17,7 +17,7 @@ use crate::{
     clock::{Clock, SystemClock},
     failure::{bad_input, root_cause},
     github::plain_client,
-    web::api::Status,
+    web::api::{BuildView, Health, IncidentView, Status},
 };
 
 #[derive(clap::Args)]
@@ -42,6 +42,14 @@ pub(super) async fn fetch(url: &str) -> Result<Status> {
     })
 }
 
+fn builders(builds: &[BuildView]) -> String {
+    list(
+        builds
+            .iter()
+            .map(|it| hyperlink(&one_line(&it.builder), &it.url)),
+    )
+}
+
 pub(super) async fn run(args: Args) -> Result<()> {
     let url = args
         .url
@@ -52,13 +60,16 @@ pub(super) async fn run(args: Args) -> Result<()> {
         return print_json(&status);
     }
     let mut lines = Vec::new();
-    for incident in status.incidents.iter().filter(|incident| !incident.gone) {
-        let builders = list(
-            incident
-                .builds
+    // One builder may have got past an error while a slower one still shows it.
+    let is_red = |it: &&IncidentView| {
+        !it.gone
+            || status
+                .branches
                 .iter()
-                .map(|build| hyperlink(&one_line(&build.builder), &build.url)),
-        );
+                .any(|branch| branch.incidents.contains(&it.id))
+    };
+    for incident in status.incidents.iter().filter(is_red) {
+        let builders = builders(&incident.builds);
         lines.push(format!(
             "{RED}red{RED:#}  {builders}, since {}: {}",
             stamp(incident.opened),
@@ -84,8 +95,32 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 .filter(|_| incident.verdict != Verdict::Culprit)
                 .map(|why| format!("    {}", one_line(why))),
         );
+        lines.extend(
+            incident
+                .next
+                .iter()
+                .map(|next| format!("    next     {}", one_line(next))),
+        );
     }
-    if lines.is_empty() {
+    for it in &status.branches {
+        let name = format!("{} {}", it.repo, it.branch);
+        if !it.unexplained.is_empty() {
+            lines.push(format!(
+                "{RED}red{RED:#}  {}, with no incident to show",
+                builders(&it.unexplained)
+            ));
+        }
+        if let Some(doubt) = it.doubt.as_ref().filter(|_| it.state == Health::Unknown) {
+            lines.push(format!("{YELLOW}unknown{YELLOW:#}  {name}: {doubt}"));
+        }
+    }
+    if status.withheld {
+        lines.push("whatever involves a private repository is left out; see `show_private` in the service's configuration".to_owned());
+    } else if status.stale && status.branches.is_empty() {
+        lines.push(format!(
+            "{YELLOW}unknown{YELLOW:#}  the service has not caught up yet"
+        ));
+    } else if lines.is_empty() {
         lines.push(format!("{GREEN}no build is broken{GREEN:#}"));
     }
     for it in &status.reverts {
@@ -116,6 +151,18 @@ pub(super) async fn run(args: Args) -> Result<()> {
             one_line(&hold.to_string())
         )
     }));
+    lines.extend(
+        status
+            .pauses
+            .iter()
+            .map(|it| format!("{RED}pause{RED:#}  {}", one_line(&it.to_string()))),
+    );
+    lines.extend(
+        status
+            .mutes
+            .iter()
+            .map(|it| format!("{YELLOW}mute{YELLOW:#}  {}", one_line(&it.to_string()))),
+    );
     lines.extend(status.troubles.iter().map(|(what, why)| {
         format!(
             "{RED}trouble{RED:#}  {}",

@@ -139,11 +139,7 @@ impl RebuildsConfig {
         let first = by_variable.next().map(|lab| lab.url.origin());
         if self.timeout == Span::default() {
             Some("`timeout` must be longer than zero")
-        } else if urls.any(|url| {
-            !matches!(url.scheme(), "http" | "https")
-                || !url.username().is_empty()
-                || url.password().is_some()
-        }) {
+        } else if urls.any(|url| !is_plain_address(url)) {
             Some("a master's `url` must be a web address with no login in it")
         } else if by_variable.any(|lab| Some(lab.url.origin()) != first) {
             Some("two masters would be sent one password; give each a `password_file`")
@@ -223,6 +219,12 @@ impl Config {
                 path.display()
             )));
         }
+        if let Some(flaw) = config.web.flaw() {
+            return Err(bad_input(format!(
+                "{}: under [web], {flaw}",
+                path.display()
+            )));
+        }
         let here = std::path::absolute(path)?.with_file_name("");
         let optional = [
             &mut config.policies,
@@ -262,6 +264,12 @@ impl GitHubConfig {
             "LANDBOT_WEBHOOK_SECRET",
         )
     }
+}
+
+fn is_plain_address(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+        && url.username().is_empty()
+        && url.password().is_none()
 }
 
 fn secret(file: Option<&Path>, key: &str, variable: &str) -> Result<SecretString> {

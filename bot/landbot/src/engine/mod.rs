@@ -48,6 +48,7 @@ pub struct Engine {
     /// The operator's policies, before each repository's own file changes them.
     base_policies: Policies,
     known: Knowledge,
+    published: publish::Published,
     troubles: watch::Sender<Troubles>,
     /// The repositories whose builders' past builds have been read.
     caught_up: BTreeSet<RepoName>,
@@ -90,6 +91,7 @@ impl Engine {
             settings,
             base_policies: policies,
             known,
+            published: publish::Published::default(),
             troubles: watch::Sender::default(),
             caught_up: BTreeSet::new(),
             logged: BTreeSet::new(),

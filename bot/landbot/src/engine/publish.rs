@@ -1,12 +1,197 @@
-//! Stores what only the engine knows, so that any instance can show it.
+//! Stores what only the engine knows, so that any instance can serve the pages from the store alone.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use landbot_core::{
+    RepoName, Sha, Span, Time,
+    build::{Build, Colour, Lab},
+    mainline::Mainline,
+    text::one_line,
+};
 
 use super::Engine;
+use crate::store::{BranchPulse, Cell, Headline, Light, Pulse, Row};
+
+/// How many commits the grid has.
+const COLUMNS: usize = 20;
+/// While nothing else changes, the time of the last turn is stored this often.
+const BEAT: Span = Span::seconds(15);
+/// How long GitHub's word on whether a repository is private stands, and how long a failure to get it.
+const VISIBILITY: Span = Span::seconds(5 * 60);
+const RETRY: Span = Span::seconds(30);
+
+/// What has been stored already. Most turns change none of it.
+#[derive(Default)]
+pub(super) struct Published {
+    pulse: Option<Pulse>,
+    /// When to ask again whether each repository is private.
+    ask_again: BTreeMap<RepoName, Time>,
+    builders: BTreeMap<RepoName, BTreeMap<String, Standing>>,
+}
+
+/// How one builder stands.
+struct Standing {
+    /// The tip of the branch, and the number of builds and the latest one, that this was worked out from.
+    basis: (Option<Sha>, usize, Option<String>),
+    light: Light,
+    /// How many commits its furthest build is behind.
+    lag: Option<usize>,
+    row: Row,
+}
 
 impl Engine {
     pub(super) async fn publish(&mut self) -> Result<()> {
+        let last = match self.published.pulse.take() {
+            Some(last) => last,
+            None => self.store.pulse().await?,
+        };
         let troubles = self.troubles.borrow().clone();
-        self.store.set_mark("troubles", &troubles).await
+        let mut pulse = Pulse {
+            at: last.at,
+            quota: last.quota,
+            troubles,
+            private: self.visibilities(&last).await,
+            branches: BTreeMap::new(),
+        };
+        for repo in self.repos() {
+            let branch = self.publish_branch(&repo).await?;
+            pulse.branches.insert(repo, branch);
+        }
+        let now = self.clock.now();
+        if pulse != last || last.at.is_none_or(|at| at + BEAT <= now) {
+            (pulse.at, pulse.quota) = (Some(now), self.sources.forge.quota());
+            self.store.set_pulse(&pulse).await?;
+        }
+        self.published.pulse = Some(pulse);
+        Ok(())
     }
+
+    /// While GitHub cannot be asked, its last word stands: an outage is when the page is wanted most.
+    async fn visibilities(&mut self, last: &Pulse) -> BTreeMap<RepoName, Option<bool>> {
+        let plans = self.known.state.open_landings().map(|it| &it.plan);
+        let planned = plans.flat_map(|plan| {
+            let steps = plan.steps.iter().map(|it| &it.repo);
+            steps.chain(plan.guesses.iter().map(|it| &it.repo))
+        });
+        let groups = self.base_policies.values().flat_map(|it| &it.builders);
+        let used = groups.flat_map(|it| &it.uses).map(|it| &it.repo);
+        let repos: BTreeSet<&RepoName> =
+            (self.base_policies.keys().chain(used).chain(planned)).collect();
+
+        let (now, ask_again) = (self.clock.now(), &mut self.published.ask_again);
+        ask_again.retain(|repo, at| *at > now && repos.contains(repo));
+        let mut private = BTreeMap::new();
+        for repo in repos {
+            let mut answer = last.private.get(repo).copied().flatten();
+            if !ask_again.contains_key(repo) {
+                let wait = match self.sources.forge.is_private(repo).await {
+                    Ok(is_private) => {
+                        answer = Some(is_private);
+                        VISIBILITY
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot tell whether {repo} is private: {error:#}");
+                        RETRY
+                    }
+                };
+                ask_again.insert(repo.clone(), now + wait);
+            }
+            private.insert(repo.clone(), answer);
+        }
+        private
+    }
+
+    async fn publish_branch(&mut self, repo: &RepoName) -> Result<BranchPulse> {
+        let (policy, facts) = (&self.base_policies[repo], &self.known.facts);
+        let uses = policy.builders.iter().flat_map(|group| &group.uses);
+        let mut branch = BranchPulse {
+            name: policy.branch.clone(),
+            uses: uses.map(|it| it.repo.clone()).collect(),
+            ..BranchPulse::default()
+        };
+        let (no_lab, no_commits) = (Lab::default(), Mainline::default());
+        let lab = facts.labs.get(repo).unwrap_or(&no_lab);
+        branch.trouble.clone_from(&lab.trouble);
+        let mainline = facts.mainlines.get(repo).unwrap_or_else(|_| {
+            branch.trouble = Some("the branch cannot be read".to_owned());
+            &no_commits
+        });
+        let latest = mainline.commits().iter().rev().take(COLUMNS);
+        branch.commits.extend(latest.map(|commit| Headline {
+            sha: commit.sha.clone(),
+            title: one_line(commit.title()),
+        }));
+
+        let standings = self.published.builders.entry(repo.clone()).or_default();
+        standings.retain(|name, _| lab.builders.contains_key(name));
+        for (name, builds) in &lab.builders {
+            let latest = builds.last().map(|build| build.id.clone());
+            let basis = (mainline.tip().cloned(), builds.len(), latest);
+            let before = standings.get(name);
+            if before.is_none_or(|it| it.basis != basis) {
+                let (light, lag, row) = weigh(builds, mainline);
+                if before.is_none_or(|it| it.row != row) {
+                    self.store.set_row(repo, name, &row).await?;
+                }
+                standings.insert(
+                    name.clone(),
+                    Standing {
+                        basis,
+                        light,
+                        lag,
+                        row,
+                    },
+                );
+            }
+        }
+        branch.unbuilt = standings
+            .values()
+            .filter_map(|it| it.lag)
+            .min()
+            .unwrap_or(0);
+        let lights = standings
+            .iter()
+            .map(|(name, it)| (name.clone(), it.light.clone()));
+        branch.builders.extend(lights);
+        // The last word of a builder that has gone silent says nothing of the branch today.
+        let retired = lab.retired().into_iter();
+        branch
+            .builders
+            .extend(retired.map(|name| (name.clone(), Light::Unknown)));
+        Ok(branch)
+    }
+}
+
+fn weigh(builds: &[Build], mainline: &Mainline) -> (Light, Option<usize>, Row) {
+    let mut placed: Vec<(usize, &Build)> = (builds.iter())
+        .filter_map(|build| Some((mainline.position(&build.commit)?, build)))
+        .collect();
+    placed.sort_by_key(|(position, build)| std::cmp::Reverse((*position, build.started)));
+    let telling = (placed.iter()).filter(|(_, build)| build.colour != Colour::Grey);
+    let furthest = telling.clone().next();
+    let first_red = telling
+        .take_while(|(_, build)| build.colour == Colour::Red)
+        .last();
+    let light = match (furthest, first_red) {
+        (None, _) => Light::Unknown,
+        (Some(_), None) => Light::Green,
+        (Some((_, build)), Some((_, first))) => Light::Red {
+            since: first.finished,
+            build: build.id.clone(),
+            url: build.url.clone(),
+        },
+    };
+    let cell = |(_, build): &(usize, &Build)| Cell {
+        commit: build.commit.clone(),
+        colour: build.colour,
+        finished: build.finished,
+        url: build.url.clone(),
+    };
+    let row = Row {
+        furthest: furthest.map(cell),
+        builds: placed.iter().take(COLUMNS).map(cell).collect(),
+    };
+    let lag = furthest.map(|(position, _)| mainline.commits().len() - 1 - position);
+    (light, lag, row)
 }

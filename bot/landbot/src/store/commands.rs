@@ -17,6 +17,16 @@ pub struct Audited {
     pub answer: Option<Answer>,
 }
 
+pub(super) const ON_PLACE: &str =
+    "SELECT doc, answer FROM commands WHERE place = $1 ORDER BY said DESC, id DESC LIMIT $2";
+
+pub(super) fn audited((said, answer): (String, Option<String>)) -> Result<Audited> {
+    Ok(Audited {
+        said: from_json(&said)?,
+        answer: answer.as_deref().map(from_json).transpose()?,
+    })
+}
+
 /// A command that a decision applies.
 #[derive(Clone, Copy)]
 pub struct Applied<'a> {
@@ -80,19 +90,13 @@ impl Store {
 
     /// The latest `limit` commands that were given on any of `places`, newest first.
     pub async fn commands_on(&self, places: &[On], limit: u32) -> Result<Vec<Audited>> {
-        let select = "SELECT doc, answer FROM commands WHERE place = $1 ORDER BY said DESC, id DESC LIMIT $2";
         let mut all = Vec::new();
         for place in places {
-            let query = sqlx::query_as(select)
+            let query = sqlx::query_as(ON_PLACE)
                 .bind(place.to_string())
                 .bind(i64::from(limit));
-            let rows: Vec<(String, Option<String>)> = query.fetch_all(&self.pool).await?;
-            for (said, answer) in rows {
-                let answer = answer.as_deref().map(from_json).transpose()?;
-                all.push(Audited {
-                    said: from_json(&said)?,
-                    answer,
-                });
+            for row in query.fetch_all(&self.pool).await? {
+                all.push(audited(row)?);
             }
         }
         all.sort_by(|a, b| (b.said.at, &b.said.id).cmp(&(a.said.at, &a.said.id)));

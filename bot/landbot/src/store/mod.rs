@@ -28,6 +28,7 @@ pub use self::{
     comments::PendingComment,
     inbox::Hint,
     intents::StoredIntent,
+    pages::{BranchPulse, Cell, Headline, Light, Pulse, Row},
 };
 
 /// Never edit one that has been released. Add another.
@@ -59,6 +60,8 @@ pub struct Changes<'a> {
     pub intents: &'a [Intent],
     pub command: Option<Applied<'a>>,
 }
+
+const SINCE: &str = "SELECT doc FROM records WHERE ended IS NULL OR ended >= $1";
 
 fn to_json(value: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)?)
@@ -131,7 +134,7 @@ impl Store {
 
     /// The same without the outcomes of writes, which only decisions need.
     pub async fn records_since(&self, since: Time) -> Result<State> {
-        let docs = sqlx::query_scalar("SELECT doc FROM records WHERE ended IS NULL OR ended >= $1")
+        let docs = sqlx::query_scalar(SINCE)
             .bind(since.timestamp())
             .fetch_all(&self.pool)
             .await?;

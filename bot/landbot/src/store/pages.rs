@@ -1,1 +1,191 @@
-//! Pages.
+//! What the pages read. Each query goes by an index and has a limit, or reads only what is not over.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use landbot_core::{RepoName, Sha, Time, build::Colour, incident::Incident, state::Record};
+use serde::{Deserialize, Serialize};
+
+use super::{Audited, Store, all_from_json, commands::audited, from_json};
+use crate::{engine::Troubles, forge::Quota};
+
+const PULSE: &str = "pulse";
+
+/// What only the engine knows, as of the end of its last turn.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pulse {
+    pub at: Option<Time>,
+    pub quota: Option<Quota>,
+    pub troubles: Troubles,
+    /// Each repository that is watched or in a plan. `None` if GitHub has not said.
+    pub private: BTreeMap<RepoName, Option<bool>>,
+    pub branches: BTreeMap<RepoName, BranchPulse>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BranchPulse {
+    pub name: String,
+    /// Why its builds may not all be known.
+    pub trouble: Option<String>,
+    /// The latest, newest first.
+    pub commits: Vec<Headline>,
+    /// How many commits no builder has built.
+    pub unbuilt: usize,
+    /// The other repositories that its builders check out.
+    pub uses: BTreeSet<RepoName>,
+    pub builders: BTreeMap<String, Light>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Headline {
+    pub sha: Sha,
+    pub title: String,
+}
+
+/// What a builder's build that is furthest along the branch says.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Light {
+    Green,
+    Red {
+        /// When the first red build after the last green one ended.
+        since: Time,
+        build: String,
+        url: String,
+    },
+    Unknown,
+}
+
+/// One builder's row of the grid. It is apart from the pulse, so that a build rewrites only its own row.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Row {
+    pub furthest: Option<Cell>,
+    /// Its latest builds, newest first.
+    pub builds: Vec<Cell>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub commit: Sha,
+    pub colour: Colour,
+    pub finished: Time,
+    pub url: String,
+}
+
+fn row_name(repo: &RepoName, builder: &str) -> String {
+    format!("row of {repo} for {builder}")
+}
+
+const RECORD: &str = "SELECT doc FROM records WHERE kind = $1 AND id = $2";
+const ENDED_BEFORE: &str =
+    "SELECT doc FROM records WHERE kind = 'incident' AND (ended, id) < ($1, $2)
+    ORDER BY ended DESC, id DESC LIMIT $3";
+const LATEST_COMMANDS: &str =
+    "SELECT doc, answer FROM commands ORDER BY said DESC, id DESC LIMIT $1";
+const PENDING_COMMANDS: &str = "SELECT COUNT(*) FROM commands WHERE pending = 1";
+
+impl Store {
+    /// Empty before the engine's first turn.
+    pub async fn pulse(&self) -> Result<Pulse> {
+        Ok(self.mark(PULSE).await?.unwrap_or_default())
+    }
+
+    pub async fn set_pulse(&self, pulse: &Pulse) -> Result<()> {
+        self.set_mark(PULSE, pulse).await
+    }
+
+    pub async fn row(&self, repo: &RepoName, builder: &str) -> Result<Row> {
+        let row = self.mark(&row_name(repo, builder)).await?;
+        Ok(row.unwrap_or_default())
+    }
+
+    pub async fn set_row(&self, repo: &RepoName, builder: &str, row: &Row) -> Result<()> {
+        self.set_mark(&row_name(repo, builder), row).await
+    }
+
+    /// By its [`Record::key`].
+    pub async fn record(&self, (kind, id): (&str, String)) -> Result<Option<Record>> {
+        let query = sqlx::query_scalar::<_, String>(RECORD).bind(kind).bind(id);
+        let doc = query.fetch_optional(&self.pool).await?;
+        doc.as_deref().map(from_json).transpose()
+    }
+
+    /// The incidents that are over, the latest first, from just after the one with this end and id.
+    pub async fn ended_incidents(
+        &self,
+        before: Option<(i64, &str)>,
+        limit: u32,
+    ) -> Result<Vec<Incident>> {
+        let before = before.unwrap_or((i64::MAX, ""));
+        let docs = sqlx::query_scalar(ENDED_BEFORE)
+            .bind(before.0)
+            .bind(before.1)
+            .bind(i64::from(limit))
+            .fetch_all(&self.pool)
+            .await?;
+        let incidents = all_from_json(&docs)?.into_iter().filter_map(|it| match it {
+            Record::Incident(it) => Some(*it),
+            _ => None,
+        });
+        Ok(incidents.collect())
+    }
+
+    pub async fn latest_commands(&self, limit: u32) -> Result<Vec<Audited>> {
+        let query = sqlx::query_as(LATEST_COMMANDS).bind(i64::from(limit));
+        query
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(audited)
+            .collect()
+    }
+
+    pub async fn count_pending_commands(&self) -> Result<i64> {
+        Ok(sqlx::query_scalar(PENDING_COMMANDS)
+            .fetch_one(&self.pool)
+            .await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlx::{AssertSqlSafe, Row as _};
+
+    use super::*;
+    use crate::store::{SINCE, commands::ON_PLACE};
+
+    /// Each finds its first row in an index and reads on in the order asked for, so it stops at its limit.
+    #[tokio::test]
+    async fn no_query_of_a_page_reads_or_sorts_the_history() -> Result<()> {
+        let store = Store::in_memory().await?;
+        for (query, search) in [
+            (SINCE, "records_ended (ended"),
+            (RECORD, "(kind=? AND id=?)"),
+            (ENDED_BEFORE, "records_by_end (kind=? AND (ended,id)<(?,?))"),
+            (LATEST_COMMANDS, "commands_latest"),
+            (PENDING_COMMANDS, "commands_pending (pending=?)"),
+            (ON_PLACE, "commands_place (place=?)"),
+        ] {
+            let explain = sqlx::query(AssertSqlSafe(format!("EXPLAIN QUERY PLAN {query}")));
+            let explain = (0..query.matches('$').count()).fold(explain, |it, _| it.bind(1_i64));
+            let steps = explain.fetch_all(&store.pool).await?;
+            let steps: Vec<String> = steps.iter().map(|step| step.get("detail")).collect();
+            let mut reads = steps
+                .iter()
+                .filter(|it| it.starts_with("SCAN") || it.starts_with("SEARCH"))
+                .peekable();
+            assert!(
+                reads.peek().is_some() && reads.all(|it| it.contains(search)),
+                "{query}: {steps:?}"
+            );
+            assert!(
+                steps.iter().all(|it| !it.contains("B-TREE FOR ORDER BY")),
+                "{query}: {steps:?}"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,6 +1,10 @@
 //! The service's routes.
 
 pub mod api;
+mod look;
+mod metrics;
+mod pages;
+mod shown;
 mod webhook;
 
 use std::sync::{
@@ -8,31 +12,40 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
+use anyhow::{Result, anyhow};
 use axum::{
     Router,
     extract::{DefaultBodyLimit, State},
-    http::StatusCode,
+    http::{StatusCode, header},
+    middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use secrecy::SecretString;
 use tokio::{net::TcpListener, sync::Notify};
 
+pub use self::shown::Shown;
 use crate::{clock::Clock, config::Config, store::Store};
 
 /// GitHub sends no larger payload.
 const LARGEST_WEBHOOK: usize = 25 << 20;
+
+/// Should a title or a log ever get past the escaping, the browser still runs and loads none of it.
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 pub struct Shared {
     pub config: Config,
     pub store: Store,
     pub clock: Arc<dyn Clock>,
     pub webhook_secret: SecretString,
-
     /// Told of each delivery.
     pub arrivals: Notify,
     /// Set once the engine has caught up for the first time.
     pub is_ready: AtomicBool,
+    /// Set while this instance runs the engine.
+    pub is_leader: AtomicBool,
+    webhooks: metrics::Webhooks,
 }
 
 impl Shared {
@@ -44,38 +57,73 @@ impl Shared {
             clock,
             arrivals: Notify::new(),
             is_ready: false.into(),
+            is_leader: false.into(),
+            webhooks: metrics::Webhooks::default(),
         }))
     }
 }
 
-pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> anyhow::Result<()> {
-    Ok(axum::serve(listener, router(shared)).await?)
+/// Serves every route on `listener`, and the webhooks alone on `webhook_listen` if that is set.
+pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
+    let all = axum::serve(listener, router(shared.clone()));
+    let Some(address) = shared.config.web.webhook_listen else {
+        return Ok(all.await?);
+    };
+    let second = TcpListener::bind(address).await.map_err(|error| {
+        anyhow!("cannot listen on {address}: {error}; set `webhook_listen` to a free address")
+    })?;
+    tracing::info!("taking webhooks on http://{}", second.local_addr()?);
+    let second = axum::serve(second, webhooks(&shared).with_state(shared));
+    tokio::try_join!(all.into_future(), second.into_future())?;
+    Ok(())
 }
 
 pub fn router(shared: Arc<Shared>) -> Router {
+    Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics::scrape))
+        .merge(api::routes())
+        .merge(pages::routes())
+        .fallback(pages::not_found)
+        .layer(map_response(for_browsers))
+        .merge(webhooks(&shared))
+        .with_state(shared)
+}
+
+fn webhooks(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
     Router::new()
         .route(
             "/webhooks/github",
             post(webhook::receive).layer(DefaultBodyLimit::max(LARGEST_WEBHOOK)),
         )
-        .route("/api/v1/incidents", get(api::incidents))
-        .route("/api/v1/status", get(api::status))
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready))
         .merge(crate::chat::routes())
-        .with_state(shared)
+        .route_layer(from_fn_with_state(shared.clone(), metrics::count_webhook))
+}
+
+async fn for_browsers(response: Response) -> impl IntoResponse {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::CACHE_CONTROL, "no-cache"),
+    ];
+    (headers, response)
 }
 
 async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
     if shared.is_ready.load(Ordering::Relaxed) {
         (StatusCode::OK, "ready\n")
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "catching up\n")
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "catching up, or the database cannot be used\n",
+        )
     }
 }
 
 /// A failure of the service's own. Its cause goes to the log, not to the caller.
-struct Failed(anyhow::Error);
+pub(crate) struct Failed(anyhow::Error);
 
 impl From<anyhow::Error> for Failed {
     fn from(error: anyhow::Error) -> Self {

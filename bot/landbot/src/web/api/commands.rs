@@ -1,0 +1,51 @@
+//! The audit trail.
+
+use anyhow::Result;
+use landbot_core::{
+    Login, Time,
+    command::{On, Reception, Via},
+    text::one_line,
+};
+use serde::Serialize;
+
+use crate::{store::Audited, web::look::Look};
+
+const LATEST: u32 = 50;
+
+#[derive(Serialize)]
+pub struct CommandView {
+    pub on: On,
+    pub by: Login,
+    pub via: &'static str,
+    pub at: Time,
+    pub text: String,
+    /// `None` until it has been applied.
+    pub outcome: Option<Reception>,
+}
+
+impl Look {
+    /// The latest first.
+    pub(in crate::web) async fn commands(&self) -> Result<Vec<CommandView>> {
+        let latest = self.store.latest_commands(LATEST).await?.into_iter();
+        Ok(latest.filter_map(|it| self.command(it)).collect())
+    }
+
+    /// What was no command is left out, and so is a chat user who could only read.
+    pub(super) fn command(&self, Audited { said, answer }: Audited) -> Option<CommandView> {
+        let outcome = answer.map(|it| it.reception);
+        let is_shown = self.shown.repo(said.on.repo())
+            && self.shown.text(&said.text)
+            && !matches!(outcome, Some(Reception::Unreadable | Reception::Ignored));
+        Some(CommandView {
+            by: said.by.filter(|_| is_shown)?,
+            on: said.on,
+            via: match said.via {
+                Via::GitHub => "github",
+                Via::Discord { .. } => "discord",
+            },
+            at: said.at,
+            text: one_line(&said.text),
+            outcome,
+        })
+    }
+}

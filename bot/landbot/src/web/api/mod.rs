@@ -1,0 +1,122 @@
+//! The JSON under `/api/v1`. It is apart from the stored records, so that each can change by itself.
+
+mod branches;
+mod commands;
+mod incidents;
+mod queue;
+mod status;
+mod timeline;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{Path, Query, State},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use self::{
+    branches::{BranchView, CellView, Grid, Health},
+    commands::CommandView,
+    incidents::{BuildView, Cursor, IncidentDetail, IncidentView, RecordView},
+    queue::{LandingView, Tone, other_problems, standing},
+    status::{RevertView, Status},
+    timeline::{Event, EventKind},
+};
+use super::{Failed, Shared, look::Look};
+
+pub(super) const BUILDERS_A_PAGE: usize = 20;
+/// How many ended incidents a reply has.
+const RECENT: usize = 50;
+
+/// `?page=2`.
+#[derive(Deserialize)]
+pub(super) struct Numbered {
+    page: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Paging {
+    pub page: usize,
+    pub pages: usize,
+}
+
+impl Numbered {
+    /// A list can shrink while someone reads its last page, so a number out of range gives the nearest.
+    pub(super) fn of<'a, T>(&self, all: &'a [T], size: usize) -> (&'a [T], Paging) {
+        let pages = all.len().div_ceil(size).max(1);
+        let page = self.page.unwrap_or(1).clamp(1, pages);
+        let items = all.chunks(size).nth(page - 1).unwrap_or_default();
+        (items, Paging { page, pages })
+    }
+}
+
+/// `?before=CURSOR`.
+#[derive(Deserialize)]
+pub(super) struct Before {
+    pub before: Option<Cursor>,
+}
+
+#[derive(Serialize)]
+struct Incidents {
+    incidents: Vec<IncidentView>,
+    next: Option<Cursor>,
+}
+
+type Asked = State<Arc<Shared>>;
+type Reply<T> = Result<Json<T>, Failed>;
+
+pub(super) fn routes() -> Router<Arc<Shared>> {
+    Router::new()
+        .route("/api/v1/status", get(status))
+        .route("/api/v1/incidents", get(incidents))
+        .route("/api/v1/incidents/{id}", get(incident))
+        .route("/api/v1/builders", get(builders))
+        .route("/api/v1/commands", get(commands))
+        .route("/api/v1/record", get(record))
+}
+
+async fn status(State(shared): Asked) -> Reply<Status> {
+    Ok(Json(Look::take(&shared).await?.status()))
+}
+
+async fn incidents(State(shared): Asked, Query(at): Query<Before>) -> Reply<Incidents> {
+    let mut look = Look::take(&shared).await?;
+    let open = if at.before.is_none() {
+        look.open_incidents().len()
+    } else {
+        0
+    };
+    let (incidents, next) = look.incidents(at.before.as_ref(), open + RECENT).await?;
+    Ok(Json(Incidents { incidents, next }))
+}
+
+async fn incident(State(shared): Asked, Path(id): Path<String>) -> Result<Response, Failed> {
+    Ok(match Look::take(&shared).await?.incident(&id).await? {
+        Some(it) => Json(it).into_response(),
+        None => (StatusCode::NOT_FOUND, "there is no such incident to show\n").into_response(),
+    })
+}
+
+async fn builders(State(shared): Asked, Query(at): Query<Numbered>) -> Reply<Value> {
+    let look = Look::take(&shared).await?;
+    let all = look.builders();
+    let (builders, Paging { page, pages }) = at.of(&all, BUILDERS_A_PAGE);
+    let grids = look.grids(builders).await?;
+    Ok(Json(
+        json!({ "page": page, "pages": pages, "grids": grids }),
+    ))
+}
+
+async fn commands(State(shared): Asked) -> Reply<Value> {
+    let commands = Look::take(&shared).await?.commands().await?;
+    Ok(Json(json!({ "commands": commands })))
+}
+
+async fn record(State(shared): Asked) -> Reply<RecordView> {
+    Ok(Json(Look::take(&shared).await?.record().await?))
+}

@@ -1,0 +1,166 @@
+//! All that is not over.
+
+use landbot_core::{
+    CommitRef, Login, PrRef, RepoName, Time,
+    reversal::{Reversal, Stage, Word},
+    state::{Hold, Mute, Pause},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{BranchView, IncidentView, LandingView};
+use crate::{engine::Troubles, web::look::Look};
+
+/// The defaults are for the CLI, which may be newer than the service.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    /// When the engine last finished a turn.
+    pub as_of: Option<Time>,
+    pub stale: bool,
+    /// Something is left out because it involves a private repository.
+    pub withheld: bool,
+    pub branches: Vec<BranchView>,
+    pub incidents: Vec<IncidentView>,
+    pub reverts: Vec<RevertView>,
+    pub queue: Vec<LandingView>,
+    pub holds: Vec<Hold>,
+    pub pauses: Vec<Pause>,
+    pub mutes: Vec<Mute>,
+    pub troubles: Troubles,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RevertView {
+    pub commit: CommitRef,
+    pub pr: Option<PrRef>,
+    pub author: Option<Login>,
+    pub state: String,
+    pub why: Option<String>,
+    pub revert: Option<PrRef>,
+    pub reapply: Option<PrRef>,
+    /// Of a reverted change: when anything last happened towards its reapply.
+    pub idle_since: Option<Time>,
+    pub ended: Option<Time>,
+}
+
+impl From<Reversal> for RevertView {
+    fn from(it: Reversal) -> Self {
+        let idle_since = match it.stage {
+            Stage::Reverted { idle_since, .. } => Some(idle_since),
+            _ => None,
+        };
+        let (state, why) = match it.stage {
+            Stage::Proposed => ("proposed", None),
+            Stage::Declined { why } => ("declined", Some(why)),
+            Stage::Paused { why, .. } => ("paused", Some(why)),
+            Stage::Withdrawn { why } => ("withdrawn", Some(why)),
+            Stage::Dismissed => ("dismissed", None),
+            Stage::Reverted { .. } => ("reverted", None),
+            Stage::Reapplied { .. } => ("reapplied", None),
+            Stage::GivenUp => ("given_up", None),
+        };
+        let [revert, reapply] = [it.revert, it.reapply].map(|tracked| tracked.map(|it| it.pr));
+        Self {
+            commit: it.commit,
+            pr: it.pr,
+            author: it.author,
+            state: state.to_owned(),
+            why,
+            revert,
+            reapply,
+            idle_since,
+            ended: it.ended,
+        }
+    }
+}
+
+impl Look {
+    pub(in crate::web) fn status(&self) -> Status {
+        let shown = &self.shown;
+        let holds = (self.state.holds.values())
+            .filter(|it| it.until > self.now && shown.repo(&it.pr.repo) && shown.words(it));
+        let mutes = (self.state.mutes.values())
+            .filter(|it| it.until > self.now && shown.repo(&it.repo) && shown.words(it));
+        let troubles = (self.pulse.troubles.clone().into_iter())
+            .filter(|(what, why)| shown.trouble(what, why));
+        Status {
+            as_of: self.pulse.at,
+            stale: self.is_stale,
+            withheld: self.withholds(),
+            branches: self.branches(),
+            incidents: (self.open_incidents().into_iter())
+                .map(|it| self.view(it))
+                .collect(),
+            reverts: self.reverts(),
+            queue: self.queue(),
+            holds: holds.cloned().collect(),
+            pauses: self.pauses(),
+            mutes: mutes.cloned().collect(),
+            troubles: troubles.collect(),
+        }
+    }
+
+    pub(in crate::web) fn withholds(&self) -> bool {
+        let mut incidents = self.state.incidents.values();
+        self.shown.hides_watched()
+            || incidents.any(|it| it.ended.is_none() && !self.shown.incident(it))
+            || self
+                .state
+                .open_landings()
+                .any(|it| self.shown.landing(it).is_none())
+    }
+
+    fn open_reversals(&self) -> impl Iterator<Item = &Reversal> {
+        (self.state.reversals.values())
+            .filter(|it| it.ended.is_none() && self.shown.repo(&it.commit.repo))
+    }
+
+    /// Those on their way out, and then those that wait for a reapply, the most recently active first.
+    pub(in crate::web) fn reverts(&self) -> Vec<RevertView> {
+        let view = |it: &Reversal| {
+            let mut view = RevertView::from(it.clone());
+            let has_hidden_cause = (self.state.incidents.values()).any(|cause| {
+                cause.culprit().as_ref() == Some(&it.commit) && !self.shown.incident(cause)
+            });
+            view.why
+                .take_if(|why| has_hidden_cause || !self.shown.text(why));
+            view
+        };
+        let mut all: Vec<RevertView> = self.open_reversals().map(view).collect();
+        all.sort_by_key(|it| it.idle_since.map(std::cmp::Reverse));
+        all
+    }
+
+    pub(in crate::web) fn oldest_open_revert(&self, repo: &RepoName) -> Option<Time> {
+        let is_open = |it: &&Reversal| {
+            it.commit.repo == *repo
+                && it.revert.is_some()
+                && matches!(it.stage, Stage::Proposed | Stage::Paused { .. })
+        };
+        let opened = |it: &Reversal| {
+            let own = it.opened.get(&it.attempt).copied();
+            own.or_else(|| {
+                (self.state.accusers(&it.commit)).find_map(|it| it.history.revert_opened)
+            })
+        };
+        self.open_reversals()
+            .filter(is_open)
+            .filter_map(opened)
+            .min()
+    }
+
+    /// That a repository is paused is shown even if the reason cannot be.
+    pub(in crate::web) fn pauses(&self) -> Vec<Pause> {
+        let shown = &self.shown;
+        let standing =
+            (self.state.pauses.values()).filter(|it| it.resumed.is_none() && shown.repo(&it.repo));
+        let told = standing.cloned().map(|mut it| {
+            let asked = it.asked.iter_mut().map(|Word { reason, .. }| reason);
+            for reason in asked.chain(&mut it.tripped).filter(|it| !shown.text(it)) {
+                "of something in a private repository".clone_into(reason);
+            }
+            it
+        });
+        told.collect()
+    }
+}

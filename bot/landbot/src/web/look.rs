@@ -1,0 +1,72 @@
+//! One reading of the store, from which a page, an API reply or the metrics are made.
+
+use anyhow::Result;
+use landbot_core::{
+    Span, Time,
+    incident::Incident,
+    reversal::Reversal,
+    state::{Record, State},
+};
+
+use super::{Shared, Shown};
+use crate::store::{Pulse, Store};
+
+/// The engine is late once it has missed this many polls, with this long for the turn itself.
+const MISSED_POLLS: u64 = 3;
+const A_LONG_TURN: Span = Span::seconds(120);
+
+pub(super) struct Look {
+    pub store: Store,
+    pub now: Time,
+    pub pulse: Pulse,
+    /// The engine has not finished a turn for too long, or ever.
+    pub is_stale: bool,
+    pub shown: Shown,
+    /// What is not over, whether or not it may be shown.
+    pub state: State,
+}
+
+impl Look {
+    pub(super) async fn take(shared: &Shared) -> Result<Self> {
+        let (store, now) = (&shared.store, shared.clock.now());
+        let pulse = store.pulse().await?;
+        let missed = Span::seconds(MISSED_POLLS * shared.config.timing.poll.duration().as_secs());
+        let mut look = Self {
+            store: store.clone(),
+            now,
+            is_stale: pulse.at.is_none_or(|at| at + missed + A_LONG_TURN < now),
+            shown: Shown::new(&pulse, &shared.config.web),
+            pulse,
+            state: store.records_since(now).await?,
+        };
+        for incident in look
+            .open_incidents()
+            .into_iter()
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            look.recall(&incident).await?;
+        }
+        Ok(look)
+    }
+
+    /// Adds what became of an incident's culprit, even if that is over.
+    pub(super) async fn recall(&mut self, incident: &Incident) -> Result<()> {
+        let culprit = incident.culprit();
+        if let Some(culprit) = culprit.filter(|it| !self.state.reversals.contains_key(it)) {
+            let key = Record::from(Reversal::outline(&culprit, None, None)).key();
+            let reversal = self.store.record(key).await?;
+            reversal.into_iter().for_each(|it| self.state.put(it));
+        }
+        Ok(())
+    }
+
+    /// Those that may be shown, the newest first.
+    pub(super) fn open_incidents(&self) -> Vec<&Incident> {
+        let mut open: Vec<&Incident> = (self.state.incidents.values())
+            .filter(|it| it.ended.is_none() && self.shown.incident(it))
+            .collect();
+        open.sort_by_key(|it| std::cmp::Reverse((it.opened.timestamp(), &it.id)));
+        open
+    }
+}

@@ -1,0 +1,111 @@
+//! What is around every page.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, request::Parts},
+    response::{Html, IntoResponse, Response},
+};
+use maud::{DOCTYPE, Markup, html};
+
+use super::parts::{Site, moment};
+use crate::web::{Shared, look::Look};
+
+const SECTIONS: [(&str, &str); 5] = [
+    ("", "Status"),
+    ("queue", "Queue"),
+    ("incidents", "Incidents"),
+    ("builders", "Builders"),
+    ("reverts", "Reverts"),
+];
+
+/// A request for a page, with the store read.
+pub(super) struct Visit {
+    pub look: Look,
+    pub site: Site,
+    pub path: String,
+}
+
+impl FromRequestParts<Arc<Shared>> for Visit {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
+        let path = parts.uri.path().to_owned();
+        let look = Look::take(shared).await.map_err(|error| {
+            tracing::error!("{error:#}");
+            let why = "landbot cannot read its database, so nothing is known. Its log says why.";
+            apology(StatusCode::SERVICE_UNAVAILABLE, &path, "Unknown", why)
+        })?;
+        let site = Site::new(&shared.config.github.git_url, look.now);
+        Ok(Self { look, site, path })
+    }
+}
+
+impl Visit {
+    pub(super) fn page(&self, title: &str, body: Markup) -> Response {
+        let look = &self.look;
+        let body = html! {
+            @if look.is_stale {
+                p.banner.amber {
+                    strong { "This may be out of date. " }
+                    @if let Some(at) = look.pulse.at {
+                        "landbot last finished reading GitHub and the builders " (self.site.ago(at)) "."
+                    } @else {
+                        "landbot has not yet finished reading GitHub and the builders."
+                    }
+                }
+            }
+            (body)
+            p { small {
+                @if let Some(at) = look.pulse.at { "As of " (moment(at)) ". " }
+                @if look.withholds() { "Whatever involves a private repository is left out. " }
+                "This page only shows: to act, comment " code { "/landbot help" } " on a pull request."
+            } }
+        };
+        frame(&self.path, title, body).into_response()
+    }
+}
+
+pub(super) fn not_found(path: &str) -> Response {
+    let why = "There is no such page, or it is about a private repository.";
+    apology(StatusCode::NOT_FOUND, path, "Not found", why)
+}
+
+fn apology(status: StatusCode, path: &str, title: &str, why: &str) -> Response {
+    let body = html! { h1 { (title) } p { (why) } };
+    (status, frame(path, title, body)).into_response()
+}
+
+fn frame(path: &str, title: &str, body: Markup) -> Html<String> {
+    // Links are relative, so that a proxy may serve the pages below a path of its own.
+    let root = format!("./{}", "../".repeat(path.matches('/').skip(1).count()));
+    let section = path.split('/').nth(1);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · landbot" }
+                link rel="icon" type="image/svg+xml" href={ (root) "favicon.ico" };
+                link rel="stylesheet" href={ (root) "style.css" };
+                script defer src={ (root) "refresh.js" } {}
+            }
+            body {
+                a.unseen href="#content" { "Skip to the content" }
+                p #offline .banner.amber role="status" {}
+                header {
+                    nav.top aria-label="Sections" {
+                        strong { "landbot" }
+                        @for (name, label) in SECTIONS {
+                            a href={ (root) (name) } aria-current=[(section == Some(name)).then_some("page")] { (label) }
+                        }
+                    }
+                }
+                main #content tabindex="-1" { (body) }
+            }
+        }
+    };
+    Html(page.into_string())
+}

@@ -1,0 +1,75 @@
+//! A queued plan.
+
+use landbot_core::{
+    Span,
+    plan::{SoakState, Step, StepState},
+    text::one_line,
+};
+use maud::{Markup, html};
+
+use super::{
+    graph,
+    parts::{Site, Tone, badge, rows},
+};
+use crate::web::api::{LandingView, other_problems, standing};
+
+pub(super) fn list(site: &Site, queue: &[LandingView], most: usize) -> Markup {
+    rows(queue, most, "Nothing is queued.", |it| landing(site, it))
+}
+
+fn landing(site: &Site, it: &LandingView) -> Markup {
+    let (plan, place) = (&it.plan, |pr| {
+        it.plan.steps.iter().position(|step| step.pr() == pr)
+    });
+    let after: Vec<Vec<usize>> = (plan.steps.iter())
+        .map(|step| {
+            step.after
+                .iter()
+                .filter_map(|it| place(it.pr.clone()))
+                .collect()
+        })
+        .collect();
+    let rows = graph::lay_out(&after);
+    html! {
+        p.faint {
+            (site.pr(&it.pr)) ", asked for by "
+            @if let Some(by) = &it.by { (by) } @else { "the policy" }
+        }
+        ol.plan {
+            @for (index, step) in plan.steps.iter().enumerate() {
+                @let (word, tone) = standing(step);
+                li.(tone.class()) {
+                    (graph::draw(&rows, index))
+                    div.tight {
+                        p { (site.pr(&step.pr())) " " (badge(tone, word)) " " (one_line(&step.title)) }
+                        (notes(site, &format!("{}-{index}", it.pr), step))
+                    }
+                }
+            }
+        }
+        @for problem in other_problems(plan) {
+            p { (badge(Tone::Red, "problem")) " " (site.sentence(problem)) }
+        }
+    }
+}
+
+fn notes(site: &Site, id: &str, step: &Step) -> Markup {
+    let soak = step
+        .soak
+        .as_ref()
+        .filter(|it| step.state == StepState::Landed && it.state != SoakState::Passed);
+    let estimate = step.estimate_seconds.filter(|seconds| *seconds > 0);
+    html! {
+        @for wait in &step.waits { p.faint { "Waits: " (site.sentence(&wait.text)) } }
+        @if let Some(soak) = soak { p.faint { "Its soak " (site.sentence(&soak.text)) } }
+        @if let Some(seconds) = estimate { p.faint { "Can land in about " (Span::seconds(seconds).rough()) } }
+        @if !step.after.is_empty() {
+            details id=(id) {
+                summary { "Why this order" }
+                ul.points {
+                    @for after in &step.after { li { "After " (site.pr(&after.pr)) ": " (site.sentence(&after.why)) } }
+                }
+            }
+        }
+    }
+}

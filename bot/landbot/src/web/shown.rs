@@ -1,0 +1,181 @@
+//! What may be told to someone who has not logged in to GitHub.
+//!
+//! Whatever involves a hidden repository is left out whole: its logs, paths and builders get into
+//! too many sentences to be cut out of each.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use landbot_core::{RepoName, incident::Incident, landing::Landing};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    config::WebConfig,
+    store::{Pulse, Store},
+};
+
+pub struct Shown {
+    repos: BTreeSet<RepoName>,
+    /// The others that landbot knows of.
+    hidden: Vec<RepoName>,
+    /// Their builders, less any whose name a shown repository has too.
+    hidden_builders: BTreeSet<String>,
+    hides_watched: bool,
+}
+
+impl Shown {
+    pub async fn load(store: &Store, config: &WebConfig) -> Result<Self> {
+        Ok(Self::new(&store.pulse().await?, config))
+    }
+
+    pub(super) fn new(pulse: &Pulse, config: &WebConfig) -> Self {
+        let public = (pulse.private.iter())
+            .filter_map(|(repo, is_private)| (*is_private == Some(false)).then_some(repo));
+        let repos: BTreeSet<RepoName> = public.chain(&config.show_private).cloned().collect();
+        let builders = |is_shown: bool| -> BTreeSet<&String> {
+            (pulse.branches.iter())
+                .filter(|(repo, _)| repos.contains(repo) == is_shown)
+                .flat_map(|(_, branch)| branch.builders.keys())
+                .collect()
+        };
+        Self {
+            hidden: (pulse.private.keys())
+                .filter(|repo| !repos.contains(repo))
+                .cloned()
+                .collect(),
+            hidden_builders: (builders(false).difference(&builders(true)))
+                .map(ToString::to_string)
+                .collect(),
+            hides_watched: pulse.branches.keys().any(|repo| !repos.contains(repo)),
+            repos,
+        }
+    }
+
+    /// Whether it is known to be public, or the operator allows it.
+    pub fn repo(&self, repo: &RepoName) -> bool {
+        self.repos.contains(repo)
+    }
+
+    /// Whether any repository that landbot works on is hidden.
+    pub fn hides_watched(&self) -> bool {
+        self.hides_watched
+    }
+
+    /// Whether `text` names no hidden repository, and no builder of one.
+    pub fn text(&self, text: &str) -> bool {
+        let lower = text.to_ascii_lowercase();
+        let is_named = |repo: &RepoName| {
+            names(&lower, repo.as_str())
+                || found_in(&lower, repo.name())
+                    .any(|(before, after)| !before.ends_with('/') && after.starts_with('#'))
+        };
+        !self.hidden.iter().any(is_named)
+            && !text
+                .split('`')
+                .skip(1)
+                .any(|it| self.hidden_builders.contains(it))
+    }
+
+    pub fn incident(&self, incident: &Incident) -> bool {
+        let built = incident.streaks.iter().flat_map(|streak| {
+            let marks = [&streak.first, &streak.last].into_iter();
+            marks
+                .flat_map(|it| it.revisions.keys())
+                .chain([&streak.home])
+        });
+        let suspects = incident.suspects();
+        let mut repos = built.chain(suspects.iter().map(|it| &it.repo));
+        repos.all(|repo| self.repo(repo)) && self.words(incident)
+    }
+
+    /// A pull request that is only mentioned is no reason to hide a plan, and is dropped from it.
+    pub(super) fn landing(&self, landing: &Landing) -> Option<Landing> {
+        let mut it = landing.clone();
+        (it.plan.guesses).retain(|guess| self.repo(&guess.repo) && self.words(guess));
+        let Landing { request, plan, .. } = landing;
+        let asked = (request.with.iter().chain(&request.after))
+            .chain([&request.root])
+            .map(|pr| &pr.repo);
+        let mut repos = asked.chain(plan.steps.iter().map(|step| &step.repo));
+        let soaks = plan.steps.iter().flat_map(|step| &step.soak);
+        let mut builders = soaks.flat_map(|soak| &soak.builders);
+        let is_shown = repos.all(|repo| self.repo(repo))
+            && builders.all(|builder| !self.hidden_builders.contains(&builder.name))
+            && self.words(&it.plan);
+        is_shown.then_some(it)
+    }
+
+    /// A trouble that is not plainly about a shown repository may quote anything of a hidden one.
+    pub(super) fn trouble(&self, what: &str, why: &str) -> bool {
+        let is_about_shown = || self.repos.iter().any(|repo| names(what, repo.as_str()));
+        self.text(what) && self.text(why) && (!self.hides_watched || is_about_shown())
+    }
+
+    /// As [`Self::text`], for every string in `value`.
+    pub(super) fn words(&self, value: &impl Serialize) -> bool {
+        self.hidden.is_empty() || serde_json::to_value(value).is_ok_and(|it| self.json(&it))
+    }
+
+    fn json(&self, value: &Value) -> bool {
+        match value {
+            Value::String(text) => self.text(text),
+            Value::Array(items) => items.iter().all(|it| self.json(it)),
+            Value::Object(fields) => {
+                (fields.iter()).all(|(key, it)| self.text(key) && self.json(it))
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => true,
+        }
+    }
+}
+
+fn is_of_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
+}
+
+/// The text before and after each `word` that is not the end of a longer name.
+fn found_in<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    text.match_indices(word)
+        .map(|(at, _)| (&text[..at], &text[at + word.len()..]))
+        .filter(|(before, _)| !before.ends_with(is_of_name))
+}
+
+fn names(text: &str, repo: &str) -> bool {
+    found_in(text, repo).any(|(_, after)| {
+        let rest = after.split(|c| !is_of_name(c)).next().unwrap_or_default();
+        matches!(rest.trim_end_matches('.'), "" | ".git")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hidden_name_is_found_however_it_is_written_but_not_inside_another() {
+        let pulse = Pulse {
+            private: [("acme/app".parse().unwrap(), None)].into(),
+            ..Pulse::default()
+        };
+        let shown = Shown::new(&pulse, &WebConfig::default());
+        for text in [
+            "after Acme/App#12",
+            "after app#12",
+            "the policy of acme/app.",
+            "mirrors/acme/app.git: damaged",
+            "http://host/repos/acme/app/pulls",
+            "é\nacme/app@0123",
+        ] {
+            assert!(!shown.text(text), "{text}");
+        }
+        for text in [
+            "acme/app-docs#1",
+            "acme/app.js",
+            "bigacme/app#1",
+            "webapp#1",
+            "an app",
+        ] {
+            assert!(shown.text(text), "{text}");
+        }
+    }
+}
