@@ -1,1 +1,3 @@
-//! replay.
+//! The grades of incidents.
+
+mod grades;

@@ -1,0 +1,215 @@
+//! What landed between the last build with an error and the first without it.
+
+use crate::{
+    Asked, CommitRef, RepoName, World,
+    build::Revision,
+    facts::{FixQuestion, Ranges},
+    fate::Kind,
+    incident::{Incident, Mark},
+    mainline::Commit,
+    text::spelling::{self, Claim},
+};
+
+/// A commit that may be why the error went away.
+#[derive(Clone)]
+pub(super) struct Remedy {
+    /// The commit that it reverts or fixes.
+    pub of: CommitRef,
+    pub by: CommitRef,
+    pub how: How,
+    /// It changes the failing code, or the commit that it is for was a suspect.
+    pub is_near: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum How {
+    Revert,
+    Fix,
+    /// Nothing ties it to the commit for sure, or the passing build may not have held it.
+    Guess,
+}
+
+impl std::fmt::Display for Remedy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let verb = match self.how {
+            How::Revert => "reverts",
+            How::Fix => "fixes",
+            How::Guess => "may have mended",
+        };
+        write!(f, "{}, which {verb} {}", self.by, self.of)
+    }
+}
+
+pub(super) struct Recovery<'a> {
+    world: World<'a>,
+    incident: &'a Incident,
+    pub pass: &'a Mark,
+    /// The pass may have held these, and no build with the error surely did.
+    landed: Vec<(CommitRef, &'a Commit)>,
+}
+
+impl<'a> Recovery<'a> {
+    /// `None` while no build has got past the error.
+    pub fn of(world: World<'a>, incident: &'a Incident) -> Asked<Option<Self>> {
+        let Some(pass) = &incident.gone else {
+            return Ok(None);
+        };
+        let mut landed = Vec::new();
+        for (repo, (from, to)) in since_failure(world, incident, pass)? {
+            for commit in between(world, &repo, &from, &to)? {
+                let later = repo.commit(&commit.sha);
+                if !incident.failed_with(world, &later)? {
+                    landed.push((later, commit));
+                }
+            }
+        }
+        Ok(Some(Self {
+            world,
+            incident,
+            pass,
+            landed,
+        }))
+    }
+
+    /// Whether the very sources that failed went on to pass.
+    pub fn is_of_itself(&self) -> bool {
+        let failed = &self.incident.lead().first.revisions;
+        let mut revisions = failed.values().chain(self.pass.revisions.values());
+        self.landed.is_empty() && revisions.all(|it| *it != Revision::Unknown)
+    }
+
+    /// The reverts and fixes of commits in the incident's range. Diffs are searched only for fixes
+    /// of `suspect`.
+    pub fn remedies(&self, suspect: Option<&CommitRef>) -> Asked<Vec<Remedy>> {
+        let by_diff = suspect.map_or(Ok(Vec::new()), |it| self.fixes_by_diff(it))?;
+        let (range, suspects) = (self.range()?, self.incident.suspects());
+        let mut remedies = Vec::new();
+        for (later, commit) in &self.landed {
+            let is_by_diff = by_diff.contains(later);
+            let claim = spelling::claim(&commit.message);
+            let kind = if is_by_diff || claim.is_some() {
+                self.world.kind_of_commit(later)?
+            } else {
+                Kind::Ordinary
+            };
+            let mut found = Vec::new();
+            match kind {
+                Kind::Reapply => {}
+                Kind::Revert(undone) => {
+                    for undone in undone.iter().map(|sha| later.repo.commit(sha)) {
+                        // Of two commits that collide, the older is outside the range.
+                        if range.iter().any(|(it, _)| *it == undone)
+                            || (is_by_diff && self.incident.failed_with(self.world, &undone)?)
+                        {
+                            found.push((undone, How::Revert));
+                        }
+                    }
+                }
+                Kind::Ordinary => {
+                    let mut named = named_among(&range, later, commit, claim.is_some());
+                    let undoes_some = matches!(claim, Some(Claim::Revert | Claim::PartialRevert));
+                    found.extend(match suspect {
+                        Some(it) if named.contains(it) => Some((it.clone(), How::Fix)),
+                        Some(it) if is_by_diff && named.is_empty() => {
+                            Some((it.clone(), self.tie(later, commit, it)?))
+                        }
+                        Some(_) if !is_by_diff && !undoes_some => None,
+                        _ => named.pop().map(|it| (it, How::Fix)),
+                    });
+                }
+            }
+            let is_held = self.pass.holds(self.world, later)?;
+            remedies.extend(found.into_iter().map(|(of, how)| Remedy {
+                is_near: is_by_diff || suspects.contains(&of),
+                of,
+                by: later.clone(),
+                how: if is_held { how } else { How::Guess },
+            }));
+        }
+        Ok(remedies)
+    }
+
+    /// The commits that could have caused the error.
+    fn range(&self) -> Asked<Vec<(CommitRef, &'a Commit)>> {
+        let mut range = Vec::new();
+        for (repo, (good, bad)) in self.incident.finding.iter().flat_map(|it| &it.ranges) {
+            let commits = between(self.world, repo, good, bad)?.iter();
+            range.extend(commits.map(|commit| (repo.commit(&commit.sha), commit)));
+        }
+        Ok(range)
+    }
+
+    fn fixes_by_diff(&self, suspect: &CommitRef) -> Asked<Vec<CommitRef>> {
+        let mut later = since_failure(self.world, self.incident, self.pass)?;
+        let mainline = self.world.mainline(&suspect.repo)?;
+        let Some((from, to)) = later.get_mut(&suspect.repo) else {
+            return Ok(Vec::new());
+        };
+        if self.landed.is_empty() || !mainline.holds(to, &suspect.sha) {
+            return Ok(Vec::new());
+        }
+        if !mainline.holds(from, &suspect.sha) {
+            from.clone_from(&suspect.sha);
+        }
+        let fixes = self.world.facts.fixes.get(&FixQuestion {
+            incident: self.incident.id.clone(),
+            culprit: suspect.clone(),
+            later,
+        })?;
+        let commits = self.landed.iter().map(|(commit, _)| commit);
+        let is_fix = |commit: &&CommitRef| fixes.iter().any(|fix| fix.sha == commit.sha);
+        Ok(commits.filter(is_fix).cloned().collect())
+    }
+
+    /// A change to the failing code mends the error whoever caused it. It speaks against `suspect`
+    /// only if it is by the same author or in the same files.
+    fn tie(&self, later: &CommitRef, commit: &Commit, suspect: &CommitRef) -> Asked<How> {
+        let original = self.world.mainline(&suspect.repo)?.get(&suspect.sha);
+        let is_tied = original.is_some_and(|it| it.author == commit.author)
+            || self.world.touching(suspect)?.contains(&later.sha);
+        Ok(if is_tied { How::Fix } else { How::Guess })
+    }
+}
+
+/// From what the witness surely held to what `pass` may have held.
+fn since_failure(world: World<'_>, incident: &Incident, pass: &Mark) -> Asked<Ranges> {
+    let mut ranges = Ranges::new();
+    for (repo, failed) in &incident.lead().first.revisions {
+        let passed = pass.revisions.get(repo).and_then(Revision::high);
+        if let Some((from, to)) = failed.low().zip(passed)
+            && world.mainline(repo)?.holds(to, from)
+        {
+            ranges.insert(repo.clone(), (from.clone(), to.clone()));
+        }
+    }
+    Ok(ranges)
+}
+
+fn between<'a>(
+    world: World<'a>,
+    repo: &RepoName,
+    from: &crate::Sha,
+    to: &crate::Sha,
+) -> Asked<&'a [Commit]> {
+    let mainline = world.mainline(repo)?;
+    let ends = mainline.position(from).zip(mainline.position(to));
+    let commits = ends.and_then(|(from, to)| mainline.commits().get(from + 1..=to));
+    Ok(commits.unwrap_or_default())
+}
+
+/// Only a revert or a reapply names a commit by its title: others may just share one.
+fn named_among(
+    range: &[(CommitRef, &Commit)],
+    later: &CommitRef,
+    commit: &Commit,
+    by_title: bool,
+) -> Vec<CommitRef> {
+    let mut found = Vec::new();
+    for of_repo in range.chunk_by(|(one, _), (next, _)| one.repo == next.repo) {
+        let mut named = spelling::named(&of_repo[0].0.repo, &commit.message, &later.repo);
+        named.title.take_if(|_| !by_title);
+        let is_named = |(_, it): &&(CommitRef, &Commit)| named.includes(&it.sha, it.title());
+        found.extend(of_repo.iter().filter(is_named).map(|(it, _)| it.clone()));
+    }
+    found
+}
