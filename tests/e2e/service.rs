@@ -11,8 +11,8 @@ use crate::support::{
 };
 
 /// A scene whose service polls once, so that it hears of the rest only by webhook.
-async fn without_polls() -> Result<(Scene, Service)> {
-    let scene = Scene::new("", "").await?;
+pub async fn without_polls(policy: &str) -> Result<(Scene, Service)> {
+    let scene = Scene::new(policy, "").await?;
     let config = std::fs::read_to_string(scene.config_file())?;
     std::fs::write(scene.config_file(), config.replace("200ms", "1h"))?;
     let service = Service::spawn(&scene.config_file(), &[])
@@ -25,7 +25,7 @@ async fn without_polls() -> Result<(Scene, Service)> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_bad_signature_gets_401_and_changes_nothing() -> Result<()> {
-    let (scene, service) = without_polls().await?;
+    let (scene, service) = without_polls("").await?;
     let pr = scene
         .approved(COMPILER, "A change", "", &[("docs/a", "text\n")])
         .await?;
@@ -67,7 +67,7 @@ async fn a_bad_signature_gets_401_and_changes_nothing() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn webhooks_alone_land_a_change_once_however_they_arrive() -> Result<()> {
-    let (scene, service) = without_polls().await?;
+    let (scene, service) = without_polls("").await?;
     scene.github.set_webhook_url(Some(&service.webhook_url()));
     for fault in [WebhookFault::Repeat, WebhookFault::Reorder] {
         scene.github.set_webhook_fault(fault);

@@ -209,12 +209,9 @@ impl World<'_> {
         }
         // Times are whole seconds, so a push in the second of the start may have come too late.
         let pushes = self.branch_pushes(repo)?;
-        let low = pushes
-            .iter()
-            .rev()
-            .find(|push| push.at < build.started)
-            .map(|push| &push.after);
-        let high = pushes
+        let (earlier, later) = pushes.split_at(pushes.partition_point(|it| it.at < build.started));
+        let low = earlier.last().map(|push| &push.after);
+        let high = later
             .iter()
             .find(|push| push.at > build.finished)
             .map(|push| &push.before);
@@ -277,22 +274,24 @@ impl World<'_> {
         }
     }
 
+    /// How far along the watched branch a green or red build is.
+    pub(crate) fn place(&self, build: &Build) -> Asked<Option<(usize, Time)>> {
+        if build.colour == Colour::Grey {
+            return Ok(None);
+        }
+        // Of two builds of one commit, the later has the newer checkout of every other repository.
+        let position = self.mainline(&build.repo)?.position(&build.commit);
+        Ok(position.map(|position| (position, build.started)))
+    }
+
     /// The green or red build among `builds` that is furthest along the watched branch.
     pub fn furthest<'b>(
         &self,
         builds: impl IntoIterator<Item = &'b Build>,
     ) -> Asked<Option<&'b Build>> {
         let mut placed = Vec::new();
-        for build in builds
-            .into_iter()
-            .filter(|build| build.colour != Colour::Grey)
-        {
-            // Of two builds of one commit, the later has the newer checkout of every other repository.
-            placed.extend(
-                self.mainline(&build.repo)?
-                    .position(&build.commit)
-                    .map(|at| ((at, build.started), build)),
-            );
+        for build in builds {
+            placed.extend(self.place(build)?.map(|place| (place, build)));
         }
         Ok(placed
             .into_iter()

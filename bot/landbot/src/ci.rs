@@ -1,7 +1,7 @@
 //! Where builds come from: one trait over Buildbot, Actions, and check runs and statuses.
 
 use std::{
-    io::{BufRead, BufReader, Seek, Write},
+    io::{BufRead, BufReader, Read, Seek, Write},
     sync::{Arc, LazyLock},
 };
 
@@ -94,21 +94,21 @@ impl Spool {
     /// The commits that git says it checked out, and ids that stand alone on a line.
     pub fn checkouts(&mut self) -> Result<Vec<String>> {
         const MOST: usize = 20;
+        /// A longer line is read in pieces, so that it costs no memory either.
+        const PIECE: u64 = 64 << 10;
         static CHECKOUT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"HEAD is now at ([0-9a-f]{7,40})|^(?:[oe]|\S+Z )?'?([0-9a-f]{40})'?\s*$")
                 .expect("a valid pattern")
         });
         self.file.rewind()?;
-        let mut ids = Vec::new();
-        for line in BufReader::new(&self.file).split(b'\n') {
-            let line = line?;
+        let (mut ids, mut line) = (Vec::new(), Vec::new());
+        let mut log = BufReader::new(&self.file);
+        while ids.len() < MOST && (&mut log).take(PIECE).read_until(b'\n', &mut line)? > 0 {
             let id = CHECKOUT
                 .captures(&line)
                 .and_then(|found| found.get(1).or(found.get(2)));
             ids.extend(id.map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned()));
-            if ids.len() == MOST {
-                break;
-            }
+            line.clear();
         }
         Ok(ids)
     }

@@ -46,7 +46,7 @@ pub trait Forge: Send + Sync {
     /// The id and text of each of landbot's own comments that ends with `marker`, oldest first.
     async fn find_comments(&self, place: &Place, marker: &str) -> Result<Vec<(u64, String)>>;
     async fn is_private(&self, repo: &RepoName) -> Result<bool>;
-    /// As of the last answer, if that said.
+    /// Of the hourly limits on requests, points and writes, the one that is nearest its end.
     fn quota(&self) -> Option<Quota> {
         None
     }

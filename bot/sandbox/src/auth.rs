@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use crate::BOT_LOGIN;
 use crate::clock::Time;
+use crate::http::limits::Ledger;
 use crate::world::World;
 
 pub const APP_ID: u64 = 4242;
@@ -56,6 +57,7 @@ pub struct Credentials {
     tokens: HashMap<String, (Who, Option<Time>)>,
     quotas: HashMap<(Who, &'static str), Quota>,
     hourly_limit: u64,
+    pub ledger: Ledger,
 }
 
 impl Default for Credentials {
@@ -64,6 +66,7 @@ impl Default for Credentials {
             tokens: HashMap::new(),
             quotas: HashMap::new(),
             hourly_limit: 5000,
+            ledger: Ledger::default(),
         }
     }
 }

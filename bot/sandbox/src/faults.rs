@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::{Sandbox, lock};
+use crate::{Sandbox, Spent, lock};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum WebhookFault {
@@ -43,6 +43,7 @@ pub struct Faults {
     writes_to_fail: Mutex<usize>,
     holder: Mutex<Option<mpsc::UnboundedSender<HeldWrite>>>,
     latency: Mutex<Duration>,
+    down: Mutex<bool>,
     stalled: watch::Sender<bool>,
     merges_paused: watch::Sender<bool>,
 }
@@ -56,6 +57,10 @@ impl Faults {
         if from_bot {
             until_off(&self.stalled).await;
         }
+    }
+
+    pub fn is_down(&self) -> bool {
+        *lock(&self.down)
     }
 
     /// Returns whether to answer this applied write with a 500.
@@ -106,6 +111,11 @@ impl Sandbox {
         self.shared.faults.stalled.send_replace(on);
     }
 
+    /// While on, the App's API requests are answered with 500, unapplied.
+    pub fn fail_requests(&self, on: bool) {
+        *lock(&self.shared.faults.down) = on;
+    }
+
     /// While on, requests to `merge-async` stay pending.
     pub fn pause_async_merges(&self, on: bool) {
         self.shared.faults.merges_paused.send_replace(on);
@@ -125,5 +135,17 @@ impl Sandbox {
     /// Gives each caller a fresh hour of this many REST requests, and as many for GraphQL.
     pub fn set_rate_limit(&self, per_hour: u64) {
         self.world().credentials.set_hourly_limit(per_hour);
+    }
+
+    /// Switches on the secondary limits, which GitHub has at 80 and 500. A write of the App's past
+    /// either gets 403 and `retry-after`.
+    pub fn limit_writes(&self, per_minute: usize, per_hour: usize) {
+        let limits = [(60, per_minute), (3600, per_hour)];
+        let limits = limits.map(|(seconds, most)| (Duration::from_secs(seconds), most));
+        self.world().credentials.ledger.write_limits = limits.into();
+    }
+
+    pub fn spent(&self) -> Spent {
+        self.world().credentials.ledger.spent
     }
 }

@@ -42,6 +42,7 @@ use tokio::task::JoinSet;
 
 pub use checkout::Checkout;
 pub use faults::{HeldWrite, HeldWrites, WebhookFault};
+pub use http::limits::Spent;
 pub use people::{Comment, NewPr, Person, Pr, PrView};
 pub use transcript::{Channel, Delivery, Exchange, Transcript};
 pub use world::actions::{Conclusion, Job, NewRun, RunId, Step};
@@ -152,6 +153,17 @@ impl Sandbox {
     /// The commit that a branch is at, if the branch exists.
     pub fn branch(&self, repo: &str, branch: &str) -> Result<Option<String>> {
         self.with_repo(repo, |repo| repo.branches.get(branch).cloned())
+    }
+
+    /// As a push by `login` of a commit that the bare repository has already, without its cost.
+    pub fn move_branch(&self, repo: &str, branch: &str, to: &str, login: &str) -> Result<()> {
+        let kind = match self.branch(repo, branch)? {
+            Some(_) => world::refs::Move::Push,
+            None => world::refs::Move::BranchCreation,
+        };
+        let mut world = self.world();
+        let repo = world.named(repo)?;
+        world.move_branch(repo, branch, to, kind, login)
     }
 
     pub fn now(&self) -> DateTime<Utc> {

@@ -190,6 +190,10 @@ impl Scene {
         self.dir.path()
     }
 
+    pub fn clock(&self) -> Arc<dyn Clock> {
+        Arc::new(VirtualClock(self.github.clone(), self.interlude.clone()))
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.dir().join("landbot.toml")
     }
@@ -491,7 +495,9 @@ async fn start_engine(
 ) -> Result<(Engine, Store)> {
     let config = Config::load(Some(&dir.join("landbot.toml")))?;
     let policies = policies::load(&config)?;
-    let github = Arc::new(GitHub::as_app(&config.github, policies.keys()).await?);
+    let clock = Arc::new(VirtualClock(sandbox.clone(), interlude.clone()));
+    let github = GitHub::as_app(&config.github, policies.keys()).await?;
+    let github = Arc::new(github.with_clock(clock.clone()));
     let mirrors = Mirrors::new(dir.join("mirrors"), &config.github, github.clone(), None);
     let store = Store::open_sqlite(&dir.join("scene.db")).await?;
     let settings = Settings {
@@ -502,14 +508,7 @@ async fn start_engine(
     let rebuilders = Rebuilders::new(&config.rebuilds, &github)?;
     let sources = Sources::on_github(github, Some(Arc::new(mirrors))).with_rebuilders(rebuilders);
     Ok((
-        Engine::start(
-            sources,
-            store.clone(),
-            Arc::new(VirtualClock(sandbox.clone(), interlude.clone())),
-            policies,
-            settings,
-        )
-        .await?,
+        Engine::start(sources, store.clone(), clock, policies, settings).await?,
         store,
     ))
 }

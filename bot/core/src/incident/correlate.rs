@@ -1,6 +1,9 @@
 //! Joins red builds into incidents, by the signatures of their errors.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet, HashSet},
+};
 
 use landbot_blame::{BuildError, Class, Signature};
 
@@ -16,7 +19,7 @@ const NEWS: Span = Span::hours(7 * 24);
 
 /// The incidents that new red builds of the commits of `repo` open or add to.
 pub fn correlate(world: World<'_>, repo: &RepoName) -> Asked<Vec<Incident>> {
-    let known: BTreeSet<&String> = world
+    let known: HashSet<&String> = world
         .state
         .incidents
         .values()
@@ -31,20 +34,26 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Asked<Vec<Incident>> {
         .values()
         .flatten()
         .filter(|build| build.colour == Colour::Red);
-    let red = red.filter(|build| build.finished + NEWS > world.now && !known.contains(&build.id));
+    let red = red.filter(|build| {
+        build.failures().iter().any(is_tracked)
+            && build.finished + NEWS > world.now
+            && !known.contains(&build.id)
+    });
     let mut fresh: Vec<(usize, &Build)> = red
         .filter_map(|build| Some((mainline.position(&build.commit)?, build)))
         .collect();
     fresh.retain(|(_, build)| {
         let mute = world.state.mute_on(repo, &build.builder, build.finished);
-        mute.is_none() && build.failures().iter().any(is_tracked)
+        mute.is_none()
     });
     if fresh.is_empty() {
         return Ok(Vec::new());
     }
     fresh.sort_by_key(|(position, build)| (*position, build.started));
 
-    let mut incidents = world.state.incidents.clone();
+    let mut incidents = (world.state.incidents.iter())
+        .map(|(id, incident)| (id.clone(), Cow::Borrowed(incident)))
+        .collect();
     for (_, build) in fresh {
         for failure in build
             .failures()
@@ -56,7 +65,8 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Asked<Vec<Incident>> {
     }
     Ok(incidents
         .into_values()
-        .filter(|incident| world.state.incidents.get(&incident.id) != Some(incident))
+        .filter(|incident| matches!(incident, Cow::Owned(_)))
+        .map(Cow::into_owned)
         .collect())
 }
 
@@ -70,7 +80,7 @@ fn is_tracked(failure: &Failure) -> bool {
 
 fn place(
     world: World<'_>,
-    incidents: &mut BTreeMap<String, Incident>,
+    incidents: &mut BTreeMap<String, Cow<'_, Incident>>,
     build: &Build,
     failure: &Failure,
 ) -> Asked<()> {
@@ -93,6 +103,7 @@ fn place(
         if !is_same_outbreak(world, incident, &mark)? {
             continue;
         }
+        let incident = incident.to_mut();
         let came_with: Vec<Signature> = incident
             .other_errors
             .iter()
@@ -140,7 +151,7 @@ fn place(
         opened: build.finished,
         ended: None,
     };
-    incidents.insert(id, incident);
+    incidents.insert(id, Cow::Owned(incident));
     Ok(())
 }
 

@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use landbot_blame::Class;
 
 use super::{Incident, Mark, Streak};
-use crate::{Asked, RepoName, World, build::Revision, facts::Ranges};
+use crate::{
+    Asked, RepoName, World,
+    build::{Build, Revision},
+    facts::Ranges,
+};
 
 /// Whether `later` provably held all that `earlier` may have, in every repository that both use.
 /// Only between builds of the very same commits does the clock decide.
@@ -28,12 +32,14 @@ pub(crate) fn follows(world: World<'_>, later: &Mark, earlier: &Mark) -> Asked<b
 }
 
 pub(super) fn last_good(world: World<'_>, streak: &Streak, class: Class) -> Asked<Option<Mark>> {
-    let mut earlier = Vec::new();
-    for build in streak
-        .builds(world)?
-        .iter()
-        .filter(|build| build.got_past(&streak.step, class))
-    {
+    let mut placed = Vec::new();
+    for build in streak.builds(world)? {
+        if build.got_past(&streak.step, class) {
+            placed.extend(world.place(build)?.map(|place| (place, build)));
+        }
+    }
+    placed.sort_by_key(|(place, _)| *place);
+    for (_, build) in placed.into_iter().rev() {
         let mark = Mark::of(world, build)?;
         let mut precedes = !follows(world, &mark, &streak.first)?;
         for (repo, bad) in &streak.first.revisions {
@@ -46,13 +52,10 @@ pub(super) fn last_good(world: World<'_>, streak: &Streak, class: Class) -> Aske
             };
         }
         if precedes {
-            earlier.push(build);
+            return Ok(Some(mark));
         }
     }
-    world
-        .furthest(earlier)?
-        .map(|build| Mark::of(world, build))
-        .transpose()
+    Ok(None)
 }
 
 /// The builds that got past the error's step, on a builder that had the error or on one just like it.
@@ -70,12 +73,16 @@ pub(super) fn passes<'i>(
         let twins = policy
             .group_of(streak.builder())
             .filter(|group| group.identical);
-        let builders = world.facts.labs.get(&streak.home)?.builders.iter();
-        let alike = builders.filter(|(name, _)| {
-            *name == streak.builder() || (twins.is_some() && policy.group_of(name) == twins)
-        });
+        let lab = world.facts.labs.get(&streak.home)?;
+        let alike: Vec<&Build> = match twins {
+            None => lab.builds_of(streak.builder()).iter().collect(),
+            Some(_) => (lab.builders.iter())
+                .filter(|(name, _)| policy.group_of(name) == twins)
+                .flat_map(|(_, builds)| builds)
+                .collect(),
+        };
         for build in alike
-            .flat_map(|(_, builds)| builds)
+            .into_iter()
             .filter(|build| build.got_past(&streak.step, incident.error.class))
         {
             passes.push((streak, Mark::of(world, build)?));

@@ -55,11 +55,16 @@ impl PartialEq for Globs {
 }
 
 impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
+    type Error = Box<dyn std::error::Error>;
 
-    fn try_from(patterns: Vec<String>) -> Result<Self, globset::Error> {
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        /// Braces nest, and each level of them takes stack.
+        const LONGEST: usize = 1000;
         let mut set = GlobSet::builder();
         for pattern in &patterns {
+            if pattern.len() > LONGEST {
+                return Err(format!("a pattern is at most {LONGEST} bytes; split it").into());
+            }
             // People write a directory as `docs`, `docs/` or `/docs/**`, and mean all that is in it.
             let bare = pattern.trim_matches('/');
             let is_directory = pattern.ends_with('/') || !bare.contains(['*', '?', '[', '{']);

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use landbot_blame::{Class, Diagnosis};
 use landbot_core::{
     Time,
@@ -21,7 +21,10 @@ use crate::{
 const PROPERTIES: &str =
     "property=revision&property=got_revision&property=branch&property=workername&property=reason";
 const PAGE: usize = 200;
-const LOG_WINDOW: u64 = 20_000;
+/// Buildbot cuts a line at 4 KiB, so this many fit in a reply.
+const LOG_WINDOW: u64 = 10_000;
+const MOST_LOG_LINES: u64 = 5_000_000;
+const LARGEST_REPLY: usize = 64 << 20;
 const MOST_FAILED_STEPS: usize = 8;
 const MOST_LOGS: usize = 4;
 
@@ -53,7 +56,7 @@ impl Page {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(crate) struct WireBuild {
     pub buildid: u64,
     pub builderid: u64,
@@ -132,7 +135,7 @@ impl Master {
             .http
             .get(format!("{}/api/v2/{path}", self.url))
             .header("accept", "application/json");
-        let response = request.send().await.map_err(unreachable)?;
+        let mut response = request.send().await.map_err(unreachable)?;
         match response.status().as_u16() {
             200 => {}
             404 if path != "builders" => return Ok(Vec::new()),
@@ -141,7 +144,16 @@ impl Master {
                 self.url
             ),
         }
-        let bytes = response.bytes().await.map_err(unreachable)?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+            bytes.extend_from_slice(&chunk);
+            ensure!(
+                bytes.len() <= LARGEST_REPLY,
+                "Buildbot at {} sent more than {} MiB of {kind}, which is the limit",
+                self.url,
+                LARGEST_REPLY >> 20
+            );
+        }
         let items = serde_json::from_slice(&bytes).and_then(|mut reply: HashMap<String, Value>| {
             serde_json::from_value(reply.remove(kind).into())
         });
@@ -164,14 +176,36 @@ impl Master {
             .collect())
     }
 
+    /// Properties cost the master a query for each build, so those of `known` are not asked for again.
+    pub(super) async fn finished_since(
+        &self,
+        since: Time,
+        known: &[WireBuild],
+    ) -> Result<Vec<WireBuild>> {
+        let mut since = since.timestamp();
+        let mut builds = Vec::new();
+        if !known.is_empty() {
+            let known: HashMap<u64, &WireBuild> = known.iter().map(|it| (it.buildid, it)).collect();
+            let bare = self.finished(since, "").await?;
+            builds.extend((bare.iter()).map_while(|it| known.get(&it.buildid).copied().cloned()));
+            let Some(first_new) = bare.get(builds.len()) else {
+                return Ok(builds);
+            };
+            since = first_new.complete_at.unwrap_or(since);
+            builds.retain(|build| build.complete_at < Some(since));
+        }
+        builds.extend(self.finished(since, PROPERTIES).await?);
+        Ok(builds)
+    }
+
     /// One query covers every builder. Ids are given at the start, so only the finish time is a cursor.
-    pub(super) async fn finished_since(&self, since: Time) -> Result<Vec<WireBuild>> {
+    async fn finished(&self, since: i64, properties: &str) -> Result<Vec<WireBuild>> {
         const MOST: usize = 25 * PAGE;
         let mut builds = Vec::new();
         loop {
-            let (since, offset) = (since.timestamp(), builds.len());
+            let offset = builds.len();
             let path = format!(
-                "builds?complete_at__ge={since}&order=complete_at&order=buildid&limit={PAGE}&offset={offset}&{PROPERTIES}"
+                "builds?complete_at__ge={since}&order=complete_at&order=buildid&limit={PAGE}&offset={offset}&{properties}"
             );
             builds.extend(self.list(&path, "builds").await?);
             if builds.len() < offset + PAGE || builds.len() >= MOST {
@@ -297,7 +331,7 @@ impl Master {
             content: String,
         }
         let mut spool = Spool::new()?;
-        for offset in (0..log.num_lines).step_by(LOG_WINDOW as usize) {
+        for offset in (0..log.num_lines.min(MOST_LOG_LINES)).step_by(LOG_WINDOW as usize) {
             let chunks: Vec<Chunk> = self
                 .list(
                     &format!(

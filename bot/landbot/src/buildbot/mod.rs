@@ -4,7 +4,7 @@ mod master;
 
 use std::{
     collections::HashMap,
-    sync::Mutex,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -34,8 +34,12 @@ pub struct Buildbot {
     master: Master,
     branch: Branch,
     /// The builders that a master runs, by id. Ids differ from master to master and over the years.
-    builders: Mutex<Option<(Instant, HashMap<u64, String>)>>,
+    builders: Mutex<Option<(Instant, Names)>>,
+    /// The last listing, which the next one overlaps.
+    listed: tokio::sync::Mutex<Vec<WireBuild>>,
 }
+
+type Names = Arc<HashMap<u64, String>>;
 
 impl Buildbot {
     pub fn new(url: &str, branch: Branch) -> Result<Self> {
@@ -43,11 +47,12 @@ impl Buildbot {
             master: Master::new(url)?,
             branch,
             builders: Mutex::default(),
+            listed: tokio::sync::Mutex::default(),
         })
     }
 
     /// The list is read again when it is old, or one of `builds` is by a builder that is not on it.
-    async fn builders(&self, builds: &[WireBuild]) -> Result<HashMap<u64, String>> {
+    async fn builders(&self, builds: &[WireBuild]) -> Result<Names> {
         let known = self
             .builders
             .lock()
@@ -61,7 +66,7 @@ impl Buildbot {
         {
             return Ok(known);
         }
-        let fresh = self.master.builders().await?;
+        let fresh = Arc::new(self.master.builders().await?);
         *self.builders.lock().expect("no panic under the lock") =
             Some((Instant::now(), fresh.clone()));
         Ok(fresh)
@@ -110,14 +115,18 @@ impl Ci for Buildbot {
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
         let wire: Vec<WireBuild> = match since {
-            Some(since) => self.master.finished_since(OVERLAP.before(since)).await?,
+            Some(since) => {
+                let (mut listed, since) = (self.listed.lock().await, OVERLAP.before(since));
+                *listed = self.master.finished_since(since, &listed).await?;
+                listed.clone()
+            }
             None => {
                 let ids: Vec<u64> = self
                     .builders(&[])
                     .await?
-                    .into_iter()
+                    .iter()
                     .filter(|(_, name)| wanted(name))
-                    .map(|(id, _)| id)
+                    .map(|(id, _)| *id)
                     .collect();
                 stream::iter(ids)
                     .map(|id| self.master.builds_of(id, None, RECENT))
@@ -126,14 +135,14 @@ impl Ci for Buildbot {
                     .await?
             }
         };
-        let mut builders = self.builders(&wire).await?;
-        builders.retain(|_, name| wanted(name));
+        let builders = self.builders(&wire).await?;
         let builds = wire
             .iter()
             .filter_map(|build| self.build(build, builders.get(&build.builderid)?))
+            .filter(|build| wanted(&build.builder))
             .collect();
         Ok(Listing {
-            builders: builders.into_values().collect(),
+            builders: builders.values().filter(|it| wanted(it)).cloned().collect(),
             builds,
         })
     }

@@ -1,5 +1,7 @@
 //! Reads finished builds, each one once.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use landbot_core::{
     RepoName, Span, Time,
@@ -20,6 +22,13 @@ const WORTH_READING: Span = Span::hours(48);
 /// A log that still cannot be read after this long is done without.
 const PATIENCE: Span = Span::seconds(15 * 60);
 
+fn keep(lab: &mut Lab, build: Build) {
+    let builds = lab.builders.entry(build.builder.clone()).or_default();
+    let place = builds.partition_point(|other| other.finished <= build.finished);
+    builds.insert(place, build);
+    builds.drain(..builds.len().saturating_sub(KEPT as usize));
+}
+
 impl Engine {
     pub(super) async fn load_builds(&mut self, repo: &RepoName) -> Result<()> {
         let mut lab = Lab::default();
@@ -34,9 +43,8 @@ impl Engine {
         Ok(())
     }
 
-    /// Returns whether any are new.
-    pub(super) async fn read_builds(&mut self, repo: &RepoName) -> Result<bool> {
-        let policy = self.base_policies[repo].clone();
+    /// Returns the new ones.
+    pub(super) async fn read_builds(&mut self, repo: &RepoName) -> Result<Vec<Build>> {
         let mut lab = self
             .known
             .facts
@@ -44,14 +52,13 @@ impl Engine {
             .get_mut(repo)
             .map(std::mem::take)
             .unwrap_or_default();
-        lab.builders
-            .retain(|name, _| policy.group_of(name).is_some());
-        lab.trouble = None;
-        let read = self.read_into(&mut lab, &policy).await;
-        for builds in lab.builders.values_mut() {
-            builds.sort_by_key(|build| build.finished);
-            builds.drain(..builds.len().saturating_sub(KEPT as usize));
+        let policy = &self.base_policies[repo];
+        if !self.caught_up.contains(repo) {
+            lab.builders
+                .retain(|name, _| policy.group_of(name).is_some());
         }
+        lab.trouble = None;
+        let read = self.read_into(&mut lab, policy).await;
         if lab.trouble.is_none() {
             self.caught_up.insert(repo.clone());
         }
@@ -59,8 +66,8 @@ impl Engine {
         read
     }
 
-    async fn read_into(&self, lab: &mut Lab, policy: &Policy) -> Result<bool> {
-        let mut any_new = false;
+    async fn read_into(&self, lab: &mut Lab, policy: &Policy) -> Result<Vec<Build>> {
+        let mut new = Vec::new();
         for ci in self.sources.ci(policy)? {
             let name = format!("{} builds of {}", ci.name(), policy.repo);
             let read_to: Option<Time> = self.store.mark(&name).await?;
@@ -81,8 +88,9 @@ impl Engine {
                 .unwrap_or(started);
             // Only Buildbot says which builders exist. One that is gone must not hold up a soak.
             if ci.source() == Source::Buildbot {
+                let listed: HashSet<&String> = builders.iter().collect();
                 lab.builders
-                    .retain(|name, _| builders.contains(name) || !is_read_from(policy, &*ci, name));
+                    .retain(|name, _| listed.contains(name) || !is_read_from(policy, &*ci, name));
             }
             add_to_lab(
                 lab,
@@ -107,18 +115,15 @@ impl Engine {
                 // Logs that were not read prove nothing, so a step in them counts as not run.
                 build.details.get_or_insert_default();
                 self.store.add_build(&build).await?;
-                lab.builders
-                    .entry(build.builder.clone())
-                    .or_default()
-                    .push(build);
-                any_new = true;
+                keep(lab, build.clone());
+                new.push(build);
             }
             self.note(&format!("logs of {name}"), trouble);
             self.store
                 .set_mark(&name, &unread.unwrap_or(latest))
                 .await?;
         }
-        Ok(any_new)
+        Ok(new)
     }
 
     /// After a start or a change of policy, some builders may be new, and need their past too.

@@ -3,6 +3,7 @@
 mod builds;
 mod commands;
 mod comments;
+mod hints;
 mod publish;
 mod quota;
 mod refresh;
@@ -140,16 +141,15 @@ impl Engine {
     /// Catches up with the outside and does all that is due. Only a failing database is an error:
     /// any other failure is noted in the troubles, and holds up only what depends on it.
     pub async fn turn(&mut self, reach: Reach) -> Result<()> {
+        let Some(mut stale) = self.what_is_stale(reach).await? else {
+            return Ok(());
+        };
         self.known.facts.trim();
         self.known
             .state
             .forget_before(MEMORY.before(self.clock.now()));
-        let mut stale = self.stale_by_hints().await?;
         // A write that fails waits for the next turn.
         let mut tried = BTreeSet::new();
-        if reach == Reach::Everything {
-            stale = Stale::Everything;
-        }
         let mut is_fresh = false;
         loop {
             self.refresh(stale).await?;

@@ -2,21 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+use futures_util::future::join_all;
 use landbot_core::{
     Need, RepoName, Span, Time,
+    build::Build,
     facts::Branch,
+    mainline::{Mainline, Push},
     policy::{OWN_POLICY_PATH, Policy},
 };
 
 use super::Engine;
-use crate::{sources::PUSHES_REACH, store::Hint};
+use crate::sources::PUSHES_REACH;
 
 /// A comment can show in a listing a moment after one that is newer.
 const OVERLAP: Span = Span::seconds(10);
+const LARGEST_OWN_POLICY: usize = 1 << 20;
 
 pub(super) enum Stale {
     Everything,
+    /// The same, but only these branches are fetched unless GitHub lists a new push to another.
+    Polled(BTreeSet<RepoName>),
     Parts {
         /// The repositories whose watched branch may have moved.
         branches: BTreeSet<RepoName>,
@@ -43,75 +49,12 @@ pub(super) fn comments_of(repo: &RepoName) -> String {
 }
 
 impl Engine {
-    pub(super) async fn stale_by_hints(&mut self) -> Result<Stale> {
-        let hints = self.store.take_hints().await?;
-        // A command is judged on fresh facts, and after any earlier one whose webhook was lost.
-        if self
-            .store
-            .pending_commands()
-            .await?
-            .iter()
-            .any(|said| !self.failed_commands.contains(&said.id))
-        {
-            return Ok(Stale::Everything);
-        }
-        let (mut branches, mut builds) = (BTreeSet::new(), BTreeSet::new());
-        for Hint {
-            event,
-            repo,
-            pull,
-            commit,
-            branch,
-        } in hints
-        {
-            let Some(policy) = self.known.policies.get(&repo) else {
-                continue;
-            };
-            let facts = &mut self.known.facts;
-            let is_watched = branch.as_ref() == Some(&policy.branch);
-            let is_landed = commit.as_ref().is_some_and(|sha| {
-                facts
-                    .mainlines
-                    .get(&repo)
-                    .is_ok_and(|it| it.position(sha).is_some())
-            });
-            let mut heads = Vec::new();
-            facts.pulls.forget(|pr, known| {
-                let is_stale = pr.repo == repo
-                    && (Some(pr.number) == pull
-                        || known
-                            .as_ref()
-                            .is_some_and(|it| Some(&it.head) == commit.as_ref()));
-                heads.extend(
-                    known
-                        .iter()
-                        .filter(|_| is_stale)
-                        .map(|it| it.head_branch.clone()),
-                );
-                is_stale
-            });
-            facts
-                .pushes
-                .forget(|branch, _| heads.contains(&branch.name));
-            match event.as_str() {
-                "push" if is_watched => branches.extend([repo]),
-                "pull_request" => facts.open_into.forget(|into, _| into.repo == repo),
-                "status" | "check_run" | "workflow_run"
-                    if is_landed || branches.contains(&repo) =>
-                {
-                    builds.extend([repo])
-                }
-                _ => {}
-            }
-        }
-        Ok(Stale::Parts { branches, builds })
-    }
-
     pub(super) async fn refresh(&mut self, stale: Stale) -> Result<()> {
-        let is_everything = matches!(stale, Stale::Everything);
         let all: BTreeSet<RepoName> = self.repos().into_iter().collect();
-        let (mut branches, builds) = match stale {
+        let is_everything = !matches!(stale, Stale::Parts { .. });
+        let (mut moved, builds) = match stale {
             Stale::Everything => (all.clone(), all.clone()),
+            Stale::Polled(moved) => (moved, all.clone()),
             Stale::Parts { branches, builds } => (branches, builds),
         };
         if is_everything {
@@ -124,22 +67,45 @@ impl Engine {
         }
         // Builds come before branches, so that every commit that a build may hold is known.
         for repo in &builds {
-            if self.read_builds(repo).await? {
-                branches.clone_from(&all);
+            for build in self.read_builds(repo).await? {
+                moved.extend(self.to_fetch_for(&build));
             }
         }
-        for repo in &branches {
-            let synced = self.sync(repo).await;
-            if self.note(&mirror_of(repo), synced).is_none() {
-                self.known.facts.mainlines.forget(|known, _| known == repo);
+        let branches = if builds.is_empty() { &moved } else { &all };
+        let read = (branches.iter()).map(|repo| self.read_branch(repo, moved.contains(repo)));
+        for (repo, read) in branches.iter().zip(join_all(read).await) {
+            let branch = self.watched_branch(repo);
+            match self.note(&mirror_of(repo), read) {
+                Some((mainline, pushes)) => {
+                    let facts = &mut self.known.facts;
+                    if let Some(mainline) = mainline {
+                        facts.mainlines.set(repo.clone(), mainline);
+                    }
+                    if pushes.is_some() {
+                        facts.pushes.set(branch, pushes);
+                    }
+                }
+                None => self.known.facts.mainlines.forget(|known, _| known == repo),
             }
             self.apply_own_policy(repo).await?;
         }
         if is_everything {
             self.forget_github();
-            self.read_known_pulls().await;
         }
+        self.read_known_pulls().await;
         Ok(())
+    }
+
+    /// GitHub's list of pushes may lag, so what blame will rest on is fetched whatever that says.
+    fn to_fetch_for(&self, build: &Build) -> Vec<RepoName> {
+        let mainline = self.known.facts.mainlines.get(&build.repo);
+        let is_placed = mainline.is_ok_and(|it| it.position(&build.commit).is_some());
+        let is_breakage = (build.failures().iter()).any(|it| it.class.is_build_breakage());
+        let group = self.base_policies[&build.repo].group_of(&build.builder);
+        let used = group.filter(|_| is_breakage).into_iter();
+        let used = used.flat_map(|group| &group.uses).map(|uses| &uses.repo);
+        let repos = used.chain((!is_placed).then_some(&build.repo));
+        repos.cloned().collect()
     }
 
     /// Forgets all that people can change on GitHub.
@@ -173,7 +139,13 @@ impl Engine {
                     .map(|tracked| &tracked.pr),
             )
         });
-        let needs: BTreeSet<Need> = steps.chain(tracked.cloned()).map(Need::Pull).collect();
+        let needs: BTreeSet<Need> = (steps.chain(tracked.cloned()))
+            .filter(|pr| self.known.facts.pulls.get(pr).is_err())
+            .map(Need::Pull)
+            .collect();
+        if needs.is_empty() {
+            return;
+        }
         // Whoever needs one that fails here asks again, and notes the trouble.
         self.sources
             .fetch(&mut self.known, self.clock.now(), &Vec::from_iter(needs))
@@ -181,46 +153,48 @@ impl Engine {
             .ok();
     }
 
-    async fn sync(&mut self, repo: &RepoName) -> Result<()> {
-        let branch = Branch {
+    fn watched_branch(&self, repo: &RepoName) -> Branch {
+        Branch {
             repo: repo.clone(),
             name: self.base_policies[repo].branch.clone(),
+        }
+    }
+
+    /// The branch's commits and its pushes, each only if it has changed.
+    async fn read_branch(
+        &self,
+        repo: &RepoName,
+        must_fetch: bool,
+    ) -> Result<(Option<Mainline>, Option<Vec<Push>>)> {
+        let (branch, forge) = (self.watched_branch(repo), &self.sources.forge);
+        let known = self.known.facts.mainlines.get(repo).ok();
+        // That the pushes are unchanged costs no quota and no process. A fetch also mends a mirror.
+        let is_at_rest = !must_fetch
+            && known.is_some()
+            && self.troubles.borrow().is_empty()
+            && matches!(forge.pushes(&branch, None).await, Ok(Some(pushes))
+                if pushes.last().map(|push| &push.after) == known.and_then(Mainline::tip));
+        let mainline = if is_at_rest {
+            None
+        } else {
+            self.sources.git()?.sync(&branch, known).await?
         };
-        let facts = &mut self.known.facts;
-        if let Some(mainline) = self
-            .sources
-            .git()?
-            .sync(&branch, facts.mainlines.get(repo).ok())
-            .await?
-        {
-            facts.mainlines.set(repo.clone(), mainline);
+        let tip = mainline.as_ref().or(known).and_then(Mainline::tip);
+        let pushes = self.known.facts.pushes.get(&branch).ok();
+        let pushes = pushes.and_then(Option::as_deref).unwrap_or_default();
+        if pushes.last().map(|push| &push.after) == tip {
+            return Ok((mainline, None));
         }
-        let tip = facts
-            .mainlines
-            .get(repo)
-            .ok()
-            .and_then(|mainline| mainline.tip());
-        let mut pushes = facts
-            .pushes
-            .get(&branch)
-            .ok()
-            .cloned()
-            .flatten()
-            .unwrap_or_default();
-        if pushes.last().map(|push| &push.after) != tip {
-            let horizon = PUSHES_REACH.before(self.clock.now());
-            let since = pushes.last().map_or(horizon, |push| push.at);
-            let newer = self
-                .sources
-                .forge
-                .pushes(&branch, Some(since))
-                .await?
-                .context("GitHub does not show the pushes to the branch")?;
-            pushes.retain(|push| !newer.contains(push) && push.at >= horizon);
-            pushes.extend(newer);
-            facts.pushes.set(branch, Some(pushes));
-        }
-        Ok(())
+        let horizon = PUSHES_REACH.before(self.clock.now());
+        let since = pushes.last().map_or(horizon, |push| push.at);
+        let newer = (forge.pushes(&branch, Some(since)).await?)
+            .context("GitHub does not show the pushes to the branch")?;
+        let oldest = newer.iter().map(|push| push.at).min();
+        let is_kept =
+            |push: &&Push| push.at >= horizon && (Some(push.at) < oldest || !newer.contains(push));
+        let mut pushes: Vec<Push> = pushes.iter().filter(is_kept).cloned().collect();
+        pushes.extend(newer);
+        Ok((mainline, Some(pushes)))
     }
 
     /// The file is read from the watched branch, never from a pull request.
@@ -248,6 +222,10 @@ impl Engine {
                 .file(&repo.commit(tip), OWN_POLICY_PATH)
                 .await?
                 .unwrap_or_default();
+            ensure!(
+                bytes.len() <= LARGEST_OWN_POLICY,
+                "it is larger than 1 MiB, which is the limit; the last good one stays in force"
+            );
             let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
             Ok((with(&text)?, text))
         };

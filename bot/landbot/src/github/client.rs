@@ -2,12 +2,13 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Mutex,
-    time::{Duration, Instant},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use http::{HeaderMap, Method, StatusCode};
+use http::{Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use landbot_core::{Login, RepoName};
 use octocrab::{EncodingKey, Octocrab, models::InstallationId};
@@ -15,15 +16,23 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::{
+    pace::{Charge, Pace},
+    reply::{Cache, Reply},
+};
 use crate::{
+    clock::{Clock, SystemClock},
     config::GitHubConfig,
     failure::{bad_input, root_cause},
+    forge::Quota,
 };
 
 const CONNECT: Duration = Duration::from_secs(10);
 const DEADLINE: Duration = Duration::from_secs(60);
 const LARGEST_REPLY: usize = 64 << 20;
-const MOST_CACHED: usize = 500;
+/// Ends a download that trickles for ever.
+const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
+const MOST_REDIRECTS: usize = 5;
 
 pub struct GitHub {
     api_url: url::Url,
@@ -32,25 +41,42 @@ pub struct GitHub {
     /// Set when acting for a person and not as an App.
     token: Option<SecretString>,
     pub(crate) login: Option<Login>,
-    cache: Mutex<HashMap<String, Reply>>,
-    limited_until: Mutex<Option<Instant>>,
+    cache: Mutex<Cache>,
+    /// By owner, as the installations are.
+    paces: Mutex<HashMap<String, Pace>>,
+    clock: Arc<dyn Clock>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Reply {
-    pub status: StatusCode,
-    headers: HeaderMap,
-    body: axum::body::Bytes,
-}
-
-/// For servers that take no token.
+/// For servers that take no token. None of them can send it on to another.
 pub fn plain_client(read_timeout: Duration) -> Result<reqwest::Client> {
     let agent = concat!("landbot/", env!("CARGO_PKG_VERSION"));
     Ok(reqwest::Client::builder()
         .user_agent(agent)
         .connect_timeout(CONNECT)
         .read_timeout(read_timeout)
+        .timeout(LONGEST_DOWNLOAD)
+        .redirect(reqwest::redirect::Policy::custom(stay_on_server))
         .build()?)
+}
+
+fn stay_on_server(attempt: reqwest::redirect::Attempt<'_>) -> reqwest::redirect::Action {
+    let (to, earlier) = (attempt.url(), attempt.previous());
+    let is_same = |from: &url::Url| {
+        let is_upgrade = to.scheme() == "https" && to.port().is_none() && to.host() == from.host();
+        is_upgrade || to.origin() == from.origin()
+    };
+    if earlier.len() > MOST_REDIRECTS {
+        attempt.error(format!("it redirects more than {MOST_REDIRECTS} times"))
+    } else if earlier.first().is_some_and(is_same) {
+        attempt.follow()
+    } else {
+        let other = to.origin().ascii_serialization();
+        attempt.error(format!("it redirects to another server, {other}"))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no panic under the lock")
 }
 
 pub async fn user_token(config: &GitHubConfig) -> Result<SecretString> {
@@ -100,8 +126,21 @@ impl GitHub {
             token,
             login: None,
             cache: Mutex::default(),
-            limited_until: Mutex::default(),
+            paces: Mutex::default(),
+            clock: Arc::new(SystemClock),
         }
+    }
+
+    /// The clock by which it waits out limits and failures.
+    pub fn with_clock(self, clock: Arc<dyn Clock>) -> Self {
+        Self { clock, ..self }
+    }
+
+    pub(super) fn scarcest_quota(&self) -> Option<Quota> {
+        let (paces, now) = (lock(&self.paces), self.clock.now());
+        let paces = self.installations.keys().filter_map(|it| paces.get(it));
+        (paces.flat_map(|pace| pace.quotas(now)).flatten())
+            .min_by_key(|quota| quota.remaining.saturating_mul(1000) / quota.limit.max(1))
     }
 
     pub fn as_user(config: &GitHubConfig, token: SecretString) -> Result<Self> {
@@ -122,7 +161,10 @@ impl GitHub {
             .map_err(|_| bad_input("the App's private key is not an RSA key in PEM; download a new one from the App's settings"))?;
         let app = builder!(config).app(id.into(), key).build()?;
         let mut github = Self::new(config, app.clone(), None);
-        let about: Value = github.send(&app, Method::GET, "/app", None).await?.json()?;
+        let about: Value = github
+            .send(("", &app), Method::GET, "/app", None)
+            .await?
+            .json()?;
         github.login = about["slug"]
             .as_str()
             .map(|slug| format!("{slug}[bot]").into());
@@ -130,7 +172,7 @@ impl GitHub {
         for repo in repos {
             let reply = github
                 .send(
-                    &app,
+                    ("", &app),
                     Method::GET,
                     &format!("/repos/{repo}/installation"),
                     None,
@@ -186,8 +228,8 @@ impl GitHub {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Reply> {
-        self.send(self.installation(repo).1, method, path, body)
-            .await
+        let (owner, client) = self.installation(repo);
+        self.send((owner, client), method, path, body).await
     }
 
     /// `path` is below the repository's own.
@@ -228,13 +270,14 @@ impl GitHub {
                 serde_json::from_value::<Vec<T>>(page)
                     .context("GitHub sent a list that landbot cannot read")?,
             );
-            // The token goes only to the API's own host.
-            let next = reply
-                .next()
-                .and_then(|next| next.strip_prefix(self.api_url.as_str().trim_end_matches('/')));
-            let Some(next) = next.filter(|next| next.starts_with('/') && wants_more(&items)) else {
+            let Some(next) = reply.next().filter(|_| wants_more(&items)) else {
                 break;
             };
+            // The token goes only to the API's own host. Half a list must not pass for the whole.
+            let next = next
+                .strip_prefix(self.api_url.as_str().trim_end_matches('/'))
+                .filter(|path| path.starts_with('/'))
+                .context("GitHub's next page is on another server; check `api_url`")?;
             reply = self.request(repo, Method::GET, next, None).await?;
         }
         Ok(items)
@@ -242,26 +285,20 @@ impl GitHub {
 
     async fn send(
         &self,
-        client: &Octocrab,
+        (owner, client): (&str, &Octocrab),
         method: Method,
         path: &str,
         body: Option<&Value>,
     ) -> Result<Reply> {
-        let limited = *self.limited_until.lock().expect("no panic under the lock");
-        if let Some(left) = limited.and_then(|until| until.checked_duration_since(Instant::now())) {
-            bail!(
-                "GitHub's rate limit is used up; try again in {} s",
-                left.as_secs() + 1
-            );
-        }
-        let is_read = method == Method::GET;
-        let cached = self
-            .cache
-            .lock()
-            .expect("no panic under the lock")
-            .get(path)
-            .filter(|_| is_read)
-            .cloned();
+        let (is_read, is_graphql) = (method == Method::GET, path == "/graphql");
+        let charge = Charge {
+            is_graphql,
+            // landbot sends no mutation.
+            is_write: !is_read && !is_graphql,
+            request: BuildHasherDefault::<DefaultHasher>::new().hash_one((&method, path, body)),
+        };
+        (lock(&self.paces).entry(owner.to_owned()).or_default()).admit(charge, self.clock.now())?;
+        let cached = lock(&self.cache).get(path).filter(|_| is_read);
         let mut request = http::Request::builder()
             .method(method)
             .uri(path)
@@ -288,6 +325,8 @@ impl GitHub {
         let reply = tokio::time::timeout(DEADLINE, exchange)
             .await
             .unwrap_or_else(|late| Err(late.into()));
+        let (answer, now) = (reply.as_ref().ok(), self.clock.now());
+        (lock(&self.paces).entry(owner.to_owned()).or_default()).learn(charge, answer, now)?;
         let reply = reply.map_err(|error| {
             anyhow!(
                 "cannot reach GitHub at {}: {}; check the address and the network",
@@ -295,15 +334,6 @@ impl GitHub {
                 root_cause(error)
             )
         })?;
-
-        if let Some(pause) = reply.rate_limit() {
-            *self.limited_until.lock().expect("no panic under the lock") =
-                Some(Instant::now() + pause);
-            bail!(
-                "GitHub's rate limit is used up; try again in {} s",
-                pause.as_secs()
-            );
-        }
         match (reply.status, cached) {
             (StatusCode::NOT_MODIFIED, Some(cached)) => return Ok(cached),
             (StatusCode::UNAUTHORIZED, _) if self.token.is_some() => {
@@ -313,105 +343,11 @@ impl GitHub {
                 "GitHub refused the App's credentials; check `app_id`, the private key and this machine's clock"
             ),
             (StatusCode::OK, _) if is_read && reply.headers.contains_key("etag") => {
-                let mut cache = self.cache.lock().expect("no panic under the lock");
-                if cache.len() >= MOST_CACHED {
-                    cache.clear();
-                }
-                cache.insert(path.to_owned(), reply.clone());
+                lock(&self.cache).keep(path, &reply);
             }
             _ => {}
         }
         Ok(reply)
-    }
-}
-
-impl Reply {
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    /// The body of a success.
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        if !self.status.is_success() {
-            bail!(
-                "GitHub answered {}: {}",
-                self.status.as_u16(),
-                self.message()
-            );
-        }
-        serde_json::from_slice(&self.body)
-            .context("GitHub's answer is not what its API describes; check `api_url`")
-    }
-
-    /// The body, whatever the status. Null if it is not JSON.
-    pub fn value(&self) -> Value {
-        serde_json::from_slice(&self.body).unwrap_or_default()
-    }
-
-    pub fn message(&self) -> String {
-        let body = self.value();
-        let details = body["errors"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|error| &error["message"]);
-        let parts: Vec<&str> = [&body["message"], &body["details"]["message"]]
-            .into_iter()
-            .chain(details)
-            .filter_map(Value::as_str)
-            .collect();
-        if parts.is_empty() {
-            self.status
-                .canonical_reason()
-                .unwrap_or("no reason")
-                .to_owned()
-        } else {
-            parts.join(": ")
-        }
-    }
-
-    /// Why GitHub will not do it, if it said so.
-    pub fn refusal(&self) -> Option<String> {
-        self.status.is_client_error().then(|| self.message())
-    }
-
-    fn next(&self) -> Option<&str> {
-        let link = self
-            .header("link")?
-            .split(',')
-            .find(|link| link.contains("rel=\"next\""))?;
-        Some(link.split_once('<')?.1.split_once('>')?.0)
-    }
-
-    /// How long to keep quiet. A 403 may be a limit or a missing permission.
-    fn rate_limit(&self) -> Option<Duration> {
-        // GraphQL says so with 200, in a reply that has nothing else.
-        let is_graphql_limit = self.body.len() < 1000
-            && self.value()["errors"][0]["type"]
-                .as_str()
-                .is_some_and(|kind| kind.starts_with("RATE_LIMIT"));
-        if !is_graphql_limit
-            && !matches!(
-                self.status,
-                StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
-            )
-        {
-            return None;
-        }
-        let number = |name| self.header(name)?.parse::<i64>().ok();
-        let seconds = match (number("retry-after"), number("x-ratelimit-remaining")) {
-            (Some(seconds), _) => seconds,
-            (None, Some(0)) => {
-                number("x-ratelimit-reset")?.saturating_sub(chrono::Utc::now().timestamp())
-            }
-            _ if self.status == StatusCode::TOO_MANY_REQUESTS
-                || self.message().contains("rate limit") =>
-            {
-                60
-            }
-            _ => return None,
-        };
-        Some(Duration::from_secs(seconds.clamp(1, 3600).unsigned_abs()))
     }
 }
 

@@ -10,7 +10,7 @@ use landbot_core::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{GitHub, client::Reply};
+use super::{GitHub, reply::Reply};
 use crate::forge::Refusal;
 
 /// A comment, in a listing or in a webhook.

@@ -6,6 +6,8 @@ mod client;
 mod comments;
 mod graphql;
 mod own_check;
+mod pace;
+mod reply;
 mod rest;
 mod wire;
 

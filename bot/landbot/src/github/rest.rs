@@ -16,12 +16,8 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{
-    GitHub,
-    client::{Reply, escaped},
-    comments::User,
-};
-use crate::forge::{Forge, Found, Lookup, Refusal};
+use super::{GitHub, client::escaped, comments::User, reply::Reply};
+use crate::forge::{Forge, Found, Lookup, Quota, Refusal};
 
 #[derive(Deserialize)]
 struct WirePull {
@@ -231,6 +227,10 @@ impl Forge for GitHub {
             .request(repo, Method::GET, &format!("/repos/{repo}"), None)
             .await?;
         Ok(reply.json::<Value>()?["private"] != false)
+    }
+
+    fn quota(&self) -> Option<Quota> {
+        self.scarcest_quota()
     }
 
     async fn delete_comment(&self, place: &Place, id: u64) -> Result<()> {

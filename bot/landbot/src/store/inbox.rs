@@ -14,6 +14,9 @@ pub struct Hint {
     pub pull: Option<PrNumber>,
     pub commit: Option<Sha>,
     pub branch: Option<String>,
+    /// The status, check or workflow that it reports red.
+    #[serde(default)]
+    pub failed: Option<String>,
 }
 
 impl Store {
@@ -25,17 +28,18 @@ impl Store {
         command: Option<&Said>,
         now: Time,
     ) -> Result<()> {
-        let mut tx = self.pool.begin().await?;
         let insert = "INSERT INTO inbox (id, received, doc, pending) VALUES ($1, $2, $3, 1) ON CONFLICT (id) DO NOTHING";
-        sqlx::query(insert)
+        let insert = sqlx::query(insert)
             .bind(delivery)
             .bind(now.timestamp())
-            .bind(to_json(hint)?)
-            .execute(&mut *tx)
-            .await?;
-        if let Some(said) = command {
-            commands::add(&mut tx, said).await?;
-        }
+            .bind(to_json(hint)?);
+        // Nearly all are of this kind, and a transaction would triple their round trips.
+        let Some(said) = command else {
+            return Ok(insert.execute(&self.pool).await.map(drop)?);
+        };
+        let mut tx = self.pool.begin().await?;
+        insert.execute(&mut *tx).await?;
+        commands::add(&mut tx, said).await?;
         Ok(tx.commit().await?)
     }
 

@@ -2,6 +2,7 @@
 //! limits, ETags, faults and the transcript.
 
 pub mod call;
+pub mod limits;
 mod pages;
 mod smart;
 
@@ -22,6 +23,7 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use self::call::{Answer, Body, Call, Refusal, Reply};
+use self::limits::metered;
 pub use self::smart::install_hook;
 use crate::auth::Who;
 use crate::transcript::{Channel, Exchange};
@@ -226,6 +228,9 @@ async fn merge_in_background(shared: Arc<Shared>) -> anyhow::Result<()> {
 
 fn answer(shared: &Shared, target: Target, call: &Call, bad_credentials: Option<&str>) -> Answer {
     match (target, bad_credentials) {
+        (Target::Rest(_) | Target::GraphQl, _) if call.who.is_bot() && shared.faults.is_down() => {
+            Err(Refusal::new(500, "Server Error"))
+        }
         (Target::Web(handler), _) => handler(&mut lock(&shared.world), call),
         (Target::Git, Some(_)) => Ok(smart::challenge()),
         (Target::Git, None) => smart::serve(shared, call),
@@ -247,40 +252,6 @@ fn answer(shared: &Shared, target: Target, call: &Call, bad_credentials: Option<
             |world, call| rest::serve(handler, world, call).map(|reply| conditional(call, reply)),
         )),
     }
-}
-
-/// Charges a request to its caller's quota, or refuses it if that is used up.
-fn metered(
-    world: &mut World,
-    call: &Call,
-    resource: &'static str,
-    handler: impl FnOnce(&mut World, &Call) -> Answer,
-) -> Reply {
-    const EXCEEDED: &str = "API rate limit exceeded";
-    world.request_number += 1;
-    let now = world.now();
-    let before = *world.credentials.quota(&call.who, resource, now);
-    // The App's own calls, by JWT, are not charged to an installation.
-    let spent = before.used >= before.limit && call.who != Who::App;
-    let reply = match resource {
-        "graphql" if spent => Reply::json(
-            200,
-            json!({"errors": [{"type": "RATE_LIMITED", "message": EXCEEDED}]}),
-        ),
-        _ if spent => Refusal::new(403, EXCEEDED).into(),
-        _ => handler(world, call).unwrap_or_else(Reply::from),
-    };
-    let quota = world.credentials.quota(&call.who, resource, now);
-    quota.used += u64::from(!spent && reply.status != 304);
-    reply
-        .header("x-ratelimit-limit", quota.limit)
-        .header("x-ratelimit-used", quota.used)
-        .header(
-            "x-ratelimit-remaining",
-            quota.limit.saturating_sub(quota.used),
-        )
-        .header("x-ratelimit-reset", quota.reset.timestamp())
-        .header("x-ratelimit-resource", resource)
 }
 
 fn conditional(call: &Call, mut reply: Reply) -> Reply {
