@@ -16,6 +16,7 @@ test:
 
 bench:
 	tests/setup/system.sh bench
+	tests/setup/buildbot.sh
 	cargo build --locked --release --bins
 	target/release/landbot-bench target/release/landbot target/bench
 
@@ -26,5 +27,5 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	.cache/linters/bin/ruff check --no-cache . tests/buildbot/master.cfg
 	.cache/linters/bin/ruff format --no-cache --check .
-	.cache/linters/bin/mypy --strict --allow-subclassing-any --cache-dir .cache/mypy tests/buildbot/lab.py
+	.cache/linters/bin/mypy --strict --allow-subclassing-any --cache-dir .cache/mypy tests/buildbot/*.py
 	shellcheck .ci/run tests/setup/*.sh

@@ -1,7 +1,6 @@
 //! Writes a repository the size of a large compiler's: 170,000 files, and 500 commits of six files each.
 
 use std::{
-    collections::BTreeMap,
     io::{BufWriter, Write},
     path::Path,
     process::{Command, Stdio},
@@ -18,6 +17,7 @@ const CULPRIT: usize = COMMITS - 20;
 pub const CULPRIT_TITLE: &str = "Rename the lane count";
 /// Each is a source file and its header. The other files are tests of a few lines.
 const MODULES: usize = 600;
+const TESTS: usize = FILES - 2 * MODULES - 2;
 const FUNCTIONS: usize = 150;
 /// This many tests are in ten flat directories, whose trees are large to read and to write.
 const CROWDED: usize = 30_000;
@@ -74,6 +74,18 @@ fn module(number: usize, version: usize) -> [(String, String); 2] {
     ]
 }
 
+/// The six files of the commit with this number, from 1.
+pub fn change(number: usize) -> Vec<(String, String)> {
+    let mut files = vec![
+        test(number * 7919 % CROWDED, number),
+        test(CROWDED + number * 7919 % (TESTS - CROWDED), number),
+    ];
+    for turn in [2 * number, 2 * number + 1] {
+        files.extend(module(turn * 7 % MODULES, (turn - 2) / MODULES + 1));
+    }
+    files
+}
+
 fn commit(
     stream: &mut impl Write,
     number: usize,
@@ -106,25 +118,15 @@ fn history(stream: &mut impl Write) -> Result<()> {
         lanes("lane_count"),
         ("lib/Last.cpp".to_owned(), LAST.to_owned()),
     ];
-    let tests = FILES - 2 * MODULES - own.len();
     let modules = (0..MODULES).flat_map(|number| module(number, 0));
-    let all = (0..tests)
+    let all = (0..TESTS)
         .map(|number| test(number, 0))
         .chain(modules)
         .chain(own);
     commit(stream, 0, "Start", all)?;
 
-    let mut versions = BTreeMap::<usize, usize>::new();
     for number in 1..=COMMITS {
-        let mut files = vec![
-            test(number * 7919 % CROWDED, number),
-            test(CROWDED + number * 7919 % (tests - CROWDED), number),
-        ];
-        for changed in [2 * number, 2 * number + 1].map(|it| it * 7 % MODULES) {
-            let version = versions.entry(changed).or_default();
-            *version += 1;
-            files.extend(module(changed, *version));
-        }
+        let mut files = change(number);
         let mut title = format!("Change {number}");
         if number == CULPRIT {
             files[0] = lanes("lane_total");

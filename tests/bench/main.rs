@@ -1,11 +1,9 @@
-//! `make bench`: landbot's speed as ratios to grep and git in the same run.
-//!
-//! Its arguments are the landbot binary, a directory that keeps the generated data, and
-//! optionally one of `diagnose`, `blame` and `revert`.
+//! `make bench`: landbot's speed as ratios to a baseline in the same run, and its cost under load.
 
 mod big_log;
 mod big_repo;
 mod measure;
+mod service;
 
 use std::{
     fs,
@@ -15,12 +13,14 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
+use clap::{Parser, ValueEnum};
 use git2::{Oid, Repository, Signature};
 use landbot::git::revert::{Reverted, revert};
 
 use self::{
     big_repo::git,
     measure::{Work, compare, output, peak_megabytes},
+    service::{puppet, receipts},
 };
 
 const MOST_MEGABYTES: f64 = 64.0;
@@ -33,30 +33,82 @@ struct Bench {
     data: PathBuf,
 }
 
+#[derive(Parser)]
+struct Args {
+    /// The landbot binary
+    landbot: PathBuf,
+    /// A directory that keeps the generated data
+    data: PathBuf,
+    /// Without any, all
+    parts: Vec<Part>,
+    /// How much of the day to play
+    #[arg(long, default_value_t = 24, value_parser = clap::value_parser!(u8).range(2..=24))]
+    hours: u8,
+    /// The multiples of its load to play it at
+    #[arg(long, default_value = "1,10", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..))]
+    scales: Vec<u8>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Diagnose,
+    Blame,
+    Revert,
+    Latency,
+    Day,
+}
+
 fn main() -> Result<()> {
+    #[expect(deprecated, reason = "landbot uses this provider")]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
+    let runtime = tokio::runtime::Runtime::new()?;
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [landbot, data, only @ ..] = arguments.as_slice() else {
-        bail!("usage: landbot-bench LANDBOT DATA_DIR [diagnose|blame|revert]");
-    };
+    match arguments.as_slice() {
+        [role, config] if role == puppet::ROLE => {
+            return runtime.block_on(puppet::play(config.as_ref()));
+        }
+        [role, database, port] if role == receipts::ROLE => {
+            return runtime.block_on(receipts::play(database.as_ref(), port.parse()?));
+        }
+        _ => {}
+    }
+    let args = Args::parse();
     // A change to a generator makes new data.
     let mut version = DefaultHasher::new();
     [include_str!("big_log.rs"), include_str!("big_repo.rs")].hash(&mut version);
     let bench = Bench {
-        landbot: landbot.into(),
-        data: std::path::absolute(data)?.join(format!("{:016x}", version.finish())),
+        landbot: args.landbot,
+        data: std::path::absolute(args.data)?.join(format!("{:016x}", version.finish())),
     };
     fs::create_dir_all(&bench.data)?;
-    println!("| Work | Baseline | Wall, ms | CPU, ms | Wall ratio | CPU ratio | Goal |");
-    println!("|---|---|---|---|---|---|---|");
-    let is_wanted = |name: &str| only.is_empty() || only.iter().any(|it| it == name);
-    if is_wanted("diagnose") {
+    let is_wanted = |part| args.parts.is_empty() || args.parts.contains(&part);
+    if [Part::Diagnose, Part::Blame, Part::Revert]
+        .into_iter()
+        .any(is_wanted)
+    {
+        println!("| Work | Baseline | Wall, ms | CPU, ms | Wall ratio | CPU ratio | Goal |");
+        println!("|---|---|---|---|---|---|---|");
+    }
+    if is_wanted(Part::Diagnose) {
         bench.diagnose()?;
     }
-    if is_wanted("blame") {
+    if is_wanted(Part::Blame) {
         bench.blame()?;
     }
-    if is_wanted("revert") {
+    if is_wanted(Part::Revert) {
         bench.revert()?;
+    }
+    if is_wanted(Part::Latency) {
+        runtime.block_on(service::latencies(
+            &bench.landbot,
+            &bench.data,
+            &bench.repo()?,
+        ))?;
+    }
+    if is_wanted(Part::Day) {
+        runtime.block_on(service::days(&bench.repo()?, args.hours, &args.scales))?;
     }
     Ok(())
 }
@@ -104,6 +156,10 @@ impl Bench {
         Ok(path)
     }
 
+    fn repo(&self) -> Result<PathBuf> {
+        self.cached("repo.git", big_repo::write)
+    }
+
     fn diagnose(&self) -> Result<()> {
         let log = |megabytes| {
             self.cached(&format!("{megabytes}.log"), |path| {
@@ -143,7 +199,7 @@ impl Bench {
     }
 
     fn blame(&self) -> Result<()> {
-        let repo = self.cached("repo.git", big_repo::write)?;
+        let repo = self.repo()?;
         let log = self.cached("small.log", |path| Ok(fs::write(path, big_repo::LOG)?))?;
         let range = |commits| format!("main~{commits}..main");
         let blame = |commits| {
@@ -169,7 +225,7 @@ impl Bench {
     }
 
     fn revert(&self) -> Result<()> {
-        let repo = self.cached("repo.git", big_repo::write)?;
+        let repo = self.repo()?;
         let id = |name| {
             Ok::<_, anyhow::Error>(Repository::open_bare(&repo)?.revparse_single(name)?.id())
         };

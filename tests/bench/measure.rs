@@ -18,9 +18,20 @@ pub struct Cost {
     pub cpu: f64,
 }
 
-/// User and system time so far, of this process and of the children that it has waited for.
-fn cpu_seconds() -> Result<f64> {
-    let stat = fs::read_to_string("/proc/self/stat").context("the benchmarks need Linux")?;
+fn about(process: u32, file: &str) -> Result<String> {
+    fs::read_to_string(format!("/proc/{process}/{file}")).context("the benchmarks need Linux")
+}
+
+/// The largest resident set so far of a process that is running.
+pub fn resident_peak_megabytes(process: u32) -> Result<f64> {
+    let status = about(process, "status")?;
+    let mut words = status.split_whitespace().skip_while(|it| *it != "VmHWM:");
+    Ok(words.nth(1).context("no peak in /proc")?.parse::<f64>()? * 1024.0 / 1e6)
+}
+
+/// User and system time so far, of a process and of the children that it has waited for.
+pub fn cpu_seconds(process: u32) -> Result<f64> {
+    let stat = about(process, "stat")?;
     let (_, fields) = stat
         .rsplit_once(") ")
         .context("no fields in /proc/self/stat")?;
@@ -29,12 +40,12 @@ fn cpu_seconds() -> Result<f64> {
 }
 
 fn round(work: Work<'_>) -> Result<Cost> {
-    let (started, cpu_before) = (Instant::now(), cpu_seconds()?);
+    let (started, cpu_before) = (Instant::now(), cpu_seconds(std::process::id())?);
     let (mut runs, mut cpu) = (0.0, 0.0);
     while cpu < LEAST_CPU_SECONDS {
         work()?;
         runs += 1.0;
-        cpu = cpu_seconds()? - cpu_before;
+        cpu = cpu_seconds(std::process::id())? - cpu_before;
     }
     Ok(Cost {
         wall: started.elapsed().as_secs_f64() / runs,
@@ -42,12 +53,13 @@ fn round(work: Work<'_>) -> Result<Cost> {
     })
 }
 
+pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() * percent / 100]
+}
+
 fn median(costs: &[Cost]) -> Cost {
-    let middle = |of: fn(&Cost) -> f64| {
-        let mut values: Vec<f64> = costs.iter().map(of).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
+    let middle = |of: fn(&Cost) -> f64| percentile(costs.iter().map(of).collect(), 50);
     Cost {
         wall: middle(|cost| cost.wall),
         cpu: middle(|cost| cost.cpu),

@@ -14,7 +14,7 @@ need git git --version
 need g++ c++ --version
 need cmake cmake --version
 need ca-certificates test -d /etc/ssl/certs
-if [ "$1" = test ] || [ "$1" = lint ]; then
+if [ "$1" != build ]; then
     need python3-venv python3 -c "import ensurepip"
 fi
 if [ "$1" = test ]; then

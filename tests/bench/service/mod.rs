@@ -1,0 +1,159 @@
+//! The service under load: a day and ten times that, the time to a revert, and webhooks.
+
+mod day;
+mod hooks;
+mod lab;
+pub mod puppet;
+mod race;
+pub mod receipts;
+mod stage;
+
+use std::{net::TcpListener, path::Path, time::Duration};
+
+use anyhow::Result;
+use landbot_sandbox::{Options, story::wait_for};
+
+use self::{
+    day::{Load, Outcome},
+    stage::{Feature, Stage},
+};
+use crate::{TENFOLD, measure::percentile, verdict};
+
+const HOURLY_QUOTA: f64 = 5000.0;
+const MOST_PERCENT: f64 = 20.0;
+const MOST_MEGABYTES: f64 = 200.0;
+const RACES: usize = 5;
+/// A guess at what a request to the real GitHub adds, beside loopback's nothing.
+const DELAYS: [Duration; 2] = [Duration::ZERO, Duration::from_millis(50)];
+
+fn free_port() -> Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+fn webhook_url(port: u16) -> String {
+    format!("http://127.0.0.1:{port}/webhooks/github")
+}
+
+async fn ready(port: u16) -> Result<String> {
+    let client = reqwest::Client::builder().no_proxy().build()?;
+    wait_for("a server to be ready", || async {
+        let reply = client.get(format!("http://127.0.0.1:{port}/readyz")).send();
+        let is_ready = reply.await.is_ok_and(|it| it.status().is_success());
+        Ok(is_ready.then(|| webhook_url(port)))
+    })
+    .await
+}
+
+/// Plays `hours` of a day at each of `scales`. The goals are for the first, and for the last against it.
+pub async fn days(big: &Path, hours: u8, scales: &[u8]) -> Result<()> {
+    let mut days = Vec::new();
+    for &scale in scales {
+        let (scale, hours) = (scale.into(), hours.into());
+        days.push(day::play(big, Load { scale, hours }).await?);
+    }
+    let (Some(first), Some(last)) = (days.first(), days.last()) else {
+        return Ok(());
+    };
+    let row = |name: &str, cell: &dyn Fn(&Outcome) -> String, goal: &str| {
+        let cells: Vec<String> = days.iter().map(cell).collect();
+        println!("| {name} | {} | {goal} |", cells.join(" | "));
+    };
+    let names: Vec<String> = scales.iter().map(|scale| format!("{scale}x")).collect();
+    println!("\n| {hours} hours | {} | Goal |", names.join(" | "));
+    println!("|---|{}---|", "---|".repeat(scales.len()));
+    let load = |it: &Outcome| {
+        let counts = [it.builders, it.commits, it.builds, it.webhooks];
+        counts.map(|count| count.to_string()).join(", ")
+    };
+    row("Builders, commits, builds, webhooks", &load, "");
+    let reverts = |it: &Outcome| format!("{}, {}", it.breakages, it.merged_reverts);
+    row("Breakages with exactly one revert; merged", &reverts, "");
+    let quota = |name: &str, of: fn(&Outcome) -> u64| {
+        let percent = |it: &Outcome| 100.0 * of(it) as f64 / HOURLY_QUOTA;
+        let is_met = verdict(percent(first) < MOST_PERCENT);
+        let cell = |it: &Outcome| format!("{} ({:.1}%)", of(it), percent(it));
+        row(name, &cell, &format!("{MOST_PERCENT}%, {is_met}"));
+    };
+    quota("REST requests, worst hour", |it| it.worst_hour.rest);
+    quota("GraphQL points, worst hour", |it| it.worst_hour.graphql);
+    let writes = |it: &Outcome| it.worst_hour.writes.to_string();
+    row("Writes, worst hour", &writes, "");
+    let is_met = verdict(first.peak_megabytes < MOST_MEGABYTES);
+    let peak = |it: &Outcome| format!("{:.0}", it.peak_megabytes);
+    row(
+        "Peak memory, MB",
+        &peak,
+        &format!("{MOST_MEGABYTES}, {is_met}"),
+    );
+    let (ratio, goal) = (
+        last.cpu_seconds / first.cpu_seconds,
+        TENFOLD / 10.0 * last.builders as f64 / first.builders as f64,
+    );
+    row(
+        "CPU, s",
+        &|it| format!("{:.1}", it.cpu_seconds),
+        &format!("ratio {ratio:.1} of {goal:.0}, {}", verdict(ratio <= goal)),
+    );
+    let is_met = verdict(first.idle_requests == last.idle_requests);
+    row(
+        "Buildbot requests in an idle minute",
+        &|it| it.idle_requests.to_string(),
+        &format!("equal, {is_met}"),
+    );
+    Ok(())
+}
+
+fn timed_row(names: [&str; 2], goal: Option<f64>, [ours, baseline]: [f64; 2]) {
+    let ratio = ours / baseline;
+    let goal = goal.map(|goal| format!("{goal}, {}", verdict(ratio <= goal)));
+    println!(
+        "| {} | {:.1} / {:.1} | {ratio:.2} | {} |",
+        names.join(" | "),
+        ours * 1e3,
+        baseline * 1e3,
+        goal.unwrap_or_default()
+    );
+}
+
+/// Times the real binary on the real clock, with its database under `data`.
+pub async fn latencies(landbot: &Path, data: &Path, big: &Path) -> Result<()> {
+    let options = Options {
+        virtual_time: false,
+        record: true,
+    };
+    let (dir, bare_dir) = (tempfile::tempdir_in(data)?, tempfile::tempdir_in(data)?);
+    let mut stage = Stage::new(dir, big, RACES * DELAYS.len(), options).await?;
+    let (port, bare_port) = (free_port()?, free_port()?);
+    // No poll may get to a red build before its webhook does.
+    let config = stage.configure(port, "open", "poll = \"1h\"\nwrite_spacing = \"0s\"\n")?;
+    stage.github.limit_writes(500, 500);
+    let mut serve = stage.command(landbot);
+    let _service = serve.args(["serve", "--config"]).arg(config).spawn()?;
+    let mut bare = stage.command(&std::env::current_exe()?);
+    bare.arg(receipts::ROLE).arg(bare_dir.path().join("db"));
+    let _bare = bare.arg(bare_port.to_string()).spawn()?;
+    let (url, bare_url) = (ready(port).await?, ready(bare_port).await?);
+    stage.github.set_webhook_url(Some(&url));
+
+    println!("\n| Work | Baseline | Wall, ms | Ratio | Goal |\n|---|---|---|---|---|");
+    for senders in [1, 8] {
+        let name = format!("Webhooks, {senders} at a time, p99");
+        let times = receipts::compare(&stage.hooks, [&url, &bare_url], senders).await?;
+        timed_row([&name, "One durable insert"], Some(3.0), times);
+    }
+    let mut features = (0..).map(Feature);
+    for delay in DELAYS {
+        let mut rounds = Vec::new();
+        for feature in features.by_ref().take(RACES) {
+            rounds.push(race::round(&mut stage, &url, feature, delay).await?);
+        }
+        let median = |side: usize| percentile(rounds.iter().map(|it| it[side]).collect(), 50);
+        let name = format!("Red build to open revert, GitHub {delay:?} away");
+        timed_row(
+            [&name, "A script that is told the culprit"],
+            delay.is_zero().then_some(1.0),
+            [0, 1].map(median),
+        );
+    }
+    Ok(())
+}

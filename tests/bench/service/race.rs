@@ -1,0 +1,92 @@
+//! Races `landbot serve`, from the webhook of a red build, against a script that is told the culprit.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use landbot_sandbox::{BOT_LOGIN, Event, MAIN, Sandbox};
+
+use super::{
+    lab::Step,
+    stage::{Feature, PROJECT, SET, Stage, builder_name},
+};
+
+/// Commits on each side of the culprit: together, about what lands in an hour at the busiest.
+const NEIGHBOURS: usize = 6;
+const LOG_LINES: usize = 5_000;
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Waits until the service has done what it had to.
+async fn quiet(github: &Sandbox) {
+    loop {
+        github.webhooks_delivered().await;
+        github.take_transcript();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if github.take_transcript().exchanges.is_empty() {
+            return;
+        }
+    }
+}
+
+/// Seconds until the revert is open: landbot's, then the script's. GitHub answers after `delay`.
+pub async fn round(
+    stage: &mut Stage,
+    url: &str,
+    feature: Feature,
+    delay: Duration,
+) -> Result<[f64; 2]> {
+    let github = stage.github.clone();
+    let builder = builder_name(feature.0 * SET + SET - 1);
+    let green = stage.start_build(builder.clone())?;
+    stage.lab.finish(&green, github.now()).await?;
+    (0..NEIGHBOURS).try_for_each(|_| stage.push_change())?;
+    let culprit = stage.break_feature(feature).await?;
+    (0..NEIGHBOURS).try_for_each(|_| stage.push_change())?;
+    let branch = format!("undo-{}", feature.0);
+    let checkout = stage.reviewer.checkout(PROJECT, &branch).await?;
+    quiet(&github).await;
+
+    let mut red = stage.start_build(builder)?;
+    red.steps.push(Step {
+        name: "Build",
+        has_failed: true,
+        log: feature.log(LOG_LINES),
+    });
+    stage.lab.finish(&red, github.now()).await?;
+    let letter = stage.hooks.status(&red.builder, &red.commit, "failure")?;
+    let mut events = github.events();
+    github.set_latency(delay);
+    let started = Instant::now();
+    stage.hooks.send(url, letter).await?;
+    let opened = loop {
+        let event = tokio::time::timeout(PATIENCE, events.recv()).await;
+        if let Some(Event::PrHead { pr, .. }) = event.context("landbot opened no revert")? {
+            break pr;
+        }
+    };
+    let ours = started.elapsed();
+    let opened = stage.author.pr(&opened).await?;
+    ensure!(
+        opened.author == BOT_LOGIN && opened.body.contains(&format!("reverts commit {culprit}")),
+        "landbot opened {opened:#?}"
+    );
+    github.set_latency(Duration::ZERO);
+    quiet(&github).await;
+
+    // With this, git trusts its index and reads no file again.
+    checkout.git(&["status", "--short"]).await?;
+    let (remote, target) = (
+        github.clone_url(PROJECT),
+        format!("HEAD:refs/heads/{branch}"),
+    );
+    github.set_latency(delay);
+    let started = Instant::now();
+    checkout.git(&["fetch", &remote, MAIN]).await?;
+    checkout.git(&["revert", "--no-edit", &culprit]).await?;
+    checkout.git(&["push", &remote, &target]).await?;
+    let pr = (stage.reviewer.open_pr(PROJECT, &branch, "Revert", "")).await?;
+    let theirs = started.elapsed();
+    github.set_latency(Duration::ZERO);
+
+    stage.reviewer.merge(&pr).await?;
+    Ok([ours, theirs].map(|time| time.as_secs_f64()))
+}
