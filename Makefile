@@ -11,6 +11,7 @@ demo:
 test:
 	tests/setup/system.sh test
 	tests/setup/schemas.sh
+	tests/setup/discord.sh
 	tests/setup/buildbot.sh
 	cargo test --locked --workspace --no-fail-fast
 

@@ -19,6 +19,7 @@
 mod auth;
 mod checkout;
 mod clock;
+pub mod discord;
 mod faults;
 mod git;
 mod graphql;

@@ -1,6 +1,7 @@
 //! Holds a sandbox [`Transcript`] to GitHub's published OpenAPI and GraphQL schemas, which
-//! `tests/setup/schemas.sh` installs.
+//! `tests/setup/schemas.sh` installs, and the exchanges of its Discord to Discord's.
 
+mod discord;
 mod graphql;
 mod openapi;
 mod rest;
@@ -8,11 +9,11 @@ mod rest;
 use std::fmt;
 use std::path::Path;
 
-use landbot_sandbox::{Channel, Transcript};
+use landbot_sandbox::{Channel, Exchange, Transcript};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
-    /// The client sent something that GitHub does not describe.
+    /// The client sent something that the service does not describe.
     Request,
     /// The sandbox did.
     Reply,
@@ -75,6 +76,19 @@ pub fn check(transcript: &Transcript) -> Vec<Violation> {
     violations
 }
 
+/// As [`check`], for the exchanges of a sandbox Discord.
+pub fn check_discord(exchanges: &[Exchange]) -> Vec<Violation> {
+    let violations = exchanges.iter().flat_map(|exchange| {
+        let problems = discord::check(exchange).into_iter();
+        problems.map(|(side, problem)| Violation {
+            side,
+            place: format!("{} {}", exchange.method, exchange.path),
+            problem,
+        })
+    });
+    violations.collect()
+}
+
 fn on(side: Side, problems: Vec<String>) -> impl Iterator<Item = (Side, String)> {
     problems.into_iter().map(move |problem| (side, problem))
 }
@@ -85,7 +99,7 @@ fn read_schema(name: &str) -> String {
         .join(name);
     std::fs::read_to_string(&path).unwrap_or_else(|error| {
         panic!(
-            "cannot read {}: {error}. Run tests/setup/schemas.sh.",
+            "cannot read {}: {error}. Run tests/setup/schemas.sh and tests/setup/discord.sh.",
             path.display()
         )
     })

@@ -92,13 +92,22 @@ fn compile(schema: &Value) -> Validator {
 
 /// The ways in which `value` breaks `schema`.
 pub fn validate(schema: &Value, value: &Value) -> Vec<String> {
+    validate_with(schema.to_string(), || compile(schema), value)
+}
+
+/// As [`validate`], for a schema that is compiled once for each `key`.
+pub fn validate_with(
+    key: String,
+    compile: impl FnOnce() -> Validator,
+    value: &Value,
+) -> Vec<String> {
     static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Validator>>>> =
         LazyLock::new(Mutex::default);
     let validator = {
         let mut compiled = COMPILED.lock().expect("no schema failed to compile");
         compiled
-            .entry(schema.to_string())
-            .or_insert_with(|| Arc::new(compile(schema)))
+            .entry(key)
+            .or_insert_with(|| Arc::new(compile()))
             .clone()
     };
     if validator.is_valid(value) {

@@ -4,7 +4,7 @@ use std::fs::OpenOptions;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -66,14 +66,21 @@ write_spacing = "0s"
 
     fn write(&self, name: &str, mode: u32, text: &str) -> Result<PathBuf> {
         let path = self.dir.join(name);
-        let file = OpenOptions::new()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(mode)
-            .open(&path);
-        file.and_then(|mut file| file.write_all(text.as_bytes()))
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(path)
+        write(&path, mode, text).map(|()| path)
     }
+}
+
+pub(crate) fn write_secret(path: &Path, text: &str) -> Result<()> {
+    write(path, SECRET, text)
+}
+
+fn write(path: &Path, mode: u32, text: &str) -> Result<()> {
+    let file = OpenOptions::new()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(mode)
+        .open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

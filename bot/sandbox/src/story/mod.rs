@@ -16,6 +16,7 @@ mod wait;
 mod worker;
 
 pub use actions::ActionsLab;
+pub(crate) use config::write_secret;
 pub use ending::verify_ending;
 pub use lab::{BUILDERS, Failure, Lab, Outcome};
 pub use narration::Line;
