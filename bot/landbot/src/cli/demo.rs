@@ -8,14 +8,17 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use landbot_sandbox::story::{ActionsLab, Stage, play};
+use landbot_sandbox::{
+    discord::Discord,
+    story::{ActionsLab, Line, Stage, play, wait_for},
+};
 use tokio::net::TcpListener;
 
 use super::{
     print,
     serve::{serve, stop_signal},
 };
-use crate::{config::Config, failure::bad_input, github::plain_client};
+use crate::{chat, config::Config, failure::bad_input, github::plain_client};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -51,15 +54,30 @@ pub(super) async fn run(args: Args) -> Result<()> {
     stage
         .github
         .set_webhook_url(Some(&format!("http://{address}/webhooks/github")));
+    let discord = Discord::start(&stage.github).await?;
+    discord.configure(
+        &config_file,
+        &[(1, stage.author.login()), (2, stage.reviewer.login())],
+    )?;
 
     let mut config = Config::load(Some(&config_file))?;
+    config.web.public_url = Some(format!("http://{address}").parse()?);
+    chat::register(&config).await?;
     // Here no webhook is lost, so polling can leave the cores to the builders.
     config.timing.poll = landbot_core::Span::seconds(10);
     let show = async {
         wait_until_ready(address).await?;
-        write_env(&stage, &config_file, address)?;
+        discord
+            .set_endpoint(&format!("http://{address}/webhooks/discord"))
+            .await?;
+        write_env(&stage, &discord, &config_file, address)?;
+        eprintln!(
+            "The status page is at http://{address}/ and the Discord channel at {}/\n",
+            discord.url()
+        );
         if !args.no_story {
             play(&stage, &lab, |line| drop(print(&line.to_string()))).await?;
+            show_channel(&discord).await?;
             if args.dir.is_some() {
                 print(&format!(
                     "\nSee for yourself: git -C {}/llvm-project.git log --oneline",
@@ -70,7 +88,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         if args.no_story || args.keep_running {
             let env = quoted(&stage.dir.join("env").to_string_lossy());
             eprintln!(
-                "The sandbox and the service are running; Ctrl-C stops them. In another shell:\n  . {env}\n  landbot plan 136133"
+                "The sandbox and the service are running; Ctrl-C stops them. The status page is at http://{address}/\nIn another shell:\n  . {env}\n  landbot plan 136133"
             );
             std::future::pending::<()>().await;
         }
@@ -80,6 +98,22 @@ pub(super) async fn run(args: Args) -> Result<()> {
         ended = serve(listener, &config, false, stop) => ended,
         shown = show => shown,
     }
+}
+
+/// Prints how the story's two incidents ended up in Discord.
+async fn show_channel(discord: &Discord) -> Result<()> {
+    let messages = wait_for("Discord to show both reapplies", || async {
+        let messages = discord.messages();
+        let reapplied = messages
+            .iter()
+            .filter(|it| it.content.contains("**Reapplied:**"));
+        Ok((reapplied.count() >= 2).then_some(messages))
+    });
+    for message in messages.await? {
+        let (who, text) = ("discord".to_owned(), message.headline());
+        print(&Line { who, text }.to_string())?;
+    }
+    Ok(())
 }
 
 async fn wait_until_ready(address: SocketAddr) -> Result<()> {
@@ -103,7 +137,7 @@ fn quoted(text: &str) -> String {
 }
 
 /// In one rename, so that whoever waits for the file never reads half of it.
-fn write_env(stage: &Stage, config: &Path, service: SocketAddr) -> Result<()> {
+fn write_env(stage: &Stage, discord: &Discord, config: &Path, service: SocketAddr) -> Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(&stage.dir)?;
     for (name, value) in [
         ("LANDBOT_CONFIG", config.display().to_string()),
@@ -114,6 +148,7 @@ fn write_env(stage: &Stage, config: &Path, service: SocketAddr) -> Result<()> {
         ),
         ("GITHUB_TOKEN", stage.reviewer.token().to_owned()),
         ("SANDBOX_URL", stage.github.url().to_owned()),
+        ("SANDBOX_DISCORD_URL", discord.url().to_owned()),
         ("SANDBOX_AUTHOR_TOKEN", stage.author.token().to_owned()),
     ] {
         writeln!(file, "export {name}={}", quoted(&value))?;

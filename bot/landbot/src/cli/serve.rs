@@ -32,7 +32,10 @@ pub(super) struct Args {
     dry_run: bool,
 }
 
-pub(super) async fn run(args: Args, config: Config) -> Result<()> {
+pub(super) async fn run(args: Args, mut config: Config) -> Result<()> {
+    // A dry run leaves Discord alone. Otherwise a missing token is told now, not at the first incident.
+    config.discord = config.discord.filter(|_| !args.dry_run);
+    config.discord.as_ref().map(|it| it.token()).transpose()?;
     let listener = TcpListener::bind(config.listen).await;
     let listener = listener.map_err(|error| {
         anyhow!(

@@ -225,6 +225,12 @@ impl Config {
                 path.display()
             )));
         }
+        if let Some(flaw) = config.discord.as_ref().and_then(DiscordConfig::flaw) {
+            return Err(bad_input(format!(
+                "{}: under [discord], {flaw}",
+                path.display()
+            )));
+        }
         let here = std::path::absolute(path)?.with_file_name("");
         let optional = [
             &mut config.policies,
@@ -239,6 +245,7 @@ impl Config {
         for path in optional
             .into_iter()
             .chain(passwords)
+            .chain(config.discord.as_mut().map(|it| &mut it.token_file))
             .flatten()
             .chain([&mut config.data_dir])
         {

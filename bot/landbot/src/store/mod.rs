@@ -24,6 +24,7 @@ use sqlx::{
 };
 
 pub use self::{
+    chat::Posting,
     commands::{Applied, Audited},
     comments::PendingComment,
     inbox::Hint,
