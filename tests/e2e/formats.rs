@@ -178,9 +178,9 @@ async fn online_it_warns_of_names_that_match_no_builder() -> Result<()> {
 }
 
 #[test]
-fn the_page_for_authors_lists_the_commands_as_help_does() -> Result<()> {
+fn the_manual_lists_the_commands_as_help_does() -> Result<()> {
     assert_has(
-        &std::fs::read_to_string(root().join("docs/authors.md"))?,
+        &std::fs::read_to_string(root().join("docs/commands.md"))?,
         &[&landbot_core::command::help()],
     );
     Ok(())

@@ -6,6 +6,7 @@ use super::{Answer, Call};
 use crate::{
     Asked, CommitRef, Login, PrRef, Span, World,
     decision::{Decision, Place},
+    fate::Fate,
     incident::{Incident, words},
     overrides::{Ground, Hold, Plea},
     pull::{Pull, Status},
@@ -81,6 +82,10 @@ pub(super) fn hold(
         reason,
         ground,
     };
+    let is_reverted = match &accused {
+        Some(it) => world.fate(&it.commit)? != Fate::Standing,
+        None => false,
+    };
     let is_plain = hold.ground == Ground::Hold;
     match accused {
         _ if can_write && is_plain => {}
@@ -90,6 +95,9 @@ pub(super) fn hold(
             );
         }
         Some(accused) if can_write || accused.author == Some(by) => {
+            if is_reverted && hold.ground != Ground::NotMe {
+                return refuse("This change is reverted already.");
+            }
             if let Some(why) = objection(call, &accused, &hold.ground)? {
                 return refuse(&why);
             }
@@ -114,6 +122,10 @@ pub(super) fn hold(
         Ground::Fixing(_) => format!(
             "Held until {until} for the fix. If the error is still there then, the revert goes on."
         ),
+        Ground::NotMe if is_reverted => {
+            "It is reverted already. I have asked the merger and the maintainers to look."
+                .to_owned()
+        }
         Ground::NotMe => format!(
             "Held until {until}, and I have asked the merger and the maintainers to look. If the error is still there then, the revert goes on."
         ),
@@ -125,9 +137,6 @@ pub(super) fn hold(
 /// An author gets one plea of any kind for an incident, and committers one of each.
 fn objection(call: &Call<'_>, accused: &Accused<'_>, ground: &Ground) -> Asked<Option<String>> {
     let world = call.world;
-    if world.fate(&accused.commit)? != crate::fate::Fate::Standing && *ground != Ground::NotMe {
-        return Ok(Some("This change is reverted already.".to_owned()));
-    }
     let mut pleas = accused.incidents.iter().flat_map(|it| &it.pleas);
     let is_repeat = |plea: &&Plea| {
         plea.commit == accused.commit

@@ -17,6 +17,11 @@ fn commands_as_people_type_them() {
         span: Span::seconds(seconds),
         reason: reason.to_owned(),
     };
+    let mute = |builder: &str, seconds, reason: &str| Command::Mute {
+        builder: builder.to_owned(),
+        span: Span::seconds(seconds),
+        reason: reason.to_owned(),
+    };
     for (comment, command) in [
         ("/landbot land", land(&[], &[])),
         (
@@ -53,6 +58,32 @@ fn commands_as_people_type_them() {
             Command::Reapply { unchanged: true },
         ),
         ("/landbot", Command::Help),
+        ("@landbot why?", Command::Why),
+        ("/landbot\u{a0}status.", Command::Status),
+        (
+            "/landbot Not me: it is the worker.",
+            Command::NotMe {
+                reason: "it is the worker".to_owned(),
+            },
+        ),
+        ("/landbot fixing", Command::Fixing { fix: None }),
+        (
+            "/landbot fixing in #7",
+            Command::Fixing {
+                fix: "7".parse().ok(),
+            },
+        ),
+        ("/landbot mute x86", mute("x86", 86_400, "")),
+        (
+            "/landbot mute `Clang 18` 3h its disk",
+            mute("Clang 18", 10_800, "its disk"),
+        ),
+        ("/landbot mute Clang 18 1d", mute("Clang 18", 86_400, "")),
+        ("/landbot mute x86 for 2 days", mute("x86", 172_800, "")),
+        (
+            "/landbot cancel\r\n\r\n________________\r\nFrom: A <a@example.org>\r\n\r\n/landbot land",
+            Command::Cancel,
+        ),
     ] {
         assert_eq!(parse(comment), Some(Ok(command)), "{comment:?}");
     }
@@ -74,6 +105,7 @@ fn talk_about_a_command_is_none() {
         "Next week, write:\n<code>/landbot land</code>",
         "/landbotany land",
         "@landbot thanks",
+        "Not yet!\r\n\r\n-----Original Message-----\r\n/landbot land",
     ] {
         assert_eq!(parse(comment), None, "{comment:?}");
     }
@@ -95,6 +127,10 @@ fn a_slip_gets_the_way_to_write_it() {
         ("/landbot land\nafter #1", "the next line"),
         ("/landbot hold until Monday", "Say how long"),
         ("/landbot skip-soak", "The reason is missing."),
+        ("/landbot notme", "Did you mean `/landbot not-me`?"),
+        ("/landbot mute", "The builder is missing."),
+        ("/landbot mute x86 30d", "A mute lasts at most 7d."),
+        ("/landbot fixing soon", "`soon` is not a pull request."),
         ("/landbot explode", "`/landbot help` lists the commands."),
     ] {
         let Some(Err(Unreadable(why))) = parse(comment) else {

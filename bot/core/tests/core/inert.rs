@@ -96,3 +96,21 @@ fn only_a_plain_web_address_is_linked() {
     assert_eq!(link("b", "javascript:alert(1)"), "`b`");
     assert_eq!(link("b", "https://x) @name"), "`b`");
 }
+
+#[test]
+fn a_cut_leaves_no_block_open() {
+    let text = "One.\n\n```text\ntwo\n\nthree\n```\n\n- föur\n- five";
+    for (longest, end) in [
+        (3, ""),
+        (20, "One."),
+        (32, "three\n```"),
+        (41, "- föur"),
+        (99, "- five"),
+    ] {
+        let start = landbot_core::text::cut(text, longest);
+        assert!(
+            start.len() <= longest && start.ends_with(end),
+            "{longest}: {start:?}"
+        );
+    }
+}

@@ -1,0 +1,150 @@
+//! Answers, reactions, the check run and the audit trail.
+
+use anyhow::Result;
+use landbot_core::command::{MOST_FROM_A_STRANGER, On, Reception};
+use landbot_sandbox::{Permission, Pr};
+use serde_json::Value;
+
+use super::ask;
+use crate::support::{assert_within_contract, breakage::*, scene::*};
+
+async fn checks_of(scene: &Scene, pr: &Pr) -> Result<Vec<Value>> {
+    let path = format!(
+        "/repos/{}/commits/{}/check-runs?filter=all",
+        pr.repo,
+        scene.view(pr).await?.head_sha
+    );
+    Ok(scene.reviewer.get(&path).await?["check_runs"]
+        .as_array()
+        .unwrap()
+        .clone())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_accepted_command_gets_a_reaction_a_record_and_one_check_run() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let pr = scene
+        .propose_as(
+            &scene.author,
+            COMPILER,
+            "Add a note",
+            "",
+            &[("note.txt", "a\n")],
+        )
+        .await?;
+    let refused = scene.stranger.command(&pr, "/landbot land").await?;
+    scene.stranger.command(&pr, "/landbot plan").await?;
+    scene.tick().await?;
+    assert_eq!(checks_of(&scene, &pr).await?.len(), 0);
+
+    let accepted = scene.reviewer.command(&pr, "@landbot LAND.").await?;
+    scene.tick().await?;
+    for (comment, count) in [(refused, 0), (accepted, 1)] {
+        let path = format!("/repos/{COMPILER}/issues/comments/{comment}/reactions");
+        assert_eq!(scene.reviewer.list(&path).await?.len(), count);
+    }
+    let check = checks_of(&scene, &pr).await?.remove(0);
+    assert_eq!(
+        [&check["conclusion"], &check["output"]["title"]],
+        ["neutral", "Queued"]
+    );
+    assert_has(
+        check["output"]["summary"].as_str().unwrap(),
+        &["Add a note", "needs an approval"],
+    );
+
+    scene.reviewer.approve(&pr).await?;
+    scene.tick().await?;
+    let titles: Vec<Value> = checks_of(&scene, &pr)
+        .await?
+        .iter()
+        .map(|it| it["output"]["title"].clone())
+        .collect();
+    assert_eq!(titles, ["Landed"]);
+    let audit = scene
+        .store
+        .commands_on(&[On::Pr(pr.to_string().parse()?)], 10)
+        .await?;
+    let audit: Vec<_> = audit
+        .into_iter()
+        .map(|it| (it.said.caller(), it.answer.unwrap().reception))
+        .collect();
+    let expected = [
+        ("reviewer", Reception::Done),
+        ("stranger", Reception::Done),
+        ("stranger", Reception::Refused),
+    ];
+    assert_eq!(
+        audit,
+        expected.map(|(who, reception)| (who.to_owned(), reception))
+    );
+    assert_within_contract(&scene.github);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn status_and_why_say_what_is_red_and_what_it_waits_for() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let (asker, revert) = (
+        scene.stranger.clone(),
+        scene.only(COMPILER, "Revert").await?.pr,
+    );
+    let next = format!(
+        "{revert} reverts {}. It waits for a committer's `/landbot land`",
+        culprit.pr
+    );
+    assert_has(
+        &ask(&mut scene, &asker, &culprit.pr, "status").await?,
+        &["**Red** since", TYPO, &next],
+    );
+    assert_has(
+        &ask(&mut scene, &asker, &culprit.pr, "why?").await?,
+        &["is the culprit", TYPO, SOURCE, &next],
+    );
+    scene.say(&revert, "land").await?;
+    scene.build("logged").await?;
+    assert_has(
+        &ask(&mut scene, &asker, &culprit.pr, "status").await?,
+        &["**Green:**", "waits for its reapply"],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stranger_who_says_too_much_is_not_answered_but_can_still_cancel() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let stranger = scene.author.clone();
+    let pr = scene
+        .propose_as(
+            &stranger,
+            COMPILER,
+            "Add a note",
+            "",
+            &[("note.txt", "a\n")],
+        )
+        .await?;
+    scene
+        .github
+        .set_permission(COMPILER, "author", Permission::Read)?;
+    let issue = stranger.open_issue(COMPILER, "Hello", "").await?;
+    scene.say(&pr, "land").await?;
+    for _ in 0..MOST_FROM_A_STRANGER {
+        stranger.command(&pr, "/landbot lnad").await?;
+    }
+    assert_eq!(ask(&mut scene, &stranger, &issue, "help").await?, "");
+    let said = scene.said_on(&pr).await?;
+    assert_eq!(
+        said.iter().filter(|it| it.starts_with("@author")).count(),
+        1
+    );
+    assert_has(
+        &ask(&mut scene, &stranger, &pr, "cancel").await?,
+        &["Cancelled"],
+    );
+    scene.pass(3600);
+    assert_has(
+        &ask(&mut scene, &stranger, &issue, "help").await?,
+        &["/landbot not-me"],
+    );
+    Ok(())
+}
