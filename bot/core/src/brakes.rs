@@ -20,6 +20,8 @@ pub(crate) struct Outage {
     pub why: String,
     /// Until then nobody is blamed, since it may pass by itself.
     pub quiet_until: Time,
+    /// Errors that have yet to be looked into may turn out to be related.
+    is_sure: bool,
 }
 
 impl World<'_> {
@@ -84,8 +86,8 @@ pub(crate) fn outage(world: World<'_>, incident: &Incident) -> Option<Outage> {
         .incidents
         .values()
         .filter(|it| it.id != incident.id);
-    let causes: BTreeSet<Result<CommitRef, &String>> = (others.chain([incident]))
-        .filter(is_alongside)
+    let all: Vec<&Incident> = others.chain([incident]).filter(is_alongside).collect();
+    let causes: BTreeSet<Result<CommitRef, &String>> = (all.iter())
         .map(|it| it.suspects().into_iter().next().ok_or(&it.id))
         .collect();
     (is_alongside(&incident) && causes.len() >= rules.outage_errors).then(|| Outage {
@@ -94,14 +96,21 @@ pub(crate) fn outage(world: World<'_>, incident: &Incident) -> Option<Outage> {
             causes.len()
         ),
         quiet_until: incident.opened + rules.fix_wait,
+        is_sure: all.iter().all(|it| it.finding.is_some()),
     })
 }
 
 /// Tells the contact of an outage, in one comment a day at most.
-pub(crate) fn report_outage(world: World<'_>, incident: &Incident, decision: &mut Decision) {
+pub(crate) fn report_outage(
+    world: World<'_>,
+    outage: &Outage,
+    incident: &Incident,
+    decision: &mut Decision,
+) {
     let home = &incident.lead().home;
     if let Some(contact) = &world.policy(home).contact
         && world.mode(home) > Mode::Observe
+        && outage.is_sure
     {
         let day = incident.opened.format("%Y-%m-%d");
         let text = format!(

@@ -50,10 +50,10 @@ async fn an_author_without_write_access_gets_one_bounded_plea_for_an_incident() 
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_plea_does_not_shorten_or_end_a_committers_hold() -> Result<()> {
+async fn a_plea_lengthens_a_committers_hold_and_cannot_end_it() -> Result<()> {
     let (mut scene, pr, revert) = blamed(OPEN).await?;
     let author = scene.author.clone();
-    scene.say(&pr, "hold 1d").await?;
+    scene.say(&pr, "hold 1h").await?;
     scene.say(&revert, "land").await?;
     assert_has(
         &ask(&mut scene, &author, &pr, "fixing").await?,
@@ -63,7 +63,7 @@ async fn a_plea_does_not_shorten_or_end_a_committers_hold() -> Result<()> {
         &ask(&mut scene, &author, &pr, "release").await?,
         &["needs write access"],
     );
-    scene.after_hours(3).await?;
+    scene.after_hours(1).await?;
     assert!(!scene.is_merged(&revert).await?);
     scene.say(&revert, "release").await?;
     assert!(scene.is_merged(&revert).await?);
@@ -133,5 +133,17 @@ async fn a_dispute_asks_the_merger_and_the_maintainers_and_is_no_fault_if_the_re
             .pauses
             .is_empty()
     );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_on_the_change_stops_a_revert_that_only_a_committer_would_land() -> Result<()> {
+    let (mut scene, culprit) = Scene::red("[revert]\nmode = \"comment\"\n").await?;
+    let revert = scene.revert_by_hand(&culprit).await?;
+    scene.say(&culprit.pr, "hold 1h").await?;
+    scene.say(&revert, "land").await?;
+    assert!(!scene.is_merged(&revert).await?);
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&revert).await?);
     Ok(())
 }

@@ -225,7 +225,7 @@ fn on_pull(call: &Call<'_>, command: Command, decision: &mut Decision) -> Asked<
             holds::hold(call, Ground::Fixing(fix), wait, String::new(), decision)?
         }
         Command::NotMe { reason } => holds::hold(call, Ground::NotMe, wait, reason, decision)?,
-        Command::Release => holds::release(call, decision),
+        Command::Release => holds::release(call, decision)?,
         Command::Revert { reason } => Some(undo::revert(call, reason, decision)?),
         Command::Reapply { unchanged } => Some(undo::reapply(call, unchanged, decision)?),
         Command::Plan

@@ -163,3 +163,28 @@ pub(super) fn mute(words: &[&str]) -> Result<Command, String> {
         })
     }
 }
+
+/// A reason is free text, but talk about a revert, or a revert of something else, must not revert this.
+pub(super) fn revert(words: &[&str]) -> Result<Command, String> {
+    const TALK: [&str; 16] = [
+        "if", "when", "once", "after", "unless", "until", "later", "not", "is", "isn't", "was",
+        "wasn't", "has", "should", "would", "looks",
+    ];
+    let reason = words.join(" ");
+    let first = words
+        .first()
+        .map_or("", |word| word.trim_end_matches([',', ':']));
+    let is_commit = first.len() >= 7 && first.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_commit
+        || (first.parse::<PrSpec>().is_ok() && (words.len() == 1 || first.parse::<u8>().is_err()))
+    {
+        Err(
+            "I revert only the pull request that the command is on, so I have done nothing."
+                .to_owned(),
+        )
+    } else if reason.ends_with('?') || TALK.iter().any(|word| word.eq_ignore_ascii_case(first)) {
+        Err("That reads as a question or a condition, so I have done nothing.".to_owned())
+    } else {
+        Ok(Command::Revert { reason })
+    }
+}

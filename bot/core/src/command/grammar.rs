@@ -172,11 +172,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "open a revert of this landed change",
         about: About::Pull,
         who: Who::Committers,
-        read: |words| {
-            Ok(Command::Revert {
-                reason: words.join(" "),
-            })
-        },
+        read: arguments::revert,
     },
     Spec {
         name: "reapply",
@@ -196,7 +192,7 @@ pub static COMMANDS: [Spec; 16] = [
     },
     Spec {
         name: "mute",
-        arguments: "BUILDER [1d] [reason]",
+        arguments: "BUILDER [1d [reason]]",
         does: "neither blame for a builder nor wait for it, for a time; `0s` ends that",
         about: About::Repo,
         who: Who::Maintainers,
@@ -322,6 +318,12 @@ fn parse_line(line: &str) -> Option<Read> {
             .iter()
             .find(|spec| spec.name.eq_ignore_ascii_case(name))
         {
+            if line.ends_with('?') && arguments.is_empty() && spec.who != Who::Anyone {
+                return Some(Err(Unreadable(format!(
+                    "That reads as a question, so I have done nothing. Write `{}`.",
+                    spec.usage()
+                ))));
+            }
             let read = (spec.read)(arguments).map(|command| (spec, command));
             return Some(
                 read.map_err(|why| Unreadable(format!("{why} Write `{}`.", spec.usage()))),

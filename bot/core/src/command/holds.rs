@@ -58,6 +58,19 @@ pub(super) fn accused<'a>(world: World<'a>, pull: &'a Pull) -> Option<Accused<'a
     })
 }
 
+/// A change that was reverted and has come back goes by its reapply, as it does for `revert`.
+pub(super) fn in_its_place<'a>(world: World<'a>, pull: &'a Pull) -> Asked<&'a Pull> {
+    let Some(commit) = pull.merge().map(|merge| pull.pr.repo.commit(&merge.commit)) else {
+        return Ok(pull);
+    };
+    let (latest, _) = world.latest_form(&commit)?;
+    Ok(if latest == commit {
+        pull
+    } else {
+        world.pull_of(&latest)?.unwrap_or(pull)
+    })
+}
+
 /// `None` if the caller may not hold this pull request.
 pub(super) fn hold(
     call: &Call<'_>,
@@ -73,6 +86,7 @@ pub(super) fn hold(
         can_write,
         ..
     } = *call;
+    let pull = in_its_place(world, pull)?;
     let accused = accused(world, pull).filter(|it| !it.incidents.is_empty());
     let refuse = |why: &str| Ok(Some(Answer::refused(why)));
     let mut hold = Hold {
@@ -106,12 +120,15 @@ pub(super) fn hold(
                 .min(world.now + world.policy(&pull.pr.repo).revert.fix_wait);
             hold.pr = accused.pr.unwrap_or(&pull.pr).clone();
             plead(world, &accused, &hold, decision)?;
-            // A plea must not cut short what a committer asked for.
-            if let Some(longer) = world.state.hold_on(&hold.pr, hold.until) {
-                return Ok(Some(Answer::done(format!(
-                    "Noted. It is {} already.",
-                    prose(&longer.to_string())
-                ))));
+            // A plea only lengthens a hold that stands, and leaves it its holder's to end.
+            if let Some(standing) = world.state.hold_on(&hold.pr, world.now) {
+                let longer = Hold {
+                    until: standing.until.max(hold.until),
+                    ..standing.clone()
+                };
+                let answer = format!("Noted. It is {}.", prose(&longer.to_string()));
+                decision.records.push(Record::Hold(longer));
+                return Ok(Some(Answer::done(answer)));
             }
         }
         _ => return Ok(None),
@@ -134,7 +151,7 @@ pub(super) fn hold(
     Ok(Some(Answer::done(answer)))
 }
 
-/// An author gets one plea of any kind for an incident, and committers one of each.
+/// An author gets one plea of any kind for an incident, and `fixing` and `not-me` each work once.
 fn objection(call: &Call<'_>, accused: &Accused<'_>, ground: &Ground) -> Asked<Option<String>> {
     let world = call.world;
     let mut pleas = accused.incidents.iter().flat_map(|it| &it.pleas);
@@ -222,8 +239,9 @@ fn plead(
 }
 
 /// A hold on a change and one on its revert do the same, so this ends both. `None` if they are others'.
-pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Option<Answer> {
-    let (state, now, pr) = (call.world.state, call.world.now, &call.pull.pr);
+pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Asked<Option<Answer>> {
+    let (state, now) = (call.world.state, call.world.now);
+    let pr = &in_its_place(call.world, call.pull)?.pr;
     let pairs = state.reversals.values().filter(|it| it.ended.is_none());
     let other = pairs
         .filter_map(|it| it.pr.as_ref().zip(it.revert.as_ref()))
@@ -242,10 +260,10 @@ pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Option<Answer
             ..hold.clone()
         }));
     }
-    match decision.records.is_empty() {
+    Ok(match decision.records.is_empty() {
         false => Some(Answer::done("Released.")),
         true => call
             .can_write
             .then(|| Answer::refused("There is no hold on this pull request.")),
-    }
+    })
 }

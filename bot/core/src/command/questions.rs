@@ -1,6 +1,6 @@
 //! `/landbot plan`, `status` and `why`, which change nothing.
 
-use super::holds::accused;
+use super::holds::{accused, in_its_place};
 use crate::{
     Asked, CommitRef, RepoName, World,
     build::Colour,
@@ -183,7 +183,7 @@ pub(super) fn why_red(world: World<'_>, repo: &RepoName) -> String {
 pub(super) fn why(world: World<'_>, pull: &Pull) -> Asked<String> {
     let state = world.state;
     let mut parts = Vec::new();
-    if let Some(accused) = accused(world, pull) {
+    if let Some(accused) = accused(world, in_its_place(world, pull)?) {
         let commit = &accused.commit;
         // Once the error is gone, the evidence still says why the change was reverted.
         let former = state

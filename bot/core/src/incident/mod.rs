@@ -229,8 +229,8 @@ pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
     }
     history::update(world, &mut incident)?;
     brakes::watch(world, &mut incident, &mut decision)?;
-    if brakes::outage(world, &incident).is_some() {
-        brakes::report_outage(world, &incident, &mut decision);
+    if let Some(outage) = brakes::outage(world, &incident) {
+        brakes::report_outage(world, &outage, &incident, &mut decision);
     } else if !(incident.is_red() && world.state.is_muted(&incident, world.now)) {
         ask_suspects(world, &mut incident, &mut decision)?;
         tell_contact(world, &incident, &mut decision);

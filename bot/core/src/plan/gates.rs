@@ -369,6 +369,14 @@ fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
         Stage::Declined { why } if pin.is_some_and(|pin| pin.authority == Authority::Policy) => {
             Some(Wait::new(WaitKind::Problem, why))
         }
+        // A committer has asked for what landbot would not do unasked. A hold on the change still counts.
+        Stage::Declined { .. } => {
+            let hold = reversal
+                .pr
+                .as_ref()
+                .and_then(|pr| it.world.state.hold_on(pr, it.world.now));
+            hold.map(|hold| Wait::new(WaitKind::Hold, hold.to_string()).until(Some(hold.until)))
+        }
         // Whoever asks again after being told has the last word.
         Stage::Withdrawn { why }
             if reversal

@@ -115,7 +115,15 @@ fn got_as_far_with(case: &Case<'_>, incident: &Incident, fix: &CommitRef) -> Ask
             let failed_there = build.failures().iter().any(|failure| {
                 failure.step == streak.step && failure.class == incident.error.class
             });
-            if failed_there && case.world.build_holds(build, &fix.repo, &fix.sha)? {
+            // A muted build joins no incident, even with the very same error.
+            let mute = case
+                .world
+                .state
+                .mute_on(&build.repo, &build.builder, build.finished);
+            if failed_there
+                && mute.is_none()
+                && case.world.build_holds(build, &fix.repo, &fix.sha)?
+            {
                 return Ok(true);
             }
         }

@@ -140,6 +140,7 @@ fn open(case: &mut Case<'_>, undo: Vec<Sha>, incident: Option<&Incident>, depend
 fn is_outgrown(case: &Case<'_>, revert: &Pull, undo: &[Sha]) -> Asked<bool> {
     let pushed = case.it.revert.as_ref().and_then(|it| it.pushed.as_ref());
     Ok(pushed == Some(&revert.head)
+        && crate::brakes::cap_on_opening(case.world, &revert.pr.repo).is_none()
         && undo.len() <= case.policy.revert.max_commits.get()
         && matches!(case.world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() < undo.len()))
 }

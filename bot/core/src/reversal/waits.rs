@@ -127,7 +127,8 @@ fn is_spent(case: &Case<'_>, hold: &Hold, accusers: &[&Incident]) -> Asked<bool>
 /// The wait during which the blame itself is in doubt, so that the author is not troubled with it.
 pub(super) fn in_silence(case: &Case<'_>, accusers: &[&Incident]) -> Option<Stage> {
     let (state, now) = (case.world.state, case.world.now);
-    if case.it.asked.is_some() {
+    let pin = case.it.revert.as_ref().and_then(|it| state.queued(&it.pr));
+    if case.it.asked.is_some() || pin.is_some_and(|pin| pin.asker().is_some()) {
         return None;
     }
     let streaks = accusers.iter().flat_map(|incident| &incident.streaks);

@@ -131,6 +131,16 @@ fn a_slip_gets_the_way_to_write_it() {
         ("/landbot mute", "The builder is missing."),
         ("/landbot mute x86 30d", "A mute lasts at most 7d."),
         ("/landbot fixing soon", "`soon` is not a pull request."),
+        (
+            "/landbot revert #11",
+            "only the pull request that the command is on",
+        ),
+        (
+            "@landbot revert was not needed",
+            "a question or a condition",
+        ),
+        ("/landbot revert this?", "a question or a condition"),
+        ("@landbot land?", "reads as a question"),
         ("/landbot explode", "`/landbot help` lists the commands."),
     ] {
         let Some(Err(Unreadable(why))) = parse(comment) else {

@@ -26,6 +26,7 @@ impl Engine {
             let name = format!("command of {} on {}", said.caller(), said.on);
             // An earlier command may be among the comments that could not be read.
             let is_in_turn = !unheard.contains(&said.on)
+                && !unheard.contains(&On::Repo(said.on.repo().clone()))
                 && !self
                     .troubles
                     .borrow()
@@ -48,14 +49,19 @@ impl Engine {
             match made {
                 Some(decision) => self.keep_command(&name, &said, decision, now).await?,
                 None => {
-                    // Wherever it was given, a pause or a mute bears on the whole repository.
-                    if matches!(
-                        command::parse(&said.text),
-                        Some(Ok(Command::Pause { .. } | Command::Mute { .. }))
-                    ) {
-                        unheard.insert(On::Repo(said.on.repo().clone()));
+                    match command::parse(&said.text) {
+                        // What changes nothing must hold nothing up.
+                        Some(
+                            Ok(Command::Plan | Command::Status | Command::Why | Command::Help)
+                            | Err(_),
+                        )
+                        | None => {}
+                        // Wherever they were given, these bear on the whole repository.
+                        Some(Ok(
+                            Command::Pause { .. } | Command::Resume | Command::Mute { .. },
+                        )) => unheard.extend([On::Repo(said.on.repo().clone())]),
+                        Some(Ok(_)) => unheard.extend([said.on]),
                     }
-                    unheard.insert(said.on);
                     self.failed_commands.insert(said.id);
                 }
             }
