@@ -386,7 +386,11 @@ async fn a_write_whose_answer_is_lost_is_not_made_again() -> Result<()> {
         .filter(|it| it.wrote && it.path.starts_with("/repos"))
         .map(|it| format!("{} {}", it.method, it.status))
         .collect();
-    assert_eq!(writes, ["PUT 500", "POST 500", "POST 500"]);
+    // The reaction, the merge, the reply, the check run and the status comment.
+    assert_eq!(
+        writes,
+        ["POST 500", "PUT 500", "POST 500", "POST 500", "POST 500"]
+    );
     assert_has(&scene.status_on(&pr).await?, &["**Landed.**"]);
     Ok(())
 }

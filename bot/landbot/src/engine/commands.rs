@@ -103,7 +103,7 @@ impl Engine {
         Ok(())
     }
 
-    /// GitHub takes the same reaction twice as one, so one whose answer was lost is simply sent again.
+    /// Each is tried once. The reply says the same, and is not lost.
     pub(super) async fn acknowledge(&mut self) -> Result<()> {
         if self.is_short_of_quota() {
             return Ok(());
@@ -116,11 +116,10 @@ impl Engine {
             .take(MOST_REACTIONS)
         {
             self.take_write_slot().await;
-            let sent = self.sources.forge.react(said).await;
-            if self.note("reactions", sent).is_none() && said.at + PATIENCE > self.clock.now() {
-                break;
-            }
             self.store.settle_reaction(&said.id).await?;
+            if let Err(error) = self.sources.forge.react(said).await {
+                tracing::warn!("no reaction to a command on {}: {error:#}", said.on);
+            }
         }
         Ok(())
     }
