@@ -14,6 +14,7 @@ use landbot_core::{
     policy::{Policy, Source, Uses},
 };
 use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     buildbot::Buildbot,
@@ -29,6 +30,14 @@ pub struct Listing {
     pub builds: Vec<Build>,
 }
 
+/// A page of old builds, of every builder.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Past {
+    pub builds: Vec<Build>,
+    /// If there may be more, they are no later than this.
+    pub rest: Option<Time>,
+}
+
 /// One source of builds of one repository's watched branch.
 #[async_trait]
 pub trait Ci: Send + Sync {
@@ -38,6 +47,10 @@ pub trait Ci: Send + Sync {
     /// Finished builds, without details: all since a time and perhaps some before, or else the last few.
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing>;
     async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details>;
+    /// The newest page of the builds from one second to another. `None` if there is no such list.
+    async fn past(&self, _from: Time, _to: Time) -> Result<Option<Past>> {
+        Ok(None)
+    }
     /// If `url` is the page of a build here: that build, then earlier ones of its builder.
     async fn trail(&self, url: &str) -> Result<Option<Vec<Build>>>;
 }

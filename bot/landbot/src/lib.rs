@@ -15,6 +15,8 @@ pub mod git;
 pub mod github;
 pub mod policies;
 pub mod rebuild;
+pub mod replay;
+pub mod report;
 pub mod sources;
 pub mod store;
 pub mod web;

@@ -313,6 +313,12 @@ impl Sandbox {
         self.world().finish_run(run, jobs)
     }
 
+    /// The logs of the runs that have ended so far are answered with 410 from now on.
+    pub fn expire_logs(&self) {
+        let now = self.now();
+        self.world().logs_kept_from = Some(now);
+    }
+
     /// A whole pre-merge run of one job, `name`, on the PR's present head.
     pub fn report_check(&self, pr: &Pr, name: &str, conclusion: Conclusion) -> Result<()> {
         let mut world = self.world();

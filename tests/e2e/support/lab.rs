@@ -99,6 +99,11 @@ impl BuildbotLab {
         &self.url
     }
 
+    /// Forcing a build, or building one again, adds to this number.
+    pub async fn build_requests(&self) -> Result<usize> {
+        Ok(self.list("buildrequests", "buildrequests").await?.len())
+    }
+
     fn command(&self, program: &str, args: &[&str]) -> Result<Command> {
         let program = root().join(".cache/buildbot/bin").join(program);
         ensure!(

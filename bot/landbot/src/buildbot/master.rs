@@ -231,6 +231,21 @@ impl Master {
         .await
     }
 
+    /// One page, newest first, and where the next one starts.
+    pub(super) async fn finished_between(
+        &self,
+        from: Time,
+        to: Time,
+    ) -> Result<(Vec<WireBuild>, Option<Time>)> {
+        let (from, to) = (from.timestamp(), to.timestamp());
+        let path = format!(
+            "builds?complete_at__ge={from}&complete_at__le={to}&order=-complete_at&limit={PAGE}&{PROPERTIES}"
+        );
+        let builds: Vec<WireBuild> = self.list(&path, "builds").await?;
+        let last = builds.get(PAGE - 1).and_then(|last| last.complete_at);
+        Ok((builds, last.and_then(|at| Time::from_timestamp(at, 0))))
+    }
+
     /// A request whose worker is lost is built again.
     pub(crate) async fn last_build_for(&self, request: u64) -> Result<Option<WireBuild>> {
         let path = format!("buildrequests/{request}/builds?order=-buildid&limit=1&{PROPERTIES}");

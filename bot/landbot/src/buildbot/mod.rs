@@ -21,7 +21,7 @@ use landbot_core::{
 
 use self::master::WireBuild;
 pub use self::master::{Master, Page};
-use crate::ci::{Ci, Listing, Wanted};
+use crate::ci::{Ci, Listing, Past, Wanted};
 
 /// How many builds of each builder to read when nothing is known yet.
 const RECENT: usize = 20;
@@ -155,6 +155,14 @@ impl Ci for Buildbot {
             .and_then(|id| id.parse().ok())
             .context("not a Buildbot build")?;
         self.master.details(id, uses).await
+    }
+
+    async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {
+        let (wire, rest) = self.master.finished_between(from, to).await?;
+        let names = self.builders(&wire).await?;
+        let named = |build: &WireBuild| self.build(build, names.get(&build.builderid)?);
+        let builds = wire.iter().filter_map(named).collect();
+        Ok(Some(Past { builds, rest }))
     }
 
     async fn trail(&self, url: &str) -> Result<Option<Vec<Build>>> {

@@ -1,8 +1,37 @@
 //! `landbot replay`.
 
-#[derive(clap::Args)]
-pub(super) struct Args {}
+use anyhow::Result;
+use landbot_core::Span;
 
-pub(super) async fn run(_: Args, _: &crate::config::Config) -> anyhow::Result<()> {
-    anyhow::bail!("not built")
+use super::{github_as_user, report::Shape};
+use crate::{
+    config::Config,
+    policies,
+    replay::replay,
+    report::{Operation, Report},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    shape: Shape,
+    /// The pause after each page of builds, each build's logs, and each question to GitHub
+    #[arg(long, default_value = "500ms", value_name = "SPAN")]
+    pace: Span,
+}
+
+pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
+    let period = args.shape.check()?;
+    let (policies, github) = (policies::load(config)?, github_as_user(config).await?);
+    let replayed = replay(config, policies, github, period, args.pace).await?;
+    args.shape.show(&Report {
+        gaps: replayed.gaps,
+        ..Report::new(
+            Operation::Replay,
+            replayed.period,
+            replayed.incidents,
+            None,
+            &config.github.git_url,
+        )
+    })
 }

@@ -1,8 +1,162 @@
-//! `landbot report`.
+//! `landbot report`, and the period and the output that `landbot replay` shares with it.
+
+use std::{fs::File, path::PathBuf};
+
+use anstyle::Style;
+use anyhow::{Context, Result};
+use chrono::{NaiveDate, NaiveTime, SubsecRound};
+use landbot_core::{Span, Time, incident::history::Grade, text::one_line, time::stamp};
+
+use super::{
+    print, print_json,
+    render::{BOLD, DIM, GREEN, RED, YELLOW, hyperlink},
+};
+use crate::{
+    clock::{Clock, SystemClock},
+    config::Config,
+    failure::bad_input,
+    report::{Operation, Period, Report},
+    store::Store,
+};
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    #[command(flatten)]
+    shape: Shape,
+    /// Read the record of `serve --dry-run`
+    #[arg(long)]
+    dry_run: bool,
+    /// How long people take to mend a breakage, as a replay measured it [default: the median in this record]
+    #[arg(long, value_name = "SPAN")]
+    baseline: Option<Span>,
+}
 
-pub(super) async fn run(_: Args, _: &crate::config::Config) -> anyhow::Result<()> {
-    anyhow::bail!("not built")
+#[derive(clap::Args)]
+pub(super) struct Shape {
+    /// The start: how long ago, or a date or time in UTC, like 2026-11-01 or 2026-11-01T09:00:00Z
+    #[arg(long, default_value = "30d", value_name = "WHEN", value_parser = moment)]
+    since: Time,
+    /// The end, written in the same way [default: now]
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    until: Option<Time>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Also write one HTML page with plots
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+fn moment(text: &str) -> Result<Time, &'static str> {
+    let ago = text
+        .parse()
+        .map(|span: Span| span.before(SystemClock.now()));
+    let day = text
+        .parse()
+        .map(|day: NaiveDate| day.and_time(NaiveTime::MIN).and_utc());
+    (ago.ok().or(day.ok()).or(text.parse().ok()))
+        .ok_or("write it like 30d, 12h, 2026-11-01 or 2026-11-01T09:00:00Z")
+}
+
+impl Shape {
+    /// Also tries the page's file, so that hours of work do not end in a wrong path.
+    pub(super) fn check(&self) -> Result<Period> {
+        const LONGEST: Span = Span::hours(5 * 366 * 24);
+        // Builds and pushes are timed to the second.
+        let from = self.since.trunc_subsecs(0);
+        let until = self.until.unwrap_or_else(|| SystemClock.now());
+        if until < from || from + LONGEST < until {
+            return Err(bad_input(format!(
+                "--since ({}) must come before --until ({}), and by at most five years",
+                stamp(from),
+                stamp(until)
+            )));
+        }
+        if let Some(path) = &self.html {
+            let opened = File::options().create(true).append(true).open(path);
+            opened.map_err(|why| bad_input(format!("cannot write {}: {why}", path.display())))?;
+        }
+        Ok(Period { from, until })
+    }
+
+    pub(super) fn show(&self, report: &Report) -> Result<()> {
+        if let Some(path) = &self.html {
+            std::fs::write(path, report.html())
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        if self.json {
+            print_json(report)
+        } else {
+            print(&text(report))
+        }
+    }
+}
+
+pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
+    let period = args.shape.check()?;
+    let file = if args.dry_run {
+        "dry-run.db"
+    } else {
+        "landbot.db"
+    };
+    let store = Store::open_sqlite(&config.data_dir.join(file)).await?;
+    let incidents = store.records_since(period.from).await?.incidents;
+    let operation = if args.dry_run {
+        Operation::DryRun
+    } else {
+        Operation::Live
+    };
+    args.shape.show(&Report::new(
+        operation,
+        period,
+        incidents.into_values().collect(),
+        args.baseline,
+        &config.github.git_url,
+    ))
+}
+
+fn style(grade: Grade) -> Style {
+    match grade {
+        Grade::Right => GREEN,
+        Grade::Wrong => RED,
+        Grade::Missed => YELLOW,
+        Grade::Unknown => DIM,
+    }
+}
+
+/// The totals come last, where a terminal leaves them in sight.
+fn text(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for grade in Report::WORST_FIRST.into_iter().rev() {
+        let style = style(grade);
+        for it in report.graded(grade) {
+            let id = hyperlink(&it.id, &it.url);
+            lines.push(format!("{style}{grade}{style:#}  {id}  {}", it.message));
+            lines.extend(it.culprits.iter().map(|culprit| {
+                let commit = hyperlink(&culprit.commit.to_string(), &culprit.url);
+                let title = culprit.title.as_deref().unwrap_or_default();
+                format!("    Named {commit}  {title}")
+            }));
+            lines.push(format!("    {}\n    {DIM}{}{DIM:#}\n", it.why, it.course()));
+        }
+    }
+    lines.push(format!(
+        "{BOLD}{}{BOLD:#}\n{}",
+        report.title(),
+        report.summary()
+    ));
+    let grades = report.grades().map(|(grade, number)| {
+        let style = style(grade);
+        format!("{number} {style}{grade}{style:#}")
+    });
+    lines.push(format!("{}\n", grades.join(", ")));
+    lines.extend(report.figures().iter().map(|it| {
+        format!(
+            "{:<16}  {:>8}  {DIM}{}{DIM:#}",
+            it.name, it.value, it.method
+        )
+    }));
+    let gaps = report.gaps.iter();
+    lines.extend(gaps.map(|gap| format!("{YELLOW}gap{YELLOW:#}  {}", one_line(gap))));
+    lines.join("\n")
 }

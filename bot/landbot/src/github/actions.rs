@@ -1,5 +1,7 @@
 //! Builds from GitHub Actions: a workflow is a builder, and a run is a build.
 
+mod past;
+
 use std::{
     sync::{Arc, LazyLock},
     time::Duration,
@@ -19,7 +21,7 @@ use serde::Deserialize;
 
 use super::{GitHub, client::escaped, plain_client};
 use crate::{
-    ci::{Ci, Listing, Spool, Wanted, failure},
+    ci::{Ci, Listing, Past, Spool, Wanted, failure},
     failure::{bad_input, root_cause},
 };
 
@@ -344,6 +346,10 @@ impl Ci for Actions {
                 uses,
             )
             .await
+    }
+
+    async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {
+        self.page_of_past(from, to).await.map(Some)
     }
 
     async fn trail(&self, url: &str) -> Result<Option<Vec<Build>>> {

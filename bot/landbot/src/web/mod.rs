@@ -3,7 +3,7 @@
 pub mod api;
 mod look;
 mod metrics;
-mod pages;
+pub(crate) mod pages;
 mod shown;
 mod webhook;
 

@@ -171,10 +171,13 @@ pub fn job_log(world: &mut World, call: &Call) -> Answer {
     // Even a public repository's logs need a token.
     call.actor()
         .map_err(|_| Refusal::new(403, "Must have admin rights to Repository."))?;
-    world
+    let (_, ended) = world
         .find_job(repo, id)
-        .filter(|(_, _, check)| check.result.is_some())
+        .and_then(|(_, _, check)| check.result)
         .ok_or_else(Refusal::not_found)?;
+    if Some(ended) < world.logs_kept_from {
+        return Err(Refusal::new(410, "Gone"));
+    }
     let secret = random_hex(16);
     world
         .log_links

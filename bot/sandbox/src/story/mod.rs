@@ -20,7 +20,7 @@ pub(crate) use config::write_secret;
 pub use ending::verify_ending;
 pub use lab::{BUILDERS, Failure, Lab, Outcome};
 pub use narration::Line;
-pub use script::play;
+pub use script::{play, play_by_hand};
 pub use stage::Stage;
 pub use wait::wait_for;
 

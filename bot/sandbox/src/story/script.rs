@@ -3,9 +3,12 @@
 //! They see only what GitHub shows them. Of landbot's words they rely on the spellings that LLVM's
 //! own tools do: `Revert "`, `Reapply "` and `This reverts commit`.
 
+mod by_hand;
+
 use anyhow::{Context, Result, anyhow, ensure};
 use chrono::{DateTime, Utc};
 
+pub use self::by_hand::play_by_hand;
 use super::changes::{self, Change};
 use super::narration::{self, Line, name};
 use super::{HEADER_PR, Lab, PROJECT, SPIRV_PR, SUITE, Stage, TEST_PR, verify_ending, wait_for};

@@ -174,6 +174,8 @@ pub struct World {
     pub merge_requests: Vec<merge::MergeRequest>,
     /// Secret to job, and when the link lapses.
     pub log_links: HashMap<String, (RepoId, u64, Time)>,
+    /// The logs of the jobs that ended before this have expired.
+    pub logs_kept_from: Option<Time>,
     /// Counts API requests, so that work begun by one can be finished by the next.
     pub request_number: u64,
     dir: PathBuf,
@@ -201,6 +203,7 @@ impl World {
             listeners: Vec::new(),
             merge_requests: Vec::new(),
             log_links: HashMap::new(),
+            logs_kept_from: None,
             request_number: 0,
             dir,
             clock,

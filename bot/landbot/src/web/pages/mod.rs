@@ -5,7 +5,7 @@ mod graph;
 mod grid;
 mod incident;
 mod overview;
-mod parts;
+pub(crate) mod parts;
 mod queue;
 
 use std::sync::Arc;

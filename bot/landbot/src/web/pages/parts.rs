@@ -38,7 +38,7 @@ pub(super) fn web_address(url: &str) -> Option<Url> {
     url.filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-pub(super) fn link(label: &str, url: &str) -> Markup {
+pub(crate) fn link(label: &str, url: &str) -> Markup {
     html! {
         @if let Some(url) = web_address(url) {
             a href=(url) { (one_line(label)) }
@@ -49,7 +49,7 @@ pub(super) fn link(label: &str, url: &str) -> Markup {
 }
 
 /// Plain text whose only markup is code between backticks.
-pub(super) fn prose(text: &str) -> Markup {
+pub(crate) fn prose(text: &str) -> Markup {
     with_code(text, |words| html! { (words) })
 }
 
