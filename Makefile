@@ -13,6 +13,7 @@ test:
 	tests/setup/schemas.sh
 	tests/setup/discord.sh
 	tests/setup/buildbot.sh
+	tests/setup/postgres.sh
 	cargo test --locked --workspace --no-fail-fast
 
 bench:

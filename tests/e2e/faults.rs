@@ -1,1 +1,7 @@
-//! faults.
+//! The real binary, when things around it go wrong.
+
+mod instances;
+mod relay;
+mod repositories;
+mod rig;
+mod storage;

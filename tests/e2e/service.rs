@@ -1,12 +1,11 @@
 //! The service as a process: its routes, its webhooks and its start.
 
 use anyhow::Result;
-use hmac::{Hmac, KeyInit, Mac};
 use landbot_sandbox::{BOT_LOGIN, WebhookFault, story::wait_for};
 use serde_json::json;
 
 use crate::support::{
-    process::{Service, run},
+    process::{Service, deliver, run},
     scene::{COMPILER, Scene, assert_has},
 };
 
@@ -33,21 +32,8 @@ async fn a_bad_signature_gets_401_and_changes_nothing() -> Result<()> {
     let deliver = async |id: u64, text: &str, secret: Option<&str>| {
         let now = scene.github.now();
         let comment = json!({ "id": id, "body": text, "user": { "login": "reviewer" }, "created_at": now, "updated_at": now, "issue_url": "/issues/1" });
-        let body = json!({ "action": "created", "comment": comment, "repository": { "full_name": COMPILER } }).to_string();
-        let mut request = reqwest::Client::new()
-            .post(service.webhook_url())
-            .header("x-github-event", "issue_comment")
-            .header("x-github-delivery", id);
-        if let Some(secret) = secret {
-            let signature = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes())?
-                .chain_update(&body)
-                .finalize();
-            request = request.header(
-                "x-hub-signature-256",
-                format!("sha256={}", hex::encode(signature.into_bytes())),
-            );
-        }
-        anyhow::Ok(request.body(body).send().await?.status().as_u16())
+        let body = json!({ "action": "created", "comment": comment, "repository": { "full_name": COMPILER } });
+        deliver(&service.webhook_url(), id, &body, secret).await
     };
     assert_eq!(deliver(1, "/landbot land", Some("a guess")).await?, 401);
     assert_eq!(deliver(2, "/landbot land", None).await?, 401);

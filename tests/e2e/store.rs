@@ -1,1 +1,9 @@
-//! store.
+//! The store, on SQLite and on a real PostgreSQL, and `landbot db`.
+
+mod backups;
+mod opening;
+mod outlets;
+mod samples;
+mod suite;
+
+pub use self::opening::FROM_THE_FUTURE;

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use crate::support::{
     assert_within_contract,
     lab::BuildbotLab,
+    postgres::Postgres,
     process::{Service, landbot, run},
 };
 
@@ -215,5 +216,46 @@ async fn it_ends_the_same_when_the_service_is_killed_after_each_write() -> Resul
     // Six merges, four pushes and four pull requests, and the comments besides.
     assert!(kills > 14, "only {kills} writes");
     assert_incidents_end(&service).await?;
+    assert_nothing_doubled(&stage).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_ends_the_same_on_postgresql_when_the_leader_is_killed() -> Result<()> {
+    let ((dir, stage), server) = (stage().await?, Postgres::start().await?);
+    let lab = ActionsLab::start(&stage)?;
+    let config = std::fs::read_to_string(stage.write_config("127.0.0.1:0".parse()?, None)?)?;
+    let url = server.create("landbot").await?;
+    let instance = async |number: usize| {
+        let file = dir.path().join(format!("{number}.toml"));
+        let config = config.replace("/service\"", &format!("/service{number}\""));
+        std::fs::write(
+            &file,
+            format!("{config}[database]\nurl = '{url}'\nlease = '5s'\n"),
+        )?;
+        let service = Service::spawn(&file, &[]).await?;
+        stage.github.set_webhook_url(Some(&service.webhook_url()));
+        anyhow::Ok(service)
+    };
+    let mut leader = instance(0).await?.ready().await?;
+    let mut other = instance(1).await?.ready().await?;
+    let mut writes = stage.github.hold_writes();
+    let mut story = std::pin::pin!(play_out(&stage, &lab));
+    // The first revert's opening and merge, and the opening of the reapply, are applied and never answered.
+    for (number, fatal) in (2..).zip(["/pulls", "/merge", "/pulls"]) {
+        let write = loop {
+            tokio::select! {
+                ended = &mut story => panic!("it ended early: {ended:?}"),
+                Some(write) = writes.next() => if write.path.ends_with(fatal) { break write },
+            }
+        };
+        leader.kill().await?;
+        drop(write);
+        other.logs("this instance holds the lease").await?;
+        (leader, other) = (other, instance(number).await?);
+    }
+    drop(writes);
+    story.await?;
+    verify_ending(dir.path())?;
+    assert_incidents_end(&other).await?;
     assert_nothing_doubled(&stage).await
 }

@@ -13,6 +13,7 @@ pub mod failure;
 pub mod forge;
 pub mod git;
 pub mod github;
+mod hang;
 pub mod policies;
 pub mod rebuild;
 pub mod replay;

@@ -2,11 +2,12 @@
 
 use std::{
     collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex},
 };
 
 use anyhow::{Context, Result, ensure};
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use landbot_core::{
     Asked, Facts, Need, RepoName, Sha, Span, Time, World,
     build::{Build, Lab},
@@ -27,6 +28,7 @@ use crate::{
 /// How far back the pushes to a watched branch are read, to place builds and commits in time.
 pub const PUSHES_REACH: Span = Span::hours(7 * 24);
 const AT_ONCE: usize = 8;
+const PANICKED: &str = "landbot has a bug here; its log says where";
 
 /// All that a decision looks at, but the time.
 #[derive(Default)]
@@ -113,14 +115,17 @@ impl Sources {
     ) -> Result<T> {
         let mut asked_before = Vec::new();
         loop {
-            let mut needs = match decide(known.world(now)) {
+            // A fault of landbot's own on one odd subject must not stop the service for all.
+            let decided = catch_unwind(AssertUnwindSafe(|| decide(known.world(now))));
+            let mut needs = match decided.ok().context(PANICKED)? {
                 Ok(answer) => return Ok(answer),
                 Err(needs) => needs.0,
             };
             needs.sort();
             needs.dedup();
             ensure!(needs != asked_before, "no answer to {needs:?}");
-            self.fetch(known, now, &needs).await?;
+            let fetched = AssertUnwindSafe(self.fetch(known, now, &needs)).catch_unwind();
+            fetched.await.ok().context(PANICKED)??;
             asked_before = needs;
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod breakage;
 pub mod lab;
+pub mod postgres;
 pub mod process;
 pub mod repo;
 pub mod scene;

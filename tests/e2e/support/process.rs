@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use hmac::{Hmac, KeyInit, Mac};
 use landbot_sandbox::story::wait_for;
 use serde_json::Value;
 use tokio::{
@@ -16,8 +17,15 @@ use tokio::{
 
 /// The binary, cut off from the settings of whoever runs the tests.
 pub fn landbot(dir: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_landbot"));
+    landbot_under(&[], dir)
+}
+
+/// `wrapper` is a command that runs the rest of its arguments.
+fn landbot_under(wrapper: &[&str], dir: &Path) -> Command {
+    let words = [wrapper, &[env!("CARGO_BIN_EXE_landbot")]].concat();
+    let mut command = Command::new(words[0]);
     command
+        .args(&words[1..])
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap_or_default())
         .env("HOME", dir);
@@ -72,16 +80,38 @@ impl Ran {
     }
 }
 
+/// Sends a comment's webhook, signed if there is a secret. Returns the status of the answer.
+pub async fn deliver(to: &str, id: u64, payload: &Value, secret: Option<&str>) -> Result<u16> {
+    let body = payload.to_string();
+    let mut request = reqwest::Client::builder()
+        .tls_certs_only([])
+        .build()?
+        .post(to)
+        .header("x-github-event", "issue_comment")
+        .header("x-github-delivery", id);
+    if let Some(secret) = secret {
+        let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes())?.chain_update(&body);
+        let signature = hex::encode(mac.finalize().into_bytes());
+        request = request.header("x-hub-signature-256", format!("sha256={signature}"));
+    }
+    Ok(request.body(body).send().await?.status().as_u16())
+}
+
 pub struct Service {
     child: Child,
     pub url: String,
     log: Arc<Mutex<String>>,
+    reader: tokio::task::JoinHandle<()>,
 }
 
 impl Service {
     /// Returns once it listens. The configuration should ask for port 0.
     pub async fn spawn(config: &Path, flags: &[&str]) -> Result<Self> {
-        let mut command = landbot(config.parent().context("no directory")?);
+        Self::spawn_under(&[], config, flags).await
+    }
+
+    pub async fn spawn_under(wrapper: &[&str], config: &Path, flags: &[&str]) -> Result<Self> {
+        let mut command = landbot_under(wrapper, config.parent().context("no directory")?);
         let mut child = command
             .arg("serve")
             .arg("--config")
@@ -106,12 +136,17 @@ impl Service {
             }
         };
         let kept = log.clone();
-        tokio::spawn(async move {
+        let reader = tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
                 keep(&kept, &line);
             }
         });
-        Ok(Self { child, url, log })
+        Ok(Self {
+            child,
+            url,
+            log,
+            reader,
+        })
     }
 
     pub async fn ready(self) -> Result<Self> {
@@ -144,6 +179,34 @@ impl Service {
             Ok(self.log.lock().unwrap().contains(text).then_some(()))
         })
         .await
+    }
+
+    pub fn log(&self) -> String {
+        self.log.lock().unwrap().clone()
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id().expect("it is running")
+    }
+
+    pub async fn signal(&self, name: &str) -> Result<()> {
+        let kill = format!("kill -{name} {}", self.id());
+        anyhow::ensure!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .await?
+                .success()
+        );
+        Ok(())
+    }
+
+    /// Waits for it to end by itself. Returns its exit code and its whole log.
+    pub async fn end(mut self) -> Result<(Option<i32>, String)> {
+        let status =
+            tokio::time::timeout(std::time::Duration::from_secs(120), self.child.wait()).await??;
+        (&mut self.reader).await?;
+        Ok((status.code(), self.log()))
     }
 
     /// As `kill -9`.

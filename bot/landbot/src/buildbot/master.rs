@@ -31,6 +31,7 @@ const MOST_LOGS: usize = 4;
 pub struct Master {
     url: String,
     http: reqwest::Client,
+    hangs: crate::hang::Hangs,
 }
 
 /// The address of a build's page.
@@ -108,6 +109,7 @@ impl Master {
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             http,
+            hangs: Default::default(),
         })
     }
 
@@ -124,6 +126,21 @@ impl Master {
 
     /// Every reply is a list under the name of its kind. What does not exist is an empty one.
     pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str, kind: &str) -> Result<Vec<T>> {
+        let (http, cheap) = (
+            self.http.clone(),
+            format!("{}/api/v2/builders?limit=1", self.url),
+        );
+        let probe = move || {
+            let answer = http.get(&cheap).send();
+            async { answer.await.is_ok() }
+        };
+        let server = format!("Buildbot at {}", self.url);
+        self.hangs
+            .watch(&server, self.read_list(path, kind), probe)
+            .await
+    }
+
+    async fn read_list<T: DeserializeOwned>(&self, path: &str, kind: &str) -> Result<Vec<T>> {
         let unreachable = |error| {
             anyhow!(
                 "cannot reach Buildbot at {}: {}; check the address and the network",

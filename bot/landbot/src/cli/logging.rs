@@ -12,6 +12,8 @@ pub(super) fn start(is_service: bool) {
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
+        // Saying that the log cannot be written, as on a full disk, would panic.
+        .log_internal_errors(false)
         .with_target(false);
     if is_service {
         log.init()

@@ -1,29 +1,38 @@
 //! `landbot serve`.
 
-use std::{
-    fs::File,
-    sync::{Arc, atomic::Ordering},
-};
+mod instance;
+mod readiness;
+mod tenure;
+
+use std::{fs::File, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use landbot_core::Span;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
+    sync::Notify,
+    time::{sleep, timeout},
 };
 
+use self::{instance::Instance, readiness::Readiness};
 use crate::{
     clock::SystemClock,
     config::Config,
-    engine::{Engine, Reach, Settings},
-    git::Mirrors,
+    engine::Settings,
+    git::{Mirrors, Patience},
     github::GitHub,
     policies,
     rebuild::Rebuilders,
-    sources::Sources,
-    store::Store,
+    store::{Location, Store, TooNew},
     web::{self, Shared},
 };
+
+/// How long requests and the write in flight are waited for, once the service is told to stop.
+const DRAIN: Duration = Duration::from_secs(20);
+/// By then the process has ended, even in the middle of a computation.
+const LATEST_EXIT: Duration = Duration::from_secs(28);
+/// How long one repository's fetch may hold up the others.
+const FETCH: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -36,6 +45,7 @@ pub(super) async fn run(args: Args, mut config: Config) -> Result<()> {
     // A dry run leaves Discord alone. Otherwise a missing token is told now, not at the first incident.
     config.discord = config.discord.filter(|_| !args.dry_run);
     config.discord.as_ref().map(|it| it.token()).transpose()?;
+    config.database.url = config.database.postgres()?;
     let listener = TcpListener::bind(config.listen).await;
     let listener = listener.map_err(|error| {
         anyhow!(
@@ -47,7 +57,7 @@ pub(super) async fn run(args: Args, mut config: Config) -> Result<()> {
 }
 
 /// Ends at SIGTERM or Ctrl-C.
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()> + use<>> {
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()> + Send + use<>> {
     let (mut terminate, mut interrupt) = (
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
@@ -64,11 +74,40 @@ pub(super) async fn serve(
     listener: TcpListener,
     config: &Config,
     dry_run: bool,
-    stop: impl Future<Output = ()>,
+    stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<()> {
+    let mut stop = Box::pin(stop);
+    // The servers that a start depends on may hang.
+    let (instance, _lock) = tokio::select! {
+        started = start(config, dry_run) => started?,
+        () = &mut stop => return Ok(()),
+    };
+    let shared = instance.shared.clone();
+    let stopping = shared.stopping.clone();
+    tracing::info!("listening on http://{}", listener.local_addr()?);
+    let mut server = tokio::spawn(web::serve(listener, shared.clone()));
+    let reason = tokio::spawn(stop_when(stop, shared));
+
+    let work = async {
+        let _stop_all = stopping.drop_guard_ref();
+        instance.run().await
+    };
+    let requests = async {
+        let _stop_all = stopping.drop_guard_ref();
+        let served = match stopping.run_until_cancelled(&mut server).await {
+            Some(served) => served,
+            None => timeout(DRAIN, server).await.unwrap_or(Ok(Ok(()))),
+        };
+        served?.context("the listener failed")
+    };
+    let (worked, served) = tokio::join!(work, requests);
+    worked.and(served).and(reason.await?)
+}
+
+async fn start(config: &Config, dry_run: bool) -> Result<(Instance<'_>, File)> {
     let policies = policies::load(config)?;
     let github = Arc::new(GitHub::as_app(&config.github, policies.keys()).await?);
-    let rebuilders = Rebuilders::new(&config.rebuilds, &github)?;
+    Rebuilders::new(&config.rebuilds, &github)?;
     config.github.webhook_secret()?;
     for warning in policies
         .values()
@@ -77,7 +116,44 @@ pub(super) async fn serve(
         tracing::warn!("{warning}");
     }
 
-    let dir = &config.data_dir;
+    let lock = lock(&config.data_dir)?;
+    // Only `run` reads the environment, so that a demo never finds the real database.
+    let database = match config.database.url {
+        Some(_) => Location::of(config, dry_run)?,
+        None => Location::in_data_dir(config, dry_run),
+    };
+    let shared = Shared::new(config, Store::open(&database).await?, Arc::new(SystemClock))?;
+    tracing::info!("the database is {database}");
+
+    let fetched = Arc::new(Notify::new());
+    let mirrors = Mirrors::new(
+        config.data_dir.join("mirrors"),
+        &config.github,
+        github.clone(),
+        None,
+    );
+    let patience = Patience {
+        limit: FETCH,
+        arrived: fetched.clone(),
+    };
+    let instance = Instance {
+        config,
+        policies,
+        settings: Settings {
+            write_spacing: config.timing.write_spacing,
+            dry_run,
+            public_url: config.web.public_url.clone(),
+        },
+        github,
+        mirrors: Arc::new(mirrors.with_patience(patience)),
+        fetched,
+        readiness: Readiness::new(shared.clone()),
+        shared,
+    };
+    Ok((instance, lock))
+}
+
+fn lock(dir: &Path) -> Result<File> {
     let lock = std::fs::create_dir_all(dir).and_then(|()| File::create(dir.join("lock")));
     let lock = lock.map_err(|error| {
         anyhow!(
@@ -91,62 +167,46 @@ pub(super) async fn serve(
             dir.display()
         )
     })?;
-    let store =
-        Store::open_sqlite(&dir.join(if dry_run { "dry-run.db" } else { "landbot.db" })).await?;
-
-    let clock = Arc::new(SystemClock);
-    let mirrors = Mirrors::new(dir.join("mirrors"), &config.github, github.clone(), None);
-    let settings = Settings {
-        write_spacing: config.timing.write_spacing,
-        dry_run,
-        public_url: config.web.public_url.clone(),
-    };
-    let engine = Engine::start(
-        Sources::on_github(github, Some(Arc::new(mirrors))).with_rebuilders(rebuilders),
-        store.clone(),
-        clock.clone(),
-        policies,
-        settings,
-    )
-    .await?;
-    let shared = Shared::new(config, store, clock)?;
-    shared.is_leader.store(true, Ordering::Relaxed);
-    tracing::info!("listening on http://{}", listener.local_addr()?);
-    let server = tokio::spawn(web::serve(listener, shared.clone()));
-
-    // The engine may be cut off anywhere: what it was about to write is stored, and is settled at the next start.
-    tokio::select! {
-        () = keep_turning(engine, &shared, config) => Ok(()),
-        () = crate::chat::keep_posting(shared.clone()) => Ok(()),
-        served = server => served?.context("the listener failed"),
-        () = stop => Ok(()),
-    }
+    Ok(lock)
 }
 
-async fn keep_turning(mut engine: Engine, shared: &Shared, config: &Config) {
-    let clock = &shared.clock;
-    let mut next_poll = clock.now();
-    loop {
-        let reach = if clock.now() >= next_poll {
-            Reach::Everything
-        } else {
-            Reach::Hinted
-        };
-        if reach == Reach::Everything {
-            engine.reload(policies::load(config));
+/// Begins the drain at `stop`, or when a newer release has upgraded the database, which is an error.
+async fn stop_when(stop: impl Future<Output = ()>, shared: Arc<Shared>) -> Result<()> {
+    let outdated = async {
+        loop {
+            sleep(
+                shared
+                    .config
+                    .database
+                    .lease
+                    .duration()
+                    .min(Duration::from_secs(5)),
+            )
+            .await;
+            match shared.store.ensure_known().await {
+                Err(error) if error.is::<TooNew>() => break error,
+                _ => {}
+            }
         }
-        let turned = engine.turn(reach).await;
-        if reach == Reach::Everything {
-            next_poll = clock.now() + config.timing.poll;
-        }
-        shared.is_ready.store(turned.is_ok(), Ordering::Relaxed);
-        let wake = turned
-            .inspect_err(|error| tracing::error!("{error:#}"))
-            .ok()
-            .and(engine.wake());
-        tokio::select! {
-            () = shared.arrivals.notified() => {}
-            () = clock.sleep(Span::between(clock.now(), wake.map_or(next_poll, |wake| wake.min(next_poll)))) => {}
-        }
-    }
+    };
+    let reason = tokio::select! {
+        () = stop => Ok(()),
+        () = shared.stopping.cancelled() => Ok(()),
+        error = outdated => Err(error.context("another instance has upgraded the database")),
+    };
+    tracing::info!("stopping");
+    shared.stopping.cancel();
+    // What is cut off was stored as an intent, and the next leader settles it.
+    std::thread::spawn(|| {
+        std::thread::sleep(LATEST_EXIT);
+        std::process::exit(1)
+    });
+    reason
+}
+
+/// A database that has stopped answering leaves its connections open.
+async fn answer<T>(within: Duration, query: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(within, query)
+        .await
+        .map_err(|_| anyhow!("it does not answer"))?
 }

@@ -231,8 +231,15 @@ impl Config {
                 path.display()
             )));
         }
+        if let Some(flaw) = config.database.flaw() {
+            return Err(bad_input(format!(
+                "{}: under [database], {flaw}",
+                path.display()
+            )));
+        }
         let here = std::path::absolute(path)?.with_file_name("");
         let optional = [
+            &mut config.database.url_file,
             &mut config.policies,
             &mut config.github.private_key_file,
             &mut config.github.webhook_secret_file,

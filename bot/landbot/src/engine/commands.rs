@@ -113,7 +113,9 @@ impl Engine {
             .owed_reactions()
             .await?
             .iter()
+            .filter(|said| !self.may_be_paused(said.on.repo()))
             .take(MOST_REACTIONS)
+            .collect::<Vec<_>>()
         {
             self.take_write_slot().await;
             self.store.settle_reaction(&said.id).await?;

@@ -37,6 +37,9 @@ impl Engine {
         }
         let mut posted = 0;
         for comment in self.store.pending_comments().await? {
+            if self.may_be_paused(comment.place.repo()) {
+                continue;
+            }
             if posted == MOST_IN_A_TURN {
                 self.wake = Some(self.clock.now());
                 break;
@@ -51,7 +54,10 @@ impl Engine {
                 continue;
             }
             self.take_write_slot().await;
-            self.store.attempt_comment(&comment).await?;
+            let _pen = self.pen.lock().await;
+            self.store
+                .attempt_comment(&comment, self.clock.now())
+                .await?;
             let sent = self.post(&comment).await;
             if let Some(answer) = self.note(&format!("comment on {}", comment.place), sent) {
                 let id = answer
@@ -62,6 +68,59 @@ impl Engine {
                 self.store.settle_comment(&comment, id).await?;
                 posted += 1;
             }
+        }
+        self.look_for_doubles().await
+    }
+
+    /// A request that got no answer, here or in a leader that was paused, can arrive after its repeat.
+    async fn look_for_doubles(&mut self) -> Result<()> {
+        let doubted = self.store.doubted_comments(self.clock.now()).await?;
+        for comment in doubted.iter().take(MOST_IN_A_TURN) {
+            if self.may_be_paused(comment.place.repo()) {
+                continue;
+            }
+            if let Err(error) = self.mend(comment).await {
+                tracing::warn!(
+                    "cannot look for a doubled comment on {}: {error:#}",
+                    comment.place
+                );
+            }
+            self.store.looked_at(comment, self.clock.now()).await?;
+        }
+        Ok(())
+    }
+
+    /// One that a person has deleted stays so.
+    async fn mend(&mut self, comment: &PendingComment) -> Result<()> {
+        let mut found = self
+            .sources
+            .forge
+            .find_comments(&comment.place, &marker(comment))
+            .await?;
+        let Some(own) = found
+            .iter()
+            .position(|(id, _)| Some(*id) == comment.github_id)
+        else {
+            return Ok(());
+        };
+        let (id, posted) = found.remove(own);
+        for (double, _) in found {
+            self.take_write_slot().await;
+            self.store.renew_lease().await?;
+            self.sources
+                .forge
+                .delete_comment(&comment.place, double)
+                .await?;
+            tracing::info!("deleted a doubled comment on {}", comment.place);
+        }
+        let body = body(comment, self.settings.public_url.as_ref());
+        if posted != body {
+            self.take_write_slot().await;
+            self.store.renew_lease().await?;
+            self.sources
+                .forge
+                .comment(&comment.place, Some(id), &body)
+                .await??;
         }
         Ok(())
     }

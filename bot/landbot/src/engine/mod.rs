@@ -6,6 +6,7 @@ mod comments;
 mod hints;
 mod publish;
 mod quota;
+mod recall;
 mod refresh;
 mod think;
 mod writes;
@@ -17,7 +18,7 @@ use std::{
 
 use anyhow::Result;
 use landbot_core::{RepoName, Span, Time, policy::Policies};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use self::refresh::Stale;
 use crate::{
@@ -59,6 +60,13 @@ pub struct Engine {
     failed_commands: BTreeSet<String>,
     /// Writes that keep failing, each with when to try it again.
     resting: BTreeMap<String, Time>,
+    /// The kind and id of each stored record that could not be read.
+    unreadable: BTreeSet<(String, String)>,
+    /// A change that failed may have been stored all the same, so the next turn reads the state again.
+    has_failed: bool,
+    next_recall: Time,
+    /// Held from before a write until its outcome is stored.
+    pen: Arc<Mutex<()>>,
     next_write: Time,
     wake: Option<Time>,
 }
@@ -81,7 +89,6 @@ impl Engine {
     ) -> Result<Self> {
         let now = clock.now();
         let known = Knowledge {
-            state: store.state(MEMORY.before(now)).await?,
             policies: policies.clone(),
             ..Knowledge::default()
         };
@@ -98,18 +105,27 @@ impl Engine {
             logged: BTreeSet::new(),
             failed_commands: BTreeSet::new(),
             resting: BTreeMap::new(),
+            unreadable: BTreeSet::new(),
+            has_failed: false,
+            next_recall: now,
+            pen: Arc::default(),
             next_write: now,
             wake: None,
         };
+        engine.recall().await?;
         for repo in engine.repos() {
             engine.load_builds(&repo).await?;
-            engine.start_reading_comments(&repo).await?;
         }
         Ok(engine)
     }
 
     pub fn troubles(&self) -> watch::Receiver<Troubles> {
         self.troubles.subscribe()
+    }
+
+    /// Whoever holds this may drop a turn, and cuts off no write.
+    pub fn pen(&self) -> Arc<Mutex<()>> {
+        self.pen.clone()
     }
 
     /// When a decision will change even if nothing happens.
@@ -141,6 +157,18 @@ impl Engine {
     /// Catches up with the outside and does all that is due. Only a failing database is an error:
     /// any other failure is noted in the troubles, and holds up only what depends on it.
     pub async fn turn(&mut self, reach: Reach) -> Result<()> {
+        let had_failed = std::mem::replace(&mut self.has_failed, true);
+        if had_failed || self.clock.now() >= self.next_recall {
+            self.recall().await?;
+        }
+        // The hints that a failed turn took are gone.
+        self.catch_up_and_write(if had_failed { Reach::Everything } else { reach })
+            .await?;
+        self.has_failed = false;
+        Ok(())
+    }
+
+    async fn catch_up_and_write(&mut self, reach: Reach) -> Result<()> {
         let Some(mut stale) = self.what_is_stale(reach).await? else {
             return Ok(());
         };
@@ -154,11 +182,9 @@ impl Engine {
         loop {
             self.refresh(stale).await?;
             self.settle_doubts().await?;
-            let next = self
-                .think()
-                .await?
-                .into_iter()
-                .find(|intent| !tried.contains(&intent.key));
+            let next = self.think().await?.into_iter().find(|intent| {
+                !tried.contains(&intent.key) && !self.may_be_forbidden(&intent.action)
+            });
             if !is_fresh && !next.as_ref().is_some_and(|it| it.action.is_urgent()) {
                 self.acknowledge().await?;
             }

@@ -9,7 +9,10 @@ use landbot_core::{
 };
 
 use super::{Engine, refresh::Stale};
-use crate::forge::{Found, Lookup};
+use crate::{
+    forge::{Found, Lookup},
+    store::Attempt,
+};
 
 /// GitHub refuses a merge for a passing race in the same words as for a lasting reason.
 const MERGE_ATTEMPTS: i64 = 3;
@@ -48,7 +51,17 @@ impl Engine {
             return Ok(Stale::branches(None));
         }
         self.take_write_slot().await;
-        let stored = self.store.attempt(&intent.key).await?;
+        let _pen = self.pen().lock_owned().await;
+        let stored = match self.store.attempt(&intent.key).await? {
+            Attempt::Due(stored) => *stored,
+            Attempt::Settled(outcome) => {
+                self.known
+                    .state
+                    .outcomes
+                    .insert(intent.key.clone(), outcome);
+                return Ok(Stale::branches(None));
+            }
+        };
         let sent = self.write(&stored.action).await;
         match (self.note(&stored.action.to_string(), sent), &stored.action) {
             (Some(Outcome::Refused(why)), Action::Merge(_)) if stored.attempts < MERGE_ATTEMPTS => {
@@ -78,6 +91,10 @@ impl Engine {
                 let head = git.commit(proposal).await?;
                 if let Err(refusal) = git.push(&branch_of(proposal), &head).await? {
                     return Ok(Outcome::Refused(refusal.0));
+                }
+                // A push can take long enough for another leader to have opened it, and a person to have closed it.
+                if self.store.is_shared() {
+                    self.store.renew_lease().await?;
                 }
                 Ok(match forge.open(proposal).await? {
                     Outcome::Opened { pr, .. } => Outcome::Opened { pr, head },

@@ -1,8 +1,7 @@
 //! Bare mirrors of the watched branches, read and written with git2.
 
 use std::{
-    collections::HashMap,
-    io::IsTerminal,
+    collections::{BTreeMap, HashMap},
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -10,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use git2::{Commit, Oid, Repository, Signature};
-use landbot_blame::{Blame, BuildError, Circumstances, PossibleFix, Range};
+use landbot_blame::{Blame, BuildError, Circumstances, HistoryError, PossibleFix, Range};
 use landbot_core::{
     CommitRef, RepoName, Sha, Time,
     decision::Proposal,
@@ -26,6 +25,7 @@ use super::{
     likeness::likeness,
     remote::Remote,
     revert::{Reverted, changes_of, revert},
+    upkeep::{Fetch, Patience, Upkeep, WATCHED},
 };
 use crate::{
     config::GitHubConfig,
@@ -38,7 +38,6 @@ const WINDOW: usize = 10_000;
 const UNNAMED_REACH: usize = 300;
 /// Up to this many named commits, a change is tried against every combination of them.
 const MOST_COMBINED: usize = 5;
-const WATCHED: &str = "refs/landbot/watched";
 
 pub struct Mirrors {
     dir: PathBuf,
@@ -46,6 +45,9 @@ pub struct Mirrors {
     forge: Arc<dyn Forge>,
     /// Makes a first fetch shallow.
     depth: Option<u32>,
+    /// Without it, every fetch is waited for.
+    patience: Option<Patience>,
+    upkeep: Mutex<BTreeMap<RepoName, Arc<Upkeep>>>,
     changed_paths: Mutex<HashMap<Oid, Arc<Vec<Vec<u8>>>>>,
 }
 
@@ -57,8 +59,15 @@ fn sha(id: Oid) -> Result<Sha> {
     Ok(id.to_string().parse()?)
 }
 
-fn first_parents(commit: Commit<'_>) -> impl Iterator<Item = Commit<'_>> {
-    std::iter::successors(Some(commit), |commit| commit.parent(0).ok())
+/// A parent that cannot be read is the end of a shallow mirror, and an error in any other.
+fn first_parents<'a>(
+    repo: &'a Repository,
+    commit: Commit<'a>,
+) -> impl Iterator<Item = Result<Commit<'a>, git2::Error>> {
+    std::iter::successors(Some(Ok(commit)), |last: &Result<Commit<'a>, _>| {
+        let last = last.as_ref().ok().filter(|it| it.parent_count() > 0)?;
+        Some(last.parent(0)).filter(|parent| parent.is_ok() || !repo.is_shallow())
+    })
 }
 
 /// Each choice of one or more of `ids`, in their order, the smallest first.
@@ -85,7 +94,48 @@ impl Mirrors {
             config: config.clone(),
             forge,
             depth,
+            patience: None,
+            upkeep: Mutex::default(),
             changed_paths: Mutex::default(),
+        }
+    }
+
+    pub fn with_patience(self, patience: Patience) -> Self {
+        Self {
+            patience: Some(patience),
+            ..self
+        }
+    }
+
+    /// Whether a fetch is in the background that is the first of its mirror since the start.
+    pub fn is_at_first_fetch(&self) -> bool {
+        let all = self.upkeep.lock().expect("no panic under the lock");
+        all.values().any(|it| it.is_at_first_fetch())
+    }
+
+    /// Makes or mends the mirror if need be.
+    pub async fn fetch(&self, branch: &Branch) -> Result<()> {
+        let fetch = Fetch {
+            remote: self.remote(&branch.repo).await?,
+            branch: branch.name.clone(),
+            depth: self.depth,
+        };
+        self.upkeep(&branch.repo)
+            .update(fetch, self.patience.clone())
+            .await
+    }
+
+    fn upkeep(&self, repo: &RepoName) -> Arc<Upkeep> {
+        let mut all = self.upkeep.lock().expect("no panic under the lock");
+        all.entry(repo.clone()).or_default().clone()
+    }
+
+    fn note_failure(&self, repo: &RepoName, error: &anyhow::Error) {
+        if error
+            .chain()
+            .any(|cause| cause.is::<git2::Error>() || cause.is::<HistoryError>())
+        {
+            self.upkeep(repo).suspect(error);
         }
     }
 
@@ -95,10 +145,12 @@ impl Mirrors {
 
     fn read<T>(&self, repo: &RepoName, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {
         block_in_place(|| work(&Repository::open_bare(self.path(repo))?))
+            .inspect_err(|error| self.note_failure(repo, error))
             .with_context(|| format!("in the mirror of {repo}"))
     }
 
     async fn remote(&self, repo: &RepoName) -> Result<Remote> {
+        self.upkeep(repo).ensure_prompt()?;
         let url = format!(
             "{}/{repo}.git",
             self.config.git_url.as_str().trim_end_matches('/')
@@ -147,6 +199,7 @@ impl Mirrors {
                 self.read(&pr.repo, |repo| {
                     let head = repo
                         .find_commit(oid(head))
+                        .ok()
                         .with_context(|| format!("{pr} has moved on from {}", head.short()))?
                         .id();
                     Ok(repo
@@ -185,7 +238,8 @@ impl Mirrors {
                 .filter(|it| !it.is_empty())
                 .collect()
         };
-        for commit in first_parents(base.clone()).take(UNNAMED_REACH) {
+        for commit in first_parents(repo, base.clone()).take(UNNAMED_REACH) {
+            let commit = commit?;
             if !changed.is_empty() && *self.paths_of(repo, &commit)? == changed {
                 candidates.push(vec![commit.id()]);
             }
@@ -220,12 +274,18 @@ impl Mirrors {
                     .collect::<Vec<_>>(),
             )
         })
+        .inspect_err(|error| {
+            ranges
+                .keys()
+                .for_each(|repo| self.note_failure(repo, error))
+        })
     }
 }
 
 fn extended(repo: &Repository, tip: Oid, known: Option<&Mainline>) -> Result<Mainline> {
     let (mut kept, mut new) = (&[][..], Vec::new());
-    for commit in first_parents(repo.find_commit(tip)?).take(WINDOW) {
+    for commit in first_parents(repo, repo.find_commit(tip)?).take(WINDOW) {
+        let commit = commit?;
         let id = sha(commit.id())?;
         if let Some((known, position)) = known.and_then(|known| Some((known, known.position(&id)?)))
         {
@@ -260,25 +320,7 @@ fn reverted(repo: &Repository, onto: &Commit<'_>, undo: &[Sha]) -> Result<Revert
 #[async_trait]
 impl Git for Mirrors {
     async fn sync(&self, branch: &Branch, known: Option<&Mainline>) -> Result<Option<Mainline>> {
-        let path = self.path(&branch.repo);
-        let opened = Repository::open_bare(&path).or_else(|_| Repository::init_bare(&path));
-        let is_first = opened
-            .with_context(|| format!("cannot make a mirror in {}", path.display()))?
-            .refname_to_id(WATCHED)
-            .is_err();
-        if is_first {
-            tracing::info!(
-                "making a mirror of {} in {}; for a large repository this takes a while",
-                branch.repo,
-                path.display()
-            );
-        }
-        let refspec = format!("+refs/heads/{}:{WATCHED}", branch.name);
-        let show_progress = is_first && self.depth.is_some() && std::io::stderr().is_terminal();
-        self.remote(&branch.repo)
-            .await?
-            .fetch(&refspec, self.depth.filter(|_| is_first), show_progress)
-            .await?;
+        self.fetch(branch).await?;
         self.read(&branch.repo, |repo| {
             let tip = repo.refname_to_id(WATCHED)?;
             if known.and_then(Mainline::tip).map(oid) == Some(tip) {
@@ -295,10 +337,14 @@ impl Git for Mirrors {
                 .find_commit(oid(&commit.sha))?
                 .tree()?
                 .get_path(path.as_ref());
-            Ok(entry
-                .and_then(|entry| repo.find_blob(entry.id()))
-                .ok()
-                .map(|blob| blob.content().to_vec()))
+            // A file that cannot be read is not a file that is absent.
+            Ok(match entry {
+                Ok(entry) if entry.kind() == Some(git2::ObjectType::Blob) => {
+                    Some(repo.find_blob(entry.id())?.content().to_vec())
+                }
+                Err(error) if error.class() != git2::ErrorClass::Tree => return Err(error.into()),
+                _ => None,
+            })
         })
     }
 
@@ -316,10 +362,11 @@ impl Git for Mirrors {
         self.read(&commit.repo, |repo| {
             let paths = self.paths_of(repo, &repo.find_commit(oid(&commit.sha))?)?;
             let mut touching = Vec::new();
-            for later in first_parents(repo.find_commit(oid(tip))?)
-                .take(WINDOW)
-                .take_while(|later| later.id() != oid(&commit.sha))
-            {
+            for later in first_parents(repo, repo.find_commit(oid(tip))?).take(WINDOW) {
+                let later = later?;
+                if later.id() == oid(&commit.sha) {
+                    break;
+                }
                 if self
                     .paths_of(repo, &later)?
                     .iter()

@@ -6,6 +6,7 @@ mod likeness;
 mod mirror;
 mod remote;
 pub mod revert;
+mod upkeep;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -17,7 +18,7 @@ use landbot_core::{
     mainline::Mainline,
 };
 
-pub use self::mirror::Mirrors;
+pub use self::{mirror::Mirrors, upkeep::Patience};
 use crate::forge::Refusal;
 
 /// The questions are those of [`landbot_core::Facts`], which says what each means.

@@ -25,6 +25,7 @@ use crate::{
     config::GitHubConfig,
     failure::{bad_input, root_cause},
     forge::Quota,
+    hang::Hangs,
 };
 
 const CONNECT: Duration = Duration::from_secs(10);
@@ -42,6 +43,7 @@ pub struct GitHub {
     token: Option<SecretString>,
     pub(crate) login: Option<Login>,
     cache: Mutex<Cache>,
+    hangs: Hangs,
     /// By owner, as the installations are.
     paces: Mutex<HashMap<String, Pace>>,
     clock: Arc<dyn Clock>,
@@ -126,6 +128,7 @@ impl GitHub {
             token,
             login: None,
             cache: Mutex::default(),
+            hangs: Hangs::default(),
             paces: Mutex::default(),
             clock: Arc::new(SystemClock),
         }
@@ -229,7 +232,20 @@ impl GitHub {
         body: Option<&Value>,
     ) -> Result<Reply> {
         let (owner, client) = self.installation(repo);
-        self.send((owner, client), method, path, body).await
+        let (prober, cheap) = (client.clone(), format!("/repos/{repo}"));
+        let probe = move || {
+            let (client, path) = (prober.clone(), cheap.clone());
+            async move { client._get(path).await.is_ok() }
+        };
+        let api = if path == "/graphql" {
+            "GraphQL"
+        } else {
+            "REST"
+        };
+        let request = self.send((owner, client), method, path, body);
+        self.hangs
+            .watch(&format!("GitHub's {api} API for {repo}"), request, probe)
+            .await
     }
 
     /// `path` is below the repository's own.

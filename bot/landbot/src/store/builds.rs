@@ -3,18 +3,17 @@
 use anyhow::Result;
 use landbot_core::{RepoName, build::Build};
 
-use super::{Store, all_from_json, to_json};
+use super::{Store, all_from_json, key, to_json};
 
 impl Store {
     pub async fn add_build(&self, build: &Build) -> Result<()> {
         let insert = "INSERT INTO builds (repo, id, builder, finished, doc) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (repo, id) DO NOTHING";
         let query = sqlx::query(insert)
             .bind(build.repo.as_str())
-            .bind(&build.id)
-            .bind(&build.builder)
+            .bind(key(&build.id))
+            .bind(key(&build.builder))
             .bind(build.finished.timestamp());
-        query.bind(to_json(build)?).execute(&self.pool).await?;
-        Ok(())
+        self.change(query.bind(to_json(build)?)).await
     }
 
     /// The latest `each` builds of each builder, oldest first.

@@ -9,7 +9,7 @@ use landbot_core::{
 };
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Store, from_json};
+use super::{Store, readable};
 use crate::config::Snowflake;
 
 /// A command that has been applied, and whose reply Discord still waits for.
@@ -96,13 +96,13 @@ impl Store {
             .fetch_all(&self.pool)
             .await?;
         let owed = |(doc, answer, token): (String, String, String)| {
-            Ok(OwedReply {
-                said: from_json(&doc)?,
-                answer: from_json(&answer)?,
+            Some(OwedReply {
+                said: readable(&doc)?,
+                answer: readable(&answer)?,
                 token: token.into(),
             })
         };
-        rows.into_iter().map(owed).collect()
+        Ok(rows.into_iter().filter_map(owed).collect())
     }
 
     pub async fn settle_reply(&self, command: &str) -> Result<()> {
@@ -146,7 +146,7 @@ impl Store {
         found.extend(docs.into_iter().map(|doc| (doc, Posting::Unsent)));
         let mut incidents = Vec::new();
         for (doc, posting) in found {
-            if let Record::Incident(incident) = from_json(&doc)? {
+            if let Some(Record::Incident(incident)) = readable(&doc) {
                 incidents.push((*incident, posting));
             }
         }
@@ -161,7 +161,7 @@ impl Store {
             .bind(format!("{}@{}", commit.repo, commit.sha))
             .fetch_optional(&self.pool)
             .await?;
-        doc.as_deref().map(from_json).transpose()
+        Ok(doc.as_deref().and_then(readable))
     }
 
     /// Records that a new message is about to be sent.
@@ -173,13 +173,14 @@ impl Store {
     ) -> Result<()> {
         let upsert = "INSERT INTO chat_messages (channel, incident, attempted, posted, followed) VALUES ($1, $2, $3, '', 1)
             ON CONFLICT (channel, incident) DO UPDATE SET attempted = excluded.attempted";
+        let mut tx = self.begin_attempt().await?;
         sqlx::query(upsert)
             .bind(channel.to_string())
             .bind(incident)
             .bind(now.timestamp())
-            .execute(&self.pool)
+            .execute(&mut *tx)
             .await?;
-        Ok(())
+        Ok(tx.commit().await?)
     }
 
     /// Records which message is the incident's and how it reads. Empty `posted` is unknown.

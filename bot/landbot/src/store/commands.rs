@@ -8,7 +8,7 @@ use landbot_core::{
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
-use super::{Store, all_from_json, from_json, to_json};
+use super::{Store, all_from_json, from_json, readable, to_json};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Audited {
@@ -20,10 +20,10 @@ pub struct Audited {
 pub(super) const ON_PLACE: &str =
     "SELECT doc, answer FROM commands WHERE place = $1 ORDER BY said DESC, id DESC LIMIT $2";
 
-pub(super) fn audited((said, answer): (String, Option<String>)) -> Result<Audited> {
-    Ok(Audited {
-        said: from_json(&said)?,
-        answer: answer.as_deref().map(from_json).transpose()?,
+pub(super) fn audited((said, answer): (String, Option<String>)) -> Option<Audited> {
+    Some(Audited {
+        said: readable(&said)?,
+        answer: answer.as_deref().and_then(readable),
     })
 }
 
@@ -96,7 +96,7 @@ impl Store {
                 .bind(place.to_string())
                 .bind(i64::from(limit));
             for row in query.fetch_all(&self.pool).await? {
-                all.push(audited(row)?);
+                all.extend(audited(row));
             }
         }
         all.sort_by(|a, b| (b.said.at, &b.said.id).cmp(&(a.said.at, &a.said.id)));

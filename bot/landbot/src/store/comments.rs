@@ -1,10 +1,19 @@
 //! landbot's comments: how each should read, and whether GitHub has that yet.
 
 use anyhow::Result;
-use landbot_core::decision::{Note, Place};
-use sqlx::AnyConnection;
+use landbot_core::{
+    Span, Time,
+    decision::{Note, Place},
+};
+use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{Store, from_json, to_json};
+use super::{Store, key, readable, to_json};
+
+/// How long a request that was never answered might still arrive.
+const STRAGGLING: Span = Span::hours(24);
+const COLUMNS: &str = "place, name, sections, in_doubt, github_id";
+
+type Row = (String, String, String, i64, Option<i64>);
 
 /// Each section's name and text, in the order that they first appeared.
 type Sections = Vec<(String, String)>;
@@ -24,17 +33,23 @@ impl PendingComment {
     }
 }
 
+fn comment((place, name, sections, in_doubt, id): Row) -> Option<PendingComment> {
+    Some(PendingComment {
+        place: readable(&place)?,
+        name,
+        sections: readable(&sections)?,
+        is_in_doubt: in_doubt == 1,
+        github_id: id.map(i64::unsigned_abs),
+    })
+}
+
 pub(super) async fn note(connection: &mut AnyConnection, note: &Note) -> Result<()> {
     let place = to_json(&note.place)?;
     let select = sqlx::query_scalar("SELECT sections FROM comments WHERE place = $1 AND name = $2")
         .bind(&place)
-        .bind(&note.comment);
+        .bind(key(&note.comment));
     let stored: Option<String> = select.fetch_optional(&mut *connection).await?;
-    let mut sections: Sections = stored
-        .as_deref()
-        .map(from_json)
-        .transpose()?
-        .unwrap_or_default();
+    let mut sections: Sections = stored.as_deref().and_then(readable).unwrap_or_default();
     match sections.iter_mut().find(|(name, _)| *name == note.section) {
         Some((_, text)) if *text == note.text => return Ok(()),
         Some((_, text)) => text.clone_from(&note.text),
@@ -46,7 +61,7 @@ pub(super) async fn note(connection: &mut AnyConnection, note: &Note) -> Result<
             pending = CASE WHEN comments.posted = excluded.sections THEN 0 ELSE 1 END";
     sqlx::query(upsert)
         .bind(&place)
-        .bind(&note.comment)
+        .bind(key(&note.comment))
         .bind(to_json(&sections)?)
         .execute(connection)
         .await?;
@@ -56,31 +71,27 @@ pub(super) async fn note(connection: &mut AnyConnection, note: &Note) -> Result<
 impl Store {
     /// The comments that GitHub does not have as they should read, oldest first.
     pub async fn pending_comments(&self) -> Result<Vec<PendingComment>> {
-        let select = "SELECT place, name, sections, in_doubt, github_id FROM comments WHERE pending = 1 ORDER BY position";
-        let rows: Vec<(String, String, String, i64, Option<i64>)> =
-            sqlx::query_as(select).fetch_all(&self.pool).await?;
-        let comment =
-            |(place, name, sections, in_doubt, id): (String, String, String, i64, Option<i64>)| {
-                Ok(PendingComment {
-                    place: from_json(&place)?,
-                    name,
-                    sections: from_json(&sections)?,
-                    is_in_doubt: in_doubt == 1,
-                    github_id: id.map(i64::unsigned_abs),
-                })
-            };
-        rows.into_iter().map(comment).collect()
+        let select = format!("SELECT {COLUMNS} FROM comments WHERE pending = 1 ORDER BY position");
+        let rows = sqlx::query_as(AssertSqlSafe(select))
+            .fetch_all(&self.pool)
+            .await?;
+        Ok(rows.into_iter().filter_map(comment).collect())
     }
 
     /// Records that a comment is about to be sent. Until that is settled, what GitHub has is unknown.
-    pub async fn attempt_comment(&self, comment: &PendingComment) -> Result<()> {
-        let update = "UPDATE comments SET in_doubt = 1, posted = '' WHERE place = $1 AND name = $2";
+    pub async fn attempt_comment(&self, comment: &PendingComment, now: Time) -> Result<()> {
+        let update = "UPDATE comments SET in_doubt = 1, posted = '', doubted = COALESCE($3, doubted), look_again = COALESCE($3, look_again)
+            WHERE place = $1 AND name = $2";
+        // A check run cannot be deleted, and GitHub shows only the latest.
+        let is_doubted = comment.is_in_doubt && !matches!(comment.place, Place::Check(_));
+        let mut tx = self.begin_attempt().await?;
         sqlx::query(update)
             .bind(to_json(&comment.place)?)
             .bind(&comment.name)
-            .execute(&self.pool)
+            .bind(is_doubted.then(|| now.timestamp()))
+            .execute(&mut *tx)
             .await?;
-        Ok(())
+        Ok(tx.commit().await?)
     }
 
     /// `github_id` is `None` if GitHub refused it. It is then tried again only when its text changes.
@@ -95,10 +106,33 @@ impl Store {
             .bind(to_json(&comment.place)?)
             .bind(&comment.name)
             .bind(to_json(&comment.sections)?);
-        query
-            .bind(github_id.map(i64::try_from).transpose()?)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+        self.change(query.bind(github_id.map(i64::try_from).transpose()?))
+            .await
+    }
+
+    /// Posted comments that a late request may have doubled or undone, and that are due for a look.
+    pub async fn doubted_comments(&self, now: Time) -> Result<Vec<PendingComment>> {
+        let select = format!(
+            "SELECT {COLUMNS} FROM comments WHERE look_again <= $1 AND pending = 0 ORDER BY look_again"
+        );
+        let select = sqlx::query_as(AssertSqlSafe(select)).bind(now.timestamp());
+        Ok(select
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .filter_map(comment)
+            .collect())
+    }
+
+    /// The next look comes when the doubt is twice as old.
+    pub async fn looked_at(&self, comment: &PendingComment, now: Time) -> Result<()> {
+        let update = "UPDATE comments SET look_again = CASE WHEN doubted > $4 THEN $3 + ($3 - doubted) + 1 END
+            WHERE place = $1 AND name = $2";
+        let update = sqlx::query(update)
+            .bind(to_json(&comment.place)?)
+            .bind(&comment.name)
+            .bind(now.timestamp());
+        self.change(update.bind(STRAGGLING.before(now).timestamp()))
+            .await
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use landbot_core::{PrNumber, RepoName, Sha, Time, command::Said};
 use serde::{Deserialize, Serialize};
 
-use super::{Store, commands, from_json, to_json};
+use super::{Store, all_from_json, commands, key, to_json};
 
 /// What a webhook says may have changed. What it has changed to is read from GitHub.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl Store {
     ) -> Result<()> {
         let insert = "INSERT INTO inbox (id, received, doc, pending) VALUES ($1, $2, $3, 1) ON CONFLICT (id) DO NOTHING";
         let insert = sqlx::query(insert)
-            .bind(delivery)
+            .bind(key(delivery))
             .bind(now.timestamp())
             .bind(to_json(hint)?);
         // Nearly all are of this kind, and a transaction would triple their round trips.
@@ -49,6 +49,6 @@ impl Store {
             sqlx::query_scalar("UPDATE inbox SET pending = 0 WHERE pending = 1 RETURNING doc")
                 .fetch_all(&self.pool)
                 .await?;
-        docs.iter().map(|doc| from_json(doc)).collect()
+        all_from_json(&docs)
     }
 }

@@ -6,16 +6,23 @@ use anyhow::Result;
 use landbot_core::{
     Time,
     decision::{Action, Intent, Outcome},
+    state::Subject,
 };
 use sqlx::AnyConnection;
 
-use super::{Store, from_json, to_json};
+use super::{Store, key, readable, to_json};
 
 pub struct StoredIntent {
     pub key: String,
     /// As it was first attempted, whatever later decisions would make of it.
     pub action: Action,
     pub attempts: i64,
+}
+
+pub enum Attempt {
+    Due(Box<StoredIntent>),
+    /// It has its outcome already, and must not be sent.
+    Settled(Outcome),
 }
 
 pub(super) async fn intend(
@@ -27,8 +34,8 @@ pub(super) async fn intend(
     let upsert = "INSERT INTO intents (id, subject, created, doc, attempts, in_doubt) VALUES ($1, $2, $3, $4, 0, 0)
         ON CONFLICT (id) DO UPDATE SET doc = excluded.doc WHERE intents.attempts = 0 AND intents.doc <> excluded.doc";
     sqlx::query(upsert)
-        .bind(&intent.key)
-        .bind(subject)
+        .bind(key(&intent.key))
+        .bind(key(subject))
         .bind(now.timestamp())
         .bind(to_json(&intent.action)?)
         .execute(connection)
@@ -36,51 +43,86 @@ pub(super) async fn intend(
     Ok(())
 }
 
-fn stored((key, doc, attempts): (String, String, i64)) -> Result<StoredIntent> {
-    Ok(StoredIntent {
-        key,
-        action: from_json(&doc)?,
-        attempts,
-    })
+/// Of a write that cannot be read. It may have been made, so it is not made again.
+fn unknown() -> Outcome {
+    Outcome::Refused("landbot's record of it cannot be read".to_owned())
+}
+
+fn outcome(doc: &str) -> Outcome {
+    readable(doc).unwrap_or_else(unknown)
 }
 
 impl Store {
     /// Records that a write is about to be sent.
-    pub async fn attempt(&self, key: &str) -> Result<StoredIntent> {
-        let update = "UPDATE intents SET attempts = attempts + 1, in_doubt = 1 WHERE id = $1 RETURNING id, doc, attempts";
-        // Read to the end, because SQLite commits only then.
-        let rows = sqlx::query_as(update)
-            .bind(key)
-            .fetch_all(&self.pool)
+    pub async fn attempt(&self, name: &str) -> Result<Attempt> {
+        let mut tx = self.begin_attempt().await?;
+        let (doc, attempts, settled): (String, i64, Option<String>) =
+            sqlx::query_as("SELECT doc, attempts, outcome FROM intents WHERE id = $1")
+                .bind(key(name))
+                .fetch_one(&mut *tx)
+                .await?;
+        let (None, Some(action)) = (&settled, readable(&doc)) else {
+            return Ok(Attempt::Settled(
+                settled.as_deref().map_or_else(unknown, outcome),
+            ));
+        };
+        sqlx::query("UPDATE intents SET attempts = attempts + 1, in_doubt = 1 WHERE id = $1")
+            .bind(key(name))
+            .execute(&mut *tx)
             .await?;
-        stored(rows.into_iter().next().ok_or(sqlx::Error::RowNotFound)?)
+        tx.commit().await?;
+        Ok(Attempt::Due(Box::new(StoredIntent {
+            key: name.to_owned(),
+            action,
+            attempts: attempts + 1,
+        })))
     }
 
     pub async fn intents_in_doubt(&self) -> Result<Vec<StoredIntent>> {
         let rows = sqlx::query_as("SELECT id, doc, attempts FROM intents WHERE in_doubt = 1")
             .fetch_all(&self.pool)
             .await?;
-        rows.into_iter().map(stored).collect()
+        let stored = |(key, doc, attempts): (String, String, i64)| {
+            Some(StoredIntent {
+                key,
+                action: readable(&doc)?,
+                attempts,
+            })
+        };
+        Ok(rows.into_iter().filter_map(stored).collect())
     }
 
     /// `None` means that it had no effect, and may be sent again.
-    pub async fn settle(&self, key: &str, outcome: Option<&Outcome>) -> Result<()> {
-        let outcome = outcome.map(to_json).transpose()?;
-        sqlx::query("UPDATE intents SET in_doubt = 0, outcome = $2 WHERE id = $1")
-            .bind(key)
-            .bind(outcome)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+    pub async fn settle(&self, name: &str, outcome: Option<&Outcome>) -> Result<()> {
+        let update = sqlx::query("UPDATE intents SET in_doubt = 0, outcome = $2 WHERE id = $1");
+        self.change(
+            update
+                .bind(key(name))
+                .bind(outcome.map(to_json).transpose()?),
+        )
+        .await
     }
 
-    pub(super) async fn outcomes(&self) -> Result<BTreeMap<String, Outcome>> {
-        let rows: Vec<(String, String)> =
-            sqlx::query_as("SELECT id, outcome FROM intents WHERE outcome IS NOT NULL")
-                .fetch_all(&self.pool)
-                .await?;
-        rows.into_iter()
-            .map(|(key, outcome)| Ok((key, from_json(&outcome)?)))
-            .collect()
+    /// Those of the writes since a time, and of older ones whose subject is still open.
+    pub(super) async fn outcomes(
+        &self,
+        since: Time,
+        open: &[Subject],
+    ) -> Result<BTreeMap<String, Outcome>> {
+        let recent = "SELECT id, outcome FROM intents WHERE outcome IS NOT NULL AND created >= $1";
+        let mut rows: Vec<(String, String)> = sqlx::query_as(recent)
+            .bind(since.timestamp())
+            .fetch_all(&self.pool)
+            .await?;
+        for subject in open {
+            let older =
+                "SELECT id, outcome FROM intents WHERE outcome IS NOT NULL AND subject = $1";
+            let older = sqlx::query_as(older).bind(key(&subject.to_string()));
+            rows.extend(older.fetch_all(&self.pool).await?);
+        }
+        Ok(rows
+            .into_iter()
+            .map(|(key, doc)| (key, outcome(&doc)))
+            .collect())
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use landbot_core::{RepoName, Sha, Time, build::Colour, incident::Incident, state::Record};
 use serde::{Deserialize, Serialize};
 
-use super::{Audited, Store, all_from_json, commands::audited, from_json};
+use super::{Audited, Store, all_from_json, commands::audited, key, readable};
 use crate::{engine::Troubles, forge::Quota};
 
 const PULSE: &str = "pulse";
@@ -108,9 +108,11 @@ impl Store {
 
     /// By its [`Record::key`].
     pub async fn record(&self, (kind, id): (&str, String)) -> Result<Option<Record>> {
-        let query = sqlx::query_scalar::<_, String>(RECORD).bind(kind).bind(id);
+        let query = sqlx::query_scalar::<_, String>(RECORD)
+            .bind(kind)
+            .bind(key(&id));
         let doc = query.fetch_optional(&self.pool).await?;
-        doc.as_deref().map(from_json).transpose()
+        Ok(doc.as_deref().and_then(readable))
     }
 
     /// The incidents that are over, the latest first, from just after the one with this end and id.
@@ -122,7 +124,7 @@ impl Store {
         let before = before.unwrap_or((i64::MAX, ""));
         let docs = sqlx::query_scalar(ENDED_BEFORE)
             .bind(before.0)
-            .bind(before.1)
+            .bind(key(before.1))
             .bind(i64::from(limit))
             .fetch_all(&self.pool)
             .await?;
@@ -135,12 +137,8 @@ impl Store {
 
     pub async fn latest_commands(&self, limit: u32) -> Result<Vec<Audited>> {
         let query = sqlx::query_as(LATEST_COMMANDS).bind(i64::from(limit));
-        query
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter()
-            .map(audited)
-            .collect()
+        let rows = query.fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().filter_map(audited).collect())
     }
 
     pub async fn count_pending_commands(&self) -> Result<i64> {

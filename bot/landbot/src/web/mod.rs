@@ -46,6 +46,8 @@ pub struct Shared {
     /// Set while this instance runs the engine.
     pub is_leader: AtomicBool,
     webhooks: metrics::Webhooks,
+    /// From then on, no new request is taken.
+    pub stopping: tokio_util::sync::CancellationToken,
 }
 
 impl Shared {
@@ -59,13 +61,16 @@ impl Shared {
             is_ready: false.into(),
             is_leader: false.into(),
             webhooks: metrics::Webhooks::default(),
+            stopping: Default::default(),
         }))
     }
 }
 
 /// Serves every route on `listener`, and the webhooks alone on `webhook_listen` if that is set.
 pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
-    let all = axum::serve(listener, router(shared.clone()));
+    let stopping = shared.stopping.clone();
+    let all = axum::serve(listener, router(shared.clone()))
+        .with_graceful_shutdown(stopping.clone().cancelled_owned());
     let Some(address) = shared.config.web.webhook_listen else {
         return Ok(all.await?);
     };
@@ -73,7 +78,8 @@ pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
         anyhow!("cannot listen on {address}: {error}; set `webhook_listen` to a free address")
     })?;
     tracing::info!("taking webhooks on http://{}", second.local_addr()?);
-    let second = axum::serve(second, webhooks(&shared).with_state(shared));
+    let second = axum::serve(second, webhooks(&shared).with_state(shared))
+        .with_graceful_shutdown(stopping.cancelled_owned());
     tokio::try_join!(all.into_future(), second.into_future())?;
     Ok(())
 }

@@ -1,0 +1,246 @@
+//! One instance's life: it stands by until it gets the lease, then runs an engine until it loses it.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use anyhow::Result;
+use landbot_core::{Span, facts::Branch, policy::Policies};
+use tokio::{sync::Notify, time::sleep};
+
+use super::{DRAIN, Readiness, answer, tenure::Tenure};
+use crate::{
+    chat,
+    config::Config,
+    engine::{Engine, Reach, Settings},
+    git::Mirrors,
+    github::GitHub,
+    policies,
+    rebuild::Rebuilders,
+    sources::Sources,
+    store::Store,
+    web::Shared,
+};
+
+/// How often an instance that stands by asks for the lease.
+const ASK_EVERY: Duration = Duration::from_millis(500);
+/// How often the leader looks for what another instance has stored.
+const LISTEN_EVERY: Duration = Duration::from_millis(200);
+const WARM_EVERY: Duration = Duration::from_secs(600);
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+/// After a turn that failed. It doubles, up to the poll.
+const FIRST_RETRY: u64 = 1;
+
+pub(super) struct Instance<'a> {
+    pub config: &'a Config,
+    pub policies: Policies,
+    pub settings: Settings,
+    pub github: Arc<GitHub>,
+    pub mirrors: Arc<Mirrors>,
+    /// Told when a fetch that was left in the background has arrived.
+    pub fetched: Arc<Notify>,
+    pub shared: Arc<Shared>,
+    pub readiness: Readiness,
+}
+
+impl Instance<'_> {
+    /// Until it is told to stop.
+    pub async fn run(&self) -> Result<()> {
+        let holder = format!("{:016x}", getrandom::u64().map_err(anyhow::Error::msg)?);
+        while let Some(tenure) = self
+            .shared
+            .stopping
+            .run_until_cancelled(self.stand_by(&holder))
+            .await
+        {
+            tracing::info!("this instance holds the lease, and writes");
+            self.shared.is_leader.store(true, Ordering::Relaxed);
+            let led = tenure.during(self.lead(&tenure.store)).await;
+            self.shared.is_leader.store(false, Ordering::Relaxed);
+            match led {
+                Some(Ok(Drained::Wholly)) => tenure.give_up().await,
+                // The lease is left to run out, which gives that write time to arrive.
+                Some(Ok(Drained::ButForAWrite)) => {
+                    tracing::warn!("a write is unanswered; the next leader looks for its effect");
+                }
+                Some(Err(error)) => {
+                    tracing::error!("cannot start: {error:#}");
+                    self.readiness.note_engine(false);
+                    tenure.give_up().await;
+                    self.shared
+                        .stopping
+                        .run_until_cancelled(sleep(self.config.database.lease.duration()))
+                        .await;
+                }
+                None => tracing::warn!("lost the lease"),
+            }
+        }
+        Ok(())
+    }
+
+    async fn stand_by(&self, holder: &str) -> Tenure {
+        let (lease, waiting) = (self.config.database.lease, Notify::new());
+        let ask = async {
+            let mut has_said = false;
+            loop {
+                let taken = Tenure::take(&self.shared.store, holder, lease, &self.readiness);
+                match self
+                    .readiness
+                    .note_database(answer(lease.duration(), taken).await)
+                {
+                    Some(Some(tenure)) => return tenure,
+                    Some(None) if !has_said => {
+                        tracing::info!("another instance holds the lease; this one stands by");
+                        self.readiness.note_engine(true);
+                        waiting.notify_one();
+                        has_said = true;
+                    }
+                    _ => {}
+                }
+                sleep(ASK_EVERY).await;
+            }
+        };
+        let warm = async {
+            waiting.notified().await;
+            self.keep_mirrors_warm().await
+        };
+        tokio::select! {
+            tenure = ask => tenure,
+            never = warm => never,
+        }
+    }
+
+    /// So that a takeover does not begin with a clone.
+    async fn keep_mirrors_warm(&self) -> ! {
+        loop {
+            for policy in self.policies.values() {
+                let branch = Branch {
+                    repo: policy.repo.clone(),
+                    name: policy.branch.clone(),
+                };
+                if let Err(error) = self.mirrors.fetch(&branch).await {
+                    tracing::warn!("mirror of {}: {error:#}", branch.repo);
+                }
+            }
+            sleep(WARM_EVERY).await;
+        }
+    }
+
+    /// With a new engine, because all that an earlier one knew may have changed under another leader.
+    async fn lead(&self, store: &Store) -> Result<Drained> {
+        let sources = Sources::on_github(self.github.clone(), Some(self.mirrors.clone()))
+            .with_rebuilders(Rebuilders::new(&self.config.rebuilds, &self.github)?);
+        let start = Engine::start(
+            sources,
+            store.clone(),
+            self.shared.clock.clone(),
+            self.policies.clone(),
+            self.settings.clone(),
+        );
+        let Some(engine) = self
+            .shared
+            .stopping
+            .run_until_cancelled(start)
+            .await
+            .transpose()?
+        else {
+            return Ok(Drained::Wholly);
+        };
+        let pen = engine.pen();
+        let drain = async {
+            self.shared.stopping.cancelled().await;
+            match tokio::time::timeout(DRAIN, pen.lock()).await {
+                Ok(_) => Drained::Wholly,
+                Err(_) => Drained::ButForAWrite,
+            }
+        };
+        let fenced = Shared::new(self.config, store.clone(), self.shared.clock.clone())?;
+        let beside = async {
+            tokio::join!(
+                chat::keep_posting(fenced),
+                self.listen(),
+                self.keep_pruning(store)
+            );
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            drained = drain => Ok(drained),
+            never = self.keep_turning(engine) => never,
+            never = beside => never,
+        }
+    }
+
+    async fn keep_turning(&self, mut engine: Engine) -> ! {
+        let (clock, poll) = (&self.shared.clock, self.config.timing.poll);
+        let (mut next_poll, mut retry) = (clock.now(), FIRST_RETRY);
+        let mut has_caught_up = false;
+        loop {
+            let reach = if clock.now() >= next_poll {
+                engine.reload(policies::load(self.config));
+                Reach::Everything
+            } else {
+                Reach::Hinted
+            };
+            let turned = engine.turn(reach).await;
+            if reach == Reach::Everything {
+                next_poll = clock.now() + poll;
+            }
+            has_caught_up |= !self.mirrors.is_at_first_fetch();
+            if has_caught_up || turned.is_err() {
+                self.readiness.note_engine(turned.is_ok());
+            }
+            if let Err(error) = turned {
+                tracing::error!("the database cannot be used, so nothing is written: {error:#}");
+                let rest = Span::seconds(retry).min(poll);
+                retry = 2 * rest.duration().as_secs().max(FIRST_RETRY);
+                clock.sleep(rest).await;
+                next_poll = clock.now();
+                continue;
+            }
+            retry = FIRST_RETRY;
+            let wake = engine.wake().map_or(next_poll, |wake| wake.min(next_poll));
+            tokio::select! {
+                () = self.shared.arrivals.notified() => {}
+                () = self.fetched.notified() => next_poll = clock.now(),
+                () = clock.sleep(Span::between(clock.now(), wake)) => {}
+            }
+        }
+    }
+
+    /// Tells the engine of deliveries and commands that other instances took.
+    async fn listen(&self) {
+        let mut heard = BTreeSet::new();
+        while self.shared.store.is_shared() {
+            if let Ok(waiting) = self.shared.store.waiting().await {
+                if !waiting.is_subset(&heard) {
+                    self.shared.arrivals.notify_one();
+                }
+                heard = waiting;
+            }
+            sleep(LISTEN_EVERY).await;
+        }
+    }
+
+    async fn keep_pruning(&self, store: &Store) {
+        loop {
+            match store
+                .prune(self.config.database.retention, self.shared.clock.now())
+                .await
+            {
+                Ok(0) => {}
+                Ok(rows) => tracing::info!("pruned {rows} old builds and deliveries"),
+                Err(error) => tracing::warn!("cannot prune: {error:#}"),
+            }
+            sleep(PRUNE_EVERY).await;
+        }
+    }
+}
+
+/// How much was finished when the engine was stopped.
+enum Drained {
+    Wholly,
+    ButForAWrite,
+}

@@ -1,0 +1,257 @@
+//! Keeps one mirror up to date: makes it, makes it again if it is damaged, and lets a slow fetch go on
+//! in the background.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use git2::Repository;
+use tokio::{
+    sync::{Notify, oneshot},
+    task::JoinHandle,
+    time::timeout,
+};
+
+use super::remote::Remote;
+
+pub(super) const WATCHED: &str = "refs/landbot/watched";
+const OVERDUE: &str = "a fetch is taking long, and goes on in the background";
+/// A check of a large repository takes minutes. Its verdict is then picked up by a later update.
+const WAIT_FOR_CHECK: Duration = Duration::from_secs(10);
+/// An error that was no sign of damage starts no other check for this long.
+const CLEARED_FOR: Duration = Duration::from_secs(3600);
+/// What git says when the fault is not the mirror's.
+const NOT_DAMAGE: [&str; 6] = [
+    "unable to access 'http",
+    "Authentication failed",
+    "' not found",
+    "couldn't find remote ref",
+    "RPC failed",
+    "No space left",
+];
+
+/// For a caller with other repositories to see to.
+#[derive(Clone)]
+pub struct Patience {
+    /// How long a fetch is waited for.
+    pub limit: Duration,
+    /// Told when one that took longer has succeeded.
+    pub arrived: Arc<Notify>,
+}
+
+pub(super) struct Fetch {
+    pub remote: Remote,
+    pub branch: String,
+    /// Makes a first fetch shallow.
+    pub depth: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Pace {
+    #[default]
+    Prompt,
+    Overdue,
+    /// The last fetch was late but worked. The next is waited for, or a slow server would never be heard.
+    Slow,
+}
+
+#[derive(Default)]
+struct Health {
+    pace: Pace,
+    /// Whether any fetch has ended, well or not.
+    was_tried: bool,
+    /// The latest error that may be a sign of damage.
+    symptom: Option<String>,
+    examined: HashMap<String, Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Upkeep {
+    health: Mutex<Health>,
+    /// The check for damage that is under way. An update holds the lock throughout.
+    check: tokio::sync::Mutex<Option<JoinHandle<bool>>>,
+}
+
+impl Upkeep {
+    fn health(&self) -> MutexGuard<'_, Health> {
+        self.health.lock().expect("no panic under the lock")
+    }
+
+    pub fn is_at_first_fetch(&self) -> bool {
+        let health = self.health();
+        health.pace == Pace::Overdue && !health.was_tried
+    }
+
+    /// Fails while a fetch is overdue, because any other transfer would be too.
+    pub fn ensure_prompt(&self) -> Result<()> {
+        ensure!(self.health().pace != Pace::Overdue, OVERDUE);
+        Ok(())
+    }
+
+    /// Has the mirror checked at its next update.
+    pub fn suspect(&self, error: &anyhow::Error) {
+        let symptom = format!("{error:#}");
+        let mut health = self.health();
+        health.examined.retain(|_, at| at.elapsed() < CLEARED_FOR);
+        if !health.examined.contains_key(&symptom)
+            && !NOT_DAMAGE.iter().any(|words| symptom.contains(words))
+        {
+            health.symptom = Some(symptom);
+        }
+    }
+
+    pub async fn update(self: Arc<Self>, fetch: Fetch, patience: Option<Patience>) -> Result<()> {
+        let Some(Patience { limit, arrived }) = patience else {
+            return self.mend_and_fetch(&fetch).await;
+        };
+        let (tell, told) = oneshot::channel();
+        tokio::spawn(async move {
+            let mut tell = Some(tell);
+            let mut update = std::pin::pin!(self.mend_and_fetch(&fetch));
+            let (updated, is_late) = match timeout(limit, &mut update).await {
+                Ok(updated) => (updated, false),
+                Err(_) => {
+                    if self.health().pace != Pace::Slow {
+                        self.health().pace = Pace::Overdue;
+                        drop(tell.take().map(|tell| tell.send(Err(anyhow!(OVERDUE)))));
+                    }
+                    (update.await, true)
+                }
+            };
+            let mut health = self.health();
+            health.was_tried = true;
+            health.pace = if is_late && updated.is_ok() {
+                Pace::Slow
+            } else {
+                Pace::Prompt
+            };
+            match (tell, updated) {
+                (Some(tell), updated) => drop(tell.send(updated)),
+                (None, Ok(())) => arrived.notify_one(),
+                (None, Err(error)) => tracing::warn!("{error:#}"),
+            }
+        });
+        told.await?
+    }
+
+    async fn mend_and_fetch(&self, fetch: &Fetch) -> Result<()> {
+        let (mut check, dir) = (self.check.lock().await, &fetch.remote.dir);
+        self.remove_if_damaged(&mut check, dir).await?;
+        let Err(error) = fetch.run().await else {
+            return Ok(());
+        };
+        let was_locked = sweep(dir);
+        if !was_locked {
+            self.suspect(&error);
+        }
+        if was_locked || self.remove_if_damaged(&mut check, dir).await? {
+            fetch.run().await
+        } else {
+            Err(error)
+        }
+    }
+
+    async fn remove_if_damaged(
+        &self,
+        check: &mut Option<JoinHandle<bool>>,
+        dir: &Path,
+    ) -> Result<bool> {
+        let mut wait = Duration::ZERO;
+        if check.is_none() {
+            let mut health = self.health();
+            if let Some(symptom) = health.symptom.take().filter(|_| dir.exists()) {
+                health.examined.insert(symptom, Instant::now());
+                (*check, wait) = (
+                    Some(tokio::spawn(is_damaged(dir.to_owned()))),
+                    WAIT_FOR_CHECK,
+                );
+            }
+        }
+        let Some(running) = check else {
+            return Ok(false);
+        };
+        let Ok(verdict) = timeout(wait, running).await else {
+            return Ok(false);
+        };
+        *check = None;
+        if !verdict? {
+            return Ok(false);
+        }
+        tracing::warn!(
+            "the mirror in {} is damaged, and is made again",
+            dir.display()
+        );
+        self.health().examined.clear();
+        let removed = if dir.is_dir() {
+            tokio::fs::remove_dir_all(dir).await
+        } else {
+            tokio::fs::remove_file(dir).await
+        };
+        removed.with_context(|| format!("cannot remove {}", dir.display()))?;
+        Ok(true)
+    }
+}
+
+impl Fetch {
+    async fn run(&self) -> Result<()> {
+        let dir = &self.remote.dir;
+        let opened = Repository::open_bare(dir).or_else(|_| Repository::init_bare(dir));
+        let is_first = opened
+            .with_context(|| format!("cannot make a mirror in {}", dir.display()))?
+            .refname_to_id(WATCHED)
+            .is_err();
+        if is_first {
+            tracing::info!(
+                "making a mirror in {}; for a large repository this takes a while",
+                dir.display()
+            );
+        }
+        let refspec = format!("+refs/heads/{}:{WATCHED}", self.branch);
+        let show_progress = is_first
+            && self.depth.is_some()
+            && std::io::IsTerminal::is_terminal(&std::io::stderr());
+        self.remote
+            .fetch(&refspec, self.depth.filter(|_| is_first), show_progress)
+            .await
+    }
+}
+
+/// Removes what a git that failed or was killed leaves: half a pack, which keeps a full disk full, and
+/// the branch's lock. Returns whether there was a lock.
+fn sweep(dir: &Path) -> bool {
+    let packs = std::fs::read_dir(dir.join("objects/pack"));
+    for file in packs.into_iter().flatten().flatten() {
+        if file.file_name().as_encoded_bytes().starts_with(b"tmp_") {
+            std::fs::remove_file(file.path()).ok();
+        }
+    }
+    std::fs::remove_file(dir.join(format!("{WATCHED}.lock"))).is_ok()
+}
+
+async fn is_damaged(dir: PathBuf) -> bool {
+    // From the tip as it is now, because a fetch may move it past the objects that git has listed.
+    let tip = Repository::open_bare(&dir).and_then(|repo| repo.refname_to_id(WATCHED));
+    let mut fsck = tokio::process::Command::new("git");
+    fsck.arg("--git-dir")
+        .arg(dir)
+        .args(["fsck", "--no-dangling", "--no-progress"])
+        .args(tip.map(|tip| tip.to_string()))
+        .env("LC_ALL", "C")
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    // These are about how the project wrote its history, and a new clone would have them too.
+    let is_remark = |line: &str| {
+        ["error in ", "warning", "notice"]
+            .iter()
+            .any(|start| line.starts_with(start))
+    };
+    fsck.output().await.is_ok_and(|output| {
+        let said = [output.stdout, output.stderr].concat();
+        !output.status.success() && !String::from_utf8_lossy(&said).lines().all(is_remark)
+    })
+}
