@@ -17,6 +17,7 @@
 //! ```
 
 mod auth;
+mod browser;
 mod checkout;
 mod clock;
 pub mod discord;
@@ -41,12 +42,15 @@ use chrono::{DateTime, Utc};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+pub use browser::Visit;
 pub use checkout::Checkout;
 pub use faults::{HeldWrite, HeldWrites, WebhookFault};
 pub use http::limits::Spent;
 pub use people::{Comment, NewPr, Person, Pr, PrView};
+pub use rest::Ruleset;
 pub use transcript::{Channel, Delivery, Exchange, Transcript};
 pub use world::actions::{Conclusion, Job, NewRun, RunId, Step};
+pub use world::app::{Access, Grant};
 pub use world::{Event, Permission};
 
 use clock::Clock;

@@ -1,6 +1,6 @@
 //! Signs and sends webhooks, one at a time, and never a second time after a failure.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
@@ -25,6 +25,15 @@ pub struct Letter {
     event: String,
     signature: String,
     body: String,
+    receipt: Arc<Mutex<Option<Attempt>>>,
+}
+
+#[derive(Clone)]
+pub struct Attempt {
+    pub id: String,
+    pub event: String,
+    /// `None` if nothing answered.
+    pub status: Option<u16>,
 }
 
 pub enum Message {
@@ -37,6 +46,7 @@ pub struct Outbox {
     pub url: Option<String>,
     pub secret: String,
     pub fault: WebhookFault,
+    pub latest: Arc<Mutex<Option<Attempt>>>,
     queue: mpsc::UnboundedSender<Message>,
     recorder: Arc<Recorder>,
 }
@@ -49,6 +59,7 @@ impl Outbox {
                 url: None,
                 secret: random_hex(20),
                 fault: WebhookFault::None,
+                latest: Arc::default(),
                 queue,
                 recorder,
             },
@@ -81,6 +92,7 @@ impl Outbox {
             event: delivery.event,
             signature,
             body,
+            receipt: self.latest.clone(),
         };
         let messages = match self.fault {
             WebhookFault::None => vec![Message::Send(letter)],
@@ -136,12 +148,21 @@ async fn send(client: &reqwest::Client, letter: Letter) {
         .timeout(RECEIVER_TIMEOUT)
         .header("user-agent", "GitHub-Hookshot/sandbox")
         .header("content-type", "application/json")
-        .header("x-github-event", letter.event)
-        .header("x-github-delivery", letter.id)
+        .header("x-github-event", &letter.event)
+        .header("x-github-delivery", &letter.id)
         .header("x-github-hook-installation-target-type", "integration")
         .header("x-github-hook-installation-target-id", APP_ID)
         .header("x-hub-signature-256", letter.signature)
         .body(letter.body);
-    // GitHub does nothing about a failed delivery.
-    let _ = request.send().await;
+    // GitHub does nothing about a failed delivery but list it.
+    let status = request
+        .send()
+        .await
+        .ok()
+        .map(|reply| reply.status().as_u16());
+    *crate::lock(&letter.receipt) = Some(Attempt {
+        id: letter.id,
+        event: letter.event,
+        status,
+    });
 }

@@ -4,6 +4,7 @@
 pub mod call;
 pub mod limits;
 mod pages;
+mod settings;
 mod smart;
 
 use std::collections::HashMap;
@@ -56,6 +57,26 @@ impl Target {
 
 pub async fn serve(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
     let others = [
+        (
+            MethodFilter::POST,
+            "/settings/apps/new",
+            Target::Web(settings::offer),
+        ),
+        (
+            MethodFilter::POST,
+            "/organizations/{org}/settings/apps/new",
+            Target::Web(settings::offer),
+        ),
+        (
+            MethodFilter::POST,
+            "/_apps/{secret}",
+            Target::Web(settings::confirm),
+        ),
+        (
+            MethodFilter::GET.or(MethodFilter::POST),
+            "/apps/{slug}/installations/new",
+            Target::Web(settings::install),
+        ),
         (MethodFilter::POST, "/graphql", Target::GraphQl),
         (MethodFilter::GET, "/{owner}/{repo}/info/refs", Target::Git),
         (

@@ -90,16 +90,6 @@ pub fn app_id(bot: &str) -> u64 {
     }
 }
 
-pub fn app_permissions() -> Value {
-    joined(
-        all(
-            "actions checks contents issues pull_requests statuses workflows",
-            "write",
-        ),
-        all("metadata", "read"),
-    )
-}
-
 pub fn permission_flags(permission: Permission) -> Value {
     json!({
         "admin": permission >= Permission::Admin,
@@ -109,16 +99,6 @@ pub fn permission_flags(permission: Permission) -> Value {
         "pull": permission >= Permission::Read,
     })
 }
-
-const APP_EVENTS: [&str; 7] = [
-    "check_run",
-    "issue_comment",
-    "pull_request",
-    "pull_request_review",
-    "push",
-    "status",
-    "workflow_run",
-];
 
 impl World {
     pub fn api_url(&self, repo: RepoId) -> String {
@@ -169,14 +149,14 @@ impl World {
             "node_id": node_id("A", id),
             "slug": slug,
             "name": slug,
-            "owner": self.user_json(bot),
+            "owner": self.user_json(if bot == BOT_LOGIN { &self.app.owner } else { bot }),
             "description": null,
             "external_url": page,
             "html_url": page,
             "created_at": self.founded,
             "updated_at": self.founded,
-            "permissions": app_permissions(),
-            "events": APP_EVENTS,
+            "permissions": self.app.asked.permissions,
+            "events": self.app.asked.events,
         })
     }
 
@@ -195,13 +175,14 @@ impl World {
             "access_tokens_url": format!("{}/app/installations/{id}/access_tokens", self.url),
             "repositories_url": format!("{}/installation/repositories", self.url),
             "html_url": format!("{}/settings/installations/{id}", self.url),
-            "permissions": app_permissions(),
-            "events": APP_EVENTS,
+            "permissions": self.app.accepted.permissions,
+            "events": self.app.accepted.events,
+            "suspended_at": self.app.is_suspended.then_some(self.founded),
         });
         union([
             own,
             times,
-            all("single_file_name suspended_by suspended_at", Value::Null),
+            all("single_file_name suspended_by", Value::Null),
         ])
     }
 
@@ -257,6 +238,34 @@ impl World {
                 false,
             ),
         ])
+    }
+
+    pub fn commit_link(&self, repo: RepoId, sha: &str) -> Value {
+        let (api, web) = (self.api_url(repo), self.web_url(repo));
+        json!({"sha": sha, "url": format!("{api}/commits/{sha}"), "html_url": format!("{web}/commit/{sha}")})
+    }
+
+    pub fn commit_json(&self, repo: RepoId, commit: &Commit) -> Value {
+        let api = self.api_url(repo);
+        let signed = |by: &Signature| json!({"name": by.name, "email": by.email, "date": by.date});
+        let parents = commit.parents.iter().map(|sha| self.commit_link(repo, sha));
+        let details = json!({
+            "node_id": node_id("C", &commit.sha),
+            "author": null,
+            "committer": null,
+            "comments_url": format!("{api}/commits/{}/comments", commit.sha),
+            "parents": parents.collect::<Vec<_>>(),
+            "commit": {
+                "author": signed(&commit.author),
+                "committer": signed(&commit.committer),
+                "message": commit.message,
+                "comment_count": 0,
+                "tree": {"sha": commit.tree, "url": format!("{api}/git/trees/{}", commit.tree)},
+                "url": format!("{api}/git/commits/{}", commit.sha),
+                "verification": {"verified": false, "reason": "unsigned", "signature": null, "payload": null, "verified_at": null},
+            },
+        });
+        joined(self.commit_link(repo, &commit.sha), details)
     }
 
     pub fn association(&self, repo: RepoId, login: &str) -> &'static str {

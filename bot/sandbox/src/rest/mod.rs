@@ -9,14 +9,17 @@ mod pulls;
 mod reactions;
 mod repos;
 mod reviews;
+mod rules;
 
 use axum::http::Method;
 use axum::routing::MethodFilter;
 
+pub use self::rules::Ruleset;
 use crate::auth::Who;
 use crate::http::Handler;
 use crate::http::call::{Answer, Call, Refusal};
 use crate::world::World;
+use crate::world::app::Access;
 
 const GET: MethodFilter = MethodFilter::GET;
 const POST: MethodFilter = MethodFilter::POST;
@@ -32,7 +35,11 @@ const GLOBAL: &[(MethodFilter, &str, Handler)] = &[
         "/app/installations/{id}/access_tokens",
         app::mint_token,
     ),
+    (GET, "/app/hook/config", app::webhook),
+    (GET, "/app/hook/deliveries", app::deliveries),
+    (POST, "/app-manifests/{code}/conversions", app::convert),
     (GET, "/user", app::user),
+    (GET, "/users/{login}", app::account),
 ];
 
 /// Under `/repos/{owner}/{repo}`.
@@ -41,6 +48,9 @@ const IN_REPO: &[(MethodFilter, &str, Handler)] = &[
     (GET, "/installation", app::installation),
     (GET, "/collaborators/{login}/permission", repos::permission),
     (GET, "/activity", repos::activity),
+    (GET, "/branches/{branch}", rules::branch),
+    (GET, "/rules/branches/{branch}", rules::of_branch),
+    (GET, "/rulesets/{id}", rules::ruleset),
     (DELETE, "/git/refs/{*ref}", repos::delete_ref),
     (GET, "/pulls", pulls::list),
     (POST, "/pulls", pulls::create),
@@ -117,6 +127,21 @@ pub fn routes() -> Vec<(MethodFilter, String, Handler)> {
     global.chain(in_repo).collect()
 }
 
+/// The permissions of which an installation needs one, for a path below a repository's.
+fn permissions_for(path: &[&str]) -> &'static [&'static str] {
+    match path {
+        ["pulls", _, "merge" | "merge-async", ..]
+        | ["git" | "activity" | "branches" | "comments", ..]
+        | ["commits", _, "comments"] => &["contents"],
+        ["pulls", ..] | ["commits", _, "pulls"] => &["pull_requests"],
+        ["issues", ..] => &["issues", "pull_requests"],
+        ["check-runs", ..] | ["commits", _, "check-runs"] => &["checks"],
+        ["statuses", ..] | ["commits", _, "statuses" | "status"] => &["statuses"],
+        ["actions", ..] => &["actions"],
+        _ => &["metadata"],
+    }
+}
+
 /// Runs a handler if the caller has the right kind of credential for it.
 pub fn serve(handler: Handler, world: &mut World, call: &Call) -> Answer {
     let segments: Vec<&str> = call.path.split('/').skip(1).collect();
@@ -126,9 +151,15 @@ pub fn serve(handler: Handler, world: &mut World, call: &Call) -> Answer {
         (false, true) => return Err(Refusal::new(401, "Bad credentials")),
         _ => {}
     }
-    let writes = call.method != Method::GET && !wants_jwt;
+    let writes = call.method != Method::GET && segments[0] == "repos" && !wants_jwt;
     if writes {
         call.actor()?;
+    }
+    if let (Who::Installation(_), ["repos", _, _, path @ ..]) = (&call.who, &segments[..]) {
+        let access = if writes { Access::Write } else { Access::Read };
+        if !(permissions_for(path).iter()).any(|name| world.app.may(name, access)) {
+            return Err(call.forbidden());
+        }
     }
     let mut reply = handler(world, call)?;
     reply.wrote = writes && reply.status < 300;

@@ -32,7 +32,7 @@ impl ActionsLab {
             let builder = Builder {
                 name,
                 github: stage.github.clone(),
-                worker: Worker::new(&stage.github, &stage.dir.join("workers").join(name))?,
+                worker: Worker::new(&stage.github, &stage.dir.join("workers").join(name)),
                 outcomes: Arc::clone(&outcomes),
             };
             builders.spawn(builder.serve(gate.subscribe()));
@@ -126,7 +126,7 @@ impl Builder {
     }
 }
 
-fn first_failure(steps: &[Step]) -> Option<Failure> {
+pub(super) fn first_failure(steps: &[Step]) -> Option<Failure> {
     let step = steps
         .iter()
         .find(|step| step.conclusion == Conclusion::Failure)?;

@@ -1,4 +1,4 @@
-//! The two repositories as they are when the story begins.
+//! The repositories as they begin: the story's two, and the playground's.
 
 /// Pairs of path and text, from a directory under `repos/`.
 macro_rules! files {
@@ -28,4 +28,12 @@ pub const SUITE_FILES: &[(&str, &str)] = files!["llvm-test-suite":
     "External/HIP/empty.hip",
     "README.md",
     "cmake/modules/TestSuite.cmake",
+];
+
+pub const WIDGET_FILES: &[(&str, &str)] = files!["widget":
+    "CMakeLists.txt",
+    "README.md",
+    "include/widget.h",
+    "src/measure.cpp",
+    "src/widget.cpp",
 ];

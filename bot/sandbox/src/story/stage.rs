@@ -58,7 +58,7 @@ impl Stage {
             pre_merge: Mutex::default(),
             github,
         };
-        let worker = Worker::new(&stage.github, &stage.dir.join("workers/pre-merge"))?;
+        let worker = Worker::new(&stage.github, &stage.dir.join("workers/pre-merge"));
         let checks =
             actions::check_pull_requests(stage.reviewer.clone(), worker, stage.github.events());
         lock(&stage.pre_merge).spawn(checks);

@@ -47,16 +47,25 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(github: &Sandbox, dir: &Path) -> Result<Self> {
-        for repo in [PROJECT, SUITE] {
-            let source = dir.join(short_name(repo));
-            std::fs::create_dir_all(&source)
-                .with_context(|| format!("cannot create {}", source.display()))?;
-        }
-        Ok(Self {
+    pub fn new(github: &Sandbox, dir: &Path) -> Self {
+        Self {
             github: github.clone(),
             dir: dir.to_owned(),
-        })
+        }
+    }
+
+    /// The steps of a clean build of `commit` of any CMake project.
+    pub fn project(&self, repo: &str, commit: &str) -> Result<Vec<Task>> {
+        let configure = vec![
+            self.cmake(&["-E", "rm", "-rf", "build"]),
+            self.cmake(&["-S", short_name(repo), "-B", "build"]),
+        ];
+        let steps = [
+            ("Checkout", self.checkout(repo, commit, &[commit])?),
+            ("Configure", configure),
+            ("Build", vec![self.cmake(&["--build", "build"])]),
+        ];
+        Ok(steps.map(|(name, commands)| Task { name, commands }).into())
     }
 
     /// The steps that build and install `commit` of llvm-project, which `reference` leads to.
@@ -114,8 +123,11 @@ impl Worker {
 
     fn checkout(&self, repo: &str, reference: &str, reset: &[&str]) -> Result<Vec<Command>> {
         let origin = self.github.git_dir(repo)?.display().to_string();
+        let source = self.dir.join(short_name(repo));
+        std::fs::create_dir_all(&source)
+            .with_context(|| format!("cannot create {}", source.display()))?;
         let git = |args: &[&str]| {
-            let mut git = git::command(&self.dir.join(short_name(repo)), &[]);
+            let mut git = git::command(&source, &[]);
             git.args(args);
             Command::from(git)
         };

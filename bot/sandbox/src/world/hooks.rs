@@ -7,12 +7,13 @@ use super::issues::Comment;
 use super::pulls::Review;
 use super::refs::{Activity, Move};
 use super::{Key, RepoId, World};
-use crate::git::{Commit, Signature};
+use crate::git::Commit;
 use crate::render::{commit_summary, joined, node_id};
 
 impl World {
     fn hook(&self, repo: RepoId, event: &str, sender: &str, payload: impl FnOnce() -> Value) {
-        if self.repos[repo].has_app() && self.outbox.has_audience() {
+        let is_wanted = self.repos[repo].has_app() && self.app.accepted.events.contains(event);
+        if is_wanted && self.outbox.has_audience() {
             let installation = self.installation_id(&self.repos[repo].owner);
             let common = json!({
                 "repository": self.repo_json(repo),
@@ -86,27 +87,8 @@ impl World {
 
     pub fn status_hook(&self, repo: RepoId, status: &Status, commit: &Commit) {
         self.hook(repo, "status", &status.creator, || {
-            let (api, web) = (self.api_url(repo), self.web_url(repo));
-            let link = |sha: &str| json!({"sha": sha, "url": format!("{api}/commits/{sha}"), "html_url": format!("{web}/commit/{sha}")});
-            let signed = |by: &Signature| json!({"name": by.name, "email": by.email, "date": by.date});
             let tips = self.repos[repo].branches.iter().filter(|(_, tip)| **tip == commit.sha);
-            let branches = tips.map(|(name, tip)| json!({"name": name, "commit": link(tip), "protected": name == crate::MAIN}));
-            let details = json!({
-                "node_id": node_id("C", &commit.sha),
-                "author": null,
-                "committer": null,
-                "comments_url": format!("{api}/commits/{}/comments", commit.sha),
-                "parents": commit.parents.iter().map(|parent| link(parent)).collect::<Vec<_>>(),
-                "commit": {
-                    "author": signed(&commit.author),
-                    "committer": signed(&commit.committer),
-                    "message": commit.message,
-                    "comment_count": 0,
-                    "tree": {"sha": commit.tree, "url": format!("{api}/git/trees/{}", commit.tree)},
-                    "url": format!("{api}/git/commits/{}", commit.sha),
-                    "verification": {"verified": false, "reason": "unsigned", "signature": null, "payload": null, "verified_at": null},
-                },
-            });
+            let branches = tips.map(|(name, tip)| json!({"name": name, "commit": self.commit_link(repo, tip), "protected": name == crate::MAIN}));
             json!({
                 "id": status.id,
                 "sha": status.sha,
@@ -118,7 +100,7 @@ impl World {
                 "created_at": status.created_at,
                 "updated_at": status.created_at,
                 "branches": branches.collect::<Vec<_>>(),
-                "commit": joined(link(&commit.sha), details),
+                "commit": self.commit_json(repo, commit),
             })
         });
     }

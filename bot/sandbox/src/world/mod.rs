@@ -2,6 +2,7 @@
 //! request sees and leaves a consistent whole.
 
 pub mod actions;
+pub mod app;
 pub mod checks;
 mod hooks;
 pub mod issues;
@@ -90,6 +91,9 @@ pub struct Repo {
     pub created_at: Time,
     pub parent: Option<RepoId>,
     pub private: bool,
+    /// Whether the App is installed on it. A fork never has it.
+    pub installed: bool,
+    pub rulesets: Vec<crate::Ruleset>,
     pub permissions: BTreeMap<String, Permission>,
     pub required_checks: Vec<String>,
     pub delete_branch_on_merge: bool,
@@ -116,9 +120,8 @@ impl Repo {
         format!("{}/{}", self.owner, self.name)
     }
 
-    /// The App is installed on every repository but forks.
     pub fn has_app(&self) -> bool {
-        self.parent.is_none()
+        self.installed && self.parent.is_none()
     }
 
     pub fn permission_of(&self, login: &str) -> Permission {
@@ -168,6 +171,7 @@ pub struct World {
     pub founded: Time,
     pub accounts: BTreeMap<String, Account>,
     pub repos: Vec<Repo>,
+    pub app: app::App,
     pub credentials: Credentials,
     pub outbox: Outbox,
     pub listeners: Vec<mpsc::UnboundedSender<Event>>,
@@ -198,6 +202,7 @@ impl World {
             founded: clock.stamp(),
             accounts: BTreeMap::new(),
             repos: Vec::new(),
+            app: app::App::default(),
             credentials: Credentials::default(),
             outbox,
             listeners: Vec::new(),
@@ -306,6 +311,8 @@ impl World {
             created_at: self.now(),
             parent: None,
             private: false,
+            installed: true,
+            rulesets: Vec::new(),
             permissions: BTreeMap::new(),
             required_checks: Vec::new(),
             delete_branch_on_merge: false,

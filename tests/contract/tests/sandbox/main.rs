@@ -9,6 +9,7 @@ mod graphql;
 mod issues;
 mod merging;
 mod pulls;
+mod setup;
 mod webhooks;
 
 use std::time::Duration;

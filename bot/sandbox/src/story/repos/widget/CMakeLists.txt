@@ -1,0 +1,8 @@
+cmake_minimum_required(VERSION 3.20)
+project(widget CXX)
+
+add_library(widget src/widget.cpp)
+target_include_directories(widget PUBLIC include)
+
+add_executable(measure src/measure.cpp)
+target_link_libraries(measure widget)

@@ -1,0 +1,8 @@
+#pragma once
+
+struct Widget {
+  int width;
+  int height;
+};
+
+int area(const Widget &widget);

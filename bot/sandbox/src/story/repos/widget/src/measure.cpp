@@ -1,0 +1,5 @@
+#include "widget.h"
+
+#include <cstdio>
+
+int main() { std::printf("%d\n", area(Widget{6, 7})); }
