@@ -29,6 +29,11 @@ fn compiled_in_order() -> impl Iterator<Item = Policy> {
         .map(|text| Policy::parse(text).expect("a test checks the compiled-in policies"))
 }
 
+pub fn compiled_in_text(repo: &RepoName) -> Option<&'static str> {
+    let position = compiled_in_order().position(|policy| policy.repo == *repo)?;
+    Some(COMPILED_IN[position])
+}
+
 pub fn compiled_in() -> Policies {
     compiled_in_order()
         .map(|policy| (policy.repo.clone(), policy))

@@ -1,7 +1,6 @@
 //! `landbot demo`: the ordinary service, against the sandbox.
 
 use std::{
-    io::Write,
     net::SocketAddr,
     path::{Path, PathBuf},
     time::Duration,
@@ -16,6 +15,7 @@ use tokio::net::TcpListener;
 
 use super::{
     print,
+    sandbox::{self, quoted},
     serve::{serve, stop_signal},
 };
 use crate::{chat, config::Config, failure::bad_input, github::plain_client};
@@ -86,7 +86,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
             }
         }
         if args.no_story || args.keep_running {
-            let env = quoted(&stage.dir.join("env").to_string_lossy());
+            let env = quoted(stage.dir.join("env"));
             eprintln!(
                 "The sandbox and the service are running; Ctrl-C stops them. The status page is at http://{address}/\nIn another shell:\n  . {env}\n  landbot plan 136133"
             );
@@ -132,14 +132,8 @@ async fn wait_until_ready(address: SocketAddr) -> Result<()> {
     bail!("the service did not get ready in a minute")
 }
 
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
-/// In one rename, so that whoever waits for the file never reads half of it.
 fn write_env(stage: &Stage, discord: &Discord, config: &Path, service: SocketAddr) -> Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(&stage.dir)?;
-    for (name, value) in [
+    let variables = [
         ("LANDBOT_CONFIG", config.display().to_string()),
         ("LANDBOT_URL", format!("http://{service}")),
         (
@@ -150,9 +144,6 @@ fn write_env(stage: &Stage, discord: &Discord, config: &Path, service: SocketAdd
         ("SANDBOX_URL", stage.github.url().to_owned()),
         ("SANDBOX_DISCORD_URL", discord.url().to_owned()),
         ("SANDBOX_AUTHOR_TOKEN", stage.author.token().to_owned()),
-    ] {
-        writeln!(file, "export {name}={}", quoted(&value))?;
-    }
-    file.persist(stage.dir.join("env"))?;
-    Ok(())
+    ];
+    sandbox::write_env(&stage.dir, &variables).map(drop)
 }

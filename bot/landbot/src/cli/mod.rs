@@ -16,6 +16,7 @@ mod policy;
 mod render;
 mod replay;
 mod report;
+mod sandbox;
 mod serve;
 mod status;
 
@@ -84,6 +85,10 @@ enum Command {
     Db(db::Args),
     /// Print the man page
     Manual(manual::Args),
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Run a GitHub on loopback with one CMake project, to try landbot on
+    Sandbox(sandbox::Args),
     /// Play a landing, two reverts and two reapplies against a GitHub on loopback
     Demo(demo::Args),
 }
@@ -128,13 +133,15 @@ fn run(cli: Cli) -> Result<()> {
             Command::Blame(args) => blame::run(args, &config()?).await,
             Command::Policy(command) => policy::run(command, &config()?).await,
             Command::Serve(args) => serve::run(args, config()?).await,
-            Command::Init(args) => init::run(args, &config()?).await,
-            Command::Doctor(args) => doctor::run(args, &config()?).await,
+            Command::Init(args) => init::run(args, cli.config.as_deref()).await,
+            Command::Doctor(args) => doctor::run(args, cli.config.as_deref()).await,
             Command::Replay(args) => replay::run(args, &config()?).await,
             Command::Report(args) => report::run(args, &config()?).await,
             Command::Discord(args) => discord::run(args, &config()?).await,
             Command::Db(args) => db::run(args, &config()?).await,
-            Command::Manual(args) => manual::run(args, &config()?).await,
+            Command::Manual(args) => manual::run(args),
+            Command::Completions { shell } => manual::completions(shell),
+            Command::Sandbox(args) => sandbox::run(args).await,
             Command::Demo(args) => demo::run(args).await,
         }
     })

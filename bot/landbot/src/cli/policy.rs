@@ -1,6 +1,6 @@
 //! `landbot policy check`.
 
-use std::{collections::BTreeMap, fmt::Write, path::PathBuf};
+use std::{collections::BTreeMap, fmt::Write, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use landbot_core::{
@@ -16,6 +16,7 @@ use crate::{
     clock::{Clock, SystemClock},
     config::{Config, read_text},
     failure::bad_input,
+    github::GitHub,
     policies,
 };
 
@@ -142,6 +143,25 @@ fn read(paths: &[PathBuf], config: &Config) -> Result<Policies> {
     Ok(checked)
 }
 
+/// Every builder at the policy's sources. GitHub is asked for only if one of those needs it.
+pub(super) async fn builder_names(
+    policy: &Policy,
+    github: impl AsyncFnOnce() -> Result<Arc<GitHub>>,
+) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    let is_on = |source| policy.builders.iter().any(|group| group.source == source);
+    if let Some(url) = policy.buildbot.as_ref().filter(|_| is_on(Source::Buildbot)) {
+        names.extend(Master::new(url)?.builders().await?.into_values());
+    }
+    if is_on(Source::Actions) || is_on(Source::Checks) {
+        let sources = ci::for_policy(policy, &github().await?)?;
+        for ci in sources.iter().filter(|ci| ci.source() != Source::Buildbot) {
+            names.extend(ci.finished(&|_| true, None).await?.builders);
+        }
+    }
+    Ok(names)
+}
+
 async fn unmatched_builders(
     checked: &Policies,
     all: &Policies,
@@ -157,18 +177,7 @@ async fn unmatched_builders(
     };
     let mut names = Vec::new();
     for policy in all.values().filter(is_relevant) {
-        let is_on = |source| policy.builders.iter().any(|group| group.source == source);
-        if let Some(url) = policy.buildbot.as_ref().filter(|_| is_on(Source::Buildbot)) {
-            names.extend(Master::new(url)?.builders().await?.into_values());
-        }
-        if is_on(Source::Actions) || is_on(Source::Checks) {
-            for ci in ci::for_policy(policy, &github_as_user(config).await?)?
-                .iter()
-                .filter(|ci| ci.source() != Source::Buildbot)
-            {
-                names.extend(ci.finished(&|_| true, None).await?.builders);
-            }
-        }
+        names.extend(builder_names(policy, || github_as_user(config)).await?);
     }
     let mut warnings = Vec::new();
     for policy in checked.values() {

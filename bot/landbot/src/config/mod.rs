@@ -315,3 +315,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
+
+/// Whether files could be made in `dir`, once that is made. The file that it tries has no name.
+pub fn check_writable(dir: &Path) -> std::io::Result<()> {
+    let nearest = dir
+        .ancestors()
+        .find(|dir| dir.components().as_path().exists());
+    tempfile::tempfile_in(nearest.unwrap_or(Path::new("."))).map(drop)
+}

@@ -149,7 +149,7 @@ impl Mirrors {
             .with_context(|| format!("in the mirror of {repo}"))
     }
 
-    async fn remote(&self, repo: &RepoName) -> Result<Remote> {
+    pub(super) async fn remote(&self, repo: &RepoName) -> Result<Remote> {
         self.upkeep(repo).ensure_prompt()?;
         let url = format!(
             "{}/{repo}.git",

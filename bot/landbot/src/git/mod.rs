@@ -1,9 +1,11 @@
 //! History: what the engine asks of git, and the mirrors that answer.
 
 pub mod diff;
+mod health;
 pub mod history;
 mod likeness;
 mod mirror;
+mod progress;
 mod remote;
 pub mod revert;
 mod upkeep;
@@ -18,7 +20,7 @@ use landbot_core::{
     mainline::Mainline,
 };
 
-pub use self::{mirror::Mirrors, upkeep::Patience};
+pub use self::{health::Health, mirror::Mirrors, upkeep::Patience};
 use crate::forge::Refusal;
 
 /// The questions are those of [`landbot_core::Facts`], which says what each means.

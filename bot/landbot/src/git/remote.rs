@@ -5,7 +5,9 @@ use std::{path::PathBuf, process::Stdio};
 use anyhow::{Context, Result, bail};
 use landbot_core::Sha;
 use secrecy::{ExposeSecret, SecretString};
+use tokio::io::AsyncReadExt;
 
+use super::progress::Progress;
 use crate::forge::Refusal;
 
 pub(super) struct Remote {
@@ -15,7 +17,7 @@ pub(super) struct Remote {
 }
 
 impl Remote {
-    async fn git(&self, arguments: &[&str], show_progress: bool) -> Result<std::process::Output> {
+    fn start(&self, arguments: &[&str]) -> Result<tokio::process::Child> {
         let settings = [
             ("credential.helper".to_owned(), ""),
             (
@@ -33,12 +35,8 @@ impl Remote {
             .args(arguments)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
             .kill_on_drop(true);
-        git.stderr(if show_progress {
-            Stdio::inherit()
-        } else {
-            Stdio::piped()
-        });
         git.env("LANDBOT_GIT_TOKEN", self.token.expose_secret())
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("LC_ALL", "C");
@@ -47,11 +45,39 @@ impl Remote {
             git.env(format!("GIT_CONFIG_KEY_{index}"), key)
                 .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        Ok(git
-            .spawn()
-            .context("cannot run git; install it")?
-            .wait_with_output()
-            .await?)
+        git.spawn().context("cannot run git; install it")
+    }
+
+    async fn git(&self, arguments: &[&str]) -> Result<std::process::Output> {
+        Ok(self.start(arguments)?.wait_with_output().await?)
+    }
+
+    /// Shows git's reports of progress as they come, and keeps what else it says.
+    async fn watch(&self, arguments: &[&str]) -> Result<std::process::Output> {
+        const MOST_KEPT: usize = 64 << 10;
+        let mut git = self.start(arguments)?;
+        let mut stderr = git.stderr.take().context("git has no standard error")?;
+        let mut progress = Progress::of(&self.url);
+        let (mut chunk, mut line, mut kept) = ([0; 1024], Vec::new(), Vec::new());
+        while let length @ 1.. = stderr.read(&mut chunk).await? {
+            for &byte in &chunk[..length] {
+                line.push(byte);
+                if matches!(byte, b'\r' | b'\n') || line.len() == MOST_KEPT {
+                    if !progress.show(&String::from_utf8_lossy(&line)) && kept.len() < MOST_KEPT {
+                        kept.append(&mut line);
+                    }
+                    line.clear();
+                }
+            }
+        }
+        let output = git.wait_with_output().await?;
+        if output.status.success() {
+            progress.finish();
+        }
+        Ok(std::process::Output {
+            stderr: kept,
+            ..output
+        })
     }
 
     fn failure(&self, verb: &str, output: &std::process::Output) -> String {
@@ -89,9 +115,24 @@ impl Remote {
                 .into_iter()
                 .chain([self.url.as_str(), refspec]),
         );
-        let output = self.git(&arguments, show_progress).await?;
+        let output = self.watch(&arguments).await?;
         if !output.status.success() {
             bail!(self.failure("fetch", &output));
+        }
+        Ok(())
+    }
+
+    /// Fails unless the server has the branch. It needs no mirror.
+    pub async fn look_for(&self, branch: &str) -> Result<()> {
+        let name = format!("refs/heads/{branch}");
+        let output = self
+            .git(&["ls-remote", "--heads", &self.url, &name])
+            .await?;
+        if !output.status.success() {
+            bail!(self.failure("read", &output));
+        }
+        if output.stdout.is_empty() {
+            bail!("git finds no branch `{branch}` at {}", self.url);
         }
         Ok(())
     }
@@ -103,7 +144,7 @@ impl Remote {
             format!("{head}:refs/heads/{branch}"),
         );
         let output = self
-            .git(&["push", "--porcelain", &lease, &self.url, &refspec], false)
+            .git(&["push", "--porcelain", &lease, &self.url, &refspec])
             .await?;
         let report = String::from_utf8_lossy(&output.stdout);
         match report

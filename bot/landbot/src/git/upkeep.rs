@@ -212,11 +212,8 @@ impl Fetch {
             );
         }
         let refspec = format!("+refs/heads/{}:{WATCHED}", self.branch);
-        let show_progress = is_first
-            && self.depth.is_some()
-            && std::io::IsTerminal::is_terminal(&std::io::stderr());
         self.remote
-            .fetch(&refspec, self.depth.filter(|_| is_first), show_progress)
+            .fetch(&refspec, self.depth.filter(|_| is_first), is_first)
             .await
     }
 }

@@ -248,6 +248,15 @@ impl GitHub {
             .await
     }
 
+    /// For a client that was made for no repository, and so signs as the App itself.
+    pub(super) async fn get_as_itself(&self, path: &str) -> Result<Reply> {
+        let app = self
+            .installations
+            .get("")
+            .context("this client acts as an installation")?;
+        self.send(("", app), Method::GET, path, None).await
+    }
+
     /// `path` is below the repository's own.
     pub(crate) async fn get(&self, repo: &RepoName, path: &str) -> Result<Reply> {
         self.request(repo, Method::GET, &format!("/repos/{repo}/{path}"), None)

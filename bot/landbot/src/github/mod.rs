@@ -1,6 +1,7 @@
 //! GitHub: octocrab for authentication and transport, under small, lenient types of our own.
 
 mod actions;
+pub(crate) mod app;
 mod checks;
 mod client;
 mod comments;

@@ -1,0 +1,170 @@
+//! Whether a repository's settings and branch rules let landbot merge, and push its own branches.
+
+use anyhow::Result;
+use http::StatusCode;
+use landbot_core::{
+    policy::{Mode, Policy},
+    text::list,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::finding::Verdict;
+use crate::github::{GitHub, escaped};
+
+#[derive(Deserialize)]
+struct Rule {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    parameters: Value,
+    ruleset_id: u64,
+}
+
+pub async fn examine(policy: &Policy, github: &GitHub) -> Vec<Verdict> {
+    let examined = verdicts(policy, github).await;
+    examined.unwrap_or_else(|error| {
+        vec![Verdict::of_error(
+            &error,
+            "mend the App's permissions, or try again",
+        )]
+    })
+}
+
+async fn verdicts(policy: &Policy, github: &GitHub) -> Result<Vec<Verdict>> {
+    let (repo, name) = (&policy.repo, &policy.branch);
+    let about = github.settings_of(repo).await?;
+    let branch = github
+        .get(repo, &format!("branches/{}", escaped(name)))
+        .await?;
+    if matches!(
+        branch.status,
+        StatusCode::NOT_FOUND | StatusCode::MOVED_PERMANENTLY
+    ) {
+        return Ok(vec![Verdict::failed(
+            format!("there is no branch `{name}`"),
+            format!(
+                "set `branch` in the policy, perhaps to {}",
+                about["default_branch"]
+            ),
+        )]);
+    }
+    let branch: Value = branch.json()?;
+
+    let mut verdicts = settings(&about);
+    for (rule, set) in binding(github, policy, name).await? {
+        verdicts.extend(on_watched(&rule, &set, policy));
+    }
+    for (rule, set) in binding(github, policy, &format!("{}revert", policy.branch_prefix)).await? {
+        verdicts.extend(on_own(&rule, &set, policy));
+    }
+    if verdicts.is_empty() {
+        let mut detail = format!(
+            "no ruleset stops a merge into `{name}`, or a push to `{}*`",
+            policy.branch_prefix
+        );
+        let protection = &branch["protection"];
+        if protection["enabled"] == true {
+            let checks = protection["required_status_checks"]["contexts"].as_array();
+            let checks = checks.filter(|checks| !checks.is_empty());
+            let checks = checks.map_or("no check".to_owned(), list);
+            detail += &format!(
+                ". Its classic protection asks for {checks}, and the App may not read the rest of that"
+            );
+        }
+        verdicts.push(Verdict::ok(detail));
+    }
+    Ok(verdicts)
+}
+
+fn settings(repo: &Value) -> Vec<Verdict> {
+    let archived = (repo["archived"] == true)
+        .then(|| Verdict::failed("it is archived", "unarchive it, or leave it out of `repos`"));
+    let no_squash = (repo["allow_squash_merge"] == false).then(|| {
+        Verdict::failed(
+            "landbot merges by squashing, which is switched off",
+            "tick \"Allow squash merging\" in the repository's settings",
+        )
+    });
+    archived.into_iter().chain(no_squash).collect()
+}
+
+/// The rules on a branch that the App cannot bypass, each with its ruleset's name.
+async fn binding(github: &GitHub, policy: &Policy, branch: &str) -> Result<Vec<(Rule, String)>> {
+    let repo = &policy.repo;
+    let path = format!("rules/branches/{}?per_page=100", escaped(branch));
+    let first = github.get(repo, &path).await?;
+    // A private repository on a free plan has no rulesets, and GitHub says so with 403.
+    if first.status == StatusCode::FORBIDDEN {
+        return Ok(Vec::new());
+    }
+    let mut binding = Vec::new();
+    for rule in github.pages::<Rule>(repo, first, None, |_| true).await? {
+        let set = github
+            .get(repo, &format!("rulesets/{}", rule.ruleset_id))
+            .await?;
+        let set: Value = set.json()?;
+        if !matches!(
+            set["current_user_can_bypass"].as_str(),
+            Some("always" | "exempt")
+        ) {
+            binding.push((rule, format!("the ruleset {}", set["name"])));
+        }
+    }
+    Ok(binding)
+}
+
+fn on_watched(rule: &Rule, set: &str, policy: &Policy) -> Option<Verdict> {
+    let (branch, with) = (&policy.branch, &rule.parameters);
+    let bypass = "add the App to that ruleset's bypass list";
+    let methods = with["allowed_merge_methods"].as_array();
+    Some(match rule.kind.as_str() {
+        "update" => Verdict::failed(format!("{set} lets nobody update `{branch}`"), bypass),
+        "pull_request" if methods.is_some_and(|it| !it.contains(&"squash".into())) => {
+            Verdict::failed(
+                format!("{set} allows no squash merge into `{branch}`"),
+                "add Squash to its allowed merge methods",
+            )
+        }
+        "pull_request"
+            if policy.revert.mode == Mode::Merge
+                && with["required_approving_review_count"].as_u64() > Some(0) =>
+        {
+            Verdict::warning(
+                format!("{set} asks for an approval, so each revert waits for a person"),
+                "set `mode = \"open\"`, or let the ruleset ask for no approval",
+            )
+        }
+        "required_status_checks" if with["strict_required_status_checks_policy"] == true => {
+            Verdict::warning(
+                format!("{set} wants branches up to date, and landbot updates none"),
+                "untick \"Require branches to be up to date\", or use a merge queue",
+            )
+        }
+        "required_signatures" => Verdict::warning(
+            format!("{set} wants signed commits, and landbot signs none of its reverts"),
+            bypass,
+        ),
+        _ => return None,
+    })
+}
+
+fn on_own(rule: &Rule, set: &str, policy: &Policy) -> Option<Verdict> {
+    let branches = format!("`{}*`", policy.branch_prefix);
+    let mend =
+        "leave those branches out of that ruleset, or set another `branch_prefix` in the policy";
+    Some(match rule.kind.as_str() {
+        "creation" | "required_signatures" => Verdict::failed(
+            format!(
+                "{set} refuses landbot's pushes to {branches} (rule `{}`)",
+                rule.kind
+            ),
+            mend,
+        ),
+        kind if kind.ends_with("_pattern") => Verdict::warning(
+            format!("{set} may refuse landbot's pushes to {branches} (rule `{kind}`)"),
+            mend,
+        ),
+        _ => return None,
+    })
+}

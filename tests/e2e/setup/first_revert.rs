@@ -1,0 +1,134 @@
+//! The walk-through in docs/getting-started.md, typed into shells as it is written there.
+
+use std::{path::Path, process::Stdio};
+
+use anyhow::{Context, Result};
+use landbot_sandbox::story::wait_for;
+use regex::Regex;
+use serde_json::json;
+use tokio::process::Command;
+
+use super::{Init, checkout};
+use crate::support::{process::run, scene::assert_has};
+
+/// A shell in `dir` that finds the binary under test, and has none of our settings.
+fn shell(dir: &Path, script: &str) -> Result<Command> {
+    let bin = Path::new(env!("CARGO_BIN_EXE_landbot")).with_file_name("");
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", script])
+        .env_clear()
+        .env(
+            "PATH",
+            format!("{}:{}", bin.display(), std::env::var("PATH")?),
+        )
+        .env("HOME", dir)
+        .current_dir(dir)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    Ok(shell)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Result<()> {
+    let page = std::fs::read_to_string(checkout().join("docs/getting-started.md"))?;
+    let blocks = page
+        .split("```sh\n")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next());
+    let blocks: Vec<&str> = blocks.map(str::trim).collect();
+    let [sandbox, init, doctor, mode, serve, breakage, land, ..] = blocks[..] else {
+        panic!("the page has too few steps: {blocks:#?}")
+    };
+    // No sandbox runs in this process to choose one.
+    #[expect(deprecated, reason = "it is the one that landbot is built with")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let dir = tempfile::tempdir()?;
+    let (dir, told) = (dir.path(), dir.path().join("told"));
+    let tells = async |text: &str| {
+        wait_for(&format!("the sandbox to tell of {text:?}"), || async {
+            Ok(Some(std::fs::read_to_string(&told)?).filter(|told| told.contains(text)))
+        })
+        .await
+    };
+    let _sandbox = shell(dir, &format!("exec {sandbox}"))?
+        .stdout(std::fs::File::create(&told)?)
+        .spawn()?;
+    wait_for("the file env", || async {
+        Ok(dir.join("trial/env").exists().then_some(()))
+    })
+    .await?;
+
+    // The one change: port 8080 may be taken. No other test uses this address, so the port stays free.
+    let address = std::net::TcpListener::bind("127.0.0.2:0")?.local_addr()?;
+    let (source, init) = init.split_once('\n').context("no `. trial/env`")?;
+    let typed = |text: &str| {
+        shell(
+            dir,
+            &format!("{source}\nLANDBOT_URL=http://{address}\n{text}"),
+        )
+    };
+    let init = Init::start(&mut typed(&format!("exec {init} --listen {address}"))?).await?;
+    let browse = format!("landbot sandbox --browse '{}'", init.page.url);
+    run(&mut typed(&browse)?).await.ok();
+    init.end().await?.ok();
+
+    let findings = run(&mut typed(doctor)?).await.ok();
+    assert!(!findings.contains("To mend"), "{findings}");
+    run(&mut typed(mode)?).await.ok();
+    let _service = typed(&format!("exec {serve}"))?.spawn()?;
+    wait_for("the service to be ready", || async {
+        let reply = reqwest::get(format!("http://{address}/readyz")).await;
+        Ok(reply.ok().filter(|reply| reply.status().is_success()))
+    })
+    .await?;
+
+    run(&mut typed(breakage)?).await.ok();
+    let told = tells("landbot  proposes Revert \"").await?;
+    assert_has(&told, &["main is RED at \"Build\""]);
+    let link = told.split_whitespace().find(|word| word.contains("/pull/"));
+    let revert = reqwest::get(link.context("no link")?).await?.text().await?;
+    assert_has(
+        &revert,
+        &[
+            "src/widget.cpp",
+            "error",
+            "include/widget.h",
+            "This reverts commit",
+        ],
+    );
+
+    let metrics = async |name: &str| {
+        wait_for(&format!("the metric {name}"), || async {
+            let text = reqwest::get(format!("http://{address}/metrics"))
+                .await?
+                .text()
+                .await?;
+            Ok(Some(text).filter(|text| text.contains(&format!("\n{name}"))))
+        })
+        .await
+    };
+    let mut scraped = metrics("landbot_revert_opened").await?;
+
+    run(&mut typed(land)?).await.ok();
+    tells("main is green").await?;
+
+    // The service has now been in each state that an alert is about, but for a pause.
+    let reach = run(&mut typed("echo $GITHUB_API_URL $GITHUB_TOKEN")?)
+        .await
+        .ok();
+    let (api, token) = reach.trim().split_once(' ').context("no token")?;
+    let comment = reqwest::Client::new().post(format!("{api}/repos/acme/widget/issues/1/comments"));
+    let comment = comment.header("user-agent", "test").bearer_auth(token);
+    comment
+        .json(&json!({ "body": "/landbot pause" }))
+        .send()
+        .await?
+        .error_for_status()?;
+    scraped += &metrics("landbot_paused").await?;
+    let alerts = std::fs::read_to_string(checkout().join("deploy/alerts.yml"))?;
+    for name in Regex::new(r"landbot_\w+")?.find_iter(&alerts) {
+        assert_has(&scraped, &[&format!("\n{}", name.as_str())]);
+    }
+    Ok(())
+}
