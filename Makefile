@@ -1,6 +1,8 @@
 # Each target installs what it needs. Downloads that are not crates go into .cache/.
 
-.PHONY: demo test bench lint
+CARGO_TARGET_DIR ?= target
+
+.PHONY: demo test bench lint deb check-deploy check-install
 
 demo:
 	tests/setup/system.sh build
@@ -30,4 +32,19 @@ lint:
 	.cache/linters/bin/ruff check --no-cache . tests/buildbot/master.cfg
 	.cache/linters/bin/ruff format --no-cache --check .
 	.cache/linters/bin/mypy --strict --allow-subclassing-any --cache-dir .cache/mypy tests/buildbot/*.py
-	shellcheck .ci/run tests/setup/*.sh
+	shellcheck .ci/run tests/setup/*.sh tests/deploy/*.sh deploy/debian/build.sh deploy/debian/postinst deploy/debian/prerm
+	.cache/deny/bin/cargo-deny --locked check licenses bans sources
+
+deb:
+	tests/setup/system.sh deb
+	cargo build --locked --release --package landbot
+	deploy/debian/build.sh $(CARGO_TARGET_DIR)/release/landbot $(CARGO_TARGET_DIR)/landbot.deb
+
+check-deploy:
+	tests/setup/system.sh deploy
+	tests/setup/deploy.sh
+	tests/deploy/check.sh
+
+check-install: deb
+	tests/deploy/install.sh deb $(CARGO_TARGET_DIR)/landbot.deb
+	CARGO_TARGET_DIR=$(abspath $(CARGO_TARGET_DIR)) tests/deploy/install.sh git

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that `build`, `test`, `bench` or `lint` needs and this machine lacks.
+# Installs the Debian packages that `build`, `test`, `bench`, `lint`, `deb` or `deploy` needs and this machine lacks.
 set -eu
 
 missing=""
@@ -22,6 +22,13 @@ if [ "$1" = test ]; then
 fi
 if [ "$1" = bench ]; then
     need time env time -f %M true
+fi
+if [ "$1" = deb ]; then
+    need dpkg-dev dpkg-shlibdeps --version
+    need fakeroot fakeroot --version
+fi
+if [ "$1" = deb ] || [ "$1" = deploy ]; then
+    need systemd systemd-analyze --version
 fi
 if [ "$1" = lint ]; then
     need shellcheck shellcheck --version
