@@ -26,6 +26,10 @@ pub(super) async fn store(scene: &Scene, incidents: Vec<Incident>) -> Result<()>
 #[tokio::test(flavor = "multi_thread")]
 async fn a_large_lab_and_a_long_history_leave_each_page_short() -> Result<()> {
     let (mut scene, _) = Scene::red(OPEN).await?;
+    // Enough commits for the grid to be at its widest.
+    for _ in 0..18 {
+        scene.innocent(COMPILER).await?;
+    }
     let built = scene.store.builds(&COMPILER.parse()?, 2).await?;
     for number in 1..200 {
         for build in &built {

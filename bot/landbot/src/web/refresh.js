@@ -2,9 +2,11 @@
 "use strict";
 
 const EVERY_MS = 10_000;
+const SELECTION_MS = 60_000;
 const FOCUSABLE = "a, summary, [tabindex]";
 const main = document.querySelector("main");
 const offline = document.getElementById("offline");
+let shownAt = Date.now();
 
 // What an element is called by both an old page and a new one.
 const nameOf = (element) => element.closest("[id]").id + " " + (element.getAttribute("href") ?? element.tagName);
@@ -19,6 +21,7 @@ function show(page) {
 
   main.replaceChildren(...page.querySelector("main").childNodes);
   document.title = page.title;
+  shownAt = Date.now();
   for (const [id, open, scrollLeft] of kept) {
     Object.assign(document.getElementById(id) ?? {}, { open, scrollLeft });
   }
@@ -39,8 +42,9 @@ async function refresh() {
   const isLost = !page?.querySelector("main#content");
   document.body.classList.toggle("offline", isLost);
   offline.textContent = isLost ? "landbot does not answer. What you see may be out of date." : "";
-  // Someone may be copying an error.
-  if (!isLost && document.getSelection().isCollapsed) show(page);
+  // Someone may be copying an error. A selection that was forgotten must not freeze the page.
+  const isInUse = !document.getSelection().isCollapsed && Date.now() - shownAt < SELECTION_MS;
+  if (!isLost && !isInUse) show(page);
 }
 
 setInterval(refresh, EVERY_MS);

@@ -162,7 +162,7 @@ fn evidence(site: &Site, it: &IncidentView) -> Markup {
     }
 }
 
-/// The start and the latest events are in sight, and those between are a click away.
+/// The latest events are in sight, and the earlier ones are a click away.
 fn timeline(site: &Site, detail: &IncidentDetail) -> Markup {
     let events = |events: &[Event]| {
         html! {

@@ -60,7 +60,7 @@ fn notes(site: &Site, id: &str, step: &Step) -> Markup {
         .filter(|it| step.state == StepState::Landed && it.state != SoakState::Passed);
     let estimate = step.estimate_seconds.filter(|seconds| *seconds > 0);
     html! {
-        @for wait in &step.waits { p.faint { "Waits: " (site.sentence(&wait.text)) } }
+        @for wait in &step.waits { p.faint { (site.sentence(&wait.text)) } }
         @if let Some(soak) = soak { p.faint { "Its soak " (site.sentence(&soak.text)) } }
         @if let Some(seconds) = estimate { p.faint { "Can land in about " (Span::seconds(seconds).rough()) } }
         @if !step.after.is_empty() {
