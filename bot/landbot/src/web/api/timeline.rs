@@ -58,7 +58,7 @@ impl Look {
         };
         let text = format!("`{}` went red{others}", lead.builder());
         add(Some(it.opened), Red, text, Some(&lead.first));
-        if let Some(named) = &history.named {
+        for named in &history.namings {
             let text = format!("landbot named the culprit, `{}`", named.commit);
             add(Some(named.at), Step, text, None);
         }
@@ -81,6 +81,13 @@ impl Look {
             history.reverted,
             Step,
             "The change was reverted".to_owned(),
+            None,
+        );
+        let fixed = history.mended.filter(|_| history.reverted.is_none());
+        add(
+            fixed,
+            Step,
+            "A change that mended it landed".to_owned(),
             None,
         );
         if let Some(pass) = &it.gone {
