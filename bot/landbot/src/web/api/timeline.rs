@@ -77,6 +77,25 @@ impl Look {
             format!("A revert was proposed{as_revert}"),
             None,
         );
+
+        let places: Vec<On> = [change, revert, reapply]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .map(On::Pr)
+            .collect();
+        let commands = self.store.commands_on(&places, MOST_COMMANDS).await?;
+        for command in commands.into_iter().filter_map(|it| self.command(it)) {
+            let refused = if command.outcome == Some(Reception::Refused) {
+                ", and was refused"
+            } else {
+                ""
+            };
+            let said = command.text.replace('`', "'");
+            let text = format!("{} said `{said}` on {}{refused}", command.by, command.on);
+            add(Some(command.at), Command, text, None);
+        }
+
         add(
             history.reverted,
             Step,
@@ -107,23 +126,6 @@ impl Look {
         );
         add(it.ended, Green, "The incident ended".to_owned(), None);
 
-        let places: Vec<On> = [change, revert, reapply]
-            .into_iter()
-            .flatten()
-            .cloned()
-            .map(On::Pr)
-            .collect();
-        let commands = self.store.commands_on(&places, MOST_COMMANDS).await?;
-        for command in commands.into_iter().filter_map(|it| self.command(it)) {
-            let refused = if command.outcome == Some(Reception::Refused) {
-                ", and was refused"
-            } else {
-                ""
-            };
-            let said = command.text.replace('`', "'");
-            let text = format!("{} said `{said}` on {}{refused}", command.by, command.on);
-            add(Some(command.at), Command, text, None);
-        }
         // GitHub's times are whole seconds, and within one the order above is the likelier.
         events.sort_by_key(|it| it.at.timestamp());
         Ok(events)
