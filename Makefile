@@ -12,6 +12,7 @@ demo:
 
 test:
 	tests/setup/system.sh test
+	tests/setup/browser.sh
 	tests/setup/schemas.sh
 	tests/setup/discord.sh
 	tests/setup/buildbot.sh

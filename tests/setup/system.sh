@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that `build`, `test`, `bench`, `lint`, `deb` or `deploy` needs and this machine lacks.
+# Installs the Debian packages that `build`, `test`, `browser`, `bench`, `lint`, `deb` or `deploy` needs and this machine lacks.
 set -eu
 
 missing=""
@@ -19,6 +19,10 @@ if [ "$1" != build ]; then
 fi
 if [ "$1" = test ]; then
     need npm npm --version
+fi
+if [ "$1" = browser ]; then
+    need chromium chromium --version
+    need chromium-driver chromedriver --version
 fi
 if [ "$1" = bench ]; then
     need time env time -f %M true
