@@ -287,8 +287,8 @@ mod tests {
     fn what_others_wrote_stays_text() {
         for (github, discord) in [
             (
-                prose("# ||a|| __b__ [c](d) <@1>"),
-                "\\# \\|\\|a\\|\\| \\_\\_b\\_\\_ \\[c\\](d) \\<@\u{2060}1\\>",
+                prose("x # ||a|| __b__ [c](d) <@1>"),
+                "x \\# \\|\\|a\\|\\| \\_\\_b\\_\\_ \\[c\\](d) \\<@\u{2060}1\\>",
             ),
             ("@everyone".to_owned(), "@\u{2060}everyone"),
             (code("a ``` **b**"), "`a ''' **b**`"),
