@@ -24,7 +24,6 @@ const LEADS: &str = "this instance holds the lease";
 const STANDS_BY: &str = "stands by";
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "it has found a fault that is not yet mended"]
 async fn both_take_webhooks_and_sigterm_hands_over() -> Result<()> {
     let (scene, server) = (Scene::new("", "").await?, Postgres::start().await?);
     let url = server.create("landbot").await?;
@@ -54,7 +53,7 @@ async fn both_take_webhooks_and_sigterm_hands_over() -> Result<()> {
     );
     let address = first.url.replace("http://", "");
     let mut request = TcpStream::connect(&address).await?;
-    request.write_all(b"POST /webhooks/github HTTP/1.1\r\nhost: a\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n").await?;
+    request.write_all(b"POST /webhooks/github HTTP/1.1\r\nhost: a\r\nx-hub-signature-256: sha256=00\r\nexpect: 100-continue\r\ncontent-length: 2\r\n\r\n").await?;
     request.read_u8().await?;
     first.signal("TERM").await?;
     wait_for("the port to close", || async {

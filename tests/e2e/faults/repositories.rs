@@ -76,7 +76,6 @@ async fn a_damaged_mirror_is_made_again() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "it has found a fault that is not yet mended"]
 async fn a_rewritten_main_is_followed_and_what_left_it_is_not_reverted() -> Result<()> {
     let scene = Scene::green("[revert]\nmode = \"merge\"\n").await?;
     let service = scene.serve("service", "", &[]).await?;
@@ -150,7 +149,6 @@ async fn buildbot_hangs() -> Result<()> {
 
 /// Together, because each is mostly the wait for one timeout.
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "it has found a fault that is not yet mended"]
 async fn a_server_that_hangs_holds_up_only_its_own_repository() -> Result<()> {
     let (git, api) = (format!("/{COMPILER}.git/"), format!("/repos/{COMPILER}"));
     tokio::try_join!(github_hangs(&git), github_hangs(&api), buildbot_hangs())?;

@@ -245,7 +245,6 @@ async fn a_full_disk_refuses_deliveries_and_loses_none_that_it_took() -> Result<
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "it has found a fault that is not yet mended"]
 async fn an_unreadable_row_holds_up_only_what_rests_on_it() -> Result<()> {
     let scene = Scene::new("", "").await?;
     let held = scene

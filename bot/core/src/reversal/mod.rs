@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::case::{Case, Own};
 use crate::{
     Asked, CommitRef, Login, Needs, PrRef, RepoName, Sha, Time, World,
-    decision::{Decision, Outcome},
+    decision::{Action, Decision, Outcome},
     fate::{Fate, Kind},
     incident::Incident,
     pull::Pull,
@@ -261,6 +261,30 @@ pub fn notice_reverts(world: World<'_>, repo: &RepoName) -> Asked<Vec<Record>> {
     needs.settle().map(|()| records)
 }
 
+/// Ends the reversal of a commit that has left the branch. landbot's revert of it is closed first:
+/// merging that would bring the dropped history's other changes back.
+fn withdraw_stray(world: World<'_>, mut it: Reversal) -> Asked<Decision> {
+    const WHY: &str = "the commit is no longer on the watched branch";
+    let (mut decision, outcomes) = (Decision::default(), &world.state.outcomes);
+    if let Some(Outcome::Opened { pr, head }) = outcomes.get(&it.key(Own::Revert))
+        && world.watches(&pr.repo)
+        && !outcomes.contains_key(&format!("close:{pr}"))
+        && world
+            .pull(pr)?
+            .is_some_and(|pull| pull.is_open() && pull.head == *head)
+    {
+        decision.status(pr, "reversal", format!("**Closed:** {WHY}."));
+        decision.intend(format!("close:{pr}"), Action::Close { pr: pr.clone() });
+    } else {
+        it.stage = Stage::Withdrawn {
+            why: WHY.to_owned(),
+        };
+        it.ended = Some(world.now);
+    }
+    decision.records.push(it.into());
+    Ok(decision)
+}
+
 pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Asked<Decision> {
     let commit = &reversal.commit;
     let mainline = world.mainline(&commit.repo)?;
@@ -273,14 +297,7 @@ pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Asked<Decision> {
         mainline.get(&commit.sha),
         mainline.tip(),
     ) else {
-        it.stage = Stage::Withdrawn {
-            why: "the commit is no longer on the watched branch".to_owned(),
-        };
-        it.ended = Some(world.now);
-        return Ok(Decision {
-            records: vec![it.into()],
-            ..Decision::default()
-        });
+        return withdraw_stray(world, it);
     };
     let pull = match &it.pr {
         Some(pr) => world.pull(pr)?,

@@ -182,9 +182,11 @@ impl Engine {
         loop {
             self.refresh(stale).await?;
             self.settle_doubts().await?;
-            let next = self.think().await?.into_iter().find(|intent| {
-                !tried.contains(&intent.key) && !self.may_be_forbidden(&intent.action)
-            });
+            let next = self
+                .think()
+                .await?
+                .into_iter()
+                .find(|intent| !tried.contains(&intent.key));
             if !is_fresh && !next.as_ref().is_some_and(|it| it.action.is_urgent()) {
                 self.acknowledge().await?;
             }

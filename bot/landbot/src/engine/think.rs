@@ -104,6 +104,7 @@ impl Engine {
             (intent.action.is_urgent() || !self.is_short_of_quota())
                 && !self.resting.contains_key(&intent.key)
                 && !self.known.state.outcomes.contains_key(&intent.key)
+                && !self.may_be_forbidden(&intent.action)
                 && !self.is_blocked(subject, intent, &doubts)
         });
         Ok(admit(due.map(|(_, intent)| intent).collect()))

@@ -191,9 +191,11 @@ impl Mirrors {
             }),
             Change::Proposed(pr, head) => {
                 if self.read(&pr.repo, |repo| Ok(repo.find_commit(oid(head)).is_err()))? {
-                    self.remote(&pr.repo)
-                        .await?
-                        .fetch(&format!("refs/pull/{}/head", pr.number), None, false)
+                    let remote = self.remote(&pr.repo).await?;
+                    let head = format!("refs/pull/{}/head", pr.number);
+                    let fetch = async move { remote.fetch(&head, None, false).await };
+                    self.upkeep(&pr.repo)
+                        .wait_for(fetch, self.patience.clone())
                         .await?;
                 }
                 self.read(&pr.repo, |repo| {

@@ -26,7 +26,7 @@ impl Remote {
             ),
             // Gives up on a server that hangs.
             ("http.lowSpeedLimit".to_owned(), "1"),
-            ("http.lowSpeedTime".to_owned(), "120"),
+            ("http.lowSpeedTime".to_owned(), "60"),
             ("core.hooksPath".to_owned(), "/dev/null"),
         ];
         let mut git = tokio::process::Command::new("git");

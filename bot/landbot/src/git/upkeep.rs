@@ -106,13 +106,24 @@ impl Upkeep {
     }
 
     pub async fn update(self: Arc<Self>, fetch: Fetch, patience: Option<Patience>) -> Result<()> {
+        let upkeep = self.clone();
+        self.wait_for(async move { upkeep.mend_and_fetch(&fetch).await }, patience)
+            .await
+    }
+
+    /// Fails if `fetch` outlasts the patience, and lets it go on.
+    pub async fn wait_for(
+        self: Arc<Self>,
+        fetch: impl Future<Output = Result<()>> + Send + 'static,
+        patience: Option<Patience>,
+    ) -> Result<()> {
         let Some(Patience { limit, arrived }) = patience else {
-            return self.mend_and_fetch(&fetch).await;
+            return fetch.await;
         };
         let (tell, told) = oneshot::channel();
         tokio::spawn(async move {
             let mut tell = Some(tell);
-            let mut update = std::pin::pin!(self.mend_and_fetch(&fetch));
+            let mut update = std::pin::pin!(fetch);
             let (updated, is_late) = match timeout(limit, &mut update).await {
                 Ok(updated) => (updated, false),
                 Err(_) => {
