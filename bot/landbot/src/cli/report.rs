@@ -16,7 +16,7 @@ use crate::{
     config::Config,
     failure::bad_input,
     report::{Operation, Period, Report},
-    store::Store,
+    store::{Location, Store},
 };
 
 #[derive(clap::Args)]
@@ -94,12 +94,7 @@ impl Shape {
 
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let period = args.shape.check()?;
-    let file = if args.dry_run {
-        "dry-run.db"
-    } else {
-        "landbot.db"
-    };
-    let store = Store::open_sqlite(&config.data_dir.join(file)).await?;
+    let store = Store::open_to_read(&Location::of(config, args.dry_run)?).await?;
     let incidents = store.records_since(period.from).await?.incidents;
     let operation = if args.dry_run {
         Operation::DryRun
