@@ -25,10 +25,10 @@ const LONGEST_CHAIN: usize = 16;
 impl World<'_> {
     fn undoes(&self, change: Change, message: &str) -> Asked<&Vec<Sha>> {
         let mainline = self.mainline(change.repo())?;
-        let mut named = mainline.named_in(change.repo(), message);
-        if let Change::Landed(commit) = &change {
-            named.retain(|sha| !mainline.holds(sha, &commit.sha));
-        }
+        let named = match &change {
+            Change::Landed(commit) => mainline.named_by(&commit.repo, &commit.sha).to_vec(),
+            Change::Proposed(..) => mainline.named_in(change.repo(), message),
+        };
         self.facts.undoes.get(&(change, named))
     }
 

@@ -1,6 +1,6 @@
 //! The recent history of a watched branch, and when each part of it was pushed.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::OnceLock};
 
 use crate::{Login, RepoName, Sha, Time, text::spelling};
 
@@ -25,6 +25,8 @@ impl Commit {
 pub struct Mainline {
     commits: Vec<Commit>,
     positions: HashMap<Sha, usize>,
+    /// By position. Finding them takes a pass over all commits, and every decision asks again.
+    named: Vec<OnceLock<Vec<Sha>>>,
 }
 
 impl Mainline {
@@ -34,7 +36,12 @@ impl Mainline {
             .enumerate()
             .map(|(position, commit)| (commit.sha.clone(), position))
             .collect();
-        Self { commits, positions }
+        let named = vec![OnceLock::new(); commits.len()];
+        Self {
+            commits,
+            positions,
+            named,
+        }
     }
 
     pub fn commits(&self) -> &[Commit] {
@@ -84,6 +91,18 @@ impl Mainline {
             .rev()
             .filter(|commit| named.includes(&commit.sha, commit.title()));
         commits.map(|commit| commit.sha.clone()).collect()
+    }
+
+    /// The earlier commits that the message of `sha` names, newest first.
+    pub(crate) fn named_by(&self, repo: &RepoName, sha: &Sha) -> &[Sha] {
+        let Some(position) = self.position(sha) else {
+            return &[];
+        };
+        self.named[position].get_or_init(|| {
+            let mut named = self.named_in(repo, &self.commits[position].message);
+            named.retain(|other| !self.holds(other, sha));
+            named
+        })
     }
 
     /// When `sha` reached the branch. `pushes` are oldest first.

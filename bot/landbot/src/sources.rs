@@ -1,5 +1,7 @@
 //! Answers what the core asks, from GitHub, the builders and git.
 
+mod touching;
+
 use std::{
     collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -9,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use futures_util::{FutureExt, StreamExt, stream};
 use landbot_core::{
-    Asked, Facts, Need, RepoName, Sha, Span, Time, World,
+    Asked, CommitRef, Facts, Need, RepoName, Sha, Span, Time, World,
     build::{Build, Lab},
     facts::{Change, Likeness},
     policy::{Policies, Policy},
@@ -17,6 +19,7 @@ use landbot_core::{
     text::spelling::{self, Claim},
 };
 
+use self::touching::touching;
 use crate::{
     ci::{self, Ci, Listing},
     forge::{Forge, Found, Lookup},
@@ -192,9 +195,7 @@ impl Sources {
                     .unwrap_or_default()
             ),
             (Need::Paths(commit), Some(git)) => set!(paths, commit, git.paths(&commit).await?),
-            (Need::Touching(asked), Some(git)) => {
-                set!(touching, asked, git.touching(&asked.0, &asked.1).await?)
-            }
+            (Need::Touching((commit, tip)), Some(git)) => touching(world, git, commit, tip).await?,
             (Need::Undoes(asked), Some(git)) => {
                 set!(undoes, asked, git.undoes(&asked.0, &asked.1).await?)
             }
@@ -351,7 +352,7 @@ fn claim(world: World<'_>, change: &Change) -> Option<Claim> {
     }
 }
 
-fn naming(world: World<'_>, commit: &landbot_core::CommitRef) -> Vec<Sha> {
+fn naming(world: World<'_>, commit: &CommitRef) -> Vec<Sha> {
     let later = world
         .mainline(&commit.repo)
         .map_or(&[][..], |mainline| mainline.after(&commit.sha));

@@ -27,16 +27,17 @@ pub(super) struct Published {
     pulse: Option<Pulse>,
     /// When to ask again whether each repository is private.
     ask_again: BTreeMap<RepoName, Time>,
-    builders: BTreeMap<RepoName, BTreeMap<String, Standing>>,
+    /// With the tip of the branch at the time.
+    builders: BTreeMap<RepoName, (Option<Sha>, BTreeMap<String, Standing>)>,
 }
 
 /// How one builder stands.
 struct Standing {
-    /// The tip of the branch, and the number of builds and the latest one, that this was worked out from.
-    basis: (Option<Sha>, usize, Option<String>),
+    /// The number of builds, and the latest one, that this was worked out from.
+    basis: (usize, Option<String>),
+    /// No further commit can change it.
+    is_all_placed: bool,
     light: Light,
-    /// How many commits its furthest build is behind.
-    lag: Option<usize>,
     row: Row,
 }
 
@@ -123,33 +124,37 @@ impl Engine {
             title: one_line(commit.title()),
         }));
 
-        let standings = self.published.builders.entry(repo.clone()).or_default();
+        let (tip, standings) = self.published.builders.entry(repo.clone()).or_default();
+        let has_moved = tip.as_ref() != mainline.tip();
+        let has_only_grown = tip.iter().any(|tip| mainline.position(tip).is_some());
         standings.retain(|name, _| lab.builders.contains_key(name));
         for (name, builds) in &lab.builders {
-            let latest = builds.last().map(|build| build.id.clone());
-            let basis = (mainline.tip().cloned(), builds.len(), latest);
+            let latest = builds.last().map(|build| &build.id);
             let before = standings.get(name);
-            if before.is_none_or(|it| it.basis != basis) {
-                let (light, lag, row) = weigh(builds, mainline);
-                if before.is_none_or(|it| it.row != row) {
-                    self.store.set_row(repo, name, &row).await?;
-                }
-                standings.insert(
-                    name.clone(),
-                    Standing {
-                        basis,
-                        light,
-                        lag,
-                        row,
-                    },
-                );
+            if before.is_some_and(|it| {
+                (it.basis.0, it.basis.1.as_ref()) == (builds.len(), latest)
+                    && (!has_moved || (has_only_grown && it.is_all_placed))
+            }) {
+                continue;
             }
+            let (light, row) = weigh(builds, mainline);
+            if before.is_none_or(|it| it.row != row) {
+                self.store.set_row(repo, name, &row).await?;
+            }
+            let standing = Standing {
+                basis: (builds.len(), latest.cloned()),
+                is_all_placed: (builds.iter()).all(|it| mainline.position(&it.commit).is_some()),
+                light,
+                row,
+            };
+            standings.insert(name.clone(), standing);
         }
-        branch.unbuilt = standings
-            .values()
-            .filter_map(|it| it.lag)
-            .min()
-            .unwrap_or(0);
+        *tip = mainline.tip().cloned();
+        let furthest = standings.values().flat_map(|it| &it.row.furthest);
+        branch.unbuilt = (furthest
+            .filter_map(|it| mainline.position(&it.commit))
+            .max())
+        .map_or(0, |position| mainline.commits().len() - 1 - position);
         let lights = standings
             .iter()
             .map(|(name, it)| (name.clone(), it.light.clone()));
@@ -163,7 +168,7 @@ impl Engine {
     }
 }
 
-fn weigh(builds: &[Build], mainline: &Mainline) -> (Light, Option<usize>, Row) {
+fn weigh(builds: &[Build], mainline: &Mainline) -> (Light, Row) {
     let mut placed: Vec<(usize, &Build)> = (builds.iter())
         .filter_map(|build| Some((mainline.position(&build.commit)?, build)))
         .collect();
@@ -192,6 +197,5 @@ fn weigh(builds: &[Build], mainline: &Mainline) -> (Light, Option<usize>, Row) {
         furthest: furthest.map(cell),
         builds: placed.iter().take(COLUMNS).map(cell).collect(),
     };
-    let lag = furthest.map(|(position, _)| mainline.commits().len() - 1 - position);
-    (light, lag, row)
+    (light, row)
 }

@@ -15,7 +15,7 @@ use std::sync::{
 use anyhow::{Result, anyhow};
 use axum::{
     Router,
-    extract::{DefaultBodyLimit, State},
+    extract::State,
     http::{StatusCode, header},
     middleware::{from_fn_with_state, map_response},
     response::{IntoResponse, Response},
@@ -26,9 +26,6 @@ use tokio::{net::TcpListener, sync::Notify};
 
 pub use self::shown::Shown;
 use crate::{clock::Clock, config::Config, store::Store};
-
-/// GitHub sends no larger payload.
-const LARGEST_WEBHOOK: usize = 25 << 20;
 
 /// Should a title or a log ever get past the escaping, the browser still runs and loads none of it.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -99,10 +96,7 @@ pub fn router(shared: Arc<Shared>) -> Router {
 
 fn webhooks(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
     Router::new()
-        .route(
-            "/webhooks/github",
-            post(webhook::receive).layer(DefaultBodyLimit::max(LARGEST_WEBHOOK)),
-        )
+        .route("/webhooks/github", post(webhook::receive))
         .merge(crate::chat::routes())
         .route_layer(from_fn_with_state(shared.clone(), metrics::count_webhook))
 }

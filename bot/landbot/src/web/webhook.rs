@@ -15,11 +15,13 @@ use serde_json::Value;
 use sha2::Sha256;
 use tokio::sync::Semaphore;
 
-use super::{Failed, LARGEST_WEBHOOK, Shared};
+use super::{Failed, Shared};
 use crate::{github::WireComment, store::Hint};
 
 type Answer = (StatusCode, &'static str);
 
+/// GitHub sends no larger payload.
+const LARGEST_WEBHOOK: usize = 25 << 20;
 /// GitHub itself waits no longer for an answer.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Nearly every delivery is smaller.
