@@ -47,6 +47,9 @@ struct Args {
     /// The multiples of its load to play it at
     #[arg(long, default_value = "1,10", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..))]
     scales: Vec<u8>,
+    /// How many times each latency is measured
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -101,10 +104,12 @@ fn main() -> Result<()> {
         bench.revert()?;
     }
     if is_wanted(Part::Latency) {
+        let (repo, rounds) = (bench.repo()?, args.rounds.into());
         runtime.block_on(service::latencies(
             &bench.landbot,
             &bench.data,
-            &bench.repo()?,
+            &repo,
+            rounds,
         ))?;
     }
     if is_wanted(Part::Day) {

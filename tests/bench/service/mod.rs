@@ -22,7 +22,6 @@ use crate::{TENFOLD, measure::percentile, verdict};
 const HOURLY_QUOTA: f64 = 5000.0;
 const MOST_PERCENT: f64 = 20.0;
 const MOST_MEGABYTES: f64 = 200.0;
-const RACES: usize = 5;
 /// A guess at what a request to the real GitHub adds, beside loopback's nothing.
 const DELAYS: [Duration; 2] = [Duration::ZERO, Duration::from_millis(50)];
 
@@ -116,13 +115,13 @@ fn timed_row(names: [&str; 2], goal: Option<f64>, [ours, baseline]: [f64; 2]) {
 }
 
 /// Times the real binary on the real clock, with its database under `data`.
-pub async fn latencies(landbot: &Path, data: &Path, big: &Path) -> Result<()> {
+pub async fn latencies(landbot: &Path, data: &Path, big: &Path, rounds: usize) -> Result<()> {
     let options = Options {
         virtual_time: false,
         record: true,
     };
     let (dir, bare_dir) = (tempfile::tempdir_in(data)?, tempfile::tempdir_in(data)?);
-    let mut stage = Stage::new(dir, big, RACES * DELAYS.len(), options).await?;
+    let mut stage = Stage::new(dir, big, rounds * DELAYS.len(), options).await?;
     let (port, bare_port) = (free_port()?, free_port()?);
     // No poll may get to a red build before its webhook does.
     let config = stage.configure(port, "open", "poll = \"1h\"\nwrite_spacing = \"0s\"\n")?;
@@ -138,16 +137,16 @@ pub async fn latencies(landbot: &Path, data: &Path, big: &Path) -> Result<()> {
     println!("\n| Work | Baseline | Wall, ms | Ratio | Goal |\n|---|---|---|---|---|");
     for senders in [1, 8] {
         let name = format!("Webhooks, {senders} at a time, p99");
-        let times = receipts::compare(&stage.hooks, [&url, &bare_url], senders).await?;
+        let times = receipts::compare(&stage.hooks, [&url, &bare_url], senders, rounds).await?;
         timed_row([&name, "One durable insert"], Some(3.0), times);
     }
     let mut features = (0..).map(Feature);
     for delay in DELAYS {
-        let mut rounds = Vec::new();
-        for feature in features.by_ref().take(RACES) {
-            rounds.push(race::round(&mut stage, &url, feature, delay).await?);
+        let mut races = Vec::new();
+        for feature in features.by_ref().take(rounds) {
+            races.push(race::round(&mut stage, &url, feature, delay).await?);
         }
-        let median = |side: usize| percentile(rounds.iter().map(|it| it[side]).collect(), 50);
+        let median = |side: usize| percentile(races.iter().map(|it| it[side]).collect(), 50);
         let name = format!("Red build to open revert, GitHub {delay:?} away");
         timed_row(
             [&name, "A script that is told the culprit"],

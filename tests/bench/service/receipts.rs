@@ -19,8 +19,7 @@ use super::hooks::Hooks;
 
 /// The name under which the benchmark runs itself as the bare handler.
 pub const ROLE: &str = "bare";
-const ROUNDS: usize = 10;
-const IN_A_ROUND: usize = 500;
+const IN_A_ROUND: usize = 1000;
 
 /// One durable insert, of the delivery's id alone. The body is neither checked nor parsed.
 pub async fn play(database: &Path, port: u16) -> Result<()> {
@@ -51,9 +50,14 @@ pub async fn play(database: &Path, port: u16) -> Result<()> {
 }
 
 /// The 99th percentile at each of `urls`, in seconds, with `senders` each sending as fast as it is answered.
-pub async fn compare(hooks: &Hooks, urls: [&str; 2], senders: usize) -> Result<[f64; 2]> {
+pub async fn compare(
+    hooks: &Hooks,
+    urls: [&str; 2],
+    senders: usize,
+    rounds: usize,
+) -> Result<[f64; 2]> {
     let mut times = [Vec::new(), Vec::new()];
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         for (url, times) in urls.iter().zip(&mut times) {
             let timed = stream::iter(0..IN_A_ROUND).map(async |number| {
                 let (letter, started) = (hooks.noise(number), Instant::now());

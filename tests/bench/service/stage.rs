@@ -162,7 +162,7 @@ impl Stage {
             format!("[revert]\nmode = \"{mode}\"\nlabels = [\"revert\"]\n"),
             // The brakes are set for a project of this size.
             format!("max_opened_per_day = {sets}\nmax_merged_per_day = {sets}\n"),
-            format!("outage_errors = {}\n", sets / 2),
+            format!("outage_errors = {}\n", (sets / 2).max(5)),
         ];
         fs::create_dir(dir.join("policies"))?;
         for (name, text) in [
