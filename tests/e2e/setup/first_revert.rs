@@ -3,6 +3,7 @@
 use std::{path::Path, process::Stdio};
 
 use anyhow::{Context, Result};
+use chrono::Utc;
 use landbot_sandbox::story::wait_for;
 use regex::Regex;
 use serde_json::json;
@@ -110,6 +111,12 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
     };
     let mut scraped = metrics("landbot_revert_opened").await?;
 
+    // Unlike a person, a test can ask in the very second of the push, which landbot refuses.
+    let proposed = Utc::now().timestamp();
+    wait_for("the next second", || async {
+        Ok((Utc::now().timestamp() > proposed).then_some(()))
+    })
+    .await?;
     run(&mut typed(land)?).await.ok();
     tells("main is green").await?;
 
