@@ -20,6 +20,8 @@ use anyhow::Result;
 use landbot_core::{RepoName, Span, Time, policy::Policies};
 use tokio::sync::{Mutex, watch};
 
+use tracing::Instrument;
+
 use self::refresh::Stale;
 use crate::{
     clock::Clock,
@@ -198,7 +200,8 @@ impl Engine {
                 continue;
             }
             tried.insert(intent.key.clone());
-            stale = self.send(&intent).await?;
+            let span = self.span_of(&intent.action);
+            stale = self.send(&intent).instrument(span).await?;
             is_fresh = false;
         }
         self.post_comments().await?;

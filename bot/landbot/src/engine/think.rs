@@ -7,7 +7,7 @@ use landbot_core::{
     Asked, RepoName, Time, World,
     admit::admit,
     command::On,
-    decision::{Action, Decision, Intent, decide},
+    decision::{Action, Decision, Intent, Squash, decide},
     incident, reversal,
     state::{Record, Subject},
 };
@@ -138,6 +138,24 @@ impl Engine {
             Subject::Landing(pr) => (None, Some(pr)),
         };
         tracing::info_span!("about", incident, pr = pr.map(tracing::field::display))
+    }
+
+    /// The same for a write.
+    pub(super) fn span_of(&self, action: &Action) -> tracing::Span {
+        let subject = match action {
+            Action::Open(it) => it
+                .undo
+                .last()
+                .map(|sha| Subject::Reversal(it.onto.repo.commit(sha))),
+            Action::Merge(Squash { pr, .. }) | Action::Label { pr, .. } | Action::Close { pr } => {
+                let reversal = self.known.state.reverted_by(pr);
+                Some(reversal.map_or(Subject::Landing(pr.clone()), |it| {
+                    Subject::Reversal(it.commit.clone())
+                }))
+            }
+            Action::Rebuild(_) => None,
+        };
+        subject.map_or_else(tracing::Span::none, |it| self.span(&it))
     }
 
     /// Stores a decision, and leaves in it only the records that changed.
