@@ -94,7 +94,7 @@ pub fn prose(text: &str) -> String {
             continue;
         }
         for c in defuse(part).chars() {
-            if r"\*_[]<>&~|$".contains(c) {
+            if r"\*_[]<>&~|$".contains(c) || (c == '#' && safe.trim().is_empty()) {
                 safe.push('\\');
             }
             safe.push(c);

@@ -40,7 +40,7 @@ impl Engine {
             if self.may_be_paused(comment.place.repo()) {
                 continue;
             }
-            if posted == MOST_IN_A_TURN {
+            if posted == MOST_IN_A_TURN || (posted > 0 && self.store.has_red_hint().await?) {
                 self.wake = Some(self.clock.now());
                 break;
             }

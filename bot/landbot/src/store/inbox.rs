@@ -43,6 +43,16 @@ impl Store {
         Ok(tx.commit().await?)
     }
 
+    /// Whether a webhook that reports a red build waits to be taken.
+    pub async fn has_red_hint(&self) -> Result<bool> {
+        let select =
+            r#"SELECT id FROM inbox WHERE pending = 1 AND doc LIKE '%"failed":"%' LIMIT 1"#;
+        Ok(sqlx::query(select)
+            .fetch_optional(&self.pool)
+            .await?
+            .is_some())
+    }
+
     /// A hint that is lost in a crash is made up for by the poll at the next start.
     pub async fn take_hints(&self) -> Result<Vec<Hint>> {
         let docs: Vec<String> =
