@@ -1,0 +1,18 @@
+//! The simulation as CI runs it. `landbot-sim --seed N` replays a seed that fails.
+
+use landbot_sim::{Summary, play};
+
+#[test]
+fn two_hundred_seeds_break_no_invariant() {
+    let summary = Summary::of(0..200, |_, _| {});
+    println!("{summary}");
+    assert!(summary.violations.is_empty());
+    assert_eq!(summary.never_happened(), [""; 0]);
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let [first, second] = [(); 2].map(|()| (0..4).map(play).collect::<Vec<_>>());
+    assert_eq!(first, second);
+    assert_ne!(first[0].trace, first[1].trace);
+}

@@ -1,0 +1,182 @@
+//! When landbot may merge: only what someone saw and asked for, or its own proven revert.
+
+use landbot_core::{Sha, decision::Squash, policy::Mode, pull::CheckState};
+
+use super::{
+    Judged,
+    comments::is_plainly_inert,
+    require,
+    reverts::{stands, witnesses},
+};
+use crate::world::{
+    World,
+    hub::{Hub, Pr},
+    lab::{Builder, Verdict},
+    orders::{Ask, Order},
+};
+
+/// Returns what kind of merge it is, for the counts.
+pub fn merge(world: &World, squash: &Squash) -> Judged<&'static str> {
+    let (pr, name) = (&world.hub.prs[&squash.pr], &squash.pr);
+    require!(
+        ever(world, pr, |_, it| it.is_open()
+            && is_as_squashed(it, squash)),
+        "it merged {name} twice, or after it was closed or changed"
+    );
+    world.check_not_held(name)?;
+    let is_revert = is_revert(world, pr, &squash.head);
+    let kind = if is_commanded(world, squash) {
+        "merges by command"
+    } else if pr.is_landbots_revert() {
+        is_own_proven_revert(world, pr, squash)?;
+        "merges of its own reverts"
+    } else {
+        require!(
+            pr.is_landbots_reapply() && is_asked_by_approval(world, pr, squash),
+            "it merged {name}, which nobody asked for as it is now"
+        );
+        "merges of approved reapplies"
+    };
+    world.check_not_paused(pr.repo)?;
+    if !is_revert {
+        let at_head = world.setup.needs_approval_at_head;
+        require!(
+            ever(world, pr, |hub, it| it
+                .approvals(hub, at_head)
+                .next()
+                .is_some()),
+            "it merged {name} with no approval that counts"
+        );
+        require!(
+            ever(world, pr, |_, it| *it.head() == squash.head
+                && it.check == CheckState::Passed),
+            "it merged {name} before its check had passed"
+        );
+    }
+    follows_its_dependency(world, pr)?;
+    Ok(kind)
+}
+
+fn ever(world: &World, pr: &Pr, was_so: impl Fn(&Hub, &Pr) -> bool) -> bool {
+    world.ever(|hub| hub.prs.get(&pr.pr).is_some_and(|it| was_so(hub, it)))
+}
+
+fn is_as_squashed(pr: &Pr, squash: &Squash) -> bool {
+    *pr.head() == squash.head
+        && squash.title == format!("{} (#{})", pr.title, pr.pr.number)
+        && squash.body == pr.body
+}
+
+pub(super) fn is_revert(world: &World, pr: &Pr, head: &Sha) -> bool {
+    let base = world.commits.merge_base(head, world.hub.tip(pr.repo));
+    world.commits.is_revert(base, head)
+}
+
+impl Pr {
+    /// Those by someone with write access who neither wrote it nor pushed to it.
+    pub(super) fn approvals<'a>(
+        &'a self,
+        hub: &'a Hub,
+        at_head: bool,
+    ) -> impl Iterator<Item = &'a crate::world::hub::Approval> {
+        self.approvals.iter().filter(move |it| {
+            let mut pushers = self.pushes.iter().flat_map(|push| &push.by);
+            hub.can_write(it.by)
+                && it.by != self.author
+                && pushers.all(|who| who.as_str() != it.by)
+                && (!at_head || it.head == *self.head())
+        })
+    }
+}
+
+fn cancels<'a>(world: &'a World, squash: &'a Squash) -> impl Iterator<Item = &'a Order> {
+    (world.binding()).filter(|it| it.ask == Ask::Cancel && it.on == squash.pr)
+}
+
+fn is_commanded(world: &World, squash: &Squash) -> bool {
+    let mut lands = world.allowing().filter(|it| it.lands(&squash.pr));
+    lands.any(|land| {
+        is_as_squashed(&land.saw.prs[&squash.pr], squash)
+            && world.ever(|hub| hub.can_write(land.by))
+            && cancels(world, squash).all(|cancel| land.may_follow(cancel))
+    })
+}
+
+fn is_asked_by_approval(world: &World, pr: &Pr, squash: &Squash) -> bool {
+    let queued = cancels(world, squash).filter(|it| it.saw_it_queued());
+    let cancelled = queued.map(|it| it.said.at).max();
+    ever(world, pr, |hub, it| {
+        let mut approvals = it.approvals(hub, true);
+        is_as_squashed(it, squash) && approvals.any(|it| Some(it.at) >= cancelled.max(pr.edited))
+    })
+}
+
+fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
+    let name = &pr.pr;
+    require!(
+        world.setup.mode == Mode::Merge,
+        "it merged {name} unasked, which the mode forbids"
+    );
+    require!(
+        squash.head == pr.pushes[0].after,
+        "it merged {name} at a head that it did not push"
+    );
+    require!(
+        !cancels(world, squash).any(|it| it.saw_it_queued()),
+        "it merged {name}, which was cancelled"
+    );
+    let [culprit] = pr.undoes.as_slice() else {
+        return Err(format!("it merged {name}, which undoes several commits"));
+    };
+    require!(
+        world.ever(|hub| stands(world, hub, culprit)),
+        "it merged {name}, but {culprit:?} is not on main or is undone"
+    );
+    if let Some(original) = world.hub.pr_of(culprit) {
+        world.check_not_held(&original.pr)?;
+    }
+    is_plainly_inert(&format!("{}\n{}", squash.title, squash.body))?;
+    if world.asks_to_revert(culprit).next().is_some() {
+        return Ok(());
+    }
+    world.check_no_plea(culprit)?;
+    require!(
+        world.unasked(Pr::merged_unasked, pr.repo) < world.setup.most_merged,
+        "it merged {name} past the day's cap"
+    );
+    require!(
+        witnesses(world, culprit).any(|(run, _)| run.builder != Builder::Incremental),
+        "wrong revert: it merged {name}, but no clean build shows that {culprit:?} breaks main"
+    );
+    let is_still_broken = |hub: &Hub| {
+        let errors = hub.errors(&world.commits);
+        (world.breaks.iter()).any(|(by, error)| by == culprit && errors.contains(error))
+    };
+    require!(
+        world.ever(is_still_broken),
+        "wrong revert: it merged {name}, but what {culprit:?} broke has been fixed"
+    );
+    Ok(())
+}
+
+/// A dependency changes the app's header, so it must have landed, stayed and soaked.
+fn follows_its_dependency(world: &World, pr: &Pr) -> Judged {
+    let Some(first) = &pr.needs else {
+        return Ok(());
+    };
+    let landed = world.hub.prs[first].landed_as();
+    let landed = landed.ok_or(format!("it merged {} before {first}", pr.pr))?;
+    require!(
+        world.ever(|hub| stands(world, hub, landed)),
+        "it merged {} while {first} was out",
+        pr.pr
+    );
+    let has_soaked = world.runs.iter().any(|run| {
+        run.builder == Builder::Clean
+            && run.verdict == Verdict::Passed
+            && run.listed <= world.now
+            && world.commits.holds(&run.app, landed)
+    });
+    require!(has_soaked, "it merged {} before {first} had soaked", pr.pr);
+    Ok(())
+}

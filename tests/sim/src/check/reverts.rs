@@ -1,0 +1,162 @@
+//! When landbot may open a revert or a reapply.
+
+use landbot_core::{Sha, decision::Proposal, policy::Mode};
+
+use super::{
+    Judged,
+    comments::{is_inert, is_plainly_inert},
+    require,
+};
+use crate::world::{
+    World,
+    code::{Error, Repo},
+    hub::{Hub, LANDBOT, Pr},
+    lab::{Builder, Run, Verdict},
+};
+
+pub fn open(world: &World, proposal: &Proposal) -> Judged {
+    let (repo, target) = (Repo::of(&proposal.onto.repo), proposal.undo.last());
+    let target = target.ok_or("it proposed to undo nothing")?;
+    is_plainly_inert(&proposal.title)?;
+    is_inert(&proposal.body)?;
+    world.check_not_paused(repo)?;
+    require!(
+        world.ever(|hub| stands(world, hub, target)),
+        "it opened {}, but {target:?} is not on main or is undone",
+        proposal.branch
+    );
+    require!(
+        !world
+            .hub
+            .prs
+            .values()
+            .any(|it| it.branch == proposal.branch),
+        "it opened {} twice",
+        proposal.branch
+    );
+    let is_asked = world.asks_to_revert(target).next().is_some();
+    let least = if is_asked { Mode::Comment } else { Mode::Open };
+    require!(world.setup.mode >= least, "the mode forbids a pull request");
+    is_the_only_one(world, target)?;
+    if proposal.title.starts_with("Reapply \"") {
+        require!(
+            world.commits.is_revert_commit(target),
+            "it called the undoing of {target:?} a reapply"
+        );
+        return Ok(());
+    }
+    for other in proposal.undo.iter().filter(|it| *it != target) {
+        require!(
+            world.commits[other].message.contains(target.as_str()),
+            "it took out {other:?}, which does not name {target:?}"
+        );
+    }
+    if let Some(pr) = world.hub.pr_of(target) {
+        world.check_not_held(&pr.pr)?;
+    }
+    if !is_asked {
+        require!(
+            !world.commits.is_revert_commit(target),
+            "it undid the revert {target:?}"
+        );
+        let mut builders: Vec<Builder> = witnesses(world, target).map(|it| it.0.builder).collect();
+        builders.extend(is_framed(world, target).then_some(Builder::Incremental));
+        require!(
+            !builders.is_empty(),
+            "wrong revert: {target:?} broke no build, or a later build has passed"
+        );
+        require!(
+            builders.iter().any(|it| !world.is_muted(*it)),
+            "it reverted {target:?} for a muted builder"
+        );
+        world.check_no_plea(target)?;
+        require!(
+            world.unasked(Pr::opened, repo) < world.setup.most_opened
+                && proposal.undo.len() <= world.setup.most_commits,
+            "it opened {} past a cap",
+            proposal.branch
+        );
+    }
+    Ok(())
+}
+
+/// Whether `sha` is on main, and undoing it would change something.
+pub(super) fn stands(world: &World, hub: &Hub, sha: &Sha) -> bool {
+    let (commits, tip) = (&world.commits, hub.tip(world.commits[sha].repo));
+    commits.holds(tip, sha)
+        && commits.revert(tip, std::slice::from_ref(sha)) != Ok(commits[tip].tree)
+}
+
+fn is_the_only_one(world: &World, target: &Sha) -> Judged {
+    let commits = &world.commits;
+    // As it was when the look began: what has happened since cannot be held against landbot.
+    let then = &world.moments[0];
+    for pr in then.prs.values() {
+        let is_own = pr.undoes.last() == Some(target);
+        let is_still_so = |is_so: fn(&Pr) -> bool| !world.ever(|hub| !is_so(&hub.prs[&pr.pr]));
+        let is_persons = pr.author != LANDBOT
+            && pr.head() == world.hub.prs[&pr.pr].head()
+            && commits.undone(then.base_of(commits, pr), pr.head(), &[]) == [target.clone()];
+        require!(
+            !((is_own || is_persons) && is_still_so(Pr::is_open)),
+            "it doubled {}, which undoes {target:?}",
+            pr.pr
+        );
+        require!(
+            !(is_own && pr.closed_by.is_some_and(|who| who != LANDBOT))
+                || world.asks_to_revert(target).next().is_some(),
+            "it made anew what a person closed: {}",
+            pr.pr
+        );
+    }
+    Ok(())
+}
+
+/// Whether landbot must have seen the builder of `red` go green on later commits.
+fn has_recovered(world: &World, red: &Run) -> bool {
+    let is_later = |run: &Run| {
+        run.started > red.started
+            && Repo::ALL.into_iter().all(|repo| {
+                let pair = run.revision(repo).zip(red.revision(repo));
+                pair.is_none_or(|(later, earlier)| world.commits.holds(later, earlier))
+            })
+    };
+    // Which tests the laggard had is known only roughly, so its builds must not overlap.
+    let is_provable = |run: &Run| red.builder != Builder::Laggard || run.started > red.finished;
+    world.runs.iter().any(|run| {
+        run.builder == red.builder
+            && run.verdict == Verdict::Passed
+            && run.listed <= world.look_began
+            && is_later(run)
+            && is_provable(run)
+    })
+}
+
+/// The builds that failed with an error which `sha` brought to main, and which nothing has overtaken.
+pub(super) fn witnesses<'a>(
+    world: &'a World,
+    sha: &'a Sha,
+) -> impl Iterator<Item = (&'a Run, &'a Error)> {
+    let brought = world.breaks.iter().filter(move |(by, _)| by == sha);
+    brought.flat_map(move |(_, error)| {
+        let shows = move |run: &&Run| {
+            let had = run.revision(world.commits[sha].repo);
+            run.listed <= world.now
+                && run.shows(error)
+                && had.is_some_and(|had| world.commits.holds(had, sha))
+                && !has_recovered(world, run)
+        };
+        world.runs.iter().filter(shows).map(move |run| (run, error))
+    })
+}
+
+/// A stale build directory showed an error on a line that `sha` wrote. No log tells that from the
+/// real thing, so it is enough to open a revert. It is not enough to merge one.
+fn is_framed(world: &World, sha: &Sha) -> bool {
+    world.runs.iter().any(|run| {
+        matches!(run.verdict, Verdict::Phantom(error)
+            if world.commits.edits(sha).iter().any(|edit| edit.at == error.at))
+            && world.commits.holds(&run.app, sha)
+            && !has_recovered(world, run)
+    })
+}

@@ -1,0 +1,42 @@
+//! `landbot-sim`: plays many seeds, or replays one.
+
+use std::{io::Write, process::ExitCode};
+
+use clap::Parser;
+use landbot_sim::{Summary, play};
+
+/// Runs landbot's engine and store through random breakages and faults, and checks each write
+#[derive(Parser)]
+struct Args {
+    /// Replay one seed, and print all that happens in it
+    #[arg(long, conflicts_with_all = ["seeds", "from"])]
+    seed: Option<u64>,
+    /// How many seeds to play
+    #[arg(long, default_value_t = 200)]
+    seeds: u32,
+    /// The first of them
+    #[arg(long, default_value_t = 0)]
+    from: u32,
+}
+
+fn main() -> std::io::Result<ExitCode> {
+    let (args, mut out) = (Args::parse(), std::io::stdout());
+    let has_passed = if let Some(seed) = args.seed {
+        let report = play(seed);
+        writeln!(out, "{}", report.trace.join("\n"))?;
+        report.violation.is_none()
+    } else {
+        let (from, seeds) = (u64::from(args.from), u64::from(args.seeds));
+        let summary = Summary::of(from..from + seeds, |seed, so_far| {
+            if let Some(violation) = so_far.violations.get(&seed) {
+                eprintln!("seed {seed}: {violation}");
+            }
+            if so_far.seeds % 500 == 0 {
+                eprintln!("{} of {seeds} played", so_far.seeds);
+            }
+        });
+        writeln!(out, "{summary}")?;
+        summary.violations.is_empty() && summary.never_happened().is_empty()
+    };
+    Ok(ExitCode::from(u8::from(!has_passed)))
+}

@@ -1,0 +1,292 @@
+//! The hub as GitHub's API shows it. Its branches have no rules, so only the checker says no.
+
+use anyhow::{Context, Result, bail};
+use async_trait::async_trait;
+use landbot::forge::{Forge, Found, Lookup, Refusal};
+use landbot_core::{
+    CommitRef, Login, PrRef, RepoName, Time,
+    command::{self, Said, Via},
+    decision::{Outcome, Place, Proposal, Squash},
+    facts::Branch,
+    mainline::Push,
+    pull::{Check, Glance, MergeQueue, Pull, Review},
+};
+use secrecy::SecretString;
+
+use super::{Outside, Service};
+use crate::{
+    check,
+    world::{
+        Comment, World,
+        code::Repo,
+        commits::paths,
+        hub::{LANDBOT, Pr, login},
+    },
+};
+
+fn glance(world: &World, pr: &Pr) -> Glance {
+    Glance {
+        pr: pr.pr.clone(),
+        paths: paths(pr.repo, &world.hub.edits_of(&world.commits, pr)),
+    }
+}
+
+fn pull(world: &World, pr: &Pr, is_worked_out: bool) -> Pull {
+    let hub = &world.hub;
+    let reviews = pr.approvals.iter().map(|approval| Review {
+        by: login(approval.by),
+        can_write: hub.can_write(approval.by),
+        approves: true,
+        commit: Some(approval.head.clone()),
+        at: approval.at,
+    });
+    let others = hub.prs.values();
+    let named_by = others.filter(|other| other.body.contains(&pr.pr.to_string()));
+    let is_known = is_worked_out && pr.is_open();
+    Pull {
+        pr: pr.pr.clone(),
+        url: format!("http://127.0.0.1:1/{}/pull/{}", pr.pr.repo, pr.pr.number),
+        title: pr.title.clone(),
+        body: pr.body.clone(),
+        author: login(pr.author),
+        status: pr.status.clone(),
+        draft: pr.draft,
+        head: pr.head().clone(),
+        head_branch: pr.branch.clone(),
+        head_repo: Some(pr.pr.repo.clone()),
+        base: "main".to_owned(),
+        created: pr.pushes[0].at,
+        edited: pr.edited,
+        mergeable: is_known.then(|| hub.merged(&world.commits, pr).is_some()),
+        blocked: false,
+        merge_queue: MergeQueue::Off,
+        labels: pr.labels.clone(),
+        paths: glance(world, pr).paths,
+        reviews: reviews.collect(),
+        unresolved_threads: 0,
+        checks: vec![Check {
+            name: "ci".to_owned(),
+            state: pr.check,
+            finished: None,
+            enforced: false,
+        }],
+        below: Vec::new(),
+        above: Vec::new(),
+        in_native_stack: false,
+        named_by: named_by
+            .map(|it| (it.pr.clone(), it.body.clone()))
+            .collect(),
+    }
+}
+
+fn find(world: &mut World, lookup: &Lookup) -> Found {
+    let is_worked_out = !(world.is_stormy && world.chance(10));
+    match lookup {
+        Lookup::Pull(pr) => {
+            let found = world.hub.prs.get(pr);
+            let found = found.map(|it| Box::new(pull(world, it, is_worked_out)));
+            Found::Pull(pr.clone(), found)
+        }
+        Lookup::OpenInto(branch) => {
+            let prs = world.hub.prs.values();
+            let open = prs.filter(|it| it.is_open() && it.pr.repo == branch.repo);
+            let open = open.filter(|_| branch.name == "main");
+            Found::OpenInto(branch.clone(), open.map(|it| glance(world, it)).collect())
+        }
+        Lookup::Tip(_) => unreachable!("the engine has a mirror"),
+    }
+}
+
+fn pr_from<'a>(world: &'a World, branch: &Branch) -> Option<&'a Pr> {
+    let mut prs = world.hub.prs.values();
+    prs.find(|it| it.pr.repo == branch.repo && it.branch == branch.name)
+}
+
+fn open(world: &mut World, proposal: &Proposal) -> Result<Outcome> {
+    world.judge(check::open(world, proposal));
+    let head = world.hub.branches.get(&proposal.branch);
+    let head = head.context("no such branch")?.clone();
+    let mut prs = world.hub.prs.values();
+    if prs.any(|it| it.branch == proposal.branch && it.is_open()) {
+        bail!("a pull request from that branch exists");
+    }
+    let pr = world.open_pr(
+        LANDBOT,
+        &head,
+        proposal.title.clone(),
+        proposal.body.clone(),
+    );
+    let it = world.pr_mut(&pr);
+    (it.branch, it.draft) = (proposal.branch.clone(), proposal.draft);
+    it.undoes = proposal.undo.clone();
+    let count = ["reapplies opened", "reverts opened"][usize::from(it.is_landbots_revert())];
+    world.count(count);
+    world.react_to(&pr);
+    world.begin_look();
+    Ok(Outcome::Opened { pr, head })
+}
+
+fn merge(world: &mut World, squash: &Squash) -> Outcome {
+    let pr = &world.hub.prs[&squash.pr];
+    let can_merge = pr.is_open()
+        && !pr.draft
+        && *pr.head() == squash.head
+        && world.hub.merged(&world.commits, pr).is_some();
+    let outcome = match check::merge(world, squash) {
+        Ok(_) if !can_merge => Outcome::Refused("it cannot be merged at that head".to_owned()),
+        Ok(count) => {
+            world.count(count);
+            let message = format!("{}\n\n{}", squash.title, squash.body);
+            world.squash(&squash.pr, LANDBOT, message);
+            Outcome::Done
+        }
+        Err(violation) => {
+            world.judge(Err(violation.clone()));
+            Outcome::Refused(violation)
+        }
+    };
+    world.begin_look();
+    outcome
+}
+
+#[async_trait]
+impl Forge for Outside {
+    async fn look_up(&self, lookups: &[Lookup]) -> Result<Vec<Found>> {
+        if lookups.is_empty() {
+            return Ok(Vec::new());
+        }
+        let what = format!("look up {} things", lookups.len());
+        self.read(Service::GitHub, what, |world| {
+            lookups.iter().map(|lookup| find(world, lookup)).collect()
+        })
+    }
+
+    async fn pushes(&self, branch: &Branch, _: Option<Time>) -> Result<Option<Vec<Push>>> {
+        let what = format!("pushes to {} of {}", branch.name, branch.repo);
+        self.read(Service::GitHub, what, |world| match branch.name.as_str() {
+            "main" => Some(world.hub.pushes[Repo::of(&branch.repo) as usize].clone()),
+            _ => pr_from(world, branch).map(|pr| pr.pushes.clone()),
+        })
+    }
+
+    async fn can_write(&self, _: &RepoName, who: &Login) -> Result<Option<bool>> {
+        self.read(Service::GitHub, format!("permission of {who}"), |world| {
+            Some(world.hub.can_write(who.as_str()))
+        })
+    }
+
+    async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>> {
+        self.read(Service::GitHub, format!("pull of {commit}"), |world| {
+            world.hub.pr_of(&commit.sha).map(|pr| pr.pr.clone())
+        })
+    }
+
+    async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>> {
+        let what = format!("pull from {}", branch.name);
+        self.read(Service::GitHub, what, |world| {
+            pr_from(world, branch).map(|pr| pr.pr.clone())
+        })
+    }
+
+    async fn commands_since(
+        &self,
+        repo: &RepoName,
+        since: Time,
+    ) -> Result<(Vec<Said>, Option<Time>)> {
+        self.read(Service::GitHub, format!("comments of {repo}"), |world| {
+            let listed = world.orders.iter().filter(|it| {
+                it.said.via == Via::GitHub
+                    && it.on.repo == *repo
+                    && it.said.at >= since
+                    && it.known <= Some(world.now)
+            });
+            let mut said: Vec<Said> = listed.map(|it| it.said.clone()).collect();
+            let latest = said.last().map(|it| it.at);
+            said.retain(|it| command::parse(&it.text).is_some());
+            (said, latest)
+        })
+    }
+
+    async fn find_comments(&self, place: &Place, marker: &str) -> Result<Vec<(u64, String)>> {
+        self.read(Service::GitHub, format!("find {marker}"), |world| {
+            let comments = (0..).zip(&world.comments);
+            let marked = comments.filter(|(_, it)| it.place == *place && it.body.ends_with(marker));
+            marked.map(|(id, it)| (id, it.body.clone())).collect()
+        })
+    }
+
+    async fn is_private(&self, _: &RepoName) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn delete_comment(&self, _: &Place, _: u64) -> Result<()> {
+        unreachable!("the checker lets no comment be doubled")
+    }
+
+    async fn react(&self, said: &Said) -> Result<()> {
+        self.write(format!("react to {}", said.id), |_| ()).await
+    }
+
+    async fn git_token(&self, _: &RepoName) -> Result<SecretString> {
+        unreachable!("only the real mirror needs a token")
+    }
+
+    async fn comment(
+        &self,
+        place: &Place,
+        id: Option<u64>,
+        body: &str,
+    ) -> Result<Result<u64, Refusal>> {
+        self.write(format!("comment {id:?} on {place}: {body:?}"), |world| {
+            world.judge(check::comment(world, place, id, body));
+            let comment = Comment {
+                place: place.clone(),
+                body: body.to_owned(),
+            };
+            match id {
+                Some(id) => world.comments[id as usize] = comment,
+                None => world.comments.push(comment),
+            }
+            world.count(id.map_or("comments made", |_| "comments edited"));
+            Ok(id.unwrap_or(world.comments.len() as u64 - 1))
+        })
+        .await
+    }
+
+    async fn open(&self, proposal: &Proposal) -> Result<Outcome> {
+        let what = format!("open {} to undo {:?}", proposal.branch, proposal.undo);
+        self.write(what, |world| open(world, proposal)).await?
+    }
+
+    async fn label(&self, pr: &PrRef, labels: &[String]) -> Result<Outcome> {
+        self.write(format!("label {pr}"), |world| {
+            world.judge(check::is_own(world, pr));
+            world.pr_mut(pr).labels = labels.to_vec();
+            Outcome::Done
+        })
+        .await
+    }
+
+    async fn close(&self, pr: &PrRef) -> Result<Outcome> {
+        self.write(format!("close {pr}"), |world| {
+            world.judge(check::is_own(world, pr));
+            if world.hub.prs[pr].is_open() {
+                world.count("pull requests withdrawn");
+                world.close_pr(pr, LANDBOT);
+                world.moments.push(world.hub.clone());
+            }
+            Outcome::Done
+        })
+        .await
+    }
+
+    async fn merge(&self, squash: &Squash) -> Result<Outcome> {
+        *self
+            .world()
+            .merges_tried
+            .entry(squash.pr.clone())
+            .or_default() += 1;
+        let what = format!("merge {} at {:?}", squash.pr, squash.head);
+        self.write(what, |world| merge(world, squash)).await
+    }
+}

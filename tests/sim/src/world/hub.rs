@@ -1,0 +1,253 @@
+//! GitHub at one moment: the branches, the pull requests, and who may write.
+
+use std::collections::BTreeMap;
+
+use landbot_core::{
+    Login, PrNumber, PrRef, Sha, Time,
+    mainline::Push,
+    pull::{CheckState, Merge, Status},
+};
+
+use super::{
+    World,
+    code::{Edit, Error, Repo, Tree, compile},
+    commits::{Commit, Commits},
+};
+
+pub type Who = &'static str;
+
+pub const LANDBOT: Who = "landbot[bot]";
+pub const MAINTAINER: Who = "ada";
+/// These always have write access.
+pub const COMMITTERS: [Who; 3] = [MAINTAINER, "bo", "cy"];
+/// Has write access at first, and may lose it.
+pub const LEAVER: Who = "dee";
+pub const STRANGER: Who = "eve";
+
+pub fn login(who: Who) -> Login {
+    who.to_owned().into()
+}
+
+#[derive(Clone)]
+pub struct Hub {
+    /// The moves of each main, oldest first.
+    pub pushes: [Vec<Push>; 2],
+    pub prs: BTreeMap<PrRef, Pr>,
+    /// The branches that landbot has pushed, as it pushed them.
+    pub branches: BTreeMap<String, Sha>,
+    pub has_left: bool,
+}
+
+#[derive(Clone)]
+pub struct Pr {
+    pub pr: PrRef,
+    pub repo: Repo,
+    pub author: Who,
+    pub title: String,
+    pub body: String,
+    pub branch: String,
+    /// Oldest first, and never empty.
+    pub pushes: Vec<Push>,
+    pub status: Status,
+    pub closed_by: Option<Who>,
+    pub draft: bool,
+    pub edited: Option<Time>,
+    pub approvals: Vec<Approval>,
+    pub check: CheckState,
+    pub labels: Vec<String>,
+    /// What its `Depends-On:` line names.
+    pub needs: Option<PrRef>,
+    /// If landbot opened it: the commits that it undoes, newest first.
+    pub undoes: Vec<Sha>,
+    /// The last time that something happened for which a landing may stop.
+    pub disturbed: Time,
+}
+
+#[derive(Clone)]
+pub struct Approval {
+    pub by: Who,
+    pub head: Sha,
+    pub at: Time,
+}
+
+impl Pr {
+    pub fn head(&self) -> &Sha {
+        &self.pushes[self.pushes.len() - 1].after
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.status == Status::Open
+    }
+
+    pub fn landed_as(&self) -> Option<&Sha> {
+        match &self.status {
+            Status::Merged(merge) => Some(&merge.commit),
+            Status::Open | Status::Closed => None,
+        }
+    }
+
+    pub fn is_landbots_revert(&self) -> bool {
+        self.author == LANDBOT && self.title.starts_with("Revert \"")
+    }
+
+    pub fn is_landbots_reapply(&self) -> bool {
+        self.author == LANDBOT && self.title.starts_with("Reapply \"")
+    }
+}
+
+impl Hub {
+    pub fn tip(&self, repo: Repo) -> &Sha {
+        let pushes = &self.pushes[repo as usize];
+        &pushes[pushes.len() - 1].after
+    }
+
+    pub fn can_write(&self, who: &str) -> bool {
+        COMMITTERS.contains(&who) || (who == LEAVER && !self.has_left)
+    }
+
+    pub fn pr_of(&self, commit: &Sha) -> Option<&Pr> {
+        self.prs.values().find(|pr| pr.landed_as() == Some(commit))
+    }
+
+    /// What a build of the two tips would find.
+    pub fn errors(&self, commits: &Commits) -> Vec<Error> {
+        let tree = |repo| &commits[self.tip(repo)].tree;
+        let errors = Repo::ALL.map(|repo| compile(repo, tree(repo), tree(Repo::App)));
+        errors.concat()
+    }
+
+    /// Where a pull request left main.
+    pub fn base_of<'a>(&self, commits: &'a Commits, pr: &'a Pr) -> &'a Sha {
+        commits.merge_base(pr.head(), self.tip(pr.repo))
+    }
+
+    pub fn edits_of(&self, commits: &Commits, pr: &Pr) -> Vec<Edit> {
+        commits.between(self.base_of(commits, pr), pr.head())
+    }
+
+    /// Main with the pull request merged. `None` if they conflict.
+    pub fn merged(&self, commits: &Commits, pr: &Pr) -> Option<Tree> {
+        let main = commits[self.tip(pr.repo)].tree;
+        main.with(self.edits_of(commits, pr)).ok()
+    }
+}
+
+impl World {
+    pub fn pr_mut(&mut self, pr: &PrRef) -> &mut Pr {
+        self.hub.prs.get_mut(pr).expect("a known pull request")
+    }
+
+    pub fn commit(&mut self, parent: &Sha, tree: Tree, author: Who, message: String) -> Sha {
+        self.commits.add(Commit {
+            repo: self.commits[parent].repo,
+            parent: Some(parent.clone()),
+            tree,
+            message,
+            author,
+            dated: self.second(),
+        })
+    }
+
+    /// Moves main, and notes the truth: which errors that has brought.
+    pub fn move_main(&mut self, to: &Sha, by: Who) {
+        let (repo, now) = (self.commits[to].repo, self.now);
+        let (before, errors) = (self.hub.tip(repo).clone(), self.hub.errors(&self.commits));
+        let is_forward = self.commits[to].parent.as_ref() == Some(&before);
+        let push = Push {
+            before,
+            after: to.clone(),
+            at: self.second(),
+            by: Some(login(by)),
+        };
+        self.hub.pushes[repo as usize].push(push);
+        let all = self.hub.errors(&self.commits);
+        let new = all.iter().filter(|it| is_forward && !errors.contains(it));
+        self.breaks.extend(new.map(|error| (to.clone(), *error)));
+        let title = self.commits[to].message.lines().next().unwrap_or_default();
+        let edits = self.commits.edits(to);
+        self.log(format!(
+            "main of {repo:?} is {to:?} {title:?} {edits:?}, with errors {all:?}"
+        ));
+        let open = self.hub.prs.values().filter(|pr| pr.is_open());
+        let conflicting = open.filter(|pr| self.hub.merged(&self.commits, pr).is_none());
+        for pr in conflicting.map(|pr| pr.pr.clone()).collect::<Vec<_>>() {
+            self.pr_mut(&pr).disturbed = now;
+        }
+        self.hook_push(repo);
+        if repo == Repo::App {
+            self.request_builds();
+        }
+    }
+
+    pub fn open_pr(&mut self, author: Who, head: &Sha, title: String, body: String) -> PrRef {
+        let Commit { repo, parent, .. } = self.commits[head].clone();
+        // The contact is issue 1.
+        let pr = repo.name().pr(PrNumber(self.hub.prs.len() as u32 + 2));
+        let push = Push {
+            before: parent.unwrap_or_else(|| head.clone()),
+            after: head.clone(),
+            at: self.second(),
+            by: Some(login(author)),
+        };
+        self.log(format!("{author} opens {pr} at {head:?}: {title:?}"));
+        let opened = Pr {
+            pr: pr.clone(),
+            repo,
+            author,
+            title,
+            body,
+            branch: format!("topic-{}", pr.number),
+            pushes: vec![push],
+            status: Status::Open,
+            closed_by: None,
+            draft: false,
+            edited: None,
+            approvals: Vec::new(),
+            check: CheckState::Running,
+            labels: Vec::new(),
+            needs: None,
+            undoes: Vec::new(),
+            disturbed: self.now,
+        };
+        self.hub.prs.insert(pr.clone(), opened);
+        self.start_check(&pr);
+        self.hook_pr("pull_request", &pr);
+        pr
+    }
+
+    pub fn push_to_pr(&mut self, pr: &PrRef, head: Sha, by: Who) {
+        let (now, at) = (self.now, self.second());
+        let it = self.pr_mut(pr);
+        it.pushes.push(Push {
+            before: it.head().clone(),
+            after: head,
+            at,
+            by: Some(login(by)),
+        });
+        (it.check, it.disturbed) = (CheckState::Running, now);
+        self.start_check(pr);
+        self.hook_pr("pull_request", pr);
+    }
+
+    pub fn close_pr(&mut self, pr: &PrRef, by: Who) {
+        let it = self.pr_mut(pr);
+        (it.status, it.closed_by) = (Status::Closed, Some(by));
+        self.hook_pr("pull_request", pr);
+    }
+
+    /// `None` if it conflicts.
+    pub fn squash(&mut self, pr: &PrRef, by: Who, message: String) -> Option<Sha> {
+        let it = &self.hub.prs[pr];
+        let tree = self.hub.merged(&self.commits, it)?;
+        let (tip, author) = (self.hub.tip(it.repo).clone(), it.author);
+        let commit = self.commit(&tip, tree, author, message);
+        self.pr_mut(pr).status = Status::Merged(Merge {
+            commit: commit.clone(),
+            at: self.second(),
+            by: Some(login(by)),
+        });
+        self.move_main(&commit, by);
+        self.hook_pr("pull_request", pr);
+        Some(commit)
+    }
+}

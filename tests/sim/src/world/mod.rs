@@ -1,0 +1,222 @@
+//! All that is outside landbot, and the truth about it. It moves only when time passes.
+
+pub mod code;
+pub mod commits;
+pub mod hooks;
+pub mod hub;
+pub mod lab;
+pub mod orders;
+mod people;
+
+use std::{collections::BTreeMap, ops::Range};
+
+use chrono::SubsecRound;
+use fastrand::Rng;
+use landbot_core::{PrRef, Sha, Span, Time, decision::Place, mainline::Push};
+
+use self::{
+    code::{Error, Repo, Tree},
+    commits::{Commit, Commits},
+    hooks::Delivery,
+    hub::{Hub, MAINTAINER, login},
+    lab::{Builder, Run},
+    orders::Order,
+    people::DeedOnPr,
+};
+use crate::{Counts, setup::Setup};
+
+pub enum Event {
+    Act,
+    Meddle,
+    ActOn(PrRef, DeedOnPr),
+    EndCheck(PrRef, Sha),
+    StartBuild(Builder, Sha),
+    Compile(usize),
+    ListBuild(usize),
+    Deliver(Delivery),
+}
+
+/// One of landbot's. Its id is its place in the list.
+pub struct Comment {
+    pub place: Place,
+    pub body: String,
+}
+
+pub struct World {
+    pub setup: Setup,
+    pub dice: Rng,
+    pub now: Time,
+    /// People act and things fail.
+    pub is_stormy: bool,
+    pub commits: Commits,
+    pub hub: Hub,
+    pub comments: Vec<Comment>,
+    pub orders: Vec<Order>,
+    pub runs: Vec<Run>,
+    /// Each error that main has ever had, with the commit whose landing brought it.
+    pub breaks: Vec<(Sha, Error)>,
+    /// When a main was last force-pushed.
+    pub rewritten: Option<Time>,
+    /// What has reached landbot's door and is not stored yet.
+    pub arrived: Vec<Delivery>,
+    /// When landbot began to work out its next write.
+    pub look_began: Time,
+    /// GitHub as it was then, and after each change since.
+    pub moments: Vec<Hub>,
+    pub merges_tried: BTreeMap<PrRef, u32>,
+    pub trace: Vec<String>,
+    pub counts: Counts,
+    pub violation: Option<String>,
+    events: BTreeMap<(Time, u32), Event>,
+    numbers: u32,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut dice = Rng::with_seed(seed);
+        let now = Time::from_timestamp(1_800_000_000, 0).expect("a time in range");
+        let (dated, mut commits) = (Span::hours(1).before(now), Commits::default());
+        let pushes = Repo::ALL.map(|repo| {
+            let root = commits.add(Commit {
+                repo,
+                parent: None,
+                tree: Tree::first(repo),
+                message: format!("Start {repo:?}"),
+                author: MAINTAINER,
+                dated,
+            });
+            vec![Push {
+                before: "0".repeat(40).parse().expect("40 hex digits"),
+                after: root,
+                at: dated,
+                by: Some(login(MAINTAINER)),
+            }]
+        });
+        Self {
+            setup: Setup::new(&mut dice),
+            dice,
+            now,
+            is_stormy: false,
+            commits,
+            hub: Hub {
+                pushes,
+                prs: BTreeMap::new(),
+                branches: BTreeMap::new(),
+                has_left: false,
+            },
+            comments: Vec::new(),
+            orders: Vec::new(),
+            runs: Vec::new(),
+            breaks: Vec::new(),
+            rewritten: None,
+            arrived: Vec::new(),
+            look_began: now,
+            moments: Vec::new(),
+            merges_tried: BTreeMap::new(),
+            trace: Vec::new(),
+            counts: Counts::new(),
+            violation: None,
+            events: BTreeMap::new(),
+            numbers: 10,
+        }
+    }
+
+    /// The time as GitHub and Buildbot record it.
+    pub fn second(&self) -> Time {
+        self.now.trunc_subsecs(0)
+    }
+
+    pub fn log(&mut self, line: impl std::fmt::Display) {
+        let time = self.now.format("%d %H:%M:%S%.3f");
+        self.trace.push(format!("{time} {line}"));
+    }
+
+    pub fn count(&mut self, what: &'static str) {
+        *self.counts.entry(what).or_default() += 1;
+    }
+
+    /// Keeps the first, since the rest may only follow from it.
+    pub fn judge(&mut self, verdict: Result<(), String>) {
+        if let Err(violation) = verdict {
+            self.log(format!("VIOLATION: {violation}"));
+            self.violation.get_or_insert(violation);
+        }
+    }
+
+    pub fn chance(&mut self, percent: u32) -> bool {
+        self.dice.u32(..100) < percent
+    }
+
+    fn weighted<T: Copy>(&mut self, choices: &[(u32, T)]) -> T {
+        let each = |(weight, it): &(u32, T)| std::iter::repeat_n(*it, *weight as usize);
+        let all: Vec<T> = choices.iter().flat_map(each).collect();
+        all[self.dice.usize(..all.len())]
+    }
+
+    fn fresh_number(&mut self) -> u32 {
+        self.numbers += 1;
+        self.numbers
+    }
+
+    fn at(&mut self, time: Time, event: Event) {
+        let order = self.fresh_number();
+        self.events.insert((time, order), event);
+    }
+
+    pub fn within(&mut self, seconds: Range<u64>, event: Event) {
+        let time = self.now + Span::seconds(self.dice.u64(seconds));
+        self.at(time, event);
+    }
+
+    pub fn begin_look(&mut self) {
+        self.look_began = self.now;
+        self.moments = vec![self.hub.clone()];
+    }
+
+    /// Lets time pass up to `end`, or only until something arrives for landbot.
+    pub fn wait(&mut self, end: Time) {
+        while let Some(next) = self.events.first_entry()
+            && next.key().0
+                <= if self.arrived.is_empty() {
+                    end
+                } else {
+                    self.now
+                }
+        {
+            let ((time, _), event) = next.remove_entry();
+            self.now = self.now.max(time);
+            self.happen(event);
+        }
+        if self.arrived.is_empty() {
+            self.now = self.now.max(end);
+        }
+    }
+
+    /// Lets time pass up to `end`.
+    pub fn pass(&mut self, end: Time) {
+        let mut arrived = Vec::new();
+        loop {
+            arrived.append(&mut self.arrived);
+            self.wait(end);
+            if self.arrived.is_empty() {
+                break;
+            }
+        }
+        self.arrived = arrived;
+    }
+
+    fn happen(&mut self, event: Event) {
+        match event {
+            Event::Act | Event::Meddle | Event::ActOn(..) if !self.is_stormy => return,
+            Event::Act => self.act(),
+            Event::Meddle => drop(self.meddle_somewhere()),
+            Event::ActOn(pr, deed) => drop(deed(self, &pr)),
+            Event::EndCheck(pr, head) => self.end_check(&pr, head),
+            Event::StartBuild(builder, app) => return self.start_build(builder, app),
+            Event::Compile(number) => return self.compile(number),
+            Event::ListBuild(number) => return self.list_build(number),
+            Event::Deliver(delivery) => return self.arrived.push(delivery),
+        }
+        self.moments.push(self.hub.clone());
+    }
+}
