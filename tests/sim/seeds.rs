@@ -1,6 +1,6 @@
 //! The simulation as CI runs it. `landbot-sim --seed N` replays a seed that fails.
 
-use landbot_sim::{Summary, play};
+use landbot_sim::{Summary, play, scripts};
 
 #[test]
 fn two_hundred_seeds_break_no_invariant() {
@@ -8,6 +8,12 @@ fn two_hundred_seeds_break_no_invariant() {
     println!("{summary}");
     assert!(summary.violations.is_empty());
     assert_eq!(summary.never_happened(), [""; 0]);
+}
+
+#[test]
+fn what_seeds_once_found_stays_mended() {
+    let failed = scripts::play_all().filter_map(|(name, it)| Some((name, it.violation?)));
+    assert_eq!(Vec::from_iter(failed), []);
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::{
     check::ending,
     database::{BLOWN, Database},
     outside::{Crash, Outside},
+    scripts::Script,
     world::{
         Event, World,
         code::{Repo, compile},
@@ -44,8 +45,9 @@ struct Driver {
     next_poll: Time,
 }
 
-pub async fn play(seed: u64) -> Result<Report> {
-    let (mut world, database) = (World::new(seed), Database::new().await?);
+/// With a script, its steps take the place of the storm.
+pub async fn play(mut world: World, script: Script) -> Result<Report> {
+    let database = Database::new().await?;
     world.log(format!("{:?}", world.setup));
     let mut driver = Driver {
         policies: world.setup.policies(),
@@ -54,7 +56,7 @@ pub async fn play(seed: u64) -> Result<Report> {
         database,
         engine: None,
     };
-    let played = driver.play().await;
+    let played = driver.play(script).await;
     let mut world = driver.outside.world();
     if world.violation.is_none() {
         world.judge(played.map_err(|error| format!("{error:#}")));
@@ -71,13 +73,33 @@ impl Driver {
         work(&mut self.outside.world())
     }
 
-    async fn play(&mut self) -> Result<()> {
+    async fn play(&mut self, script: Script) -> Result<()> {
         self.with(|world| {
             world.request_builds();
             world.pass(world.now + Span::seconds(400));
         });
         self.turn(Reach::Everything).await?;
 
+        for step in script {
+            self.with(step);
+            self.outside.sleep(Span::seconds(400)).await;
+            self.turn(Reach::Everything).await?;
+        }
+        if script.is_empty() {
+            self.storm().await?;
+        }
+        self.settle().await?;
+        self.with(|world| ending::all_that_is_due_is_done(world))
+            .map_err(|violation| anyhow!(violation))?;
+
+        self.with(tidy);
+        self.settle().await?;
+        self.outside.sleep(IDLE).await;
+        self.turn(Reach::Everything).await?;
+        self.check_that_nothing_is_left().await
+    }
+
+    async fn storm(&mut self) -> Result<()> {
         let poll = self.with(|world| {
             world.is_stormy = true;
             (0..DEEDS).for_each(|_| world.within(1..STORM * 2 / 3, Event::Act));
@@ -89,15 +111,7 @@ impl Driver {
             world.is_stormy = false;
             world.log("THE STORM IS OVER");
         });
-        self.settle().await?;
-        self.with(|world| ending::all_that_is_due_is_done(world))
-            .map_err(|violation| anyhow!(violation))?;
-
-        self.with(tidy);
-        self.settle().await?;
-        self.outside.sleep(IDLE).await;
-        self.turn(Reach::Everything).await?;
-        self.check_that_nothing_is_left().await
+        Ok(())
     }
 
     /// Builds and polls, until landbot has nothing more to land.

@@ -4,6 +4,7 @@ mod check;
 mod database;
 mod driver;
 mod outside;
+pub mod scripts;
 mod setup;
 mod world;
 
@@ -57,10 +58,14 @@ pub struct Report {
 
 /// The same seed gives the same report.
 pub fn play(seed: u64) -> Report {
+    run(world::World::new(seed), &[])
+}
+
+fn run(world: world::World, script: scripts::Script) -> Report {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_time().build().expect("a runtime");
     runtime
-        .block_on(driver::play(seed))
+        .block_on(driver::play(world, script))
         .expect("a database in memory")
 }
 

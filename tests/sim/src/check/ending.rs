@@ -7,6 +7,7 @@ use crate::world::{
     World,
     code::{Error, LINES_IN_A_FILE, Repo},
     hub::{COMMITTERS, LANDBOT, LEAVER, Pr},
+    lab::{Run, Verdict},
     orders::Ask,
 };
 
@@ -64,6 +65,7 @@ fn is_due_to_land(world: &World, pr: &Pr) -> bool {
         && may_follow
         && (is_green || !soaks)
         && !pr.draft
+        && hub.merged(commits, pr).is_some()
         && pr.check == CheckState::Passed
         && pr.approvals.iter().all(|it| it.by != LEAVER)
         && pr.approvals(hub, world.setup.needs_approval_at_head).next().is_some()
@@ -106,12 +108,23 @@ fn is_dealt_with(world: &World, sha: &Sha) -> bool {
             || has_tried_enough(world, pr)
     };
     let is_capped = |when: fn(&Pr, &World) -> _, cap| world.unasked(when, Repo::App) >= cap;
+    let was_told = |words: &str| {
+        (world.comments.iter()).any(|it| it.place == place && it.body.contains(words))
+    };
+    // When unsure, it asks. It may be unsure of an error that came along with others.
+    let mut errors = world.breaks.iter().filter(|(by, _)| by == sha);
+    let is_tangled = errors.any(|(_, error)| {
+        let is_crowded = |run: &Run| matches!(&run.verdict, Verdict::Broken(all) if all.len() > 1);
+        world
+            .runs
+            .iter()
+            .any(|run| run.shows(error) && is_crowded(run))
+    });
     match world.setup.mode {
+        _ if is_tangled && was_told("Could this change be why") => true,
         _ if is_capped(Pr::opened, world.setup.most_opened) => true,
         Mode::Observe => true,
-        Mode::Comment => {
-            (world.comments.iter()).any(|it| it.place == place && it.body.contains("**Blamed"))
-        }
+        Mode::Comment => was_told("**Blamed"),
         Mode::Open => reverts.any(|pr| pr.is_open() || is_left_to_people(pr)),
         Mode::Merge => reverts.any(|pr| {
             is_left_to_people(pr) || is_capped(Pr::merged_unasked, world.setup.most_merged)

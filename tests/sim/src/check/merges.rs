@@ -10,7 +10,7 @@ use super::{
 };
 use crate::world::{
     World,
-    hub::{Hub, Pr},
+    hub::{Hub, MAINTAINER, Pr},
     lab::{Builder, Verdict},
     orders::{Ask, Order},
 };
@@ -177,6 +177,14 @@ fn follows_its_dependency(world: &World, pr: &Pr) -> Judged {
             && run.listed <= world.now
             && world.commits.holds(&run.app, landed)
     });
-    require!(has_soaked, "it merged {} before {first} had soaked", pr.pr);
+    // A maintainer's mute takes a builder out of the soak.
+    let is_waived = (world.allowing()).any(|it| {
+        it.ask == Ask::Mute(Builder::Clean) && it.by == MAINTAINER && it.on.repo == first.repo
+    });
+    require!(
+        has_soaked || is_waived,
+        "it merged {} before {first} had soaked",
+        pr.pr
+    );
     Ok(())
 }

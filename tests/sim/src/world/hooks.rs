@@ -23,6 +23,7 @@ fn hint(event: &str, repo: Repo) -> Hint {
         pull: None,
         commit: None,
         branch: None,
+        failed: None,
     }
 }
 
@@ -39,9 +40,9 @@ impl World {
         self.hook(hint, None);
     }
 
-    pub(super) fn hook_status(&mut self, commit: Sha) {
+    pub(super) fn hook_status(&mut self, commit: Sha, failed: Option<&str>) {
         let mut hint = hint("status", self.commits[&commit].repo);
-        hint.commit = Some(commit);
+        (hint.commit, hint.failed) = (Some(commit), failed.map(str::to_owned));
         self.hook(hint, None);
     }
 

@@ -150,7 +150,8 @@ impl World {
 
     /// Moves main, and notes the truth: which errors that has brought.
     pub fn move_main(&mut self, to: &Sha, by: Who) {
-        let (repo, now) = (self.commits[to].repo, self.now);
+        let repo = self.commits[to].repo;
+        self.note_conflicts();
         let (before, errors) = (self.hub.tip(repo).clone(), self.hub.errors(&self.commits));
         let is_forward = self.commits[to].parent.as_ref() == Some(&before);
         let push = Push {
@@ -162,21 +163,40 @@ impl World {
         self.hub.pushes[repo as usize].push(push);
         let all = self.hub.errors(&self.commits);
         let new = all.iter().filter(|it| is_forward && !errors.contains(it));
-        self.breaks.extend(new.map(|error| (to.clone(), *error)));
+        for error in new {
+            let guilty = self.left_behind(to, error).into_iter().chain([to.clone()]);
+            self.breaks.extend(guilty.map(|sha| (sha, *error)));
+        }
         let title = self.commits[to].message.lines().next().unwrap_or_default();
         let edits = self.commits.edits(to);
         self.log(format!(
             "main of {repo:?} is {to:?} {title:?} {edits:?}, with errors {all:?}"
         ));
-        let open = self.hub.prs.values().filter(|pr| pr.is_open());
-        let conflicting = open.filter(|pr| self.hub.merged(&self.commits, pr).is_none());
-        for pr in conflicting.map(|pr| pr.pr.clone()).collect::<Vec<_>>() {
-            self.pr_mut(&pr).disturbed = now;
-        }
+        self.note_conflicts();
         self.hook_push(repo);
         if repo == Repo::App {
             self.request_builds();
         }
+    }
+
+    fn note_conflicts(&mut self) {
+        let open = self.hub.prs.values().filter(|pr| pr.is_open());
+        let conflicting = open.filter(|pr| self.hub.merged(&self.commits, pr).is_none());
+        for pr in conflicting.map(|pr| pr.pr.clone()).collect::<Vec<_>>() {
+            self.pr_mut(&pr).disturbed = self.now;
+        }
+    }
+
+    /// The commit that wrote the use, if `revert` took away a name that had come to be needed.
+    fn left_behind(&self, revert: &Sha, error: &Error) -> Option<Sha> {
+        let uses_it = |edit: &Edit| {
+            edit.at == error.at
+                && edit.new.name == Some(error.name)
+                && edit.old.name != edit.new.name
+        };
+        let mut history = self.commits.ancestry(self.hub.tip(error.repo));
+        let user = history.find(|sha| self.commits.edits(sha).iter().any(uses_it))?;
+        self.commits.is_revert_commit(revert).then(|| user.clone())
     }
 
     pub fn open_pr(&mut self, author: Who, head: &Sha, title: String, body: String) -> PrRef {

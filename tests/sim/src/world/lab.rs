@@ -174,11 +174,12 @@ impl World {
                 run.verdict
             ),
         );
+        let failed = (run.colour() == Colour::Red).then(|| run.builder.name());
         self.log(line);
         self.count("builds");
         if is_overtaken {
             self.count("builds out of order");
         }
-        self.hook_status(app);
+        self.hook_status(app, failed);
     }
 }

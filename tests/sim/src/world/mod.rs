@@ -6,7 +6,7 @@ pub mod hooks;
 pub mod hub;
 pub mod lab;
 pub mod orders;
-mod people;
+pub mod people;
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -53,10 +53,13 @@ pub struct World {
     pub comments: Vec<Comment>,
     pub orders: Vec<Order>,
     pub runs: Vec<Run>,
-    /// Each error that main has ever had, with the commit whose landing brought it.
+    /// Each error that main has ever had, with the commit whose landing brought it. If that was a
+    /// revert, also with the commit that cannot stand without what was reverted.
     pub breaks: Vec<(Sha, Error)>,
     /// When a main was last force-pushed.
     pub rewritten: Option<Time>,
+    /// The repository whose comments GitHub fails to list.
+    pub unlisted: Option<Repo>,
     /// What has reached landbot's door and is not stored yet.
     pub arrived: Vec<Delivery>,
     /// When landbot began to work out its next write.
@@ -109,6 +112,7 @@ impl World {
             runs: Vec::new(),
             breaks: Vec::new(),
             rewritten: None,
+            unlisted: None,
             arrived: Vec::new(),
             look_began: now,
             moments: Vec::new(),

@@ -5,7 +5,8 @@ mod on_pr;
 use landbot_core::{PrRef, Sha};
 
 pub use self::on_pr::DeedOnPr;
-use self::on_pr::{approve, land, meddle, merge};
+pub use self::on_pr::merge;
+use self::on_pr::{approve, land, meddle};
 use super::{
     World,
     code::{Error, HOSTILE, LINES_IN_A_FILE, Line, Repo, Tree},
@@ -27,7 +28,10 @@ const DEEDS: [(u32, Deed); 12] = [
     (6, World::revert_by_hand),
     (12, World::meddle_somewhere),
     (4, World::overrule),
-    (1, World::rewrite_main),
+    (1, |world| {
+        let repo = world.some_repo();
+        world.rewrite_main(repo)
+    }),
     (1, |world| {
         world.log(format!("{LEAVER} loses write access"));
         world.hub.has_left = true;
@@ -65,7 +69,7 @@ impl World {
         }
     }
 
-    fn tip_tree(&self, repo: Repo) -> Tree {
+    pub fn tip_tree(&self, repo: Repo) -> Tree {
         self.commits[self.hub.tip(repo)].tree
     }
 
@@ -102,7 +106,7 @@ impl World {
         self.rewritten(tree, at, name)
     }
 
-    fn pr_with(&mut self, repo: Repo, tree: Tree, author: Who, message: &str) -> PrRef {
+    pub fn pr_with(&mut self, repo: Repo, tree: Tree, author: Who, message: &str) -> PrRef {
         let tip = self.hub.tip(repo).clone();
         let head = self.commit(&tip, tree, author, message.to_owned());
         let (title, body) = message.split_once("\n\n").unwrap_or((message, ""));
@@ -143,7 +147,7 @@ impl World {
     }
 
     /// The app gains a name, and a test that uses it depends on that.
-    fn propose_pair(&mut self) -> Option<()> {
+    pub fn propose_pair(&mut self) -> Option<()> {
         let (mut app, name) = (self.tip_tree(Repo::App), Some(self.fresh_number()));
         let mut header = app.0[..LINES_IN_A_FILE].iter_mut();
         header.find(|line| line.name.is_none())?.name = name;
@@ -212,8 +216,7 @@ impl World {
         Some(())
     }
 
-    fn rewrite_main(&mut self) -> Option<()> {
-        let repo = self.some_repo();
+    pub fn rewrite_main(&mut self, repo: Repo) -> Option<()> {
         let parent = self.commits[self.hub.tip(repo)].parent.clone()?;
         self.log(format!("{MAINTAINER} force-pushes main of {repo:?}"));
         self.count("rewrites of main");

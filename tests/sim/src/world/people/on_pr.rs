@@ -91,7 +91,7 @@ impl World {
             };
             self.log(format!("the check of {pr} has {state:?}"));
             self.pr_mut(pr).check = state;
-            self.hook_status(head);
+            self.hook_status(head, (state == CheckState::Failed).then_some("ci"));
         }
     }
 
@@ -129,7 +129,7 @@ fn close(world: &mut World, pr: &PrRef) -> Option<()> {
     Some(())
 }
 
-pub(super) fn merge(world: &mut World, pr: &PrRef) -> Option<()> {
+pub fn merge(world: &mut World, pr: &PrRef) -> Option<()> {
     let who = world.committer();
     world.deed(who, "merges", pr)?;
     let it = &world.hub.prs[pr];
