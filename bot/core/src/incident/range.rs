@@ -23,6 +23,11 @@ pub(crate) fn follows(world: World<'_>, later: &Mark, earlier: &Mark) -> Asked<b
             (Some(now), Some(then)) if world.mainline(repo)?.holds(now, then) => {
                 is_ahead |= now != then
             }
+            // A force-push has dropped `then`, so nothing will ever hold it.
+            (Some(now), Some(then))
+                if later.started > earlier.started
+                    && world.mainline(repo)?.position(then).is_none()
+                    && world.mainline(repo)?.position(now).is_some() => {}
             // Such a repository is always checked out at its latest.
             (_, None) if later.started > earlier.started => {}
             _ => return Ok(false),
