@@ -173,7 +173,11 @@ fn is_draft_for_all(case: &Case<'_>, pull: &Pull, revert: &Sha) -> bool {
 /// Returns whether a draft is on its way.
 fn offer_draft(case: &mut Case<'_>, revert: &Sha) -> Asked<bool> {
     let (world, repo) = (case.world, &case.it.commit.repo);
-    if case.outcome(Own::Reapply).is_some() {
+    // A revert of the revert is a reapply too.
+    let undoing = world.state.reversals.get(&repo.commit(revert));
+    let is_undone_by_hand =
+        undoing.is_some_and(|it| it.asked.is_some()) && case.it.reapply_asked.is_none();
+    if case.outcome(Own::Reapply).is_some() || is_undone_by_hand {
         return Ok(false);
     }
     let undone = match world.kind_of_commit(&repo.commit(revert))? {

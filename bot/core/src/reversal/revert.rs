@@ -243,11 +243,16 @@ fn declined(
     if let (None, Some(Outcome::Refused(why))) = (revert, case.outcome(Own::Revert)) {
         return Ok(Some(format!("GitHub refused my revert: `{why}`")));
     }
-    if case.it.asked.is_some() {
-        Ok(None)
-    } else {
-        guards::against_opening(case, accusers)
+    if case.it.asked.is_none() {
+        return guards::against_opening(case, accusers);
     }
+    // To undo a revert is to reapply, and one pull request for that is enough.
+    let mut undone =
+        case.world.state.reversals.values().filter(
+            |it| matches!(&it.stage, Stage::Reverted { by, .. } if *by == case.it.commit.sha),
+        );
+    let reapply = undone.find_map(|it| it.reapply.as_ref().filter(|_| revert.is_none()));
+    Ok(reapply.map(|it| format!("{} brings the change back already", it.pr)))
 }
 
 fn in_the_way(case: &Case<'_>, conflicts: &[String]) -> Asked<String> {
