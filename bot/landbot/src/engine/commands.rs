@@ -14,6 +14,8 @@ use crate::store::Applied;
 
 /// A command that cannot be applied for this long is refused: by then it would come as a surprise.
 const PATIENCE: Span = Span::hours(24);
+/// Less than that, so that trouble elsewhere never drops a `cancel`.
+const CANCEL_WAIT: Span = Span::hours(1);
 /// So that a burst of commands does not keep a landing waiting.
 const MOST_REACTIONS: usize = 5;
 
@@ -32,7 +34,7 @@ impl Engine {
                     .borrow()
                     .contains_key(&comments_of(said.on.repo()));
             let mut made = None;
-            if is_in_turn {
+            if is_in_turn && !self.cancels_too_early(&said, &unheard, now) {
                 let traffic = self.store.traffic(&said, now).await?;
                 let asked = self
                     .sources
@@ -67,6 +69,15 @@ impl Engine {
             }
         }
         Ok(unheard)
+    }
+
+    /// A `land` on another pull request, even of another repository, may queue the one that a later
+    /// `cancel` is about. While the `cancel` waits for that, its pull request is not merged.
+    fn cancels_too_early(&self, said: &Said, unheard: &BTreeSet<On>, now: Time) -> bool {
+        let is_unread = |repo| self.troubles.borrow().contains_key(&comments_of(repo));
+        command::parse(&said.text) == Some(Ok(Command::Cancel))
+            && now < said.at + CANCEL_WAIT
+            && (!unheard.is_empty() || self.base_policies.keys().any(is_unread))
     }
 
     async fn keep_command(
