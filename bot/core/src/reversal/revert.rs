@@ -2,7 +2,7 @@
 
 use super::{Case, Own, Stage, Tracked, fixes, guards, waits, words};
 use crate::{
-    Asked, PrRef, Sha,
+    Asked, PrRef, Sha, Span,
     decision::{Action, Outcome, Proposal},
     facts::Trial,
     fate::Kind,
@@ -145,11 +145,13 @@ fn is_outgrown(case: &Case<'_>, revert: &Pull, undo: &[Sha]) -> Asked<bool> {
         && matches!(case.world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() < undo.len()))
 }
 
-/// GitHub can report a merge before a fetch shows it.
+/// GitHub can report a merge before a fetch shows it. One that stays missing was force-pushed away.
 fn is_too_new(case: &Case<'_>, revert: Option<&Pull>) -> Asked<bool> {
+    const LONGEST_LAG: Span = Span::hours(1);
     let mainline = case.world.mainline(&case.it.commit.repo)?;
     Ok(revert
         .and_then(Pull::merge)
+        .filter(|merge| case.world.now < merge.at + LONGEST_LAG)
         .is_some_and(|merge| mainline.position(&merge.commit).is_none()))
 }
 
