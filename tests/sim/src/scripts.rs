@@ -16,7 +16,14 @@ use crate::{
 /// After each step the builders report, and landbot takes a turn.
 pub(crate) type Script = &'static [fn(&mut World)];
 
-const SCRIPTS: [(&str, Mode, Script); 4] = [
+const SCRIPTS: [(&str, Mode, Script); 5] = [
+    (
+        "a reversal ends though its merged revert was force-pushed away",
+        Mode::Merge,
+        &[break_main, |world| {
+            world.rewrite_main(Repo::App);
+        }],
+    ),
     (
         "an incident ends though its red commit was force-pushed away",
         Mode::Comment,
@@ -61,7 +68,8 @@ fn pr(name: &str) -> PrRef {
 /// As acme/app#2.
 fn break_main(world: &mut World) {
     let mut tree = world.tip_tree(Repo::App);
-    tree.0[Repo::App.uses().start].name = Some(9);
+    let line = &mut tree.0[Repo::App.uses().start];
+    (line.name, line.number) = (Some(9), 1);
     let pr = world.pr_with(Repo::App, tree, "bo", "Use a name that is not there");
     merge(world, &pr);
 }

@@ -10,7 +10,7 @@ use landbot_core::{
 
 use super::{
     World,
-    code::{Edit, Error, Repo, Tree, compile},
+    code::{Edit, Error, LINES_IN_A_FILE, Repo, Tree, compile},
     commits::{Commit, Commits},
 };
 
@@ -187,16 +187,24 @@ impl World {
         }
     }
 
-    /// The commit that wrote the use, if `revert` took away a name that had come to be needed.
-    fn left_behind(&self, revert: &Sha, error: &Error) -> Option<Sha> {
-        let uses_it = |edit: &Edit| {
-            edit.at == error.at
-                && edit.new.name == Some(error.name)
-                && edit.old.name != edit.new.name
+    /// If `revert` has brought `error`: the last commits to write the use and to drop the declaration.
+    /// One of them is the revert, which must stay, and the other cannot stand with it.
+    fn left_behind(&self, revert: &Sha, error: &Error) -> Vec<Sha> {
+        let name = Some(error.name);
+        let last = |repo, does_it: &dyn Fn(&Edit) -> bool| {
+            let renames = |edit: &Edit| edit.old.name != edit.new.name && does_it(edit);
+            let mut history = self.commits.ancestry(self.hub.tip(repo));
+            history
+                .find(|sha| self.commits.edits(sha).iter().any(renames))
+                .cloned()
         };
-        let mut history = self.commits.ancestry(self.hub.tip(error.repo));
-        let user = history.find(|sha| self.commits.edits(sha).iter().any(uses_it))?;
-        self.commits.is_revert_commit(revert).then(|| user.clone())
+        let user = last(error.repo, &|it| it.at == error.at && it.new.name == name);
+        let remover = last(Repo::App, &|it| {
+            it.at < LINES_IN_A_FILE && it.old.name == name
+        });
+        let both = user.into_iter().chain(remover);
+        both.filter(|_| self.commits.is_revert_commit(revert))
+            .collect()
     }
 
     pub fn open_pr(&mut self, author: Who, head: &Sha, title: String, body: String) -> PrRef {

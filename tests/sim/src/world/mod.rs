@@ -54,7 +54,7 @@ pub struct World {
     pub orders: Vec<Order>,
     pub runs: Vec<Run>,
     /// Each error that main has ever had, with the commit whose landing brought it. If that was a
-    /// revert, also with the commit that cannot stand without what was reverted.
+    /// revert, also with the commit that cannot stand with it.
     pub breaks: Vec<(Sha, Error)>,
     /// When a main was last force-pushed.
     pub rewritten: Option<Time>,
