@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use landbot::{
     ci::Ci,
     clock::Clock,
-    engine::{Engine, Reach, Settings},
+    engine::{Engine, Reach, Settings, Troubles},
     sources::Sources,
 };
 use landbot_core::{PrRef, RepoName, Span, Time, policy::Policies};
@@ -16,7 +16,7 @@ use crate::{
     Report,
     check::ending,
     database::{BLOWN, Database},
-    outside::{Crash, Outside},
+    outside::Outside,
     scripts::Script,
     world::{
         Event, World,
@@ -192,23 +192,28 @@ impl Driver {
         if fuse.is_some() {
             self.database.fail_after(fuse).await?;
         }
-        let turned = AssertUnwindSafe(self.start_and_turn(reach));
+        let outside = self.outside.clone();
+        let turned = AssertUnwindSafe(outside.unless_it_crashes(self.start_and_turn(reach)));
         let turned = turned.catch_unwind().await;
         if fuse.is_some() {
             self.database.fail_after(None).await?;
         }
         let has_crashed = match turned {
-            Ok(Ok(())) => false,
+            Ok(Some(Ok(()))) => false,
             // The service goes on after this. Half the time it stands for a crash between two writes.
-            Ok(Err(error)) if format!("{error:#}").contains(BLOWN) => self.with(|world| {
+            Ok(Some(Err(error))) if format!("{error:#}").contains(BLOWN) => self.with(|world| {
                 world.count("writes to the database that failed");
                 world.log(BLOWN);
                 world.dice.bool()
             }),
-            Ok(Err(error)) => return Err(error.context("a turn failed")),
-            Err(cause) if cause.is::<Crash>() => true,
+            Ok(Some(Err(error))) => return Err(error.context("a turn failed")),
+            Ok(None) => true,
             Err(_) => bail!("a panic"),
         };
+        // The engine turns a panic in one decision into a trouble.
+        for trouble in self.troubles() {
+            ensure!(!trouble.1.contains("has a bug"), "a panic: {trouble:?}");
+        }
         let mut world = self.outside.world();
         if has_crashed {
             self.engine = None;
@@ -223,6 +228,11 @@ impl Driver {
             .violation
             .clone()
             .map_or(Ok(()), |it| Err(anyhow!(it)))
+    }
+
+    fn troubles(&self) -> Troubles {
+        let troubles = self.engine.as_ref().map(Engine::troubles);
+        troubles.map_or_else(Troubles::new, |it| it.borrow().clone())
     }
 
     async fn start_and_turn(&mut self, reach: Reach) -> Result<()> {
@@ -265,8 +275,7 @@ impl Driver {
         self.engine = None;
         self.turn(Reach::Everything).await?;
         ensure!(self.with(writes) == before, "it still writes");
-        let engine = self.engine.as_ref().expect("nothing crashes now");
-        let troubles = engine.troubles().borrow().clone();
+        let troubles = self.troubles();
         ensure!(troubles.is_empty(), "it is still in trouble: {troubles:?}");
         let open = store
             .records_since(self.outside.now())

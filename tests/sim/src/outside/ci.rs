@@ -88,13 +88,15 @@ impl Ci for Outside {
                 builds: listed.map(|(number, run)| build(number, run)).collect(),
             }
         })
+        .await
     }
 
     async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details> {
         let number: usize = build.id.parse()?;
         self.read(Service::Buildbot, format!("logs of {number}"), |world| {
             details(world, &world.runs[number], uses)
-        })?
+        })
+        .await?
     }
 
     async fn trail(&self, _: &str) -> Result<Option<Vec<Build>>> {

@@ -159,6 +159,7 @@ impl Forge for Outside {
         self.read(Service::GitHub, what, |world| {
             lookups.iter().map(|lookup| find(world, lookup)).collect()
         })
+        .await
     }
 
     async fn pushes(&self, branch: &Branch, _: Option<Time>) -> Result<Option<Vec<Push>>> {
@@ -167,18 +168,21 @@ impl Forge for Outside {
             "main" => Some(world.hub.pushes[Repo::of(&branch.repo) as usize].clone()),
             _ => pr_from(world, branch).map(|pr| pr.pushes.clone()),
         })
+        .await
     }
 
     async fn can_write(&self, _: &RepoName, who: &Login) -> Result<Option<bool>> {
         self.read(Service::GitHub, format!("permission of {who}"), |world| {
             Some(world.hub.can_write(who.as_str()))
         })
+        .await
     }
 
     async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>> {
         self.read(Service::GitHub, format!("pull of {commit}"), |world| {
             world.hub.pr_of(&commit.sha).map(|pr| pr.pr.clone())
         })
+        .await
     }
 
     async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>> {
@@ -186,6 +190,7 @@ impl Forge for Outside {
         self.read(Service::GitHub, what, |world| {
             pr_from(world, branch).map(|pr| pr.pr.clone())
         })
+        .await
     }
 
     async fn commands_since(
@@ -208,6 +213,7 @@ impl Forge for Outside {
             said.retain(|it| command::parse(&it.text).is_some());
             (said, latest)
         })
+        .await
     }
 
     async fn find_comments(&self, place: &Place, marker: &str) -> Result<Vec<(u64, String)>> {
@@ -216,6 +222,7 @@ impl Forge for Outside {
             let marked = comments.filter(|(_, it)| it.place == *place && it.body.ends_with(marker));
             marked.map(|(id, it)| (id, it.body.clone())).collect()
         })
+        .await
     }
 
     async fn is_private(&self, _: &RepoName) -> Result<bool> {

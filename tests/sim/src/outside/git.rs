@@ -73,6 +73,7 @@ impl Git for Outside {
                 Mainline::new(Vec::from_iter(newest_first).into_iter().rev().collect())
             })
         })
+        .await
     }
 
     async fn file(&self, _: &CommitRef, _: &str) -> Result<Option<Vec<u8>>> {
@@ -82,6 +83,7 @@ impl Git for Outside {
 
     async fn paths(&self, commit: &CommitRef) -> Result<Vec<String>> {
         self.read(Service::Disk, "paths", |it| it.commits.paths(&commit.sha))
+            .await
     }
 
     async fn touching(&self, commit: &CommitRef, tip: &Sha) -> Result<Vec<Sha>> {
@@ -94,6 +96,7 @@ impl Git for Outside {
                 .rev()
                 .collect()
         })
+        .await
     }
 
     async fn undoes(&self, change: &Change, named: &[Sha]) -> Result<Vec<Sha>> {
@@ -101,6 +104,7 @@ impl Git for Outside {
             let (base, head) = ends(world, change);
             world.commits.undone(base, head, named)
         })
+        .await
     }
 
     async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness> {
@@ -108,6 +112,7 @@ impl Git for Outside {
             let ((base, head), commits) = (ends(world, change), &world.commits);
             likeness(&commits.edits(original), &commits.between(base, head))
         })
+        .await
     }
 
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial> {
@@ -119,6 +124,7 @@ impl Git for Outside {
                 Err(at) => Trial::Conflict(vec![repo.file_of(at).to_owned()]),
             }
         })
+        .await
     }
 
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {
@@ -132,7 +138,8 @@ impl Git for Outside {
             let suspects: Vec<&Sha> = blame.suspects.iter().map(|it| &it.sha).collect();
             world.log(format!("  {question:?}: {:?} {suspects:?}", blame.verdict));
             Ok(blame)
-        })?
+        })
+        .await?
     }
 
     async fn fixes(&self, question: &FixQuestion, error: &BuildError) -> Result<Vec<PossibleFix>> {
@@ -142,7 +149,8 @@ impl Git for Outside {
             let own = Ranges::from([(repo.clone(), (parent, sha.clone()))]);
             let (own, later) = (ranges(&own, &texts), ranges(&question.later, &texts));
             Ok(landbot_blame::possible_fixes(error, &own[0], &later)?)
-        })?
+        })
+        .await?
     }
 
     async fn commit(&self, proposal: &Proposal) -> Result<Sha> {
@@ -156,7 +164,8 @@ impl Git for Outside {
                 author: LANDBOT,
                 dated: proposal.dated,
             }))
-        })?
+        })
+        .await?
     }
 
     async fn push(&self, branch: &Branch, head: &Sha) -> Result<Result<(), Refusal>> {

@@ -14,11 +14,9 @@ use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use landbot::{clock::Clock, store::Store};
 use landbot_core::{Span, Time};
+use tokio::sync::Notify;
 
 use crate::world::{World, hooks::Delivery};
-
-/// Unwinds out of the engine, which gets no chance to store anything more.
-pub struct Crash;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Service {
@@ -62,6 +60,7 @@ pub struct Outside {
     /// Until when each service is down.
     outages: Arc<Mutex<BTreeMap<Service, Time>>>,
     store: Store,
+    crash: Arc<Notify>,
 }
 
 impl Outside {
@@ -70,6 +69,7 @@ impl Outside {
             world: Arc::new(Mutex::new(world)),
             outages: Arc::default(),
             store,
+            crash: Arc::default(),
         }
     }
 
@@ -97,8 +97,26 @@ impl Outside {
         }
     }
 
+    /// Runs `work` to its end, or drops it at the call where it crashes.
+    pub async fn unless_it_crashes<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.crash.notified() => None,
+            done = work => Some(done),
+        }
+    }
+
     /// Lets the time of half a call pass. Fails with what the service would say.
-    fn risk(&self, service: Service, odds: Odds, what: &str) -> Result<(), &'static str> {
+    async fn risk(&self, service: Service, odds: Odds, what: &str) -> Result<(), &'static str> {
+        let Some(result) = self.roll(service, odds, what) else {
+            self.crash.notify_waiters();
+            return std::future::pending().await;
+        };
+        result
+    }
+
+    /// `None` for a crash.
+    fn roll(&self, service: Service, odds: Odds, what: &str) -> Option<Result<(), &'static str>> {
         let mut world = self.world();
         let mut end = world.now + Duration::from_millis(world.dice.u64(20..200));
         let mut outages = self.outages.lock().unwrap_or_else(PoisonError::into_inner);
@@ -113,8 +131,7 @@ impl Outside {
         match fault {
             Some(Fault::Crash) => {
                 world.log(format!("CRASH at: {what}"));
-                drop((world, outages));
-                std::panic::resume_unwind(Box::new(Crash));
+                return None;
             }
             Some(Fault::Error) => result = Err("502 Bad Gateway"),
             Some(Fault::Outage) if service != Service::Disk => {
@@ -135,17 +152,17 @@ impl Outside {
         world.pass(end);
         let outcome = result.err().map(|why| format!(": {why}"));
         world.log(format!("  {what}{}", outcome.unwrap_or_default()));
-        result
+        Some(result)
     }
 
-    /// Reads never await, so that those which the engine makes at once keep their order.
-    fn read<T>(
+    /// Reads never wait, so that those which the engine makes at once keep their order.
+    async fn read<T>(
         &self,
         service: Service,
         what: impl AsRef<str>,
         answer: impl FnOnce(&mut World) -> T,
     ) -> Result<T> {
-        let risked = self.risk(service, BEFORE_A_READ, what.as_ref());
+        let risked = self.risk(service, BEFORE_A_READ, what.as_ref()).await;
         let mut world = self.world();
         if let Err(why) = risked {
             world.count("reads that failed");
@@ -156,12 +173,18 @@ impl Outside {
 
     async fn write<T>(&self, what: String, apply: impl FnOnce(&mut World) -> T) -> Result<T> {
         self.deliver().await;
-        if let Err(why) = self.risk(Service::GitHub, BEFORE_A_WRITE, &format!("WRITE {what}")) {
+        if let Err(why) = self
+            .risk(Service::GitHub, BEFORE_A_WRITE, &format!("WRITE {what}"))
+            .await
+        {
             self.world().count("writes that failed");
             return Err(anyhow!(why));
         }
         let answer = apply(&mut self.world());
-        if let Err(why) = self.risk(Service::GitHub, AFTER_A_WRITE, "its answer") {
+        if let Err(why) = self
+            .risk(Service::GitHub, AFTER_A_WRITE, "its answer")
+            .await
+        {
             self.world().count("answers to writes lost");
             return Err(anyhow!(why));
         }
