@@ -1,8 +1,8 @@
 //! Reasons, beyond the log and the diffs, not to call the top suspect the culprit yet.
 
-use landbot_blame::Class;
+use landbot_blame::{Class, EvidenceKind};
 
-use super::{Incident, range};
+use super::{Incident, commit_of, range};
 use crate::{
     Asked, CommitRef, PrRef, RepoName, World, plan,
     pull::Pull,
@@ -11,7 +11,7 @@ use crate::{
 
 type Doubt = fn(World<'_>, &Incident, &CommitRef) -> Asked<Option<String>>;
 
-const DOUBTS: [Doubt; 3] = [not_provably_held, passed_with_it, skew];
+const DOUBTS: [Doubt; 4] = [not_provably_held, passed_with_it, undercut_later, skew];
 
 pub(super) fn first(world: World<'_>, incident: &Incident) -> Asked<Option<String>> {
     let Some(culprit) = incident.culprit() else {
@@ -46,6 +46,31 @@ fn passed_with_it(
                 "A build on `{}` held {culprit} and did not have the error.",
                 pass.builder
             )));
+        }
+    }
+    Ok(None)
+}
+
+/// Diffs do not order the commits of two repositories. A use was sound if what it uses changed after it.
+fn undercut_later(
+    world: World<'_>,
+    incident: &Incident,
+    culprit: &CommitRef,
+) -> Asked<Option<String>> {
+    use EvidenceKind::{FileMoved, FileRemoved, NameRemoved, SignatureChanged};
+    let suspects = incident.finding.iter().flat_map(|it| &it.suspects);
+    let undercutting = suspects.filter(|suspect| {
+        let mut kinds = suspect.evidence.iter().map(|it| it.kind);
+        kinds.any(|it| matches!(it, NameRemoved | SignatureChanged | FileRemoved | FileMoved))
+    });
+    for other in undercutting.filter_map(commit_of) {
+        if other.repo != culprit.repo {
+            let times = world.landed_at(&other)?.zip(world.landed_at(culprit)?);
+            if times.is_none_or(|(other, culprit)| other >= culprit) {
+                return Ok(Some(format!(
+                    "{other} changed what the failing code uses, and {culprit} may have been sound until then."
+                )));
+            }
         }
     }
     Ok(None)
