@@ -8,6 +8,7 @@ use crate::{
         World,
         code::Repo,
         hub::{Approval, MAINTAINER},
+        lab::Builder,
         orders::Ask,
         people::merge,
     },
@@ -16,7 +17,12 @@ use crate::{
 /// After each step the builders report, and landbot takes a turn.
 pub(crate) type Script = &'static [fn(&mut World)];
 
-const SCRIPTS: [(&str, Mode, Script); 5] = [
+const SCRIPTS: [(&str, Mode, Script); 6] = [
+    (
+        "a test is not reverted for a later rename in the app",
+        Mode::Open,
+        &[use_and_rename],
+    ),
     (
         "a reversal ends though its merged revert was force-pushed away",
         Mode::Merge,
@@ -57,6 +63,7 @@ pub fn play_all() -> impl Iterator<Item = (&'static str, Report)> {
     SCRIPTS.into_iter().map(|(name, mode, script)| {
         let mut world = World::new(0);
         world.setup.mode = mode;
+        world.setup.builders = vec![Builder::Clean, Builder::Suite];
         (name, crate::run(world, script))
     })
 }
@@ -72,6 +79,15 @@ fn break_main(world: &mut World) {
     (line.name, line.number) = (Some(9), 1);
     let pr = world.pr_with(Repo::App, tree, "bo", "Use a name that is not there");
     merge(world, &pr);
+}
+
+fn use_and_rename(world: &mut World) {
+    for (repo, at, name) in [(Repo::Tests, 13, 3), (Repo::App, 2, 9)] {
+        let mut tree = world.tip_tree(repo);
+        tree.0[at].name = Some(name);
+        world.put_on_main(repo, tree, format!("Change {repo:?}"));
+        world.pass(world.now + Span::seconds(30));
+    }
 }
 
 fn land_a_pair_and_cancel(world: &mut World) {

@@ -107,7 +107,9 @@ fn is_dealt_with(world: &World, sha: &Sha) -> bool {
             || world.orders.iter().any(|it| it.on == pr.pr)
             || has_tried_enough(world, pr)
     };
-    let is_capped = |when: fn(&Pr, &World) -> _, cap| world.unasked(when, Repo::App) >= cap;
+    // A `revert` may have come too late, and then that revert counts after all.
+    let asked = world.allowing().filter(|it| it.ask == Ask::Revert).count();
+    let is_capped = |when: fn(&Pr, &World) -> _, cap| world.unasked(when, Repo::App) + asked >= cap;
     let was_told = |words: &str| {
         (world.comments.iter()).any(|it| it.place == place && it.body.contains(words))
     };
