@@ -72,7 +72,7 @@ enum Command {
     /// Run the service, as a GitHub App
     Serve(serve::Args),
     /// Create the GitHub App, a configuration and a starter policy
-    Init(init::Args),
+    Init(Box<init::Args>),
     /// Check the set-up, and say how to mend it
     Doctor(doctor::Args),
     /// Show what landbot would have done about past builds, writing nothing
@@ -133,7 +133,7 @@ fn run(cli: Cli) -> Result<()> {
             Command::Blame(args) => blame::run(args, &config()?).await,
             Command::Policy(command) => policy::run(command, &config()?).await,
             Command::Serve(args) => serve::run(args, config()?).await,
-            Command::Init(args) => init::run(args, cli.config.as_deref()).await,
+            Command::Init(args) => init::run(*args, cli.config.as_deref()).await,
             Command::Doctor(args) => doctor::run(args, cli.config.as_deref()).await,
             Command::Replay(args) => replay::run(args, &config()?).await,
             Command::Report(args) => report::run(args, &config()?).await,
