@@ -77,7 +77,7 @@ async fn a_damaged_mirror_is_made_again() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rewritten_main_is_followed_and_what_left_it_is_not_reverted() -> Result<()> {
-    let scene = Scene::green("[revert]\nmode = \"merge\"\n").await?;
+    let scene = Scene::green(OPEN).await?;
     let service = scene.serve("service", "", &[]).await?;
     let good = scene.tip(COMPILER);
     let culprit = scene.land_typo().await?;
@@ -90,7 +90,7 @@ async fn a_rewritten_main_is_followed_and_what_left_it_is_not_reverted() -> Resu
     checkout.write(&[("docs/new", "text\n")]).await?;
     checkout.commit("Start afresh").await?;
     checkout.force_push().await?;
-    // A second builder would be the evidence to merge the revert on.
+    // A late red build of the commit that has left must bring no second revert.
     assert!(!scene.finish_build(late).await?);
     assert!(scene.build_unseen("logged").await?);
     wait_for("the revert to be closed", || async {
