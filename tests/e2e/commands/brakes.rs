@@ -157,3 +157,23 @@ async fn many_unrelated_errors_at_once_blame_nobody() -> Result<()> {
     );
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_is_not_merged_for_an_error_that_the_latest_build_does_not_show() -> Result<()> {
+    let mut scene = Scene::green(MERGE).await?;
+    scene.land_typo().await?;
+    scene.build_unseen("logged").await?;
+    scene.innocent(COMPILER).await?;
+    scene.fail_with(
+        "logged",
+        "/opt/other.c:1:1: error: unknown type name 'other'\n",
+    )?;
+    scene.tick().await?;
+    let revert = scene.only(COMPILER, "Revert").await?;
+    assert!(revert.open);
+    assert_has(
+        &scene.status_on(&revert.pr).await?,
+        &["no longer shows this error"],
+    );
+    Ok(())
+}

@@ -226,3 +226,17 @@ async fn a_persons_inexact_revert_is_given_time_before_landbot_opens_its_own() -
     assert!(scene.only(COMPILER, "Revert").await?.open);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn landbots_queued_revert_is_not_merged_after_a_persons() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let own = scene.only(COMPILER, "Revert").await?.pr;
+    scene.say(&own, "hold 1h").await?;
+    scene.say(&own, "land").await?;
+    let theirs = scene.revert_by_hand(&culprit).await?;
+    scene.reviewer.merge(&theirs).await?;
+    scene.after_hours(2).await?;
+    let own = scene.view(&own).await?;
+    assert!(!own.open && own.merged_as.is_none());
+    Ok(())
+}

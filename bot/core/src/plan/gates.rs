@@ -377,6 +377,16 @@ fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
                 .and_then(|pr| it.world.state.hold_on(pr, it.world.now));
             hold.map(|hold| Wait::new(WaitKind::Hold, hold.to_string()).until(Some(hold.until)))
         }
+        // Another revert came first, and landbot is about to close its own.
+        Stage::Reverted { .. } | Stage::Reapplied { .. } | Stage::GivenUp
+            if reversal.ended.is_none()
+                && reversal.revert.as_ref().is_some_and(|it| it.is_own()) =>
+        {
+            Some(Wait::new(
+                WaitKind::Hold,
+                "the change has been reverted by other means",
+            ))
+        }
         // Whoever asks again after being told has the last word.
         Stage::Withdrawn { why }
             if reversal

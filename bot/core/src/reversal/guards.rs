@@ -51,6 +51,8 @@ pub(super) fn against_merging(
         None
     } else if !fixes.untried.is_empty() {
         Some("a possible fix has landed, and no build has tried it")
+    } else if !is_still_shown(case, accusers)? {
+        Some("the latest build fails for another reason, and no longer shows this error")
     } else if !is_confirmed(case, accusers) {
         Some("only one builder, which does not build clean, has failed")
     } else if !brakes::may_merge_another(case.world, &revert.pr) {
@@ -58,6 +60,31 @@ pub(super) fn against_merging(
     } else {
         None
     })
+}
+
+/// On a builder that stays red for another reason, an error can be mended with no pass to show it.
+fn is_still_shown(case: &Case<'_>, accusers: &[&Incident]) -> Asked<bool> {
+    let world = case.world;
+    for incident in accusers {
+        let mut broken = Vec::new();
+        for streak in &incident.streaks {
+            broken.extend(streak.builds(world)?.iter().filter(|build| {
+                let mut failures = build.failures().iter();
+                failures.any(|it| it.step == streak.step && it.class.is_build_breakage())
+                    && world
+                        .state
+                        .mute_on(&build.repo, &build.builder, build.finished)
+                        .is_none()
+            }));
+        }
+        if world
+            .furthest(broken)?
+            .is_none_or(|build| incident.builds.contains(&build.id))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(accusers.is_empty())
 }
 
 /// One incremental build can fail for a stale build directory alone.
