@@ -1,8 +1,11 @@
 //! Reasons for landbot to leave a revert to people. Opening and merging have separate gates.
 
+use landbot_blame::BuildError;
+
 use super::{Case, fixes::Fixes};
 use crate::{
     Asked, brakes,
+    build::Build,
     fate::{Fate, Kind},
     incident::Incident,
     policy::{Mode, Source},
@@ -52,7 +55,7 @@ pub(super) fn against_merging(
     } else if !fixes.untried.is_empty() {
         Some("a possible fix has landed, and no build has tried it")
     } else if !is_still_shown(case, accusers)? {
-        Some("the latest build fails for another reason, and no longer shows this error")
+        Some("the latest build no longer shows this error at its line")
     } else if !is_confirmed(case, accusers) {
         Some("only one builder, which does not build clean, has failed")
     } else if !brakes::may_merge_another(case.world, &revert.pr) {
@@ -77,10 +80,12 @@ fn is_still_shown(case: &Case<'_>, accusers: &[&Incident]) -> Asked<bool> {
                         .is_none()
             }));
         }
-        if world
-            .furthest(broken)?
-            .is_none_or(|build| incident.builds.contains(&build.id))
-        {
+        // The same words at another line may be another commit's fault.
+        let is_it = |error: &BuildError| {
+            error.line == incident.error.line && error.signature() == incident.signature
+        };
+        let shows_it = |build: &Build| build.failures().iter().flat_map(|it| &it.errors).any(is_it);
+        if world.furthest(broken)?.is_none_or(shows_it) {
             return Ok(true);
         }
     }

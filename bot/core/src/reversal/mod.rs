@@ -214,8 +214,9 @@ impl Reversal {
         let outcome = world.state.outcomes.get(&self.key(Own::Revert));
         self.asked.is_none()
             && self.ended.is_none()
-// While the answer is lost, its own pull request passes for a person's.
-&& !self.revert.as_ref().is_some_and(Tracked::is_own) && !self.opened.contains_key(&self.attempt)
+            // While the answer is lost, its own pull request passes for a person's.
+            && !self.revert.as_ref().is_some_and(Tracked::is_own)
+            && !self.opened.contains_key(&self.attempt)
             && matches!(outcome, Some(Outcome::Opened { .. }))
     }
 
