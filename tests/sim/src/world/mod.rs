@@ -25,6 +25,7 @@ use self::{
 };
 use crate::{Counts, setup::Setup};
 
+#[expect(clippy::large_enum_variant, reason = "only a few wait at a time")]
 pub enum Event {
     Act,
     Meddle,
