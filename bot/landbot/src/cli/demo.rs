@@ -63,8 +63,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let mut config = Config::load(Some(&config_file))?;
     config.web.public_url = Some(format!("http://{address}").parse()?);
     chat::register(&config).await?;
-    // Here no webhook is lost, so polling can leave the cores to the builders.
-    config.timing.poll = landbot_core::Span::seconds(10);
+    // A green build waits for the poll. A shorter one would take the cores from the builders.
+    config.timing.poll = landbot_core::Span::seconds(1);
+    // Sixty times the usual polls get sixty times the quota.
+    stage.github.set_rate_limit(60 * 5_000);
     let show = async {
         wait_until_ready(address).await?;
         discord
