@@ -13,8 +13,6 @@ use crate::{
     text::{count, mention, prose},
 };
 
-const DAY: Span = Span::hours(24);
-
 /// So many unrelated errors at once that the machines are likelier to be at fault than the commits.
 pub(crate) struct Outage {
     pub why: String,
@@ -28,11 +26,9 @@ impl World<'_> {
     /// The policy's mode, as the breaker leaves it.
     pub fn mode(&self, repo: &RepoName) -> Mode {
         let mode = self.policy(repo).revert.mode;
-        match self.state.pause_of(repo) {
-            Some(Pause {
-                tripped: Some(_), ..
-            }) => mode.min(Mode::Comment),
-            _ => mode,
+        match self.state.tripped_by(repo) {
+            Some(_) => mode.min(Mode::Comment),
+            None => mode,
         }
     }
 }
@@ -46,7 +42,7 @@ pub(crate) fn cap_on_opening(world: World<'_>, repo: &RepoName) -> Option<String
         .values()
         .filter(|it| it.commit.repo == *repo);
     let opened: usize = reversals
-        .map(|it| it.opened_since(world, DAY.before(world.now)))
+        .map(|it| it.opened_since(world, Span::DAY.before(world.now)))
         .sum();
     (opened >= cap).then(|| {
         format!(
@@ -59,7 +55,7 @@ pub(crate) fn cap_on_opening(world: World<'_>, repo: &RepoName) -> Option<String
 /// A revert counts from when it is queued, so that two cannot both take the last place.
 pub(crate) fn may_merge_another(world: World<'_>, revert: &PrRef) -> bool {
     let landings = world.state.landings.values();
-    let recent = landings.filter(|it| it.ended.is_none_or(|ended| ended + DAY > world.now));
+    let recent = landings.filter(|it| it.ended.is_none_or(|ended| ended + Span::DAY > world.now));
     let others = recent.flat_map(|it| &it.pins).filter(|(pr, pin)| {
         pr.repo == revert.repo
             && *pr != revert
@@ -73,14 +69,19 @@ pub(crate) fn may_merge_another(world: World<'_>, revert: &PrRef) -> bool {
 pub(crate) fn outage(world: World<'_>, incident: &Incident) -> Option<Outage> {
     let home = &incident.lead().home;
     let rules = &world.policy(home).revert;
+    let window = rules.outage_window;
+    let (from, to) = (window.before(incident.opened), incident.opened + window);
     let is_alongside = |other: &&Incident| {
         other.is_red()
+            && from < other.opened
+            && other.opened < to
             && other.lead().home == *home
             && !other.is_proved()
             && !world.state.is_muted(other, world.now)
-            && other.opened + rules.outage_window > incident.opened
-            && incident.opened + rules.outage_window > other.opened
     };
+    if !is_alongside(&incident) {
+        return None;
+    }
     let others = world
         .state
         .incidents
@@ -90,7 +91,7 @@ pub(crate) fn outage(world: World<'_>, incident: &Incident) -> Option<Outage> {
     let causes: BTreeSet<Result<CommitRef, &String>> = (all.iter())
         .map(|it| it.suspects().into_iter().next().ok_or(&it.id))
         .collect();
-    (is_alongside(&incident) && causes.len() >= rules.outage_errors).then(|| Outage {
+    (causes.len() >= rules.outage_errors).then(|| Outage {
         why: format!(
             "{} unrelated errors appeared at about the same time, which looks like an outage",
             causes.len()

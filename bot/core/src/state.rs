@@ -175,6 +175,11 @@ impl State {
         self.pause_of(repo).filter(|it| it.asked.is_some())
     }
 
+    /// Why the breaker has tripped, if it has.
+    pub(crate) fn tripped_by(&self, repo: &RepoName) -> Option<&String> {
+        self.pause_of(repo)?.tripped.as_ref()
+    }
+
     /// The pause that stands, or a new one with no cause yet.
     pub(crate) fn pause_from(&self, repo: &RepoName, now: Time) -> Pause {
         self.pause_of(repo).cloned().unwrap_or(Pause {

@@ -26,6 +26,8 @@ impl Span {
     /// Keeps every sum of a time and a span in range.
     const LONGEST: Self = Self::hours(10 * 366 * 24);
 
+    pub const DAY: Self = Self::hours(24);
+
     pub const fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
     }
@@ -37,6 +39,13 @@ impl Span {
     /// Zero if `to` is the earlier.
     pub fn between(from: Time, to: Time) -> Self {
         Self((to - from).to_std().unwrap_or_default()).min(Self::LONGEST)
+    }
+
+    /// Of an even number, the longer of the middle two.
+    pub fn median(spans: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let mut spans = Vec::from_iter(spans);
+        spans.sort_unstable();
+        spans.get(spans.len() / 2).copied()
     }
 
     pub fn duration(self) -> Duration {

@@ -121,6 +121,7 @@ impl Driver {
             let progress = |world: &mut World| world.hub.pushes.iter().flatten().count();
             let before = self.with(progress);
             self.with(World::request_builds);
+            let requested = self.outside.now();
             self.outside.sleep(CALM).await;
             loop {
                 self.turn(Reach::Everything).await?;
@@ -131,7 +132,10 @@ impl Driver {
                     _ => break,
                 }
             }
-            if self.with(progress) == before && self.paused().await?.is_empty() {
+            // What a builder did while it was muted never counts, so it has to build again.
+            let mutes = self.database.store.records_since(requested).await?.mutes;
+            if self.with(progress) == before && mutes.is_empty() && self.paused().await?.is_empty()
+            {
                 return Ok(());
             }
         }
@@ -270,6 +274,11 @@ impl Driver {
         while !store.pending_comments().await?.is_empty() {
             self.turn(Reach::Everything).await?;
         }
+        let troubles = self.troubles();
+        ensure!(
+            troubles.is_empty(),
+            "a trouble outlasts its cause: {troubles:?}"
+        );
         // From the store alone, it must come to the same conclusions.
         let before = self.with(writes);
         self.engine = None;

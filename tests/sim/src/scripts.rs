@@ -6,9 +6,9 @@ use crate::{
     Report,
     world::{
         World,
-        code::Repo,
+        code::{Error, Repo},
         hub::{Approval, MAINTAINER},
-        lab::Builder,
+        lab::{Builder, Run, Verdict},
         orders::Ask,
         people::merge,
     },
@@ -17,7 +17,58 @@ use crate::{
 /// After each step the builders report, and landbot takes a turn.
 pub(crate) type Script = &'static [fn(&mut World)];
 
-const SCRIPTS: [(&str, Mode, Script); 6] = [
+const SCRIPTS: &[(&str, Mode, Script)] = &[
+    (
+        "a later commit's error does not confirm that of a stale build directory",
+        Mode::Merge,
+        &[frame_a_change, |world| change_app(world, &[(1, Some(9))])],
+    ),
+    (
+        "a revert is not merged for the same words at another commit's line",
+        Mode::Merge,
+        &[
+            |world| {
+                change_app(world, &[(0, Some(9))]);
+                world.order(Ask::Hold(20), &pr("acme/app#2"), MAINTAINER);
+            },
+            |world| change_app(world, &[(17, None), (16, Some(1))]),
+        ],
+    ),
+    (
+        "a revert whose answer was lost counts towards the cap",
+        Mode::Open,
+        &[
+            |world| {
+                world.failing = &["its answer", "pull from"];
+                break_main(world);
+            },
+            |world| world.failing = &[],
+            |world| change_app(world, &[(12, Some(8))]),
+        ],
+    ),
+    (
+        "an incident ends though its revert came right after a force-push",
+        Mode::Comment,
+        &[
+            break_main,
+            |world| change_app(world, &[(12, Some(1))]),
+            |world| {
+                world.rewrite_main(Repo::App);
+                change_app(world, &[(Repo::App.uses().start, None)]);
+            },
+        ],
+    ),
+    (
+        "a revert is right once a force-push has dropped the fix",
+        Mode::Open,
+        &[|world| {
+            break_main(world);
+            world.pass(world.now + Span::seconds(60));
+            change_app(world, &[(3, Some(9))]);
+            world.pass(world.now + Span::seconds(400));
+            world.rewrite_main(Repo::App);
+        }],
+    ),
     (
         "a test is not reverted for a later rename in the app",
         Mode::Open,
@@ -55,15 +106,16 @@ const SCRIPTS: [(&str, Mode, Script); 6] = [
     (
         "a cancel is not overtaken by an earlier land in another repository",
         Mode::Observe,
-        &[land_a_pair_and_cancel, |world| world.unlisted = None],
+        &[land_a_pair_and_cancel, |world| world.failing = &[]],
     ),
 ];
 
 pub fn play_all() -> impl Iterator<Item = (&'static str, Report)> {
-    SCRIPTS.into_iter().map(|(name, mode, script)| {
+    SCRIPTS.iter().map(|&(name, mode, script)| {
         let mut world = World::new(0);
         world.setup.mode = mode;
-        world.setup.builders = vec![Builder::Clean, Builder::Suite];
+        world.setup.builders = vec![Builder::Clean, Builder::Incremental, Builder::Suite];
+        world.setup.most_opened = 1;
         (name, crate::run(world, script))
     })
 }
@@ -72,13 +124,37 @@ fn pr(name: &str) -> PrRef {
     name.parse().expect("a valid name")
 }
 
+/// Lands a pull request that gives each of these lines another name.
+fn change_app(world: &mut World, names: &[(usize, Option<u32>)]) {
+    let mut tree = world.tip_tree(Repo::App);
+    for &(at, name) in names {
+        tree.0[at].name = name;
+    }
+    let pr = world.pr_with(Repo::App, tree, "bo", &format!("Change {names:?}"));
+    merge(world, &pr);
+}
+
 /// As acme/app#2.
 fn break_main(world: &mut World) {
-    let mut tree = world.tip_tree(Repo::App);
-    let line = &mut tree.0[Repo::App.uses().start];
-    (line.name, line.number) = (Some(9), 1);
-    let pr = world.pr_with(Repo::App, tree, "bo", "Use a name that is not there");
-    merge(world, &pr);
+    change_app(world, &[(Repo::App.uses().start, Some(9))]);
+}
+
+/// Only the incremental builder gets to a sound change, and shows an error on its line.
+fn frame_a_change(world: &mut World) {
+    let (repo, at, name) = (Repo::App, 10, 2);
+    let builders = std::mem::take(&mut world.setup.builders);
+    change_app(world, &[(at, Some(name))]);
+    world.setup.builders = builders;
+    let finished = world.second() + Span::seconds(60);
+    world.runs.push(Run {
+        builder: Builder::Incremental,
+        app: world.hub.tip(repo).clone(),
+        tests: None,
+        started: world.second(),
+        finished,
+        listed: finished,
+        verdict: Verdict::Phantom(Error { repo, at, name }),
+    });
 }
 
 fn use_and_rename(world: &mut World) {
@@ -103,5 +179,5 @@ fn land_a_pair_and_cancel(world: &mut World) {
         world.pass(world.now + Span::seconds(10));
         world.order(ask, &on, MAINTAINER);
     }
-    world.unlisted = Some(Repo::Tests);
+    world.failing = &["comments of acme/tests"];
 }

@@ -1,5 +1,6 @@
 //! An incident is one error, on however many builders, from its first red build until it is over.
 
+mod confirm;
 mod correlate;
 mod doubts;
 pub mod history;
@@ -185,6 +186,25 @@ impl Incident {
             .unwrap_or(&self.streaks[0])
     }
 
+    /// If a builder fails the same way without `repo`, nothing in it is to blame.
+    fn is_always_built_with(&self, repo: &RepoName) -> bool {
+        (self.streaks.iter()).all(|it| it.first.revisions.contains_key(repo))
+    }
+
+    fn blame_question(&self, ranges: Ranges) -> BlameQuestion {
+        let worker_changed = (self.streaks.iter()).all(|it| {
+            it.good
+                .as_ref()
+                .is_none_or(|good| good.worker != it.first.worker)
+        });
+        BlameQuestion {
+            incident: self.id.clone(),
+            witness: self.witness.clone(),
+            ranges,
+            worker_changed,
+        }
+    }
+
     /// Whether a build with this error provably held `commit`.
     pub(crate) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
         for mark in self
@@ -264,18 +284,7 @@ fn weigh_log(world: World<'_>, incident: &mut Incident) -> Asked<()> {
         )),
         Err(why) => unsure(why),
         Ok(ranges) => {
-            let worker_changed = incident.streaks.iter().all(|streak| {
-                streak
-                    .good
-                    .as_ref()
-                    .is_none_or(|good| good.worker != streak.first.worker)
-            });
-            let question = BlameQuestion {
-                incident: incident.id.clone(),
-                witness: incident.witness.clone(),
-                ranges,
-                worker_changed,
-            };
+            let question = incident.blame_question(ranges);
             let blame = world.facts.blames.get(&question)?;
             Finding {
                 verdict: blame.verdict,
@@ -311,13 +320,8 @@ fn is_over(world: World<'_>, incident: &Incident) -> Asked<bool> {
     let mut reapply: Option<(RepoName, Sha)> = None;
     if let Some(culprit) = incident.culprit() {
         let (latest, revert) = world.latest_form(&culprit)?;
-        let is_given_up = world
-            .state
-            .reversals
-            .get(&latest)
-            .is_some_and(Reversal::is_given_up);
         match revert {
-            Some(_) if !is_given_up => return Ok(false),
+            Some(by) if may_come_back(world, &latest, &by)? => return Ok(false),
             None if latest != culprit => reapply = Some((latest.repo, latest.sha)),
             _ => {}
         }
@@ -340,6 +344,17 @@ fn is_over(world: World<'_>, incident: &Incident) -> Asked<bool> {
         }
     }
     Ok(true)
+}
+
+/// Nobody waits for the reapply of a commit whose revert went unnoticed, as one before the first start does.
+fn may_come_back(world: World<'_>, commit: &CommitRef, revert: &Sha) -> Asked<bool> {
+    let (mainline, state) = (world.mainline(&commit.repo)?, world.state);
+    let scanned = state.scanned.get(&commit.repo);
+    let reversal = state.reversals.get(commit);
+    Ok(
+        scanned.is_none_or(|scanned| !mainline.holds(scanned, revert))
+            || reversal.is_some_and(|it| it.ended.is_none() && !it.is_given_up()),
+    )
 }
 
 /// Having touched a file is reason to be asked only when nobody did more.

@@ -134,12 +134,7 @@ pub(super) fn ranges(world: World<'_>, incident: &Incident) -> Asked<Result<Rang
                 "Which commit of {repo} the failing builds used is unknown."
             )));
         };
-        let good = if incident
-            .streaks
-            .iter()
-            .any(|streak| !streak.first.revisions.contains_key(repo))
-        {
-            // A builder fails the same way without this repository, so nothing in it is to blame.
+        let good = if !incident.is_always_built_with(repo) {
             Some(bad)
         } else {
             incident

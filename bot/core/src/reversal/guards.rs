@@ -8,7 +8,7 @@ use crate::{
     build::Build,
     fate::{Fate, Kind},
     incident::Incident,
-    policy::{Mode, Source},
+    policy::Mode,
     pull::Pull,
     text::spelling::{self, Claim},
 };
@@ -56,8 +56,8 @@ pub(super) fn against_merging(
         Some("a possible fix has landed, and no build has tried it")
     } else if !is_still_shown(case, accusers)? {
         Some("the latest build no longer shows this error at its line")
-    } else if !is_confirmed(case, accusers) {
-        Some("only one builder, which does not build clean, has failed")
+    } else if !is_confirmed(case, accusers)? {
+        Some("only one builder, which does not build clean, points to this change")
     } else if !brakes::may_merge_another(case.world, &revert.pr) {
         Some("I have merged as many reverts in 24 hours as the policy allows")
     } else {
@@ -92,23 +92,13 @@ fn is_still_shown(case: &Case<'_>, accusers: &[&Incident]) -> Asked<bool> {
     Ok(accusers.is_empty())
 }
 
-/// One incremental build can fail for a stale build directory alone.
-fn is_confirmed(case: &Case<'_>, accusers: &[&Incident]) -> bool {
-    accusers.iter().any(|incident| {
-        let world = case.world;
-        let mut heard = incident.streaks.iter().filter(|it| {
-            world
-                .state
-                .mute_on(&it.home, it.builder(), world.now)
-                .is_none()
-        });
-        let is_clean = heard.next().is_some_and(|streak| {
-            let policy = world.policy(&streak.home);
-            let group = policy.group_of(streak.builder());
-            group.is_some_and(|group| group.clean || group.source == Source::Actions)
-        });
-        is_clean || heard.next().is_some() || incident.is_proved()
-    })
+fn is_confirmed(case: &Case<'_>, accusers: &[&Incident]) -> Asked<bool> {
+    for incident in accusers {
+        if incident.is_confirmed(case.world)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn is_a_revert(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
@@ -199,8 +189,8 @@ fn label(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
 }
 
 fn breaker(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
-    let pause = case.world.state.pause_of(&case.it.commit.repo);
-    Ok(pause.and_then(|pause| pause.tripped.as_ref()).map(|why| {
+    let why = case.world.state.tripped_by(&case.it.commit.repo);
+    Ok(why.map(|why| {
         format!("landbot only comments until a maintainer's `/landbot resume`, since {why}")
     }))
 }

@@ -118,7 +118,12 @@ fn has_recovered(world: &World, red: &Run) -> bool {
         run.started > red.started
             && Repo::ALL.into_iter().all(|repo| {
                 let pair = run.revision(repo).zip(red.revision(repo));
-                pair.is_none_or(|(later, earlier)| world.commits.holds(later, earlier))
+                // A pass of commits that a force-push has dropped says nothing of main.
+                let is_on_main = |sha| !world.ever(|hub| !world.commits.holds(hub.tip(repo), sha));
+                pair.is_none_or(|(later, earlier)| {
+                    world.commits.holds(later, earlier)
+                        && (is_on_main(later) || !is_on_main(earlier))
+                })
             })
     };
     // Which tests the laggard had is known only roughly, so its builds must not overlap.

@@ -198,9 +198,6 @@ impl Forge for Outside {
         repo: &RepoName,
         since: Time,
     ) -> Result<(Vec<Said>, Option<Time>)> {
-        if self.world().unlisted == Some(Repo::of(repo)) {
-            bail!("500 Internal Server Error");
-        }
         self.read(Service::GitHub, format!("comments of {repo}"), |world| {
             let listed = world.orders.iter().filter(|it| {
                 it.said.via == Via::GitHub

@@ -149,6 +149,9 @@ impl Outside {
                 Service::Buildbot | Service::Disk => "connection refused",
             });
         }
+        if world.failing.iter().any(|start| what.starts_with(start)) {
+            result = Err("500 Internal Server Error");
+        }
         world.pass(end);
         let outcome = result.err().map(|why| format!(": {why}"));
         world.log(format!("  {what}{}", outcome.unwrap_or_default()));

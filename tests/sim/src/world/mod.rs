@@ -59,8 +59,8 @@ pub struct World {
     pub breaks: Vec<(Sha, Error)>,
     /// When a main was last force-pushed.
     pub rewritten: Option<Time>,
-    /// The repository whose comments GitHub fails to list.
-    pub unlisted: Option<Repo>,
+    /// How the calls start that a script has made fail, as the trace words them.
+    pub failing: &'static [&'static str],
     /// What has reached landbot's door and is not stored yet.
     pub arrived: Vec<Delivery>,
     /// When landbot began to work out its next write.
@@ -113,7 +113,7 @@ impl World {
             runs: Vec::new(),
             breaks: Vec::new(),
             rewritten: None,
-            unlisted: None,
+            failing: &[],
             arrived: Vec::new(),
             look_began: now,
             moments: Vec::new(),
