@@ -45,7 +45,7 @@ pub async fn round(
     let checkout = stage.reviewer.checkout(PROJECT, &branch).await?;
     quiet(&github).await;
 
-    let mut red = stage.start_build(builder)?;
+    let mut red = stage.start_build(builder.clone())?;
     red.steps.push(Step {
         name: "Build",
         has_failed: true,
@@ -87,6 +87,9 @@ pub async fn round(
     let theirs = started.elapsed();
     github.set_latency(Duration::ZERO);
 
+    // Errors that stayed red would add up to an outage, in which nothing is reverted.
     stage.reviewer.merge(&pr).await?;
+    let mended = stage.start_build(builder)?;
+    stage.lab.finish(&mended, github.now()).await?;
     Ok([ours, theirs].map(|time| time.as_secs_f64()))
 }
