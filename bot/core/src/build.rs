@@ -114,11 +114,7 @@ impl Lab {
             .builds_of(builder)
             .iter()
             .filter(|build| build.colour == Colour::Green);
-        let mut times: Vec<Span> = green
-            .map(|build| Span::between(build.started, build.finished))
-            .collect();
-        times.sort();
-        times.get(times.len() / 2).copied()
+        Span::median(green.map(|build| Span::between(build.started, build.finished)))
     }
 }
 
@@ -279,9 +275,7 @@ impl World<'_> {
         if build.colour == Colour::Grey {
             return Ok(None);
         }
-        // Of two builds of one commit, the later has the newer checkout of every other repository.
-        let position = self.mainline(&build.repo)?.position(&build.commit);
-        Ok(position.map(|position| (position, build.started)))
+        Ok(self.mainline(&build.repo)?.place(build))
     }
 
     /// The green or red build among `builds` that is furthest along the watched branch.

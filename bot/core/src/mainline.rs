@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::OnceLock};
 
-use crate::{Login, RepoName, Sha, Time, text::spelling};
+use crate::{Login, RepoName, Sha, Time, build::Build, text::spelling};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Commit {
@@ -64,6 +64,19 @@ impl Mainline {
     pub fn after(&self, sha: &Sha) -> &[Commit] {
         self.position(sha)
             .map_or(&[], |position| &self.commits[position + 1..])
+    }
+
+    /// The commits after `from` up to `to`, oldest first. None if either is not here.
+    pub fn between(&self, from: &Sha, to: &Sha) -> &[Commit] {
+        let ends = self.position(from).zip(self.position(to));
+        let commits = ends.and_then(|(from, to)| self.commits.get(from + 1..=to));
+        commits.unwrap_or_default()
+    }
+
+    /// How far along the branch a build is. Of two builds of one commit, the later has the newer
+    /// checkout of every other repository.
+    pub fn place(&self, build: &Build) -> Option<(usize, Time)> {
+        Some((self.position(&build.commit)?, build.started))
     }
 
     /// Whether `sha` is `other` or comes after it. False if either is not here.

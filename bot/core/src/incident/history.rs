@@ -21,7 +21,7 @@ pub struct History {
     pub namings: Vec<Naming>,
     /// The one of them that the grade is about.
     pub named: Option<Naming>,
-    /// When nothing stood in the way of a revert by landbot, or else only the mode.
+    /// When nothing stood in the way of a revert by landbot. Below `open`, when the culprit was named.
     pub revert_due: Option<Time>,
     pub revert_opened: Option<Time>,
     pub reverted: Option<Time>,
@@ -93,9 +93,7 @@ impl Tally {
                     .map(|at| Span::between(incident.opened, at)),
             );
         }
-        times.sort_unstable();
-        tally.median_seconds_to_revert =
-            times.get(times.len() / 2).map(|it| it.duration().as_secs());
+        tally.median_seconds_to_revert = Span::median(times).map(|it| it.duration().as_secs());
         tally
     }
 }

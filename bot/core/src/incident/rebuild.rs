@@ -18,7 +18,6 @@ use crate::{
     text::{code, count},
 };
 
-const DAY: Span = Span::hours(24);
 /// How long after its start a run may still be missing from its service's lists.
 const TO_APPEAR: Span = Span::seconds(5 * 60);
 
@@ -199,7 +198,7 @@ fn search<'a>(world: World<'_>, ranges: &Ranges, attempts: &'a [Attempt]) -> Ask
     for (repo, (good, bad)) in ranges {
         let mainline = world.mainline(repo)?;
         let mut line = Vec::new();
-        for commit in (mainline.after(good).iter()).take_while(|it| mainline.holds(bad, &it.sha)) {
+        for commit in mainline.between(good, bad) {
             line.push(Candidate {
                 repo: repo.to_string(),
                 sha: commit.sha.clone(),
@@ -298,7 +297,7 @@ fn over_budget(world: World<'_>, rebuilds: &Rebuilds) -> Asked<Option<String>> {
     let all = (world.state.incidents.values()).filter_map(|incident| incident.rebuilds.as_ref());
     let today = all
         .flat_map(|it| &it.asked)
-        .filter(|&&asked| asked + DAY > world.now);
+        .filter(|&&asked| asked + Span::DAY > world.now);
     let spent = |limit, per| {
         Some(format!(
             "the budget of {} {per} is spent",

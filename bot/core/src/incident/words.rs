@@ -108,6 +108,9 @@ pub(super) fn withdrawal(incident: &Incident, suspect: &CommitRef) -> String {
             "Withdrawn: the error is gone on {}.",
             link(&pass.builder, &pass.url)
         ),
+        (None, None) if incident.suspects().contains(suspect) => {
+            "It may have, but the question can wait while other evidence is followed.".to_owned()
+        }
         (None, None) => {
             "Withdrawn: this change is no longer a suspect. Sorry for the noise.".to_owned()
         }

@@ -136,7 +136,6 @@ fn parts<'a>(
         }
     }
     // A name that matches no builder may be one that is down or out of reach. It is not green.
-
     parts.extend(
         soak.builders
             .unmatched(&names)

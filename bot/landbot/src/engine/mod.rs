@@ -4,6 +4,7 @@ mod builds;
 mod commands;
 mod comments;
 mod hints;
+mod logging;
 mod publish;
 mod quota;
 mod recall;
@@ -19,7 +20,6 @@ use std::{
 use anyhow::Result;
 use landbot_core::{RepoName, Span, Time, policy::Policies};
 use tokio::sync::{Mutex, watch};
-
 use tracing::Instrument;
 
 use self::refresh::Stale;
@@ -60,6 +60,8 @@ pub struct Engine {
     logged: BTreeSet<String>,
     /// The commands that could not be applied when last tried.
     failed_commands: BTreeSet<String>,
+    /// The troubles of subjects and writes. Each ends when nothing wants its work done any more.
+    troubled_work: BTreeSet<String>,
     /// Writes that keep failing, each with when to try it again.
     resting: BTreeMap<String, Time>,
     /// The kind and id of each stored record that could not be read.
@@ -106,6 +108,7 @@ impl Engine {
             caught_up: BTreeSet::new(),
             logged: BTreeSet::new(),
             failed_commands: BTreeSet::new(),
+            troubled_work: BTreeSet::new(),
             resting: BTreeMap::new(),
             unreadable: BTreeSet::new(),
             has_failed: false,

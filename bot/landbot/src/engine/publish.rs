@@ -169,10 +169,10 @@ impl Engine {
 }
 
 fn weigh(builds: &[Build], mainline: &Mainline) -> (Light, Row) {
-    let mut placed: Vec<(usize, &Build)> = (builds.iter())
-        .filter_map(|build| Some((mainline.position(&build.commit)?, build)))
+    let mut placed: Vec<(_, &Build)> = (builds.iter())
+        .filter_map(|build| Some((mainline.place(build)?, build)))
         .collect();
-    placed.sort_by_key(|(position, build)| std::cmp::Reverse((*position, build.started)));
+    placed.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
     let telling = (placed.iter()).filter(|(_, build)| build.colour != Colour::Grey);
     let furthest = telling.clone().next();
     let first_red = telling
@@ -187,7 +187,7 @@ fn weigh(builds: &[Build], mainline: &Mainline) -> (Light, Row) {
             url: build.url.clone(),
         },
     };
-    let cell = |(_, build): &(usize, &Build)| Cell {
+    let cell = |(_, build): &(_, &Build)| Cell {
         commit: build.commit.clone(),
         colour: build.colour,
         finished: build.finished,

@@ -7,11 +7,10 @@ use landbot_core::{
     Asked, RepoName, Time, World,
     admit::admit,
     command::On,
-    decision::{Action, Decision, Intent, Squash, decide},
+    decision::{Action, Decision, Intent, decide},
     incident, reversal,
     state::{Record, Subject},
 };
-
 use tracing::Instrument;
 
 use super::{
@@ -89,6 +88,9 @@ impl Engine {
             .filter(|(_, made)| made.is_none())
             .map(|(subject, _)| subject.clone())
             .collect();
+        self.end_moot_troubles(&decided);
+        self.troubled_work
+            .extend(failed.iter().map(Subject::to_string));
         let doubts = Doubts {
             unsure,
             unheard,
@@ -110,12 +112,24 @@ impl Engine {
         Ok(admit(due.map(|(_, intent)| intent).collect()))
     }
 
+    fn end_moot_troubles(&mut self, decided: &BTreeMap<Subject, Option<Decision>>) {
+        for name in std::mem::take(&mut self.troubled_work) {
+            let mut intents = decided.values().flatten().flat_map(|it| &it.intents);
+            if decided.keys().any(|subject| subject.to_string() == name)
+                || intents.any(|it| it.action.to_string() == name)
+            {
+                self.troubled_work.insert(name);
+            } else {
+                self.note(&name, Ok(()));
+            }
+        }
+    }
+
     /// Decides and stores the result. Of its records, returns only those that changed. `None` if a fact was not to be had.
     async fn decide(
         &mut self,
         name: &str,
         now: Time,
-
         decide: impl Fn(World<'_>) -> Asked<Decision>,
     ) -> Result<Option<Decision>> {
         let made = self.sources.ask(&mut self.known, now, decide).await;
@@ -124,38 +138,6 @@ impl Engine {
         };
         self.keep(name, now, None, &mut decision).await?;
         Ok(Some(decision))
-    }
-
-    /// So that each line of the log says which incident and pull request it is about.
-    fn span(&self, subject: &Subject) -> tracing::Span {
-        let state = &self.known.state;
-        let (incident, pr) = match subject {
-            Subject::Incident(id) => (Some(id), None),
-            Subject::Reversal(commit) => (
-                state.accusers(commit).next().map(|it| &it.id),
-                state.reversals.get(commit).and_then(|it| it.pr.as_ref()),
-            ),
-            Subject::Landing(pr) => (None, Some(pr)),
-        };
-        tracing::info_span!("about", incident, pr = pr.map(tracing::field::display))
-    }
-
-    /// The same for a write.
-    pub(super) fn span_of(&self, action: &Action) -> tracing::Span {
-        let subject = match action {
-            Action::Open(it) => it
-                .undo
-                .last()
-                .map(|sha| Subject::Reversal(it.onto.repo.commit(sha))),
-            Action::Merge(Squash { pr, .. }) | Action::Label { pr, .. } | Action::Close { pr } => {
-                let reversal = self.known.state.reverted_by(pr);
-                Some(reversal.map_or(Subject::Landing(pr.clone()), |it| {
-                    Subject::Reversal(it.commit.clone())
-                }))
-            }
-            Action::Rebuild(_) => None,
-        };
-        subject.map_or_else(tracing::Span::none, |it| self.span(&it))
     }
 
     /// Stores a decision, and leaves in it only the records that changed.
@@ -194,31 +176,6 @@ impl Engine {
             self.known.state.put(record.clone());
         }
         Ok(())
-    }
-
-    fn log(&self, record: &Record) {
-        let Record::Incident(incident) = record else {
-            return;
-        };
-        let before = self.known.state.incidents.get(&incident.id);
-        let (id, message) = (
-            &incident.id,
-            landbot_core::text::one_line(&incident.error.message),
-        );
-        match (before, incident.culprit()) {
-            (None, _) => tracing::info!(
-                incident = id,
-                "{} is red: {message}",
-                incident.lead().builder()
-            ),
-            (Some(before), Some(culprit)) if before.culprit().as_ref() != Some(&culprit) => {
-                tracing::info!(incident = id, "the culprit is {culprit}")
-            }
-            (Some(before), _) if before.ended != incident.ended => {
-                tracing::info!(incident = id, "it is over")
-            }
-            _ => {}
-        }
     }
 
     /// Unknown blocks writes: a merge or a revert waits while anything that could stop it is unread.

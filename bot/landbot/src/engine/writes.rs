@@ -16,6 +16,8 @@ use crate::{
 
 /// GitHub refuses a merge for a passing race in the same words as for a lasting reason.
 const MERGE_ATTEMPTS: i64 = 3;
+/// A write that fails more often than this rests between attempts.
+const PROMPT_ATTEMPTS: i64 = 3;
 /// With the rests between them, these take about an hour and a half.
 const MOST_ATTEMPTS: i64 = 9;
 
@@ -70,7 +72,7 @@ impl Engine {
             }
             (Some(outcome), action) => self.record(&stored.key, action, outcome).await?,
             // Others go ahead meanwhile. One that never works is given up, so that someone is told.
-            (None, _) if stored.attempts >= MERGE_ATTEMPTS => {
+            (None, _) if stored.attempts >= PROMPT_ATTEMPTS => {
                 let rest = Span::seconds(10 << stored.attempts.min(MOST_ATTEMPTS));
                 self.resting.insert(stored.key, self.clock.now() + rest);
             }
@@ -133,7 +135,10 @@ impl Engine {
                         Outcome::Refused(format!("{MOST_ATTEMPTS} attempts ended in an error"));
                     self.record(&intent.key, &intent.action, outcome).await?;
                 }
-                Ok(None) => self.store.settle(&intent.key, None).await?,
+                Ok(None) => {
+                    self.troubled_work.insert(intent.action.to_string());
+                    self.store.settle(&intent.key, None).await?;
+                }
                 Err(error) => drop(self.note::<()>(&intent.action.to_string(), Err(error))),
             }
         }

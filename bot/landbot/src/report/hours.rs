@@ -49,11 +49,10 @@ impl Hours {
 
 fn time_people_take(breakages: &[&Entry]) -> Option<Span> {
     let theirs = breakages.iter().filter(|it| !it.by_landbot);
-    let mut times: Vec<Span> = theirs
+    let times: Vec<Span> = theirs
         .filter_map(|it| Some(Span::between(it.opened, it.mended?)))
         .collect();
-    times.sort();
-    (times.len() >= FEWEST_FOR_A_BASELINE).then(|| times[times.len() / 2])
+    (times.len() >= FEWEST_FOR_A_BASELINE).then(|| Span::median(times))?
 }
 
 /// The hours in which some builder is green if each incident ends `sooner`, and red if `later`.

@@ -1,7 +1,7 @@
 //! What landed between the last build with an error and the first without it.
 
 use crate::{
-    Asked, CommitRef, RepoName, World,
+    Asked, CommitRef, World,
     build::Revision,
     facts::{FixQuestion, Ranges},
     fate::Kind,
@@ -56,7 +56,7 @@ impl<'a> Recovery<'a> {
         };
         let mut landed = Vec::new();
         for (repo, (from, to)) in since_failure(world, incident, pass)? {
-            for commit in between(world, &repo, &from, &to)? {
+            for commit in world.mainline(&repo)?.between(&from, &to) {
                 let later = repo.commit(&commit.sha);
                 if !incident.failed_with(world, &later)? {
                     landed.push((later, commit));
@@ -133,7 +133,7 @@ impl<'a> Recovery<'a> {
     fn range(&self) -> Asked<Vec<(CommitRef, &'a Commit)>> {
         let mut range = Vec::new();
         for (repo, (good, bad)) in self.incident.finding.iter().flat_map(|it| &it.ranges) {
-            let commits = between(self.world, repo, good, bad)?.iter();
+            let commits = self.world.mainline(repo)?.between(good, bad).iter();
             range.extend(commits.map(|commit| (repo.commit(&commit.sha), commit)));
         }
         Ok(range)
@@ -183,18 +183,6 @@ fn since_failure(world: World<'_>, incident: &Incident, pass: &Mark) -> Asked<Ra
         }
     }
     Ok(ranges)
-}
-
-fn between<'a>(
-    world: World<'a>,
-    repo: &RepoName,
-    from: &crate::Sha,
-    to: &crate::Sha,
-) -> Asked<&'a [Commit]> {
-    let mainline = world.mainline(repo)?;
-    let ends = mainline.position(from).zip(mainline.position(to));
-    let commits = ends.and_then(|(from, to)| mainline.commits().get(from + 1..=to));
-    Ok(commits.unwrap_or_default())
 }
 
 /// Only a revert or a reapply names a commit by its title: others may just share one.

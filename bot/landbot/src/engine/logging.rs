@@ -1,0 +1,65 @@
+//! What the engine's log says of incidents, and which incident and pull request each line is about.
+
+use landbot_core::{
+    decision::{Action, Squash},
+    state::{Record, Subject},
+};
+
+use super::Engine;
+
+impl Engine {
+    pub(super) fn span(&self, subject: &Subject) -> tracing::Span {
+        let state = &self.known.state;
+        let (incident, pr) = match subject {
+            Subject::Incident(id) => (Some(id), None),
+            Subject::Reversal(commit) => (
+                state.accusers(commit).next().map(|it| &it.id),
+                state.reversals.get(commit).and_then(|it| it.pr.as_ref()),
+            ),
+            Subject::Landing(pr) => (None, Some(pr)),
+        };
+        tracing::info_span!("about", incident, pr = pr.map(tracing::field::display))
+    }
+
+    pub(super) fn span_of(&self, action: &Action) -> tracing::Span {
+        let subject = match action {
+            Action::Open(it) => it
+                .undo
+                .last()
+                .map(|sha| Subject::Reversal(it.onto.repo.commit(sha))),
+            Action::Merge(Squash { pr, .. }) | Action::Label { pr, .. } | Action::Close { pr } => {
+                let reversal = self.known.state.reverted_by(pr);
+                Some(reversal.map_or(Subject::Landing(pr.clone()), |it| {
+                    Subject::Reversal(it.commit.clone())
+                }))
+            }
+            Action::Rebuild(_) => None,
+        };
+        subject.map_or_else(tracing::Span::none, |it| self.span(&it))
+    }
+
+    pub(super) fn log(&self, record: &Record) {
+        let Record::Incident(incident) = record else {
+            return;
+        };
+        let before = self.known.state.incidents.get(&incident.id);
+        let (id, message) = (
+            &incident.id,
+            landbot_core::text::one_line(&incident.error.message),
+        );
+        match (before, incident.culprit()) {
+            (None, _) => tracing::info!(
+                incident = id,
+                "{} is red: {message}",
+                incident.lead().builder()
+            ),
+            (Some(before), Some(culprit)) if before.culprit().as_ref() != Some(&culprit) => {
+                tracing::info!(incident = id, "the culprit is {culprit}")
+            }
+            (Some(before), _) if before.ended != incident.ended => {
+                tracing::info!(incident = id, "it is over")
+            }
+            _ => {}
+        }
+    }
+}
