@@ -39,7 +39,7 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
         Mode::Open,
         &[
             |world| {
-                world.failing = &["its answer", "pull from"];
+                world.failing = &["answer to open", "pull from"];
                 break_main(world);
             },
             |world| world.failing = &[],
@@ -48,10 +48,13 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
     ),
     (
         "an incident ends though its revert came right after a force-push",
-        Mode::Comment,
+        Mode::Open,
         &[
             break_main,
-            |world| change_app(world, &[(12, Some(1))]),
+            |world| {
+                world.close_pr(&pr("acme/app#3"), MAINTAINER);
+                change_app(world, &[(12, Some(1))]);
+            },
             |world| {
                 world.rewrite_main(Repo::App);
                 change_app(world, &[(Repo::App.uses().start, None)]);

@@ -184,8 +184,9 @@ impl Outside {
             return Err(anyhow!(why));
         }
         let answer = apply(&mut self.world());
+        let verb = what.split(' ').next().unwrap_or_default();
         if let Err(why) = self
-            .risk(Service::GitHub, AFTER_A_WRITE, "its answer")
+            .risk(Service::GitHub, AFTER_A_WRITE, &format!("answer to {verb}"))
             .await
         {
             self.world().count("answers to writes lost");
