@@ -14,8 +14,6 @@ pub struct Decision {
     pub intents: Vec<Intent>,
     /// When the decision will change even if nothing else does.
     pub wake: Option<Time>,
-    /// Set if it applies a command.
-    pub answer: Option<crate::command::Answer>,
 }
 
 /// Decides what to do next about one incident, reversal or landing.

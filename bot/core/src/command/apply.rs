@@ -1,8 +1,9 @@
 //! The one handler: checks who gave a command, and turns it into records and an answer.
 
 use super::{
-    About, Answer, Call, Command, Reception, Said, Unreadable, Via, Who, grammar, holds, land,
-    maintain, questions, undo,
+    About, Answer, Call, Command, Reception, Said, Unreadable, Via, Who,
+    grammar::{self, Effect},
+    holds, land, maintain, questions, undo,
 };
 use crate::{
     Asked, Span, World,
@@ -25,13 +26,21 @@ pub struct Traffic {
     pub to_strangers: usize,
 }
 
-/// The decision's `answer` is always set.
-pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Decision> {
+/// What comes of a command.
+pub struct Handled {
+    pub decision: Decision,
+    pub answer: Answer,
+    /// It counts towards [`Traffic::to_strangers`].
+    pub to_stranger: bool,
+}
+
+pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Handled> {
     let mut decision = Decision::default();
     let repo = said.on.repo();
-    let ignored = |why: String| Decision {
-        answer: Some(Answer::new(Reception::Ignored, why)),
-        ..Decision::default()
+    let ignored = |why: String| Handled {
+        decision: Decision::default(),
+        answer: Answer::new(Reception::Ignored, why),
+        to_stranger: false,
     };
     let is_bot = said.by.as_ref().is_some_and(|by| by.is_bot());
     let Some(command) = grammar::read(&said.text).filter(|_| !is_bot) else {
@@ -47,7 +56,7 @@ pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Decision>
     let is_flood = traffic.of_caller >= MOST_FROM_ANYONE
         && !command
             .as_ref()
-            .is_ok_and(|(_, command)| only_stops(command));
+            .is_ok_and(|(spec, _)| spec.effect == Effect::Stops);
     let answer = match command {
         _ if is_flood => Answer::refused(format!(
             "I take at most {MOST_FROM_ANYONE} commands an hour from one person, apart from those that stop something."
@@ -69,22 +78,32 @@ pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Decision>
             "Too many commands in the last hour. Try again later.".to_owned(),
         ));
     }
-    reply(said, answer, can_write && !is_flood, &mut decision);
-    Ok(decision)
+    reply(said, &answer, can_write && !is_flood, &mut decision);
+    Ok(Handled {
+        decision,
+        answer,
+        to_stranger: is_on_github && !can_write,
+    })
 }
 
 /// Refuses a command that could not be applied for as long as `waited`.
-pub fn give_up(said: &Said, waited: Span) -> Decision {
+pub fn give_up(said: &Said, waited: Span) -> Handled {
     let mut decision = Decision::default();
     let why = format!(
         "For {waited} I could not read what this command needs, so I have dropped it. Please say it again."
     );
-    reply(said, Answer::refused(why), false, &mut decision);
-    decision
+    let answer = Answer::refused(why);
+    // The caller's access may be what could not be read.
+    reply(said, &answer, false, &mut decision);
+    Handled {
+        decision,
+        answer,
+        to_stranger: said.via == Via::GitHub,
+    }
 }
 
 /// Unless `is_welcome`, the caller gets one comment on a pull request, however much they say.
-fn reply(said: &Said, answer: Answer, is_welcome: bool, decision: &mut Decision) {
+fn reply(said: &Said, answer: &Answer, is_welcome: bool, decision: &mut Decision) {
     if let Some(pr) = said.on.pr().filter(|_| said.via == Via::GitHub) {
         let name = match is_welcome {
             true => format!("reply:{}", said.id),
@@ -102,18 +121,6 @@ fn reply(said: &Said, answer: Answer, is_welcome: bool, decision: &mut Decision)
             format!("{}{gap}{}", mention([said.by.as_ref()]), answer.text),
         );
     }
-    decision.answer = Some(answer);
-}
-
-fn only_stops(command: &Command) -> bool {
-    matches!(
-        command,
-        Command::Cancel
-            | Command::Hold { .. }
-            | Command::Fixing { .. }
-            | Command::NotMe { .. }
-            | Command::Pause { .. }
-    )
 }
 
 fn needs_write(said: &Said) -> String {

@@ -60,6 +60,7 @@ pub struct Spec {
     pub does: &'static str,
     pub about: About,
     pub who: Who,
+    pub(super) effect: Effect,
     read: fn(&[&str]) -> Result<Command, String>,
 }
 
@@ -68,6 +69,14 @@ pub enum About {
     Pull,
     Repo,
     Either,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Effect {
+    Nothing,
+    /// It only keeps landbot from doing something, so no limit on commands refuses it.
+    Stops,
+    Changes,
 }
 
 /// Who may give a command. A committer is anyone with write access.
@@ -88,6 +97,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "show what lands first, and what each step waits for",
         about: About::Pull,
         who: Who::Anyone,
+        effect: Effect::Nothing,
         read: |words| bare(words, Command::Plan),
     },
     Spec {
@@ -96,6 +106,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "show what is red, queued, paused and muted",
         about: About::Repo,
         who: Who::Anyone,
+        effect: Effect::Nothing,
         read: |words| bare(words, Command::Status),
     },
     Spec {
@@ -104,6 +115,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "show the evidence for a blame, or the reason for a wait",
         about: About::Either,
         who: Who::Anyone,
+        effect: Effect::Nothing,
         read: |_| Ok(Command::Why),
     },
     Spec {
@@ -112,6 +124,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "list these commands",
         about: About::Repo,
         who: Who::Anyone,
+        effect: Effect::Nothing,
         read: |_| Ok(Command::Help),
     },
     Spec {
@@ -120,6 +133,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "queue this pull request, its `Depends-On:` lines, and those named `with`",
         about: About::Pull,
         who: Who::Committers,
+        effect: Effect::Changes,
         read: arguments::land,
     },
     Spec {
@@ -128,6 +142,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "take it out of the queue",
         about: About::Pull,
         who: Who::Author,
+        effect: Effect::Stops,
         read: |words| bare(words, Command::Cancel),
     },
     Spec {
@@ -136,6 +151,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "keep it from landing, or from being reverted, for a time",
         about: About::Pull,
         who: Who::AuthorOnce,
+        effect: Effect::Stops,
         read: arguments::hold,
     },
     Spec {
@@ -144,6 +160,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "end a hold",
         about: About::Pull,
         who: Who::Holder,
+        effect: Effect::Changes,
         read: |words| bare(words, Command::Release),
     },
     Spec {
@@ -152,6 +169,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "say that a fix is coming: the revert waits once, then goes on",
         about: About::Pull,
         who: Who::AuthorOnce,
+        effect: Effect::Stops,
         read: arguments::fixing,
     },
     Spec {
@@ -160,6 +178,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "dispute the blame: the revert waits once, and the merger and maintainers are asked",
         about: About::Pull,
         who: Who::AuthorOnce,
+        effect: Effect::Stops,
         read: |words| {
             Ok(Command::NotMe {
                 reason: words.join(" "),
@@ -172,6 +191,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "open a revert of this landed change",
         about: About::Pull,
         who: Who::Committers,
+        effect: Effect::Changes,
         read: arguments::revert,
     },
     Spec {
@@ -180,6 +200,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "open a reapply of this reverted change",
         about: About::Pull,
         who: Who::Committers,
+        effect: Effect::Changes,
         read: arguments::reapply,
     },
     Spec {
@@ -188,6 +209,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "queue it without waiting for the builders",
         about: About::Pull,
         who: Who::Maintainers,
+        effect: Effect::Changes,
         read: arguments::skip_soak,
     },
     Spec {
@@ -196,6 +218,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "neither blame for a builder nor wait for it, for a time; `0s` ends that",
         about: About::Repo,
         who: Who::Maintainers,
+        effect: Effect::Changes,
         read: arguments::mute,
     },
     Spec {
@@ -204,6 +227,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "open and merge nothing in this repository",
         about: About::Repo,
         who: Who::Maintainers,
+        effect: Effect::Stops,
         read: |words| {
             Ok(Command::Pause {
                 reason: words.join(" "),
@@ -216,6 +240,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "end a pause, and reset the breaker",
         about: About::Repo,
         who: Who::Maintainers,
+        effect: Effect::Changes,
         read: |_| Ok(Command::Resume),
     },
 ];

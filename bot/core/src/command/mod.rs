@@ -14,7 +14,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    apply::{MOST_FROM_A_STRANGER, MOST_FROM_ANYONE, RATE_WINDOW, Traffic, apply, give_up},
+    apply::{
+        Handled, MOST_FROM_A_STRANGER, MOST_FROM_ANYONE, RATE_WINDOW, Traffic, apply, give_up,
+    },
     grammar::{About, COMMANDS, Command, Spec, Unreadable, Who, help, parse},
 };
 use crate::{Login, PrRef, RepoName, Sha, Time};
@@ -95,6 +97,15 @@ impl Answer {
 }
 
 impl Said {
+    /// What it may change: the pull request, or wherever it was given, the whole repository.
+    pub fn bears_on(&self) -> Option<On> {
+        let (spec, _) = grammar::read(&self.text)?.ok()?;
+        (spec.effect != grammar::Effect::Nothing).then(|| match spec.about {
+            About::Repo => On::Repo(self.on.repo().clone()),
+            About::Pull | About::Either => self.on.clone(),
+        })
+    }
+
     /// Whoever gave it, as one name for counting and for the log.
     pub fn caller(&self) -> String {
         match (&self.by, &self.via) {

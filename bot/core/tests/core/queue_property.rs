@@ -358,7 +358,7 @@ impl Model {
         let mut facts = Facts::default();
         for said in std::mem::take(&mut self.unread) {
             self.decide(&mut facts, |world| {
-                command::apply(world, &said, command::Traffic::default())
+                command::apply(world, &said, command::Traffic::default()).map(|it| it.decision)
             });
         }
         let subjects = self.state.open_subjects();

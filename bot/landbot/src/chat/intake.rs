@@ -36,8 +36,9 @@ const LARGEST_BODY: usize = 256 << 10;
 /// How far a signature's time may be from ours.
 const FRESH: Span = Span::seconds(5 * 60);
 
-/// The most commands in a token's life from people who are not tied to GitHub. The handler has
-/// limits of its own, but by then a command has taken a row in the audit trail and some of GitHub's quota.
+/// The most commands in a token's life from people who are not tied to GitHub. These refuse one before it
+/// takes a row in the audit trail, which is never pruned. The handler's limit comes too late for that,
+/// but it also covers a tied user without write access, which is not known here.
 const MOST_FROM_STRANGER: i64 = 10;
 const MOST_FROM_STRANGERS: i64 = 60;
 

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use landbot_core::{
     Span, Time,
-    command::{self, Answer, Command, On, Reception, Said, Via},
-    decision::Decision,
+    command::{self, Command, Handled, On, Reception, Said, Via},
 };
 
 use super::{Engine, refresh::comments_of};
@@ -49,21 +48,9 @@ impl Engine {
                 made = Some(command::give_up(&said, PATIENCE));
             }
             match made {
-                Some(decision) => self.keep_command(&name, &said, decision, now).await?,
+                Some(handled) => self.keep_command(&name, &said, handled, now).await?,
                 None => {
-                    match command::parse(&said.text) {
-                        // What changes nothing must hold nothing up.
-                        Some(
-                            Ok(Command::Plan | Command::Status | Command::Why | Command::Help)
-                            | Err(_),
-                        )
-                        | None => {}
-                        // Wherever they were given, these bear on the whole repository.
-                        Some(Ok(
-                            Command::Pause { .. } | Command::Resume | Command::Mute { .. },
-                        )) => unheard.extend([On::Repo(said.on.repo().clone())]),
-                        Some(Ok(_)) => unheard.extend([said.on]),
-                    }
+                    unheard.extend(said.bears_on());
                     self.failed_commands.insert(said.id);
                 }
             }
@@ -84,24 +71,19 @@ impl Engine {
         &mut self,
         name: &str,
         said: &Said,
-        mut decision: Decision,
+        handled: Handled,
         now: Time,
     ) -> Result<()> {
-        let answer = decision
-            .answer
-            .take()
-            .unwrap_or_else(|| Answer::refused(""));
-        let world = self.known.world(now);
-        let is_committer = said
-            .by
-            .as_ref()
-            .is_some_and(|by| world.can_write(said.on.repo(), by) == Ok(true));
-        let is_on_github = said.via == Via::GitHub;
+        let Handled {
+            mut decision,
+            answer,
+            to_stranger,
+        } = handled;
         let applied = Applied {
             id: &said.id,
             answer: &answer,
-            to_stranger: is_on_github && !is_committer && answer.reception != Reception::Ignored,
-            owes_reaction: is_on_github
+            to_stranger,
+            owes_reaction: said.via == Via::GitHub
                 && answer.reception == Reception::Done
                 && !self.settings.dry_run,
         };
