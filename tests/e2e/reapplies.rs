@@ -455,3 +455,36 @@ async fn a_culprit_whose_body_speaks_of_a_revert_is_reverted_like_any_other() ->
     assert_has(&scene.only(COMPILER, "Revert").await?.body, &[&culprit.sha]);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_approval_keeps_what_an_earlier_land_asked_for() -> Result<()> {
+    let (mut scene, _, draft) = reverted(OPEN).await?;
+    assert!(scene.build("logged").await?);
+    let mut others = Vec::new();
+    for name in ["first", "companion"] {
+        others.push(
+            scene
+                .propose_as(&scene.author, COMPILER, name, "", &[(name, "text\n")])
+                .await?,
+        );
+    }
+    let (first, companion) = (&others[0], &others[1]);
+    scene.pass(1);
+    scene
+        .say(&draft.pr, &format!("land with {companion} after {first}"))
+        .await?;
+    scene.mend(&draft, &[(SOURCE, &with_volume(RIGHT))]).await?;
+    assert_has(
+        &scene.status_on(&draft.pr).await?,
+        &["on the approval of reviewer", &format!("after {first}")],
+    );
+    assert!(!scene.is_merged(&draft.pr).await?);
+
+    scene.reviewer.merge(first).await?;
+    scene.reviewer.approve(companion).await?;
+    for _ in 0..2 {
+        scene.build("logged").await?;
+    }
+    assert!(scene.is_merged(&draft.pr).await? && scene.is_merged(companion).await?);
+    Ok(())
+}

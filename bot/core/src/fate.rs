@@ -81,7 +81,7 @@ impl World<'_> {
         }
     }
 
-    /// Whether `message`, written in `here`, names `commit`.
+    /// Whether `message`, written in `here`, names `commit`, if only by sharing its title.
     pub fn names(&self, message: &str, here: &RepoName, commit: &CommitRef) -> Asked<bool> {
         let title = self.message_of(commit)?.lines().next().unwrap_or_default();
         Ok(spelling::named(&commit.repo, message, here).includes(&commit.sha, title))

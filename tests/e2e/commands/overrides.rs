@@ -3,7 +3,10 @@
 use anyhow::Result;
 
 use super::{MERGE, ask};
-use crate::support::scene::*;
+use crate::support::{
+    postgres::{execute, sqlite_url},
+    scene::*,
+};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_pause_outlasts_a_restart_and_keeps_the_queue() -> Result<()> {
@@ -96,5 +99,28 @@ async fn a_soak_does_not_wait_for_a_muted_builder() -> Result<()> {
     assert!(!scene.is_merged(&second).await?);
     scene.say(&second, "mute silent").await?;
     assert!(scene.is_merged(&second).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_mute_or_a_cancel_that_cannot_be_read_still_stops_the_revert() -> Result<()> {
+    let mut scene = Scene::green(MERGE).await?;
+    let url = sqlite_url(&scene.dir().join("scene.db"));
+    let damage = |kind: &str, id: &str| {
+        format!(
+            "DELETE FROM records WHERE doc = '{{'; INSERT INTO records (kind, id, changed, doc) VALUES ('{kind}', '{id}', 0, '{{')"
+        )
+    };
+    execute(&url, &damage("mute", &format!("{COMPILER} logged"))).await?;
+    scene.restart().await?;
+    scene.land_typo().await?;
+    scene.build_unseen("logged").await?;
+    scene.tick_in_trouble().await?;
+    scene.assert_nothing_opened().await?;
+
+    execute(&url, &damage("landing", &format!("{COMPILER}#2"))).await?;
+    scene.restart().await?;
+    scene.tick_in_trouble().await?;
+    assert!(scene.only(COMPILER, "Revert").await?.open);
     Ok(())
 }

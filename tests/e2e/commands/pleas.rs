@@ -147,3 +147,40 @@ async fn a_hold_on_the_change_stops_a_revert_that_only_a_committer_would_land() 
     assert!(scene.is_merged(&revert).await?);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_dispute_outlasts_the_named_fix_and_is_not_the_authors_to_end() -> Result<()> {
+    let (mut scene, pr, revert) = blamed(OPEN).await?;
+    let files = [(SOURCE, &*with_volume(RIGHT))];
+    let fix = scene
+        .propose_as(&scene.neighbour, COMPILER, "Mend it", "", &files)
+        .await?;
+    let author = scene.author.clone();
+    ask(&mut scene, &author, &pr, &format!("fixing {fix}")).await?;
+    scene.say(&pr, "not-me").await?;
+    scene.neighbour.close(&fix).await?;
+    scene.set_policy(COMPILER, MERGE)?;
+    ask(&mut scene, &author, &pr, "release").await?;
+    assert!(!scene.is_merged(&revert).await?);
+    scene.after_hours(2).await?;
+    assert!(scene.is_merged(&revert).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_its_holder_shortens_a_hold() -> Result<()> {
+    let (mut scene, _, revert) = blamed(OPEN).await?;
+    let neighbour = scene.neighbour.clone();
+    scene.say(&revert, "hold 3d").await?;
+    assert_has(
+        &ask(&mut scene, &neighbour, &revert, "hold").await?,
+        &["held by reviewer"],
+    );
+    scene.say(&revert, "land").await?;
+    scene.after_hours(3).await?;
+    assert!(!scene.is_merged(&revert).await?);
+    scene.say(&revert, "hold 1h").await?;
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&revert).await?);
+    Ok(())
+}

@@ -2,6 +2,7 @@
 
 mod builds;
 mod fixes;
+mod follow_ups;
 mod people;
 mod proposal;
 mod scope;

@@ -240,3 +240,71 @@ async fn landbots_queued_revert_is_not_merged_after_a_persons() -> Result<()> {
     assert!(!own.open && own.merged_as.is_none());
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_closing_is_final_even_if_it_is_seen_with_a_cure() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let revert = scene.only(COMPILER, "Revert").await?.pr;
+    scene.author.close(&revert).await?;
+    let header = format!("{HEADER_TEXT}extern int {TYPO};\n");
+    scene
+        .land(COMPILER, "Declare it", "", &[(HEADER, &header)])
+        .await?;
+    assert!(scene.build("logged").await?);
+    assert_has(
+        &scene.status_on(&culprit.pr).await?,
+        &["was closed, so I am leaving this to people"],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_that_came_to_nothing_does_not_keep_a_change_from_being_blamed() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    let culprit = scene.land_typo().await?;
+    let wider = with_volume(TYPO).replace("int base", "long base");
+    scene
+        .land(COMPILER, "Widen the base", "", &[(SOURCE, &wider)])
+        .await?;
+    scene.say(&culprit.pr, "revert").await?;
+    scene.build("logged").await?;
+    assert_has(&scene.status_on(&culprit.pr).await?, &["**Blamed.**"]);
+    assert_has(
+        &scene.notice_on(&culprit.pr).await?,
+        &["@author", "This change broke"],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_on_a_revert_holds_the_next_one_too() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let own = scene.only(COMPILER, "Revert").await?.pr;
+    scene.say(&own, "hold 3d").await?;
+    scene.say(&own, "land").await?;
+    let theirs = scene.revert_by_hand(&culprit).await?;
+    scene.tick().await?;
+    assert_has(
+        &scene.notice_on(&own).await?,
+        &["@reviewer", &format!("{theirs} makes the same revert")],
+    );
+
+    let branch = scene.view(&theirs).await?.head_branch;
+    let files = [(SOURCE, &*with_volume("dept"))];
+    scene
+        .neighbour
+        .commit(COMPILER, &branch, "Keep it", &files)
+        .await?;
+    scene.set_policy(COMPILER, MERGE)?;
+    scene.after_hours(3).await?;
+    scene.only(COMPILER, "Revert").await?;
+    assert_has(&scene.status_on(&culprit.pr).await?, &["held by reviewer"]);
+
+    scene.say(&culprit.pr, "release").await?;
+    assert!(
+        scene.opened(COMPILER, "Revert").await?[1]
+            .merged_as
+            .is_some()
+    );
+    Ok(())
+}

@@ -1,6 +1,6 @@
 //! `/landbot hold`, `fixing`, `not-me` and `release`.
 
-use std::mem::discriminant;
+use std::{collections::BTreeSet, mem::discriminant};
 
 use super::{Answer, Call};
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     incident::{Incident, words},
     overrides::{Ground, Hold, Plea},
     pull::{Pull, Status},
+    reversal::Reversal,
     state::Record,
     text::{code, mention, prose},
     time::stamp,
@@ -102,7 +103,12 @@ pub(super) fn hold(
     };
     let is_plain = hold.ground == Ground::Hold;
     match accused {
-        _ if can_write && is_plain => {}
+        _ if can_write && is_plain => {
+            let standing = world.state.hold_on(&hold.pr, world.now);
+            if let Some(standing) = standing.filter(|it| it.by != *by && it.until > hold.until) {
+                return add_to(call, standing, hold, decision).map(Some);
+            }
+        }
         None if !is_plain && (can_write || *by == pull.author) => {
             return refuse(
                 "This change is not blamed for any error, so there is no revert to hold.",
@@ -120,15 +126,8 @@ pub(super) fn hold(
                 .min(world.now + world.policy(&pull.pr.repo).revert.fix_wait);
             hold.pr = accused.pr.unwrap_or(&pull.pr).clone();
             plead(world, &accused, &hold, decision)?;
-            // A plea only lengthens a hold that stands, and leaves it its holder's to end.
             if let Some(standing) = world.state.hold_on(&hold.pr, world.now) {
-                let longer = Hold {
-                    until: standing.until.max(hold.until),
-                    ..standing.clone()
-                };
-                let answer = format!("Noted. It is {}.", prose(&longer.to_string()));
-                decision.records.push(Record::Hold(longer));
-                return Ok(Some(Answer::done(answer)));
+                return add_to(call, standing, hold, decision).map(Some);
             }
         }
         _ => return Ok(None),
@@ -149,6 +148,23 @@ pub(super) fn hold(
     };
     decision.records.push(Record::Hold(hold));
     Ok(Some(Answer::done(answer)))
+}
+
+/// Joins `hold` to one that stands, so that neither ends sooner or more easily than it would alone.
+fn add_to(call: &Call<'_>, standing: &Hold, hold: Hold, decision: &mut Decision) -> Asked<Answer> {
+    let mut joined = standing.clone();
+    joined.until = standing.until.max(hold.until);
+    // The wait for a named fix can end early.
+    if matches!(standing.ground, Ground::Fixing(Some(_))) {
+        (joined.ground, joined.reason) = (hold.ground, hold.reason);
+    }
+    // Its holder can release it, even without write access.
+    if call.can_write && !call.world.can_write(&hold.pr.repo, &standing.by)? {
+        joined.by = hold.by;
+    }
+    let answer = format!("Noted. It is {}.", prose(&joined.to_string()));
+    decision.records.push(Record::Hold(joined));
+    Ok(Answer::done(answer))
 }
 
 /// An author gets one plea of any kind for an incident, and `fixing` and `not-me` each work once.
@@ -238,22 +254,16 @@ fn plead(
     Ok(())
 }
 
-/// A hold on a change and one on its revert do the same, so this ends both. `None` if they are others'.
+/// A hold on a change and one on a revert of it do the same, so this ends all. `None` if they are others'.
 pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Asked<Option<Answer>> {
     let (state, now) = (call.world.state, call.world.now);
     let pr = &in_its_place(call.world, call.pull)?.pr;
-    let pairs = state.reversals.values().filter(|it| it.ended.is_none());
-    let other = pairs
-        .filter_map(|it| it.pr.as_ref().zip(it.revert.as_ref()))
-        .find_map(|(change, revert)| {
-            (change == pr)
-                .then_some(&revert.pr)
-                .or((revert.pr == *pr).then_some(change))
-        });
-    let holds = [pr]
-        .into_iter()
-        .chain(other)
-        .filter_map(|pr| state.hold_on(pr, now));
+    let reversals = state.reversals.values().filter(|it| {
+        it.ended.is_none()
+            && (it.pr.as_ref() == Some(pr) || it.revert.as_ref().is_some_and(|it| it.pr == *pr))
+    });
+    let prs: BTreeSet<&PrRef> = reversals.flat_map(Reversal::threads).chain([pr]).collect();
+    let holds = prs.into_iter().filter_map(|pr| state.hold_on(pr, now));
     for hold in holds.filter(|hold| call.can_write || hold.by == *call.by) {
         decision.records.push(Record::Hold(Hold {
             until: now,

@@ -101,17 +101,12 @@ fn refuse(why: &str) -> Asked<Answer> {
 
 /// Asking again after a stop must not drop the order that was asked for before. Only `cancel` does.
 fn inherit_ties(world: World<'_>, request: &mut Request) -> Asked<()> {
-    let Some(earlier) = world
-        .state
-        .landings
-        .get(&request.root)
-        .filter(|earlier| earlier.binds(&request.root))
-    else {
+    let Some(earlier) = landing::earlier_request(world, &request.root) else {
         return Ok(());
     };
     for (ties, before) in [
-        (&mut request.with, &earlier.request.with),
-        (&mut request.after, &earlier.request.after),
+        (&mut request.with, &earlier.with),
+        (&mut request.after, &earlier.after),
     ] {
         for pr in before {
             if !ties.contains(pr)
@@ -175,21 +170,9 @@ fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Asked<Answ
         );
     }
 
-    // A pull request is in one landing at most, and the latest word counts.
-    for other in world.state.open_landings() {
-        let mut other = other.clone();
-        let count = other.pins.len();
-        other.pins.retain(|pr, _| !wanted.contains(pr));
-        if other.request.root == root.pr {
-            pins.extend(other.pins.into_iter().filter(|(_, pin)| pin.is_waiting()));
-        } else if other.pins.len() < count {
-            decision.records.push(Record::Landing(Box::new(other)));
-        }
-    }
-    let reply = reply(world, &plan, &pins);
-    decision
-        .records
-        .push(Record::Landing(Box::new(Landing::new(request, pins))));
+    let landing = Landing::taking_over(world, request, pins, decision);
+    let reply = reply(world, &plan, &landing.pins);
+    decision.records.push(Record::Landing(Box::new(landing)));
     Ok(Answer::done(reply))
 }
 

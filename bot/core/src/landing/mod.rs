@@ -114,11 +114,43 @@ impl Landing {
         }
     }
 
-    /// A landing of one pull request that needs no command.
-    pub(crate) fn of(pull: &Pull, authority: Authority, at: Time) -> Record {
-        let pins = BTreeMap::from([(pull.pr.clone(), Pin::new(pull, authority, at))]);
-        Record::Landing(Box::new(Self::new(Request::of(&pull.pr), pins)))
+    /// A pull request is in one landing at most, and the latest word counts. So this takes `pins` out of
+    /// the other landings, and keeps what still waits in the one that it replaces.
+    pub(crate) fn taking_over(
+        world: World<'_>,
+        request: Request,
+        mut pins: BTreeMap<PrRef, Pin>,
+        decision: &mut Decision,
+    ) -> Self {
+        let mut kept = Vec::new();
+        for other in world.state.open_landings() {
+            let mut other = other.clone();
+            let count = other.pins.len();
+            other.pins.retain(|pr, _| !pins.contains_key(pr));
+            if other.request.root == request.root {
+                kept.extend(other.pins.into_iter().filter(|(_, pin)| pin.is_waiting()));
+            } else if other.pins.len() < count {
+                decision.records.push(Record::Landing(Box::new(other)));
+            }
+        }
+        pins.extend(kept);
+        Self::new(request, pins)
     }
+}
+
+/// What a command has asked for `root`. It outlasts a stop, and ends only with a `cancel`.
+pub(crate) fn earlier_request<'a>(world: World<'a>, root: &PrRef) -> Option<&'a Request> {
+    let earlier = world.state.landings.get(root).filter(|it| it.binds(root));
+    earlier.map(|it| &it.request)
+}
+
+/// Queues a pull request that needs no command, in the order that any earlier command gave it.
+pub(crate) fn queue(world: World<'_>, pull: &Pull, authority: Authority, decision: &mut Decision) {
+    let request =
+        earlier_request(world, &pull.pr).map_or_else(|| Request::of(&pull.pr), Request::clone);
+    let pins = BTreeMap::from([(pull.pr.clone(), Pin::new(pull, authority, world.now))]);
+    let landing = Landing::taking_over(world, request, pins, decision);
+    decision.records.push(Record::Landing(Box::new(landing)));
 }
 
 pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Asked<Decision> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Reversal, Tracked};
+use super::{Reversal, Tracked, author_of};
 use crate::{
     Asked, CommitRef, Needs, PrRef, Time, World,
     decision::{Action, Decision, Outcome, Place},
@@ -36,16 +36,20 @@ impl<'a> Case<'a> {
         Place::of(&self.it.commit, self.it.pr.as_ref())
     }
 
-    /// Mentions the author, and whoever merged the change, asked landbot to, or pushed it.
     pub fn people(&self) -> Asked<String> {
-        let (world, commit) = (self.world, &self.it.commit);
-        let Some(pull) = self.pull else {
+        self.people_of(&self.it.commit, self.pull)
+    }
+
+    /// Mentions the author, and whoever merged the change, asked landbot to, or pushed it.
+    pub fn people_of(&self, commit: &CommitRef, pull: Option<&Pull>) -> Asked<String> {
+        let world = self.world;
+        let Some(pull) = pull else {
             let mainline = world.mainline(&commit.repo)?;
             let push = mainline.push_of(&commit.sha, world.branch_pushes(&commit.repo)?);
             return Ok(mention([push.and_then(|push| push.by.as_ref())]));
         };
         Ok(mention([
-            self.it.author.as_ref(),
+            Some(author_of(world, pull)),
             pull.merge().and_then(|merge| merge.by.as_ref()),
             world.state.lander_of(Some(&pull.pr)),
         ]))
@@ -98,30 +102,10 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn has_closed(&self, pr: &PrRef) -> bool {
-        self.world
-            .state
-            .outcomes
-            .contains_key(&format!("close:{pr}"))
-    }
-
     /// Closes landbot's own pull request, once. Returns whether nothing is left to do.
     pub fn close(&mut self, own: Own, why: &str) -> Asked<bool> {
-        let Some((pull, _)) = self.own(own)? else {
-            return Ok(true);
-        };
-        if !pull.is_open() || self.has_closed(&pull.pr) {
-            return Ok(true);
-        }
-        self.decision
-            .status(&pull.pr, "reversal", format!("**Closed:** {why}."));
-        self.decision.intend(
-            format!("close:{}", pull.pr),
-            Action::Close {
-                pr: pull.pr.clone(),
-            },
-        );
-        Ok(false)
+        let own = self.own(own)?;
+        Ok(own.is_none_or(|(pull, _)| close(self.world, pull, why, &mut self.decision)))
     }
 
     /// The open pull requests that change much the same files, and all that are queued.
@@ -181,4 +165,24 @@ impl<'a> Case<'a> {
         landed.sort_by_key(|(at, _)| *at);
         Ok(landed.into_iter().rev().map(|(_, pr)| pr).collect())
     }
+}
+
+fn close_key(pr: &PrRef) -> String {
+    format!("close:{pr}")
+}
+
+/// Whether it was landbot that closed `pr`.
+pub(super) fn has_closed(world: World<'_>, pr: &PrRef) -> bool {
+    world.state.outcomes.contains_key(&close_key(pr))
+}
+
+/// Closes `pull`, once. Returns whether nothing is left to do.
+pub(super) fn close(world: World<'_>, pull: &Pull, why: &str, decision: &mut Decision) -> bool {
+    let pr = &pull.pr;
+    if !pull.is_open() || has_closed(world, pr) {
+        return true;
+    }
+    decision.status(pr, "reversal", format!("**Closed:** {why}."));
+    decision.intend(close_key(pr), Action::Close { pr: pr.clone() });
+    false
 }

@@ -10,6 +10,7 @@ use crate::{
     incident::Incident,
     overrides::Ground,
     pull::Pull,
+    text::spelling,
 };
 
 #[derive(Default)]
@@ -45,8 +46,9 @@ pub(super) fn find(case: &Case<'_>, accusers: &[&Incident]) -> Asked<Fixes> {
 
     for sha in world.touching(culprit)?.iter().rev() {
         let later = culprit.repo.commit(sha);
+        let named = spelling::surely_named(&culprit.repo, world.message_of(&later)?, &culprit.repo);
         if let Some(incident) = accusers.first()
-            && world.names(world.message_of(&later)?, &culprit.repo, culprit)?
+            && named.includes(&culprit.sha, case.landed.title())
             && incident.failed_with(world, &later)?
             && world.kind_of_commit(&later)? == Kind::Ordinary
             && world.fate(&later)? == Fate::Standing

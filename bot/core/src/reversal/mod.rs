@@ -1,7 +1,9 @@
 //! A reversal follows one landed commit out and back in: accused, reverted, reapplied.
 
 mod case;
+mod exemptions;
 mod fixes;
+mod follow_ups;
 mod guards;
 mod reapply;
 mod revert;
@@ -15,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::case::{Case, Own};
 use crate::{
     Asked, CommitRef, Login, Needs, PrRef, RepoName, Sha, Time, World,
-    decision::{Action, Decision, Outcome},
+    decision::{Decision, Outcome},
     fate::{Fate, Kind},
     incident::Incident,
     pull::Pull,
@@ -47,6 +49,9 @@ pub struct Reversal {
     #[serde(default)]
     pub opened: BTreeMap<u32, Time>,
     pub revert: Option<Tracked>,
+    /// Every pull request that has been its revert, in any attempt.
+    #[serde(default)]
+    pub reverts: BTreeSet<PrRef>,
     pub reapply: Option<Tracked>,
     pub ended: Option<Time>,
 }
@@ -126,6 +131,7 @@ impl Reversal {
             told: false,
             opened: BTreeMap::new(),
             revert: None,
+            reverts: BTreeSet::new(),
             reapply: None,
             ended: None,
         }
@@ -153,6 +159,7 @@ impl Reversal {
                 attempt: it.attempt + 1,
                 fix_wait: it.fix_wait,
                 opened: it.opened.clone(),
+                reverts: it.reverts.clone(),
                 pr: it.pr.clone(),
                 ..Self::new(commit)
             },
@@ -160,7 +167,8 @@ impl Reversal {
         }
     }
 
-    /// A withdrawn revert comes back only with a new red build, and one that a person closed never.
+    /// A revert that was withdrawn, or asked for in vain, comes back only with a new red build.
+    /// One that a person closed never does.
     pub(crate) fn accuse(
         world: World<'_>,
         culprit: &CommitRef,
@@ -170,7 +178,7 @@ impl Reversal {
             let is_new =
                 |streak: &crate::incident::Streak| !it.considered.contains(&streak.last.build);
             it.ended.is_some()
-                && matches!(it.stage, Stage::Withdrawn { .. })
+                && matches!(it.stage, Stage::Withdrawn { .. } | Stage::Declined { .. })
                 && incident.streaks.iter().any(is_new)
         });
         is_news.then(|| Self::under_way(world, culprit).into())
@@ -225,6 +233,13 @@ impl Reversal {
             + usize::from(self.has_just_opened(world))
     }
 
+    /// The change and its reverts, past and present. A hold on any of them holds the revert.
+    pub fn threads(&self) -> impl Iterator<Item = &PrRef> {
+        let revert = self.revert.as_ref().map(|it| &it.pr);
+        let earlier = self.reverts.iter().filter(move |pr| Some(*pr) != revert);
+        self.pr.iter().chain(revert).chain(earlier)
+    }
+
     pub fn is_given_up(&self) -> bool {
         self.stage == Stage::GivenUp
     }
@@ -266,17 +281,14 @@ pub fn notice_reverts(world: World<'_>, repo: &RepoName) -> Asked<Vec<Record>> {
 /// merging that would bring the dropped history's other changes back.
 fn withdraw_stray(world: World<'_>, mut it: Reversal) -> Asked<Decision> {
     const WHY: &str = "the commit is no longer on the watched branch";
-    let (mut decision, outcomes) = (Decision::default(), &world.state.outcomes);
-    if let Some(Outcome::Opened { pr, head }) = outcomes.get(&it.key(Own::Revert))
-        && world.watches(&pr.repo)
-        && !outcomes.contains_key(&format!("close:{pr}"))
-        && world
-            .pull(pr)?
-            .is_some_and(|pull| pull.is_open() && pull.head == *head)
-    {
-        decision.status(pr, "reversal", format!("**Closed:** {WHY}."));
-        decision.intend(format!("close:{pr}"), Action::Close { pr: pr.clone() });
-    } else {
+    let mut decision = Decision::default();
+    let own = match world.state.outcomes.get(&it.key(Own::Revert)) {
+        Some(Outcome::Opened { pr, head }) if world.watches(&pr.repo) => {
+            world.pull(pr)?.filter(|pull| pull.head == *head)
+        }
+        _ => None,
+    };
+    if own.is_none_or(|pull| case::close(world, pull, WHY, &mut decision)) {
         it.stage = Stage::Withdrawn {
             why: WHY.to_owned(),
         };

@@ -6,7 +6,7 @@ use crate::{
     decision::{Action, Proposal},
     facts::{Change, Trial},
     fate::Kind,
-    landing::{Authority, Landing},
+    landing::{self, Authority},
     plan,
     policy::{Mode, Offer},
     pull::{Pull, Status},
@@ -256,11 +256,8 @@ fn queue_if_asked(case: &mut Case<'_>, pull: &Pull) -> Asked<Vec<&'static str>> 
         .map(|(_, what)| *what)
         .collect();
     if let Some(approval) = approval.filter(|_| missing.is_empty()) {
-        case.decision.records.push(Landing::of(
-            pull,
-            Authority::Approval(approval.by.clone()),
-            world.now,
-        ));
+        let authority = Authority::Approval(approval.by.clone());
+        landing::queue(world, pull, authority, &mut case.decision);
     }
     Ok(missing)
 }

@@ -1,16 +1,16 @@
 //! Gets a commit that still stands reverted, or finds that it need not be.
 
-use super::{Case, Own, Stage, Tracked, fixes, guards, waits, words};
+use super::{Case, Own, Stage, Tracked, case::has_closed, fixes, follow_ups, guards, waits, words};
 use crate::{
     Asked, PrRef, Sha, Span,
     decision::{Action, Outcome, Proposal},
     facts::Trial,
     fate::Kind,
     incident::Incident,
-    landing::{Authority, Landing},
+    landing::{self, Authority, Landing, Pin},
     policy::Mode,
     pull::{Pull, Status},
-    text::{list, prose},
+    text::{list, mention, prose},
 };
 
 pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
@@ -31,6 +31,7 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
     });
 
     let revert = current_revert(case)?;
+    case.it.reverts.extend(revert.map(|it| it.pr.clone()));
     if is_too_new(case, revert)? {
         return Ok(());
     }
@@ -43,24 +44,27 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
         trial = world.facts.trials.get(&(case.tip.clone(), undo.clone()))?;
     }
 
+    let follow_ups = match revert {
+        Some(revert) => follow_ups::of(case, revert)?,
+        None => follow_ups::among(case, &undo)?,
+    };
+
+    // A person's closing is final, whatever else is seen in the same turn.
+    let is_dismissed = revert.is_some_and(|revert| revert.status == Status::Closed)
+        && !matches!(case.it.stage, Stage::Withdrawn { .. });
     let mut obstacle = None;
-    case.it.stage = if let Some(why) = needless(case, &accusers, &fixes, trial) {
+    case.it.stage = if !is_dismissed && let Some(why) = needless(case, &accusers, &fixes, trial) {
         Stage::Withdrawn { why }
     } else if revert.is_some_and(|revert| !revert.is_open()) {
         Stage::Dismissed
     } else if let Some(why) = declined(case, &accusers, revert)? {
         Stage::Declined { why }
-    } else if undo.len() > case.policy.revert.max_commits.get()
-        && revert.is_none()
+    } else if revert.is_none()
         && case.it.asked.is_none()
+        && let Some(why) = follow_ups::objection(case, &follow_ups)?
     {
-        Stage::Declined {
-            why: format!(
-                "with the fixes that failed it takes {} commits, which is more than the policy allows",
-                undo.len()
-            ),
-        }
-    } else if let Some(paused) = waits::paused(case, &accusers, &fixes)? {
+        Stage::Declined { why }
+    } else if let Some(paused) = waits::paused(case, &accusers, &fixes, &follow_ups)? {
         paused
     } else if let Trial::Conflict(paths) = trial {
         obstacle = Some(Obstacle::Conflict);
@@ -108,6 +112,7 @@ pub(super) fn pursue(case: &mut Case<'_>) -> Asked<()> {
         !case.it.told && revert.is_none() && waits::in_silence(case, &accusers).is_some();
     if case.policy.revert.mode > Mode::Observe && !is_quiet {
         words::report_revert(case, accusers.first().copied(), &dependents, obstacle)?;
+        words::tell_follow_ups(case, &follow_ups)?;
     }
     Ok(())
 }
@@ -136,13 +141,25 @@ fn open(case: &mut Case<'_>, undo: Vec<Sha>, incident: Option<&Incident>, depend
         .intend(case.it.key(Own::Revert), Action::Open(proposal));
 }
 
-/// Whether a failed fix has landed since landbot opened `revert`, and nobody has pushed to that.
+/// Whether a failed fix has landed since landbot opened `revert`, and may be taken out too.
+/// A revert that someone has pushed to or queued stays as it is.
 fn is_outgrown(case: &Case<'_>, revert: &Pull, undo: &[Sha]) -> Asked<bool> {
+    let world = case.world;
     let pushed = case.it.revert.as_ref().and_then(|it| it.pushed.as_ref());
-    Ok(pushed == Some(&revert.head)
-        && crate::brakes::cap_on_opening(case.world, &revert.pr.repo).is_none()
-        && undo.len() <= case.policy.revert.max_commits.get()
-        && matches!(case.world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() < undo.len()))
+    if pushed != Some(&revert.head)
+        || world
+            .state
+            .queued(&revert.pr)
+            .and_then(Pin::asker)
+            .is_some()
+        || crate::brakes::cap_on_opening(world, &revert.pr.repo).is_some()
+        || !matches!(world.kind_of_pull(revert)?, Kind::Revert(undone) if undone.len() < undo.len())
+    {
+        return Ok(false);
+    }
+    let follow_ups = follow_ups::among(case, undo)?;
+    Ok(follow_ups.iter().all(|it| it.hold(case).is_none())
+        && follow_ups::objection(case, &follow_ups)?.is_none())
 }
 
 /// GitHub can report a merge before a fetch shows it. One that stays missing was force-pushed away.
@@ -182,13 +199,13 @@ fn current_revert<'a>(case: &mut Case<'a>) -> Asked<Option<&'a Pull>> {
             && matches!(world.kind_of_pull(pull)?, Kind::Revert(undone) if undone.contains(&case.it.commit.sha));
         if reverts_it && (own.is_none() || world.can_write(&repo, &pull.author)?) {
             case.it.revert = Some(Tracked::of_person(pull));
-            case.close(Own::Revert, &format!("{} makes the same revert", pull.pr))?;
+            make_way(case, own.as_ref().map(|(own, _)| *own), pull)?;
             return Ok(Some(pull));
         }
     }
     // Only a person's closing is final. landbot's own made way for a revert that is not there.
     let made_way =
-        |(pull, _): &(&Pull, Tracked)| pull.status == Status::Closed && case.has_closed(&pull.pr);
+        |(pull, _): &(&Pull, Tracked)| pull.status == Status::Closed && has_closed(world, &pull.pr);
     if own.as_ref().is_some_and(made_way) && !matches!(case.it.stage, Stage::Withdrawn { .. }) {
         case.it.attempt += 1;
         case.it.revert = None;
@@ -197,6 +214,22 @@ fn current_revert<'a>(case: &mut Case<'a>) -> Asked<Option<&'a Pull>> {
     let (pull, tracked) = own.unzip();
     case.it.revert = tracked;
     Ok(pull)
+}
+
+/// Closes landbot's revert in favour of a person's, and tells whoever had queued it.
+fn make_way(case: &mut Case<'_>, own: Option<&Pull>, theirs: &Pull) -> Asked<()> {
+    let why = format!("{} makes the same revert", theirs.pr);
+    if !case.close(Own::Revert, &why)?
+        && let Some(own) = own
+        && let Some(asker) = case.world.state.queued(&own.pr).and_then(Pin::asker)
+    {
+        let text = format!(
+            "{}I am closing this, because {why}. Comment `/landbot land` there.",
+            mention([Some(asker)])
+        );
+        case.decision.notify(&own.pr, "made-way".to_owned(), text);
+    }
+    Ok(())
 }
 
 fn needless(
@@ -330,6 +363,8 @@ fn merge(
     }
     let against = guards::against_merging(case, revert, accusers, fixes)?;
     let authority = state.queued(&revert.pr).map(|pin| &pin.authority);
+    let was_queued =
+        |it: &Landing| it.request.root == revert.pr || it.pins.contains_key(&revert.pr);
     match against {
         // This takes it out of the queue.
         Some(why) if authority == Some(&Authority::Policy) => {
@@ -337,10 +372,9 @@ fn merge(
                 why: why.to_owned(),
             }
         }
-        None if authority.is_none() && !state.landings.contains_key(&revert.pr) => case
-            .decision
-            .records
-            .push(Landing::of(revert, Authority::Policy, case.world.now)),
+        None if !state.landings.values().any(was_queued) => {
+            landing::queue(case.world, revert, Authority::Policy, &mut case.decision)
+        }
         _ => {}
     }
     Ok(against.map(Obstacle::NeedsCommitter))

@@ -1,12 +1,12 @@
 //! Reasons to put a revert off for a time.
 
-use super::{Case, Stage, fixes, guards};
+use super::{Case, Stage, fixes, follow_ups::FollowUp, guards};
 use crate::{
     Asked,
     incident::Incident,
     overrides::{Ground, Hold},
     pull::Status,
-    text::spelling::{self, Claim},
+    text::spelling,
     time::stamp,
 };
 
@@ -14,6 +14,7 @@ pub(super) fn paused(
     case: &mut Case<'_>,
     accusers: &[&Incident],
     fixes: &fixes::Fixes,
+    follow_ups: &[FollowUp<'_>],
 ) -> Asked<Option<Stage>> {
     let (world, now) = (case.world, case.world.now);
     if let Some(pause) = world.state.halt_of(&case.it.commit.repo) {
@@ -22,15 +23,22 @@ pub(super) fn paused(
             until: None,
         }));
     }
-    let prs = case
+    for hold in case
         .it
-        .pr
-        .iter()
-        .chain(case.it.revert.as_ref().map(|revert| &revert.pr));
-    for hold in prs.filter_map(|pr| world.state.hold_on(pr, now)) {
+        .threads()
+        .filter_map(|pr| world.state.hold_on(pr, now))
+    {
         if !is_spent(case, hold, accusers)? {
             return Ok(Some(Stage::Paused {
                 why: hold.to_string(),
+                until: Some(hold.until),
+            }));
+        }
+    }
+    for it in follow_ups {
+        if let Some(hold) = it.hold(case) {
+            return Ok(Some(Stage::Paused {
+                why: format!("{it} would go too, and is {hold}"),
                 until: Some(hold.until),
             }));
         }
@@ -86,10 +94,7 @@ fn for_inexact_revert(case: &Case<'_>) -> Asked<Option<Stage>> {
     for pull in case.neighbours()? {
         let (message, until) = (pull.message(), pull.created + case.policy.revert.fix_wait);
         if world.now < until
-            && matches!(
-                spelling::claim(&message),
-                Some(Claim::Revert | Claim::PartialRevert)
-            )
+            && spelling::claims_revert(&message)
             && world.names(&message, &commit.repo, commit)?
             && world.can_write(&commit.repo, &pull.author)?
         {

@@ -3,9 +3,10 @@
 //! A description becomes a commit message, so it mentions nobody. Tools downstream look for a title
 //! that starts `Revert "`, for `This reverts commit` with a full id, and for `Reverts owner/repo#N`.
 
-use super::{Case, Own, Stage, Tracked, revert::Obstacle};
+use super::{Case, Own, Stage, Tracked, follow_ups::FollowUp, revert::Obstacle};
 use crate::{
     Asked, PrRef, Sha,
+    decision::Place,
     incident::{Incident, words as about},
     pull::Pull,
     text::{block, code, defuse, link, list, mention, prose},
@@ -192,6 +193,27 @@ pub(super) fn report_revert(
     };
     let status = format!("**Reverts** {}.{next}", original(case));
     case.decision.status(&revert.pr, "reversal", status);
+    Ok(())
+}
+
+/// Tells the people of each other commit that landbot's revert takes out.
+pub(super) fn tell_follow_ups(case: &mut Case<'_>, follow_ups: &[FollowUp<'_>]) -> Asked<()> {
+    let revert = case.it.revert.as_ref();
+    let Some(revert) = revert.filter(|it| it.is_own() && case.it.stage == Stage::Proposed) else {
+        return Ok(());
+    };
+    for it in follow_ups {
+        let text = format!(
+            "{}{} reverts this along with {}, which it builds on, because a build with both still fails. \
+             If this is wrong, a committer can close the revert, or comment `/landbot hold 2h` here.",
+            case.people_of(&it.commit, it.pull)?,
+            revert.pr,
+            original(case),
+        );
+        let place = Place::of(&it.commit, it.pull.map(|pull| &pull.pr));
+        case.decision
+            .notify(place, format!("along:{}", case.it.name(Own::Revert)), text);
+    }
     Ok(())
 }
 

@@ -81,6 +81,18 @@ pub fn claim(message: &str) -> Option<Claim> {
     }
 }
 
+/// Whether it says that it undoes a change, wholly or in part.
+pub fn claims_revert(message: &str) -> bool {
+    matches!(claim(message), Some(Claim::Revert | Claim::PartialRevert))
+}
+
+/// As [`named`], but only a revert or a reapply names a change by its title: others may just share one.
+pub fn surely_named(repo: &RepoName, message: &str, here: &RepoName) -> Named {
+    let mut named = named(repo, message, here);
+    named.title.take_if(|_| claim(message).is_none());
+    named
+}
+
 /// The changes of `repo` that a commit message or a description written in `here` names.
 pub fn named(repo: &RepoName, message: &str, here: &RepoName) -> Named {
     static COMMIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9a-fA-F]{7,40}\b"));

@@ -1,7 +1,13 @@
 //! Reads the stored state into mind, and holds back the writes that an unreadable part of it might forbid.
 
 use anyhow::{Result, anyhow};
-use landbot_core::{PrRef, RepoName, Span, decision::Action, state::Record};
+use landbot_core::{
+    PrRef, RepoName, Span,
+    decision::{Action, Squash},
+    incident::Streak,
+    reversal::Reversal,
+    state::Record,
+};
 
 use super::{Engine, MEMORY};
 
@@ -47,31 +53,40 @@ impl Engine {
             return false;
         }
         let state = &self.known.state;
-        let (repo, pr, reversal) = match action {
-            Action::Merge(squash) => (
-                &squash.pr.repo,
-                Some(&squash.pr),
-                state.reverted_by(&squash.pr),
-            ),
+        match action {
+            Action::Merge(Squash { pr, .. }) => {
+                self.may_be_paused(&pr.repo)
+                    || self.may_be_held(pr)
+                    // It may have been cancelled, or told to wait for another.
+                    || self.is_unreadable(("landing", pr.to_string()))
+                    || state.reverted_by(pr).is_some_and(|it| self.may_be_vetoed(it))
+            }
             Action::Open(proposal) => {
                 let repo = &proposal.onto.repo;
                 let mut undone = proposal.undo.iter().map(|sha| repo.commit(sha));
-                (
-                    repo,
-                    None,
-                    undone.find_map(|commit| state.reversals.get(&commit)),
-                )
+                self.may_be_paused(repo)
+                    || undone.any(|commit| {
+                        matches!(self.known.facts.pull_of.get(&commit), Ok(Some(pr)) if self.may_be_held(pr))
+                            || state.reversals.get(&commit).is_some_and(|it| self.may_be_vetoed(it))
+                    })
             }
-            Action::Label { pr, .. } | Action::Close { pr } => (&pr.repo, None, None),
-            Action::Rebuild(job) => (&job.repo, None, None),
-        };
-        let mut prs = pr.into_iter().chain(reversal.and_then(|it| it.pr.as_ref()));
-        self.may_be_paused(repo)
-            || prs.any(|pr: &PrRef| self.is_unreadable(("hold", pr.to_string())))
-            || reversal.is_some_and(|reversal| {
-                self.is_unreadable(Record::Reversal(Box::new(reversal.clone())).key())
-                    || (state.accusers(&reversal.commit))
-                        .any(|incident| self.is_unreadable(("incident", incident.id.clone())))
+            Action::Label { pr, .. } | Action::Close { pr } => self.may_be_paused(&pr.repo),
+            Action::Rebuild(job) => self.may_be_paused(&job.repo),
+        }
+    }
+
+    fn may_be_held(&self, pr: &PrRef) -> bool {
+        self.is_unreadable(("hold", pr.to_string()))
+    }
+
+    fn may_be_vetoed(&self, reversal: &Reversal) -> bool {
+        let may_be_muted =
+            |it: &Streak| self.is_unreadable(("mute", format!("{} {}", it.home, it.builder())));
+        reversal.threads().any(|pr| self.may_be_held(pr))
+            || self.is_unreadable(Record::from(reversal.clone()).key())
+            || self.known.state.accusers(&reversal.commit).any(|incident| {
+                self.is_unreadable(("incident", incident.id.clone()))
+                    || incident.streaks.iter().any(may_be_muted)
             })
     }
 }

@@ -1,0 +1,88 @@
+//! Fixes that failed, and so are reverted along with the culprit.
+
+use anyhow::Result;
+
+use crate::support::{breakage::*, scene::*};
+
+/// The neighbour changes the culprit's file, far from its lines, and mends nothing.
+async fn follow_up(scene: &Scene, title: &str) -> Result<Landed> {
+    let source = with_volume(TYPO).replace("width * height", "height * width");
+    let files = [(SOURCE, source.as_str()), ("vendor/note", "a note\n")];
+    let pr = scene
+        .propose_as(&scene.neighbour, COMPILER, title, "", &files)
+        .await?;
+    let sha = scene.reviewer.merge(&pr).await?;
+    Ok(Landed { pr, sha })
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_follow_up_that_the_policy_exempts_goes_only_when_asked_for() -> Result<()> {
+    let mut scene = Scene::green("[revert]\nmode = \"comment\"").await?;
+    let culprit = scene.land_typo().await?;
+    scene.build("logged").await?;
+    let fix = follow_up(&scene, "Mend #1").await?;
+    scene.neighbour.label(&fix.pr, "keep").await?;
+    scene.build("logged").await?;
+    for (rule, why) in [
+        ("comment_only = [\"vendor/**\"]", "`vendor/**`"),
+        ("exempt_authors = [\"neighbour\"]", "changes by neighbour"),
+        ("opt_out_label = \"keep\"", "the label `keep`"),
+    ] {
+        scene.set_policy(COMPILER, &format!("{OPEN}{rule}"))?;
+        scene.tick().await?;
+        scene.assert_nothing_opened().await?;
+        assert_has(
+            &scene.status_on(&culprit.pr).await?,
+            &[&fix.pr.to_string(), why],
+        );
+    }
+
+    scene.say(&culprit.pr, "revert").await?;
+    let revert = scene.only(COMPILER, "Revert").await?;
+    assert_has(&revert.body, &[&fix.sha]);
+    assert_has(
+        &scene.notice_on(&fix.pr).await?,
+        &["@neighbour", &revert.pr.to_string()],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_on_a_follow_up_keeps_it_in() -> Result<()> {
+    let (mut scene, _) = Scene::red(OPEN).await?;
+    let fix = follow_up(&scene, "Mend #1").await?;
+    scene.say(&fix.pr, "hold 1h").await?;
+    scene.build("logged").await?;
+    assert!(scene.only(COMPILER, "Revert").await?.open);
+
+    scene.after_hours(1).await?;
+    let both = scene.opened(COMPILER, "Revert").await?.remove(1);
+    assert_has(&both.body, &[&fix.sha]);
+    scene.say(&fix.pr, "hold 1h").await?;
+    scene.say(&both.pr, "land").await?;
+    assert!(!scene.is_merged(&both.pr).await?);
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&both.pr).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_commit_that_only_shares_the_culprits_title_is_no_follow_up() -> Result<()> {
+    let (mut scene, _) = Scene::red(OPEN).await?;
+    let namesake = follow_up(&scene, "Add volume").await?;
+    scene.build("logged").await?;
+    assert!(scene.only(COMPILER, "Revert").await?.open);
+    scene.assert_silent_on(&namesake.pr).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_that_a_committer_has_queued_is_not_replaced() -> Result<()> {
+    let (mut scene, _) = Scene::red(OPEN).await?;
+    let revert = scene.only(COMPILER, "Revert").await?.pr;
+    follow_up(&scene, "Mend #1").await?;
+    scene.say(&revert, "land").await?;
+    assert!(!scene.is_merged(&revert).await?);
+    scene.build("logged").await?;
+    assert!(scene.only(COMPILER, "Revert").await?.merged_as.is_some());
+    Ok(())
+}
