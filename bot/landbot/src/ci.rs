@@ -28,6 +28,8 @@ pub struct Listing {
     /// Those that exist, whether or not they have built lately.
     pub builders: Vec<String>,
     pub builds: Vec<Build>,
+    /// The end of the last build that was looked at, wanted or not, if the next listing may start there.
+    pub read_to: Option<Time>,
 }
 
 /// A page of old builds, of every builder.

@@ -141,7 +141,9 @@ impl Ci for Buildbot {
             .filter_map(|build| self.build(build, builders.get(&build.builderid)?))
             .filter(|build| wanted(&build.builder))
             .collect();
+        let last = wire.iter().filter_map(|build| build.complete_at).max();
         Ok(Listing {
+            read_to: last.and_then(|at| Time::from_timestamp(at, 0)),
             builders: builders.values().filter(|it| wanted(it)).cloned().collect(),
             builds,
         })

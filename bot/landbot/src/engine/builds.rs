@@ -70,21 +70,21 @@ impl Engine {
         let mut new = Vec::new();
         for ci in self.sources.ci(policy)? {
             let name = format!("{} builds of {}", ci.name(), policy.repo);
-            let read_to: Option<Time> = self.store.mark(&name).await?;
+            let mark: Option<Time> = self.store.mark(&name).await?;
             let started = self.clock.now();
             let Some(Listing {
                 builders,
                 mut builds,
-            }) = self.note(&name, self.list(&*ci, policy, read_to).await)
+                read_to,
+            }) = self.note(&name, self.list(&*ci, policy, mark).await)
             else {
                 lab.trouble = Some(format!("{} cannot be reached", ci.name()));
                 continue;
             };
             builds.sort_by_key(|build| build.finished);
-            let latest = builds
-                .last()
-                .map(|build| build.finished)
-                .max(read_to)
+            let latest = read_to
+                .or(builds.last().map(|build| build.finished))
+                .max(mark)
                 .unwrap_or(started);
             // Only Buildbot says which builders exist. One that is gone must not hold up a soak.
             if ci.source() == Source::Buildbot {

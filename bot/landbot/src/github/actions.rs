@@ -329,6 +329,7 @@ impl Ci for Actions {
         Ok(Listing {
             builds: runs.iter().filter_map(|run| self.build(run)).collect(),
             builders: runs.into_iter().filter_map(|run| run.name).collect(),
+            read_to: None,
         })
     }
 

@@ -65,6 +65,7 @@ impl Ci for CiThen {
         Ok(Listing {
             builders: builders.map(|(name, _)| name.clone()).collect(),
             builds: (new.iter().filter(|it| wanted(&it.builder)).cloned()).collect(),
+            read_to: None,
         })
     }
 

@@ -86,6 +86,7 @@ impl Ci for Outside {
             Listing {
                 builders: names.filter(|it| wanted(it)).map(str::to_owned).collect(),
                 builds: listed.map(|(number, run)| build(number, run)).collect(),
+                read_to: None,
             }
         })
         .await
