@@ -60,10 +60,7 @@ pub trait Ci: Send + Sync {
 /// The sources that a policy's builders need. Statuses come last, because one may only repeat a build.
 pub fn for_policy(policy: &Policy, github: &Arc<GitHub>) -> Result<Vec<Arc<dyn Ci>>> {
     let has = |source| policy.builders.iter().any(|group| group.source == source);
-    let branch = landbot_core::facts::Branch {
-        repo: policy.repo.clone(),
-        name: policy.branch.clone(),
-    };
+    let branch = policy.watched();
     let mut sources: Vec<Arc<dyn Ci>> = Vec::new();
     if let Some(url) = policy.buildbot.as_ref().filter(|_| has(Source::Buildbot)) {
         sources.push(Arc::new(Buildbot::new(url, branch.clone())?));

@@ -17,7 +17,7 @@ pub use self::{
     own::{OWN_POLICY_PATH, OwnPolicy},
     window::{Freeze, Window},
 };
-use crate::{Login, PrRef, RepoName, Span};
+use crate::{Login, PrRef, RepoName, Span, facts::Branch};
 
 /// How landbot lands, watches and reverts on one repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -317,6 +317,13 @@ impl Policy {
     /// The policy of a repository that states nothing.
     pub fn plain(repo: &RepoName) -> Self {
         from_toml(&format!("repo = \"{repo}\"")).expect("every other key has a default")
+    }
+
+    pub fn watched(&self) -> Branch {
+        Branch {
+            repo: self.repo.clone(),
+            name: self.branch.clone(),
+        }
     }
 
     pub fn group_of(&self, builder: &str) -> Option<&Builders> {

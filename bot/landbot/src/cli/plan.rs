@@ -5,7 +5,6 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use landbot_core::{
     PrRef, Span,
-    facts::Branch,
     ids::PrSpec,
     plan::{self, Plan, Request, StepState},
     policy::{OWN_POLICY_PATH, Policies},
@@ -114,12 +113,9 @@ async fn work_out(
         policies: policies.clone(),
         ..Knowledge::default()
     };
-    let tips = policies.values().map(|policy| {
-        Lookup::Tip(Branch {
-            repo: policy.repo.clone(),
-            name: policy.branch.clone(),
-        })
-    });
+    let tips = policies
+        .values()
+        .map(|policy| Lookup::Tip(policy.watched()));
     let lookups: Vec<Lookup> = tips.chain([Lookup::Pull(pr.clone())]).collect();
     let (found, status) = tokio::join!(sources.forge.look_up(&lookups), service_status(service));
     for found in found? {

@@ -138,7 +138,7 @@ async fn start(config: &Config, dry_run: bool) -> Result<(Instance<'_>, File)> {
     };
     let instance = Instance {
         config,
-        policies,
+        policies: policies.into(),
         settings: Settings {
             write_spacing: config.timing.write_spacing,
             dry_run,

@@ -18,7 +18,6 @@ use chrono::NaiveTime;
 use landbot_core::{
     RepoName, Span, Time,
     build::Build,
-    facts::Branch,
     incident::Incident,
     policy::{Mode, Policies, Policy},
     text::count,
@@ -193,10 +192,7 @@ async fn list(
 }
 
 async fn moves_of(archive: &Archive, git: &dyn Git, policy: &Policy, from: Time) -> Result<Moves> {
-    let branch = Branch {
-        repo: policy.repo.clone(),
-        name: policy.branch.clone(),
-    };
+    let branch = policy.watched();
     eprintln!("Fetching {}", branch.repo);
     let mainline = git.sync(&branch, None).await?.unwrap_or_default();
     let pushes = archive.pushes(&branch, LEAD_IN.before(from)).await?;

@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use landbot_core::{
-    facts::Branch,
     policy::{Policies, Policy},
     text::{count, list},
 };
@@ -24,10 +23,7 @@ pub async fn mirror(config: &Config, policy: &Policy, github: &Arc<GitHub>) -> V
             "run this as the service's user, or set `data_dir` to a directory of that user's",
         );
     }
-    let branch = Branch {
-        repo: policy.repo.clone(),
-        name: policy.branch.clone(),
-    };
+    let branch = policy.watched();
     let mirrors = Mirrors::new(dir, &config.github, github.clone(), None);
     match mirrors.health(&branch).await {
         Ok(Health::Absent) => Verdict::ok("git reaches it, and the first start will clone it"),

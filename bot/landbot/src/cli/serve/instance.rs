@@ -2,12 +2,15 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, atomic::Ordering},
+    sync::{Arc, Mutex, MutexGuard, atomic::Ordering},
     time::Duration,
 };
 
 use anyhow::Result;
-use landbot_core::{Span, facts::Branch, policy::Policies};
+use landbot_core::{
+    Span,
+    policy::{Policies, Policy},
+};
 use tokio::{sync::Notify, time::sleep};
 
 use super::{DRAIN, Readiness, answer, tenure::Tenure};
@@ -35,7 +38,8 @@ const FIRST_RETRY: u64 = 1;
 
 pub(super) struct Instance<'a> {
     pub config: &'a Config,
-    pub policies: Policies,
+    /// The last good ones, which an engine starts with.
+    pub policies: Mutex<Policies>,
     pub settings: Settings,
     pub github: Arc<GitHub>,
     pub mirrors: Arc<Mirrors>,
@@ -109,17 +113,39 @@ impl Instance<'_> {
         tokio::select! {
             tenure = ask => tenure,
             never = warm => never,
+            never = self.follow_policies() => never,
+        }
+    }
+
+    fn policies(&self) -> MutexGuard<'_, Policies> {
+        self.policies.lock().expect("no panic under the lock")
+    }
+
+    /// Reads the files again, and keeps them if an engine would take them.
+    fn load_policies(&self) -> Result<Policies> {
+        let (loaded, mut kept) = (policies::load(self.config)?, self.policies());
+        if loaded.keys().eq(kept.keys()) {
+            kept.clone_from(&loaded);
+        }
+        Ok(loaded)
+    }
+
+    /// So that a takeover with a broken file does not bring back the policies of the start.
+    async fn follow_policies(&self) -> ! {
+        loop {
+            let before = self.policies().clone();
+            if self.load_policies().is_ok() && *self.policies() != before {
+                tracing::info!("the policies have changed");
+            }
+            sleep(self.config.timing.poll.duration()).await;
         }
     }
 
     /// So that a takeover does not begin with a clone.
     async fn keep_mirrors_warm(&self) -> ! {
         loop {
-            for policy in self.policies.values() {
-                let branch = Branch {
-                    repo: policy.repo.clone(),
-                    name: policy.branch.clone(),
-                };
+            let branches: Vec<_> = self.policies().values().map(Policy::watched).collect();
+            for branch in branches {
                 if let Err(error) = self.mirrors.fetch(&branch).await {
                     tracing::warn!("mirror of {}: {error:#}", branch.repo);
                 }
@@ -132,11 +158,12 @@ impl Instance<'_> {
     async fn lead(&self, store: &Store) -> Result<Drained> {
         let sources = Sources::on_github(self.github.clone(), Some(self.mirrors.clone()))
             .with_rebuilders(Rebuilders::new(&self.config.rebuilds, &self.github)?);
+        let policies = self.policies().clone();
         let start = Engine::start(
             sources,
             store.clone(),
             self.shared.clock.clone(),
-            self.policies.clone(),
+            policies,
             self.settings.clone(),
         );
         let Some(engine) = self
@@ -179,7 +206,7 @@ impl Instance<'_> {
         let mut has_caught_up = false;
         loop {
             let reach = if clock.now() >= next_poll {
-                engine.reload(policies::load(self.config));
+                engine.reload(self.load_policies());
                 Reach::Everything
             } else {
                 Reach::Hinted
