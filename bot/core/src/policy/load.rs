@@ -5,8 +5,8 @@ use std::fmt;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Freeze, Order, Policy, Soak, Source};
-use crate::{RepoName, text::nearest};
+use super::{Policy, Soak, Source, Window};
+use crate::text::nearest;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct FormatError {
@@ -128,6 +128,14 @@ impl Policy {
                 "`buildbot` must be the master's address, starting with https:// or http://",
             ));
         }
+        // It is the start of each build's address, which comments and logs show.
+        if (self.buildbot.as_ref()).is_some_and(|url| url.contains(['@', '?', '#'])) {
+            return Err(Flaw(
+                "buildbot",
+                0,
+                "`buildbot` must have no login, query or `#` in it; landbot reads the master anonymously",
+            ));
+        }
         each("builders", &self.builders, |group| {
             if group.names.is_empty() {
                 Some("`names` is empty; name at least one builder")
@@ -141,28 +149,26 @@ impl Policy {
                 None
             }
         })?;
-        check_rules(&self.repo, &self.order, &self.soak, &self.freeze)?;
-        each("window", &self.window, super::Window::flaw)
+        check_rules(self)
     }
 }
 
-pub(super) fn check_rules(
-    repo: &RepoName,
-    order: &[Order],
-    soaks: &[Soak],
-    freezes: &[Freeze],
-) -> Result<(), Flaw> {
-    each("order", order, |rule| match (&rule.after, &rule.before) {
-        (Some(_), Some(_)) | (None, None) => {
-            Some("an order rule needs one of `after` and `before`")
+/// The part that a repository's own file may change.
+pub(super) fn check_rules(policy: &Policy) -> Result<(), Flaw> {
+    each("order", &policy.order, |rule| {
+        match (&rule.after, &rule.before) {
+            (Some(_), Some(_)) | (None, None) => {
+                Some("an order rule needs one of `after` and `before`")
+            }
+            (Some(other), _) | (_, Some(other)) if *other == policy.repo => {
+                Some("an order rule must name another repository")
+            }
+            _ => rule.soak.as_ref().and_then(soak_flaw),
         }
-        (Some(other), _) | (_, Some(other)) if other == repo => {
-            Some("an order rule must name another repository")
-        }
-        _ => rule.soak.as_ref().and_then(soak_flaw),
     })?;
-    each("soak", soaks, soak_flaw)?;
-    each("freeze", freezes, |freeze| {
+    each("soak", &policy.soak, soak_flaw)?;
+    each("window", &policy.window, Window::flaw)?;
+    each("freeze", &policy.freeze, |freeze| {
         (freeze.until <= freeze.from).then_some("`until` must be later than `from`")
     })
 }
@@ -176,7 +182,7 @@ fn soak_flaw(soak: &Soak) -> Option<&'static str> {
     }
 }
 
-pub(super) fn each<T>(
+fn each<T>(
     key: &'static str,
     entries: &[T],
     flaw: impl Fn(&T) -> Option<&'static str>,

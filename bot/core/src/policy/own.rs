@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{
     Breakage, FormatError, Freeze, Globs, Mode, Order, Policy, Soak, Window, from_toml,
-    load::{Flaw, check_rules, each},
+    load::{Flaw, check_rules},
 };
 use crate::{Login, RepoName, Span};
 
@@ -93,9 +93,7 @@ impl Policy {
             &mut revert.opt_out_label,
             own.revert.opt_out_label.map(Some),
         );
-        check_rules(&policy.repo, &policy.order, &policy.soak, &policy.freeze)
-            .and_then(|()| each("window", &policy.window, Window::flaw))
-            .map_err(|flaw| flaw.locate(text))?;
+        check_rules(&policy).map_err(|flaw| flaw.locate(text))?;
         Ok(policy)
     }
 }

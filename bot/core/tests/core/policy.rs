@@ -44,6 +44,10 @@ fn each_mistake_gets_its_line_and_a_way_out() {
             "line 2: these builders are Buildbot's; give its address",
         ),
         (
+            "buildbot = 'https://me:secret@lab.example/'",
+            "line 2: `buildbot` must have no login",
+        ),
+        (
             "branch = '--upload-pack=x'",
             "line 2: `branch` must be a branch name",
         ),

@@ -40,11 +40,8 @@ fn api_url() -> Url {
 
 impl DiscordConfig {
     pub(super) fn flaw(&self) -> Option<&'static str> {
-        let url = &self.api_url;
-        let is_plain = matches!(url.scheme(), "http" | "https")
-            && !url.authority().contains('@')
-            && url.query().or(url.fragment()).is_none();
-        (!is_plain).then_some("`api_url` must be a web address with no login or query in it")
+        (!super::is_plain_address(&self.api_url))
+            .then_some("`api_url` must be a web address with no login or query in it")
     }
 
     pub fn token(&self) -> Result<SecretString> {

@@ -140,7 +140,7 @@ impl RebuildsConfig {
         if self.timeout == Span::default() {
             Some("`timeout` must be longer than zero")
         } else if urls.any(|url| !is_plain_address(url)) {
-            Some("a master's `url` must be a web address with no login in it")
+            Some("a master's `url` must be a web address with no query and no login in it")
         } else if by_variable.any(|lab| Some(lab.url.origin()) != first) {
             Some("two masters would be sent one password; give each a `password_file`")
         } else {
@@ -213,29 +213,20 @@ impl Config {
                 path.display()
             )));
         }
-        if let Some(flaw) = config.rebuilds.flaw() {
-            return Err(bad_input(format!(
-                "{}: under [rebuilds], {flaw}",
-                path.display()
-            )));
-        }
-        if let Some(flaw) = config.web.flaw() {
-            return Err(bad_input(format!(
-                "{}: under [web], {flaw}",
-                path.display()
-            )));
-        }
-        if let Some(flaw) = config.discord.as_ref().and_then(DiscordConfig::flaw) {
-            return Err(bad_input(format!(
-                "{}: under [discord], {flaw}",
-                path.display()
-            )));
-        }
-        if let Some(flaw) = config.database.flaw() {
-            return Err(bad_input(format!(
-                "{}: under [database], {flaw}",
-                path.display()
-            )));
+        for (table, flaw) in [
+            ("github", config.github.flaw()),
+            ("rebuilds", config.rebuilds.flaw()),
+            ("web", config.web.flaw()),
+            (
+                "discord",
+                config.discord.as_ref().and_then(DiscordConfig::flaw),
+            ),
+            ("database", config.database.flaw()),
+        ] {
+            if let Some(flaw) = flaw {
+                let path = path.display();
+                return Err(bad_input(format!("{path}: under [{table}], {flaw}")));
+            }
         }
         let here = std::path::absolute(path)?.with_file_name("");
         let optional = [
@@ -263,6 +254,16 @@ impl Config {
 }
 
 impl GitHubConfig {
+    fn flaw(&self) -> Option<&'static str> {
+        if !is_plain_address(&self.api_url) {
+            Some("`api_url` must be a web address with no query and no login in it")
+        } else if !is_plain_address(&self.git_url) {
+            Some("`git_url` must be a web address with no query and no login in it")
+        } else {
+            None
+        }
+    }
+
     pub fn private_key(&self) -> Result<SecretString> {
         secret(
             self.private_key_file.as_deref(),
@@ -280,10 +281,11 @@ impl GitHubConfig {
     }
 }
 
-fn is_plain_address(url: &Url) -> bool {
+/// Whether a path can be added to it, and it holds nothing that must stay out of logs and comments.
+pub fn is_plain_address(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https")
-        && url.username().is_empty()
-        && url.password().is_none()
+        && !url.authority().contains('@')
+        && url.query().or(url.fragment()).is_none()
 }
 
 fn secret(file: Option<&Path>, key: &str, variable: &str) -> Result<SecretString> {

@@ -24,7 +24,7 @@ impl WebConfig {
     pub(super) fn flaw(&self) -> Option<&'static str> {
         let is_bad = |url: &Url| !super::is_plain_address(url);
         (self.public_url.as_ref().is_some_and(is_bad))
-            .then_some("`public_url` must be a web address with no login in it")
+            .then_some("`public_url` must be a web address with no query and no login in it")
     }
 
     pub fn incident_url(&self, id: &str) -> Option<Url> {

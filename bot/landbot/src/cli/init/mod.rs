@@ -17,7 +17,7 @@ use url::Url;
 use self::{files::Files, page::Page};
 use super::{print, sandbox::quoted, serve::stop_signal};
 use crate::{
-    config::{Config, GitHubConfig},
+    config::{Config, GitHubConfig, is_plain_address},
     failure::bad_input,
     github::app::{self, Account, AccountKind, App, NewApp, WEBHOOK_PATH, anonymously},
 };
@@ -54,12 +54,7 @@ pub(super) struct Args {
 }
 
 fn web_address(text: &str) -> Result<Url, &'static str> {
-    let is_plain = |url: &Url| {
-        matches!(url.scheme(), "http" | "https")
-            && !url.authority().contains('@')
-            && url.query().or(url.fragment()).is_none()
-    };
-    let url = text.parse().ok().filter(is_plain);
+    let url = text.parse().ok().filter(is_plain_address);
     url.ok_or("write an address such as https://landbot.example.org, with no login or query")
 }
 
