@@ -140,7 +140,7 @@ impl GitHub {
         jobs: &[Job],
         uses: &[Uses],
     ) -> Result<Details> {
-        let mut details = Details::default();
+        let (mut details, mut missing) = (Details::default(), None);
         for job in jobs {
             details
                 .passed_steps
@@ -157,7 +157,13 @@ impl GitHub {
             if !has_failed && checked_out.is_empty() {
                 continue;
             }
-            let mut log = self.log(repo, job).await?;
+            let mut log = match self.log(repo, job).await? {
+                Some(log) => log,
+                None => {
+                    missing = Some(&job.name);
+                    Spool::new()?
+                }
+            };
             for uses in checked_out {
                 details
                     .checkouts
@@ -171,17 +177,27 @@ impl GitHub {
                 details.failures.push(failure(step, log.diagnose().await?));
             }
         }
+        // With no error to lose, the caller may as well ask again: a log can come late.
+        if let Some(job) = missing
+            && details.failures.iter().all(|it| it.errors.is_empty())
+        {
+            bail!("GitHub has no log of the job `{job}`; it may have expired");
+        }
         Ok(details)
     }
 
-    /// The link that GitHub redirects to needs no token, and is given none.
-    async fn log(&self, repo: &RepoName, job: &Job) -> Result<Spool> {
+    /// `None` if there is none. The link that GitHub redirects to needs no token, and is given none.
+    async fn log(&self, repo: &RepoName, job: &Job) -> Result<Option<Spool>> {
+        let is_gone = |status| matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE);
         let reply = self
             .get(repo, &format!("actions/jobs/{}/logs", job.id))
             .await?;
+        if is_gone(reply.status) {
+            return Ok(None);
+        }
         let Some(link) = reply.header("location") else {
             bail!(
-                "GitHub has no log of the job `{}`: {}",
+                "GitHub gave no log of the job `{}`: {}",
                 job.name,
                 reply.message()
             )
@@ -193,19 +209,19 @@ impl GitHub {
                 root_cause(error.without_url())
             )
         };
-        let mut response = plain_client(Duration::from_secs(60))?
-            .get(link)
-            .send()
-            .await
-            .and_then(reqwest::Response::error_for_status)
-            .map_err(lost)?;
+        let request = plain_client(Duration::from_secs(60))?.get(link);
+        let response = request.send().await.map_err(lost)?;
+        if is_gone(response.status()) {
+            return Ok(None);
+        }
+        let mut response = response.error_for_status().map_err(lost)?;
         let mut spool = Spool::new()?;
         while let Some(bytes) = response.chunk().await.map_err(lost)? {
             if !spool.add(&bytes)? {
                 break;
             }
         }
-        Ok(spool)
+        Ok(Some(spool))
     }
 }
 
