@@ -325,22 +325,12 @@ impl Ci for Actions {
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
         // Unfiltered, a busy repository's comment and label workflows would fill the pages.
-        let filters: &[&str] = if since.is_some() {
-            &["&event=push", "&event=schedule"]
-        } else {
-            &[""]
-        };
-        let mut runs = Vec::new();
-        for filter in filters {
-            runs.extend(
-                self.runs(
-                    "actions/runs",
-                    filter,
-                    since.map(|since| LONGEST_RUN.before(since)),
-                )
-                .await?,
-            );
-        }
+        let back_to = since.map(|since| LONGEST_RUN.before(since));
+        let (mut runs, scheduled) = tokio::try_join!(
+            self.runs("actions/runs", "&event=push", back_to),
+            self.runs("actions/runs", "&event=schedule", back_to),
+        )?;
+        runs.extend(scheduled);
         runs.retain(|run| self.is_of_branch(run) && run.name.as_deref().is_some_and(wanted));
         Ok(Listing {
             builds: runs.iter().filter_map(|run| self.build(run)).collect(),
