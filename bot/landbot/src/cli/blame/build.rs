@@ -7,7 +7,7 @@ use landbot_blame::{Blame, BuildError, Class, Verdict};
 use landbot_core::{
     build::{Build, Colour, Lab},
     incident,
-    policy::Policy,
+    policy::{Policies, Uses},
     state::Record,
 };
 
@@ -53,19 +53,7 @@ pub(super) async fn blame(
         ..Knowledge::default()
     };
 
-    let mut trail = None;
-    for policy in known.policies.values() {
-        for ci in sources.ci(policy)? {
-            if let Some(builds) = ci.trail(url).await? {
-                trail = Some(read_logs(&*ci, policy, builds).await?);
-            }
-        }
-    }
-    let builds = trail.ok_or_else(|| {
-        bad_input(format!(
-            "no policy watches {url}; add one, or use --log {url} GOOD..BAD"
-        ))
-    })?;
+    let builds = trail(&sources, &known.policies, url).await?;
     let target = builds[0].clone();
     let mut lab = Lab::default();
     add_to_lab(
@@ -134,18 +122,29 @@ pub(super) async fn blame(
     Ok((Some(incident.error), blame))
 }
 
+/// Policies may share a master, so one that cannot take the build leaves it to the others.
+async fn trail(sources: &Sources, policies: &Policies, url: &str) -> Result<Vec<Build>> {
+    let (mut failure, mut why) = (None, format!("no policy watches {url}; add one"));
+    for policy in policies.values() {
+        for ci in sources.ci(policy)? {
+            match ci.trail(url).await {
+                Ok(Some(builds)) => match policy.group_of(&builds[0].builder) {
+                    Some(group) => return read_logs(&*ci, &group.uses, builds).await,
+                    None => {
+                        let (repo, builder) = (&policy.repo, &builds[0].builder);
+                        why = format!("the policy of {repo} does not name `{builder}`; add it");
+                    }
+                },
+                Ok(None) => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+    }
+    Err(failure.unwrap_or_else(|| bad_input(format!("{why}, or use --log {url} GOOD..BAD"))))
+}
+
 /// Reads back from the first of `builds` to the last green one before it.
-async fn read_logs(ci: &dyn Ci, policy: &Policy, mut builds: Vec<Build>) -> Result<Vec<Build>> {
-    let builder = &builds[0].builder;
-    let group = policy.group_of(builder);
-    let uses = &group
-        .ok_or_else(|| {
-            bad_input(format!(
-                "the policy of {} does not name `{builder}`; add it, or use --log with ranges",
-                policy.repo
-            ))
-        })?
-        .uses;
+async fn read_logs(ci: &dyn Ci, uses: &[Uses], mut builds: Vec<Build>) -> Result<Vec<Build>> {
     for build in builds
         .iter_mut()
         .filter(|build| build.colour != Colour::Grey)
