@@ -100,6 +100,9 @@ async fn pauses_mutes_and_holds_are_on_the_page_and_in_the_terminal() -> Result<
             ],
         );
     }
+    let pr = (scene.approved(COMPILER, "Another", "", &[("docs/a", "text\n")])).await?;
+    let plan = run(&mut scene.cli(&["plan", &pr.to_string(), "--url", &site.url])).await;
+    assert_has(&plan.ok(), &["reviewer has paused"]);
     // With its one builder muted, nothing speaks for the branch.
     assert_eq!(site.branch().await?["state"], "unknown");
     assert_has(

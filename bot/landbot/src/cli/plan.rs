@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Print it again whenever it changes, until no step is left to land
     #[arg(long)]
     watch: bool,
-    /// The service, whose queue and holds are added
+    /// The service, whose queue, holds, pauses and mutes are added
     #[arg(long, env = "LANDBOT_URL")]
     url: Option<String>,
 }
@@ -131,10 +131,12 @@ async fn work_out(
     }
     let mut request = Request::of(pr);
     if let Some(status) = &status {
-        status
-            .holds
-            .iter()
-            .for_each(|hold| known.state.put(Record::Hold(hold.clone())));
+        let holds = status.holds.iter().cloned().map(Record::Hold);
+        let pauses = status.pauses.iter().cloned().map(Record::Pause);
+        let mutes = status.mutes.iter().cloned().map(Record::Mute);
+        for record in holds.chain(pauses).chain(mutes) {
+            known.state.put(record);
+        }
         for revert in &status.reverts {
             known.state.put(
                 landbot_core::reversal::Reversal::outline(
