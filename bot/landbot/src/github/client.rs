@@ -1,7 +1,7 @@
 //! Authenticated requests, with paging, ETags and rate limits. Nothing here sends a write twice.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
@@ -39,6 +39,8 @@ pub struct GitHub {
     api_url: url::Url,
     /// By owner, each with its own token cache. The first also reads public repositories elsewhere.
     installations: BTreeMap<String, Octocrab>,
+    /// The repositories that the App was asked to work on, and was not installed on.
+    uninstalled: BTreeSet<RepoName>,
     /// Set when acting for a person and not as an App.
     token: Option<SecretString>,
     pub(crate) login: Option<Login>,
@@ -110,6 +112,12 @@ pub async fn user_token(config: &GitHubConfig) -> Result<SecretString> {
     }
 }
 
+fn not_installed(repo: &RepoName) -> anyhow::Error {
+    anyhow!(
+        "the App is not installed on {repo}, or that has been renamed; mend that or leave it out of `repos`, and restart"
+    )
+}
+
 macro_rules! builder {
     ($config:expr) => {
         Octocrab::builder()
@@ -125,6 +133,7 @@ impl GitHub {
         Self {
             api_url: config.api_url.clone(),
             installations: BTreeMap::from([(String::new(), client)]),
+            uninstalled: BTreeSet::new(),
             token,
             login: None,
             cache: Mutex::default(),
@@ -154,7 +163,7 @@ impl GitHub {
         ))
     }
 
-    /// As the App, which must be installed on each of `repos`.
+    /// As the App, which must be installed on one of `repos` at least. The others get no token for git.
     pub async fn as_app(
         config: &GitHubConfig,
         repos: impl IntoIterator<Item = &RepoName>,
@@ -181,10 +190,12 @@ impl GitHub {
                     None,
                 )
                 .await?;
-            if reply.status == StatusCode::NOT_FOUND {
-                bail!(
-                    "the App is not installed on {repo}; install it there, or leave that repository out of `repos`"
-                );
+            if matches!(
+                reply.status,
+                StatusCode::NOT_FOUND | StatusCode::MOVED_PERMANENTLY
+            ) {
+                github.uninstalled.insert(repo.clone());
+                continue;
             }
             let id = reply.json::<Value>()?["id"]
                 .as_u64()
@@ -196,6 +207,8 @@ impl GitHub {
         }
         if !installations.is_empty() {
             github.installations = installations;
+        } else if let Some(repo) = github.uninstalled.first() {
+            return Err(not_installed(repo));
         }
         Ok(github)
     }
@@ -212,6 +225,7 @@ impl GitHub {
     pub(super) async fn token(&self, repo: &RepoName) -> Result<SecretString> {
         match &self.token {
             Some(token) => Ok(token.clone()),
+            None if self.uninstalled.contains(repo) => Err(not_installed(repo)),
             None => {
                 let lasting = self
                     .installation(repo)
