@@ -1,9 +1,10 @@
-# Prometheus alert rules for one landbot, on any number of instances, scraped as the job "landbot".
+# Prometheus alert rules for one landbot, on any number of instances, under any job name.
 groups:
   - name: landbot
     rules:
+      # Every instance that answers gives this metric.
       - alert: LandbotDown
-        expr: absent(up{job="landbot"} == 1)
+        expr: absent(landbot_leader)
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -55,7 +56,9 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: Under a tenth of GitHub's hourly quota is left. Lengthen `timing.poll`.
+          summary: >-
+            Under a tenth of an hourly quota at GitHub is left. If `landbot_github_quota_limit` is 500, it is that of
+            writes: the log shows what is written so often. Otherwise lengthen `timing.poll`.
 
       # Strangers, and Discord on purpose, send bad signatures too. A wrong secret lets none through.
       - alert: LandbotRefusesWebhooks

@@ -5,11 +5,9 @@ tests:
   - name: one instance down, and a few bad signatures, are no alarm
     interval: 1m
     input_series:
-      - { series: 'up{job="landbot", instance="a"}', values: 1x300 }
-      - { series: 'up{job="landbot", instance="b"}', values: 0x300 }
       - { series: 'landbot_database_up{instance="a"}', values: 1x300 }
       - { series: 'landbot_leader{instance="a"}', values: 1x300 }
-      - { series: 'landbot_leader{instance="b"}', values: 0x300 }
+      - { series: 'landbot_leader{instance="b"}', values: 0x10 stale }
       - { series: landbot_last_turn_timestamp_seconds, values: 0x60 3660+60x240 }
       - { series: landbot_troubles, values: 0x280 1x20 }
       - { series: 'landbot_paused{repo="a/b", by="maintainer"}', values: 1x300 }
@@ -26,7 +24,7 @@ tests:
   - name: every instance down
     interval: 1m
     input_series:
-      - { series: 'up{job="landbot", instance="a"}', values: 1x10 0x10 }
+      - { series: 'landbot_leader{job="kubernetes-pods", instance="a"}', values: 1x10 stale }
     promql_expr_test:
       - { expr: *firing, eval_time: 14m, exp_samples: [] }
       - expr: *firing
@@ -36,7 +34,6 @@ tests:
   - name: the database is gone, and the lease with it
     interval: 1m
     input_series:
-      - { series: 'up{job="landbot"}', values: 1x10 }
       - { series: 'landbot_database_up{instance="a"}', values: 0x10 }
       - { series: 'landbot_leader{instance="a"}', values: 0x10 }
     promql_expr_test:
@@ -49,7 +46,7 @@ tests:
   - name: the first turn never ends
     interval: 1m
     input_series:
-      - { series: 'up{job="landbot"}', values: 1x130 }
+      - { series: landbot_leader, values: 1x130 }
       - { series: landbot_last_turn_timestamp_seconds, values: 0x130 }
     promql_expr_test:
       - expr: *firing
@@ -59,7 +56,7 @@ tests:
   - name: two instances that tell of the same faults raise each alarm once
     interval: 1m
     input_series:
-      - { series: 'up{job="landbot"}', values: 1x300 }
+      - { series: landbot_leader, values: 1x300 }
       - { series: 'landbot_last_turn_timestamp_seconds{instance="a"}', values: 60x300 }
       - { series: 'landbot_last_turn_timestamp_seconds{instance="b"}', values: 60x300 }
       - { series: 'landbot_troubles{instance="a"}', values: 2x300 }

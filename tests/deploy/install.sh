@@ -21,7 +21,8 @@ deb)
     dpkg_in_root --install "$package"
     grep '^landbot:' "$root/etc/passwd"
     (cd "$root" && ls -d etc/landbot var/lib/landbot usr/lib/systemd/system/landbot.service \
-        usr/share/man/man1/landbot.1.gz usr/share/bash-completion/completions/landbot)
+        usr/share/man/man1/landbot.1.gz usr/share/bash-completion/completions/landbot \
+        usr/share/doc/landbot/deploy/alerts.yml)
     ;;
 git)
     cargo install --locked --git "file://$checkout" landbot --root "$root/usr"

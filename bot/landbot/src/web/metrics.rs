@@ -170,13 +170,13 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
         single(
             registry,
             "github_quota_remaining",
-            "Requests that GitHub still allows this hour",
+            "What is left this hour of the scarcest of REST requests, GraphQL points and writes",
             quota.remaining,
         );
         single(
             registry,
             "github_quota_limit",
-            "Requests that GitHub allows in an hour",
+            "The hourly limit of that scarcest quota",
             quota.limit,
         );
     }
