@@ -279,7 +279,20 @@ async fn pruning_keeps_the_audit_trail(store: &Store, url: &str) -> Result<()> {
     .await?;
     execute(url, "UPDATE commands SET pending = 0").await?;
 
-    assert_eq!(store.prune(Span::hours(30 * 24), day(100)).await?, 2);
+    let channel = "1".parse()?;
+    for (incident, sent, is_left) in [("followed", 0, false), ("new", 71, true), ("old", 69, true)]
+    {
+        store.attempt_message(channel, incident, day(sent)).await?;
+        if is_left {
+            store.leave_message(channel, incident).await?;
+        }
+    }
+
+    assert_eq!(store.prune(Span::hours(30 * 24), day(100)).await?, 3);
+    assert_eq!(
+        select(url, "SELECT incident FROM chat_messages ORDER BY incident").await?,
+        ["followed", "new"]
+    );
     assert_eq!(
         select(url, "SELECT id FROM inbox ORDER BY id").await?,
         ["new", "waiting"]

@@ -258,7 +258,9 @@ impl Instance<'_> {
                 .await
             {
                 Ok(0) => {}
-                Ok(rows) => tracing::info!("pruned {rows} old builds and deliveries"),
+                Ok(rows) => {
+                    tracing::info!("pruned {rows} old builds, deliveries and chat messages")
+                }
                 Err(error) => tracing::warn!("cannot prune: {error:#}"),
             }
             sleep(PRUNE_EVERY).await;
