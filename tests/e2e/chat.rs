@@ -97,7 +97,8 @@ impl Chat {
 
     /// Lets landbot send Discord all that is due.
     async fn post(&mut self) -> Result<()> {
-        let poster = Poster::new(self.shared.clone())?.context("Discord is off")?;
+        let poster = Poster::new(self.shared.clone(), self.shared.store.clone())?
+            .context("Discord is off")?;
         for (lane, rest) in [Lane::Replies, Lane::Channel]
             .into_iter()
             .zip(&mut self.rests)

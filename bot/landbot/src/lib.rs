@@ -14,6 +14,7 @@ pub mod forge;
 pub mod git;
 pub mod github;
 mod hang;
+mod plain_http;
 pub mod policies;
 pub mod rebuild;
 pub mod replay;

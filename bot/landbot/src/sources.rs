@@ -1,5 +1,7 @@
 //! Answers what the core asks, from GitHub, the builders and git.
 
+mod claimed;
+mod lab;
 mod touching;
 
 use std::{
@@ -11,17 +13,16 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use futures_util::{FutureExt, StreamExt, stream};
 use landbot_core::{
-    Asked, CommitRef, Facts, Need, RepoName, Sha, Span, Time, World,
-    build::{Build, Lab},
-    facts::{Change, Likeness},
+    Asked, Facts, Need, RepoName, Span, Time, World,
+    build::Lab,
     policy::{Policies, Policy},
     state::State,
-    text::spelling::{self, Claim},
 };
 
+pub use self::lab::{add_to_lab, has_build, is_read_from, is_rebuild};
 use self::touching::touching;
 use crate::{
-    ci::{self, Ci, Listing},
+    ci::{self, Ci},
     forge::{Forge, Found, Lookup},
     git::Git,
     github::GitHub,
@@ -218,30 +219,14 @@ impl Sources {
             ),
 
             (Need::Paths(commit), None) => set!(paths, commit, Vec::new()),
-            (Need::Touching(asked), None) => set!(touching, asked, naming(world, &asked.0)),
-            (Need::Undoes(asked), None) => set!(
-                undoes,
-                asked,
-                if claim(world, &asked.0) == Some(Claim::Revert) {
-                    asked.1.clone()
-                } else {
-                    Vec::new()
-                }
-            ),
+            (Need::Touching(asked), None) => {
+                set!(touching, asked, claimed::touching(world, &asked.0))
+            }
+            (Need::Undoes(asked), None) => {
+                set!(undoes, asked, claimed::undoes(world, &asked.0, &asked.1))
+            }
             (Need::Likeness(asked), None) => {
-                let percent = if claim(world, &asked.0) == Some(Claim::Reapply) {
-                    100
-                } else {
-                    0
-                };
-                set!(
-                    likeness,
-                    asked,
-                    Likeness {
-                        percent,
-                        identical: false
-                    }
-                )
+                set!(likeness, asked, claimed::likeness(world, &asked.0))
             }
             (need, _) => anyhow::bail!("no way to answer {need:?}"),
         })
@@ -279,54 +264,6 @@ impl Sources {
     }
 }
 
-pub fn is_read_from(policy: &Policy, ci: &dyn Ci, builder: &str) -> bool {
-    policy
-        .group_of(builder)
-        .is_some_and(|group| group.source == ci.source())
-}
-
-/// A page's address in one of its spellings.
-fn page(url: &str) -> String {
-    url.replace("#/", "#").trim_end_matches('/').to_owned()
-}
-
-/// A lab may report a rebuild of landbot's as a status too, and that is no build of the branch.
-pub fn is_rebuild(state: &State, build: &Build) -> bool {
-    let rebuilds = state.incidents.values().flat_map(|it| &it.rebuilds);
-    (rebuilds.flat_map(|it| it.urls())).any(|url| page(url) == page(&build.url))
-}
-
-/// Whether `lab` has this build, if perhaps under another name: a status that links to a build is that build.
-pub fn has_build(lab: &Lab, build: &Build, ci: &dyn Ci) -> bool {
-    let is_echo = || {
-        let link = page(&build.url);
-        let others = lab
-            .builders
-            .iter()
-            .filter(|(name, _)| **name != build.builder)
-            .flat_map(|(_, builds)| builds);
-        others
-            .filter(|other| other.commit == build.commit && !other.url.is_empty())
-            .any(|other| page(&other.url) == link)
-    };
-    lab.builds_of(&build.builder)
-        .iter()
-        .any(|other| other.id == build.id)
-        || (ci.source() == landbot_core::policy::Source::Checks && is_echo())
-}
-
-pub fn add_to_lab(lab: &mut Lab, listing: Listing) {
-    for builder in listing.builders {
-        lab.builders.entry(builder).or_default();
-    }
-    for build in listing.builds {
-        lab.builders
-            .entry(build.builder.clone())
-            .or_default()
-            .push(build);
-    }
-}
-
 fn lookup(need: &Need) -> Option<Lookup> {
     match need {
         Need::Pull(pr) => Some(Lookup::Pull(pr.clone())),
@@ -341,24 +278,4 @@ pub fn learn(facts: &mut Facts, found: Found) {
         Found::OpenInto(branch, open) => facts.open_into.set(branch, open),
         Found::Tip(branch, mainline, _) => facts.mainlines.set(branch.repo, mainline),
     }
-}
-
-fn claim(world: World<'_>, change: &Change) -> Option<Claim> {
-    match change {
-        Change::Landed(commit) => {
-            spelling::claim(&world.mainline(&commit.repo).ok()?.get(&commit.sha)?.message)
-        }
-        Change::Proposed(pr, _) => spelling::claim(&world.pull(pr).ok()??.message()),
-    }
-}
-
-fn naming(world: World<'_>, commit: &CommitRef) -> Vec<Sha> {
-    let later = world
-        .mainline(&commit.repo)
-        .map_or(&[][..], |mainline| mainline.after(&commit.sha));
-    later
-        .iter()
-        .filter(|later| world.names(&later.message, &commit.repo, commit) == Ok(true))
-        .map(|later| later.sha.clone())
-        .collect()
 }

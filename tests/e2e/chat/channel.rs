@@ -198,7 +198,7 @@ async fn a_stalled_discord_delays_no_command_and_no_merge() -> Result<()> {
     chat.discord.stall(true);
     let shared = chat.shared.clone();
     chat.server.spawn(async {
-        landbot::chat::keep_posting(shared).await;
+        landbot::chat::keep_posting(shared.clone(), shared.store.clone()).await;
         Ok(())
     });
     let land = chat

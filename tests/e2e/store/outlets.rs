@@ -11,7 +11,9 @@ use crate::support::postgres::execute;
 async fn incidents(store: &Store, url: &str, ids: &[&str]) -> Result<Vec<Record>> {
     let mut rows = include_str!("first_release.sql").lines();
     execute(url, rows.find(|row| row.contains("('incident'")).unwrap()).await?;
-    let mut records = vec![store.records("incident", 1).await?.remove(0); ids.len()];
+    let mut stored = store.records_since(Default::default()).await?.incidents;
+    let (_, incident) = stored.pop_first().unwrap();
+    let mut records = vec![Record::Incident(Box::new(incident)); ids.len()];
     execute(url, "DELETE FROM records").await?;
     for (record, id) in records.iter_mut().zip(ids) {
         if let Record::Incident(incident) = record {

@@ -127,7 +127,10 @@ async fn records_are_replaced_and_forgotten(store: &Store, _: &str) -> Result<()
         state.has(&hold(1, day(5))) && state.holds.len() == 1,
         "{state:?}"
     );
-    assert_eq!(store.records("hold", 1).await?, [hold(1, day(5))]);
+    assert_eq!(
+        store.record(hold(1, day(1)).key()).await?,
+        Some(hold(1, day(5)))
+    );
     for value in [1, 2, 2] {
         store.set_mark("mark", &value).await?;
         assert_eq!(store.mark("mark").await?, Some(value));

@@ -16,6 +16,7 @@ use serde_json::Value;
 use crate::{
     ci::{Spool, failure},
     failure::{bad_input, root_cause},
+    plain_http::plain_client,
 };
 
 const PROPERTIES: &str =
@@ -105,7 +106,7 @@ struct Log {
 
 impl Master {
     pub fn new(url: &str) -> Result<Self> {
-        let http = crate::github::plain_client(Duration::from_secs(60))?;
+        let http = plain_client(Duration::from_secs(60))?;
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             http,

@@ -22,7 +22,7 @@ const INVALID_MESSAGE: u32 = 50035;
 
 impl Poster {
     pub(super) async fn update_channel(&self) -> Result<()> {
-        let (store, channel) = (&self.shared.store, self.config.channel);
+        let (store, channel) = (&self.store, self.config.channel);
         let now = self.shared.clock.now();
         let joined = self.joined(now).await?;
         let oldest = NEWS.before(now).max(NEWS_AT_FIRST.before(joined));
@@ -38,12 +38,7 @@ impl Poster {
         let shown = Shown::load(store, &self.shared.config.web).await?;
         let mut state = store.records_since(now).await?;
         for (incident, posting) in incidents {
-            if let Some(culprit) = incident.culprit()
-                && !state.reversals.contains_key(&culprit)
-                && let Some(reversal) = store.reversal_of(&culprit).await?
-            {
-                state.put(reversal);
-            }
+            store.recall_reversal(&mut state, &incident).await?;
             let is_settled = match message::of(&state, &incident, now, &shown, &self.shared.config)
             {
                 Some(message) => self.bring_up_to_date(&incident, posting, &message).await?,
@@ -59,9 +54,9 @@ impl Poster {
     /// When landbot first had this channel.
     async fn joined(&self, now: Time) -> Result<Time> {
         let name = format!("joined channel {}", self.config.channel);
-        let known = self.shared.store.mark(&name).await?;
+        let known = self.store.mark(&name).await?;
         if known.is_none() {
-            self.shared.store.set_mark(&name, &now).await?;
+            self.store.set_mark(&name, &now).await?;
         }
         Ok(known.unwrap_or(now))
     }
@@ -73,7 +68,7 @@ impl Poster {
         posting: Posting,
         message: &Message,
     ) -> Result<bool> {
-        let (store, channel) = (&self.shared.store, self.config.channel);
+        let (store, channel) = (&self.store, self.config.channel);
         let wanted = serde_json::to_string(message)?;
         let sent = match posting {
             Posting::Sent { posted, .. } if posted == wanted => return Ok(true),
@@ -113,7 +108,7 @@ impl Poster {
     }
 
     async fn post(&self, incident: &Incident, message: &Message) -> Result<Snowflake> {
-        let (store, channel) = (&self.shared.store, self.config.channel);
+        let (store, channel) = (&self.store, self.config.channel);
         store
             .attempt_message(channel, &incident.id, self.shared.clock.now())
             .await?;
@@ -134,7 +129,7 @@ impl Poster {
         id: Snowflake,
         message: &Message,
     ) -> Result<Snowflake> {
-        let (store, channel) = (&self.shared.store, self.config.channel);
+        let (store, channel) = (&self.store, self.config.channel);
         store.settle_message(channel, &incident.id, id, "").await?;
         self.client.edit(id, message).await?;
         Ok(id)

@@ -21,7 +21,7 @@ pub use self::{
     intake::routes,
     setup::{check, register},
 };
-use crate::{config::DiscordConfig, web::Shared};
+use crate::{config::DiscordConfig, store::Store, web::Shared};
 
 /// How long Discord takes the reply to an interaction.
 const TOKEN_LIFE: Span = Span::seconds(15 * 60);
@@ -29,8 +29,8 @@ const TOKEN_LIFE: Span = Span::seconds(15 * 60);
 const LONGEST_REST: u64 = 120;
 
 /// Runs beside the engine, and never ends.
-pub async fn keep_posting(shared: Arc<Shared>) {
-    match Poster::new(shared.clone()) {
+pub async fn keep_posting(shared: Arc<Shared>, store: Store) {
+    match Poster::new(shared, store) {
         Ok(Some(poster)) => {
             tokio::join!(
                 poster.repeat(Lane::Replies, Duration::from_millis(250)),
@@ -59,13 +59,15 @@ pub struct Rest {
 
 pub struct Poster {
     shared: Arc<Shared>,
+    /// Fenced by the lease, as that of `shared` is not.
+    store: Store,
     config: DiscordConfig,
     client: Client,
 }
 
 impl Poster {
     /// `None` without `[discord]`.
-    pub fn new(shared: Arc<Shared>) -> Result<Option<Self>> {
+    pub fn new(shared: Arc<Shared>, store: Store) -> Result<Option<Self>> {
         let Some(config) = shared.config.discord.clone() else {
             return Ok(None);
         };
@@ -73,6 +75,7 @@ impl Poster {
             client: Client::new(&config)?,
             config,
             shared,
+            store,
         }))
     }
 

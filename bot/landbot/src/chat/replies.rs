@@ -19,10 +19,14 @@ const SETTLING: Span = Span::seconds(10);
 
 impl Poster {
     pub(super) async fn send_replies(&self) -> Result<()> {
-        let (store, config) = (&self.shared.store, &self.shared.config);
+        let (store, config) = (&self.store, &self.shared.config);
         let now = self.shared.clock.now();
-        for owed in store.owed_replies(TOKEN_LIFE.before(now)).await? {
-            let shown = Shown::load(store, &config.web).await?;
+        let all = store.owed_replies(TOKEN_LIFE.before(now)).await?;
+        if all.is_empty() {
+            return Ok(());
+        }
+        let shown = Shown::load(store, &config.web).await?;
+        for owed in all {
             let reply = reply(&owed.said, &owed.answer, &shown, config);
             // Sending it twice only writes the same text over itself.
             match self.client.answer(&owed.token, &reply).await {

@@ -14,11 +14,11 @@ use landbot_sandbox::{
 use tokio::net::TcpListener;
 
 use super::{
-    print,
-    sandbox::{self, quoted},
-    serve::{serve, stop_signal},
+    print, sandbox,
+    serve::serve,
+    shell::{quoted, stop_signal},
 };
-use crate::{chat, config::Config, failure::bad_input, github::plain_client};
+use crate::{chat, config::Config, failure::bad_input, plain_http::plain_client};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -18,6 +18,7 @@ mod replay;
 mod report;
 mod sandbox;
 mod serve;
+mod shell;
 mod status;
 
 use std::{

@@ -12,7 +12,10 @@ use landbot_sandbox::{
     story::{Playground, WIDGET},
 };
 
-use super::{print, serve::stop_signal};
+use super::{
+    print,
+    shell::{quoted, stop_signal},
+};
 use crate::{config::Config, failure::bad_input};
 
 #[derive(clap::Args)]
@@ -66,14 +69,6 @@ pub(super) async fn run(args: Args) -> Result<()> {
         ended = playground.run_builds(|line| drop(print(&line.to_string()))) => ended,
         () = stop => Ok(()),
     }
-}
-
-/// As one word of a shell command.
-pub(super) fn quoted(text: impl AsRef<OsStr>) -> String {
-    format!(
-        "'{}'",
-        text.as_ref().to_string_lossy().replace('\'', r"'\''")
-    )
 }
 
 /// Writes `dir/env` in one rename, so that whoever waits for the file never reads half of it.

@@ -9,12 +9,12 @@ use std::{fs::File, path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use tokio::{
     net::TcpListener,
-    signal::unix::{SignalKind, signal},
     sync::Notify,
     time::{sleep, timeout},
 };
 
 use self::{instance::Instance, readiness::Readiness};
+use super::shell::stop_signal;
 use crate::{
     clock::SystemClock,
     config::Config,
@@ -54,20 +54,6 @@ pub(super) async fn run(args: Args, mut config: Config) -> Result<()> {
         )
     })?;
     serve(listener, &config, args.dry_run, stop_signal()?).await
-}
-
-/// Ends at SIGTERM or Ctrl-C.
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()> + Send + use<>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }
 
 pub(super) async fn serve(

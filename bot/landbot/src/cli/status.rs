@@ -16,7 +16,7 @@ use super::{
 use crate::{
     clock::{Clock, SystemClock},
     failure::{bad_input, root_cause},
-    github::plain_client,
+    plain_http::plain_client,
     web::api::{BuildView, Health, IncidentView, Status},
 };
 

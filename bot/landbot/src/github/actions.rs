@@ -19,10 +19,11 @@ use landbot_core::{
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{GitHub, client::escaped, plain_client};
+use super::{GitHub, client::escaped};
 use crate::{
     ci::{Ci, Listing, Past, Spool, Wanted, failure},
     failure::{bad_input, root_cause},
+    plain_http::plain_client,
 };
 
 /// Runs are listed by when they were made, so a listing must reach back over the longest one.

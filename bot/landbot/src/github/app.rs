@@ -12,8 +12,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use url::Url;
 
-use super::{GitHub, escaped, plain_client};
-use crate::{config::GitHubConfig, failure::root_cause};
+use super::{GitHub, escaped};
+use crate::{config::GitHubConfig, failure::root_cause, plain_http::plain_client};
 
 pub const WEBHOOK_PATH: &str = "/webhooks/github";
 

@@ -16,6 +16,6 @@ pub(crate) use self::{actions::colour, client::escaped};
 pub use self::{
     actions::{Actions, RunPage},
     checks::Checks,
-    client::{GitHub, plain_client, user_token},
+    client::{GitHub, user_token},
     comments::WireComment,
 };

@@ -223,10 +223,7 @@ impl Forge for GitHub {
     }
 
     async fn is_private(&self, repo: &RepoName) -> Result<bool> {
-        let reply = self
-            .request(repo, Method::GET, &format!("/repos/{repo}"), None)
-            .await?;
-        Ok(reply.json::<Value>()?["private"] != false)
+        Ok(self.settings_of(repo).await?["private"] != false)
     }
 
     fn quota(&self) -> Option<Quota> {

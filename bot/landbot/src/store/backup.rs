@@ -234,7 +234,7 @@ impl Table {
                     insert = if kind == "BIGINT" {
                         insert.bind(row.try_get::<Option<i64>, _>(index)?)
                     } else {
-                        // Only a key can hold a NUL, and only from before keys were made safe.
+                        // A key in an SQLite file may hold a NUL, which PostgreSQL does not take.
                         let text: Option<String> = row.try_get(index)?;
                         insert.bind(text.map(|text| {
                             if text.contains('\0') {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use landbot_core::{
-    CommitRef, Time,
+    Time,
     command::{Answer, Said},
     incident::Incident,
     state::Record,
@@ -152,16 +152,6 @@ impl Store {
         }
         incidents.sort_by_key(|(incident, _)| incident.opened);
         Ok(incidents)
-    }
-
-    /// The reversal of `commit`, however long ago it ended.
-    pub async fn reversal_of(&self, commit: &CommitRef) -> Result<Option<Record>> {
-        let select = "SELECT doc FROM records WHERE kind = 'reversal' AND id = $1";
-        let doc: Option<String> = sqlx::query_scalar(select)
-            .bind(format!("{}@{}", commit.repo, commit.sha))
-            .fetch_optional(&self.pool)
-            .await?;
-        Ok(doc.as_deref().and_then(readable))
     }
 
     /// Records that a new message is about to be sent.

@@ -89,25 +89,6 @@ impl Store {
         Ok((state, unreadable))
     }
 
-    /// Records of one kind: the open ones first, then the most recently changed.
-    pub async fn records(&self, kind: &str, limit: u32) -> Result<Vec<Record>> {
-        let open =
-            "SELECT doc FROM records WHERE kind = $1 AND ended IS NULL ORDER BY changed DESC, id";
-        let ended = "SELECT doc FROM records WHERE kind = $1 AND ended IS NOT NULL ORDER BY changed DESC LIMIT $2";
-        let mut docs: Vec<String> = sqlx::query_scalar(open)
-            .bind(kind)
-            .fetch_all(&self.pool)
-            .await?;
-        docs.extend(
-            sqlx::query_scalar::<_, String>(ended)
-                .bind(kind)
-                .bind(i64::from(limit))
-                .fetch_all(&self.pool)
-                .await?,
-        );
-        all_from_json(&docs)
-    }
-
     pub async fn commit(&self, changes: &Changes<'_>, now: Time) -> Result<()> {
         let mut tx = self.begin().await?;
         for record in changes.records {

@@ -3,7 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use landbot_core::{RepoName, Sha, Time, build::Colour, incident::Incident, state::Record};
+use landbot_core::{
+    RepoName, Sha, Time,
+    build::Colour,
+    incident::Incident,
+    reversal::Reversal,
+    state::{Record, State},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Audited, Store, all_from_json, commands::audited, key, readable};
@@ -113,6 +119,19 @@ impl Store {
             .bind(key(&id));
         let doc = query.fetch_optional(&self.pool).await?;
         Ok(doc.as_deref().and_then(readable))
+    }
+
+    /// Adds to `state` what became of an incident's culprit, however long ago that ended.
+    pub async fn recall_reversal(&self, state: &mut State, incident: &Incident) -> Result<()> {
+        let culprit = incident.culprit();
+        if let Some(culprit) = culprit.filter(|it| !state.reversals.contains_key(it)) {
+            let key = Record::from(Reversal::outline(&culprit, None, None)).key();
+            self.record(key)
+                .await?
+                .into_iter()
+                .for_each(|it| state.put(it));
+        }
+        Ok(())
     }
 
     /// The incidents that are over, the latest first, from just after the one with this end and id.

@@ -1,12 +1,7 @@
 //! One reading of the store, from which a page, an API reply or the metrics are made.
 
 use anyhow::Result;
-use landbot_core::{
-    Span, Time,
-    incident::Incident,
-    reversal::Reversal,
-    state::{Record, State},
-};
+use landbot_core::{Span, Time, incident::Incident, state::State};
 
 use super::{Shared, Shown};
 use crate::store::{Pulse, Store};
@@ -52,13 +47,7 @@ impl Look {
 
     /// Adds what became of an incident's culprit, even if that is over.
     pub(super) async fn recall(&mut self, incident: &Incident) -> Result<()> {
-        let culprit = incident.culprit();
-        if let Some(culprit) = culprit.filter(|it| !self.state.reversals.contains_key(it)) {
-            let key = Record::from(Reversal::outline(&culprit, None, None)).key();
-            let reversal = self.store.record(key).await?;
-            reversal.into_iter().for_each(|it| self.state.put(it));
-        }
-        Ok(())
+        self.store.recall_reversal(&mut self.state, incident).await
     }
 
     /// Those that may be shown, the newest first.

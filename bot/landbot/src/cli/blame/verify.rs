@@ -17,7 +17,7 @@ use landbot_core::{
 
 use super::Checkout;
 use crate::{
-    cli::serve::stop_signal,
+    cli::shell::stop_signal,
     rebuild::{Local, Rebuilder},
 };
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::finding::{Check, Finding, Verdict};
 use crate::{
-    cli::sandbox::quoted,
+    cli::shell::quoted,
     config::Config,
     github::app::{Access, App, AsApp, Delivery, Grant, Installation, WEBHOOK_PATH, manifest},
 };

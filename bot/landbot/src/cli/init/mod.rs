@@ -15,7 +15,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use self::{files::Files, page::Page};
-use super::{print, sandbox::quoted, serve::stop_signal};
+use super::{
+    print,
+    shell::{quoted, stop_signal},
+};
 use crate::{
     config::{Config, GitHubConfig, is_plain_address},
     failure::bad_input,

@@ -183,10 +183,9 @@ impl Instance<'_> {
                 Err(_) => Drained::ButForAWrite,
             }
         };
-        let fenced = Shared::new(self.config, store.clone(), self.shared.clock.clone())?;
         let beside = async {
             tokio::join!(
-                chat::keep_posting(fenced),
+                chat::keep_posting(self.shared.clone(), store.clone()),
                 self.listen(),
                 self.keep_pruning(store)
             );
