@@ -1,5 +1,6 @@
 //! End-to-end tests. They are one program, because each program takes long to link.
 
+mod adapters;
 mod blame;
 mod chat;
 mod commands;

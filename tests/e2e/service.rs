@@ -5,7 +5,7 @@ use landbot_sandbox::{BOT_LOGIN, WebhookFault, story::wait_for};
 use serde_json::json;
 
 use crate::support::{
-    process::{Service, deliver, run},
+    process::{Service, deliver, landbot, run},
     scene::{COMPILER, Scene, assert_has},
 };
 
@@ -126,5 +126,37 @@ async fn a_dry_run_only_logs_its_writes() -> Result<()> {
     run(&mut scene.cli(&["serve"]))
         .await
         .fails(1, &["another landbot is using"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_repository_without_the_app_stops_no_other() -> Result<()> {
+    let scene = Scene::new("", "").await?;
+    std::fs::write(scene.dir().join("policies/gone.toml"), "repo = 'acme/gone'")?;
+    let only = [("data_dir", "repos = ['acme/gone']\ndata_dir")];
+    let mut alone = scene.cli(&["serve"]);
+    alone.env("LANDBOT_CONFIG", scene.instance("alone", "", &only)?);
+    run(&mut alone)
+        .await
+        .fails(1, &["not installed on acme/gone"]);
+
+    let service = scene.serve("service", "", &[]).await?;
+    scene.lands_in(COMPILER).await?;
+    service
+        .logs("mirror of acme/gone: the App is not installed")
+        .await
+}
+
+#[tokio::test]
+async fn an_address_of_github_may_hold_no_login() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    for key in ["api_url", "git_url"] {
+        let config = format!("[github]\n{key} = 'http://me:hunter2@127.0.0.1:1'");
+        std::fs::write(dir.path().join("landbot.toml"), config)?;
+        let ran =
+            run(landbot(dir.path()).args(["policy", "check", "--config", "landbot.toml"])).await;
+        ran.fails(2, &["[github]", key, "no login"]);
+        assert!(!ran.err.contains("hunter2"));
+    }
     Ok(())
 }

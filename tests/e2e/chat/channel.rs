@@ -197,7 +197,7 @@ async fn a_stalled_discord_delays_no_command_and_no_merge() -> Result<()> {
     let revert = chat.scene.only(COMPILER, "Revert").await?.pr;
     chat.discord.stall(true);
     let shared = chat.shared.clone();
-    chat.server.spawn(async {
+    chat.server.spawn(async move {
         landbot::chat::keep_posting(shared.clone(), shared.store.clone()).await;
         Ok(())
     });

@@ -154,3 +154,20 @@ async fn a_paused_leader_doubles_nothing() -> Result<()> {
     assert_eq!(scene.said_on(&other).await?.len(), 1);
     wake(new).await
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_takeover_with_a_broken_policy_keeps_the_last_good_one() -> Result<()> {
+    let (mut scene, server) = (Scene::green("").await?, Postgres::start().await?);
+    let database = on_postgres(&server.create("landbot").await?, "1h");
+    let first = scene.serve("first", &database, &[]).await?;
+    let second = scene.serve("second", &database, &[]).await?;
+    scene.set_policy(COMPILER, OPEN)?;
+    second.logs("the policies have changed").await?;
+    scene.set_policy(COMPILER, "broken")?;
+    first.signal("TERM").await?;
+    second.logs("the last good policies stay in force").await?;
+
+    scene.land_typo().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    scene.revert_of("Add volume").await.map(drop)
+}

@@ -1,54 +1,26 @@
 //! Whom landbot talks to, and who is shown its token. Every server here is the test's own.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use axum::{
-    Json, Router,
+    Json,
     body::Body,
-    http::{HeaderMap, StatusCode, Uri, header},
-    response::{IntoResponse, Redirect, Response},
+    http::{StatusCode, Uri, header},
+    response::{IntoResponse, Redirect},
 };
 use landbot::{
     buildbot::Master,
-    config::GitHubConfig,
     forge::Forge,
     git::{Git, Mirrors},
-    github::{GitHub, RunPage},
+    github::RunPage,
 };
 use landbot_core::{RepoName, Time, facts::Branch};
 use serde_json::json;
-use tokio::task::JoinSet;
 
-use crate::support::scene::*;
-
-struct Server {
-    url: String,
-    /// For each request, whether it carried credentials.
-    seen: Arc<Mutex<Vec<bool>>>,
-    _task: JoinSet<std::io::Result<()>>,
-}
+use crate::support::{scene::*, server::Server};
 
 impl Server {
-    async fn start(answer: impl Fn(&Uri) -> Response + Clone + Send + Sync + 'static) -> Self {
-        #[expect(deprecated, reason = "landbot uses this provider")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        let (seen, mut task) = (Arc::new(Mutex::new(Vec::new())), JoinSet::new());
-        let notes = seen.clone();
-        let handler = move |uri: Uri, headers: HeaderMap| async move {
-            (notes.lock().unwrap()).push(headers.contains_key(header::AUTHORIZATION));
-            answer(&uri)
-        };
-        task.spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
-        Self {
-            url,
-            seen,
-            _task: task,
-        }
-    }
-
     /// One that would gladly be given a password.
     async fn bystander() -> Self {
         let asks = [(header::WWW_AUTHENTICATE, "Basic realm=\"other\"")];
@@ -58,19 +30,6 @@ impl Server {
     async fn redirecting_to(other: &Self) -> Self {
         let url = other.url.clone();
         Self::start(move |uri| Redirect::temporary(&format!("{url}{uri}")).into_response()).await
-    }
-
-    fn seen(&self) -> Vec<bool> {
-        self.seen.lock().unwrap().clone()
-    }
-
-    fn as_github(&self) -> Result<(GitHub, GitHubConfig)> {
-        let config = GitHubConfig {
-            api_url: self.url.parse()?,
-            git_url: self.url.parse()?,
-            ..GitHubConfig::default()
-        };
-        Ok((GitHub::as_user(&config, "a-token".into())?, config))
     }
 }
 

@@ -6,6 +6,7 @@ pub mod postgres;
 pub mod process;
 pub mod repo;
 pub mod scene;
+pub mod server;
 
 use landbot_sandbox::Sandbox;
 
