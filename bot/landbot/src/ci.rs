@@ -28,6 +28,8 @@ pub struct Listing {
     /// Those that exist, whether or not they have built lately.
     pub builders: Vec<String>,
     pub builds: Vec<Build>,
+    /// The end of the last build that was looked at, wanted or not, if the next listing may start there.
+    pub read_to: Option<Time>,
 }
 
 /// A page of old builds, of every builder.
@@ -58,10 +60,7 @@ pub trait Ci: Send + Sync {
 /// The sources that a policy's builders need. Statuses come last, because one may only repeat a build.
 pub fn for_policy(policy: &Policy, github: &Arc<GitHub>) -> Result<Vec<Arc<dyn Ci>>> {
     let has = |source| policy.builders.iter().any(|group| group.source == source);
-    let branch = landbot_core::facts::Branch {
-        repo: policy.repo.clone(),
-        name: policy.branch.clone(),
-    };
+    let branch = policy.watched();
     let mut sources: Vec<Arc<dyn Ci>> = Vec::new();
     if let Some(url) = policy.buildbot.as_ref().filter(|_| has(Source::Buildbot)) {
         sources.push(Arc::new(Buildbot::new(url, branch.clone())?));

@@ -197,8 +197,8 @@ async fn a_stalled_discord_delays_no_command_and_no_merge() -> Result<()> {
     let revert = chat.scene.only(COMPILER, "Revert").await?.pr;
     chat.discord.stall(true);
     let shared = chat.shared.clone();
-    chat.server.spawn(async {
-        landbot::chat::keep_posting(shared).await;
+    chat.server.spawn(async move {
+        landbot::chat::keep_posting(shared.clone(), shared.store.clone()).await;
         Ok(())
     });
     let land = chat

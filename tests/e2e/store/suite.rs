@@ -127,7 +127,10 @@ async fn records_are_replaced_and_forgotten(store: &Store, _: &str) -> Result<()
         state.has(&hold(1, day(5))) && state.holds.len() == 1,
         "{state:?}"
     );
-    assert_eq!(store.records("hold", 1).await?, [hold(1, day(5))]);
+    assert_eq!(
+        store.record(hold(1, day(1)).key()).await?,
+        Some(hold(1, day(5)))
+    );
     for value in [1, 2, 2] {
         store.set_mark("mark", &value).await?;
         assert_eq!(store.mark("mark").await?, Some(value));
@@ -279,7 +282,20 @@ async fn pruning_keeps_the_audit_trail(store: &Store, url: &str) -> Result<()> {
     .await?;
     execute(url, "UPDATE commands SET pending = 0").await?;
 
-    assert_eq!(store.prune(Span::hours(30 * 24), day(100)).await?, 2);
+    let channel = "1".parse()?;
+    for (incident, sent, is_left) in [("followed", 0, false), ("new", 71, true), ("old", 69, true)]
+    {
+        store.attempt_message(channel, incident, day(sent)).await?;
+        if is_left {
+            store.leave_message(channel, incident).await?;
+        }
+    }
+
+    assert_eq!(store.prune(Span::hours(30 * 24), day(100)).await?, 3);
+    assert_eq!(
+        select(url, "SELECT incident FROM chat_messages ORDER BY incident").await?,
+        ["followed", "new"]
+    );
     assert_eq!(
         select(url, "SELECT id FROM inbox ORDER BY id").await?,
         ["new", "waiting"]

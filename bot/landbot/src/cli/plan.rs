@@ -5,7 +5,6 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use landbot_core::{
     PrRef, Span,
-    facts::Branch,
     ids::PrSpec,
     plan::{self, Plan, Request, StepState},
     policy::{OWN_POLICY_PATH, Policies},
@@ -35,7 +34,7 @@ pub(super) struct Args {
     /// Print it again whenever it changes, until no step is left to land
     #[arg(long)]
     watch: bool,
-    /// The service, whose queue and holds are added
+    /// The service, whose queue, holds, pauses and mutes are added
     #[arg(long, env = "LANDBOT_URL")]
     url: Option<String>,
 }
@@ -114,12 +113,9 @@ async fn work_out(
         policies: policies.clone(),
         ..Knowledge::default()
     };
-    let tips = policies.values().map(|policy| {
-        Lookup::Tip(Branch {
-            repo: policy.repo.clone(),
-            name: policy.branch.clone(),
-        })
-    });
+    let tips = policies
+        .values()
+        .map(|policy| Lookup::Tip(policy.watched()));
     let lookups: Vec<Lookup> = tips.chain([Lookup::Pull(pr.clone())]).collect();
     let (found, status) = tokio::join!(sources.forge.look_up(&lookups), service_status(service));
     for found in found? {
@@ -135,10 +131,12 @@ async fn work_out(
     }
     let mut request = Request::of(pr);
     if let Some(status) = &status {
-        status
-            .holds
-            .iter()
-            .for_each(|hold| known.state.put(Record::Hold(hold.clone())));
+        let holds = status.holds.iter().cloned().map(Record::Hold);
+        let pauses = status.pauses.iter().cloned().map(Record::Pause);
+        let mutes = status.mutes.iter().cloned().map(Record::Mute);
+        for record in holds.chain(pauses).chain(mutes) {
+            known.state.put(record);
+        }
         for revert in &status.reverts {
             known.state.put(
                 landbot_core::reversal::Reversal::outline(

@@ -1,7 +1,7 @@
 //! Authenticated requests, with paging, ETags and rate limits. Nothing here sends a write twice.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
@@ -31,14 +31,13 @@ use crate::{
 const CONNECT: Duration = Duration::from_secs(10);
 const DEADLINE: Duration = Duration::from_secs(60);
 const LARGEST_REPLY: usize = 64 << 20;
-/// Ends a download that trickles for ever.
-const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
-const MOST_REDIRECTS: usize = 5;
 
 pub struct GitHub {
     api_url: url::Url,
     /// By owner, each with its own token cache. The first also reads public repositories elsewhere.
     installations: BTreeMap<String, Octocrab>,
+    /// The repositories that the App was asked to work on, and was not installed on.
+    uninstalled: BTreeSet<RepoName>,
     /// Set when acting for a person and not as an App.
     token: Option<SecretString>,
     pub(crate) login: Option<Login>,
@@ -47,34 +46,6 @@ pub struct GitHub {
     /// By owner, as the installations are.
     paces: Mutex<HashMap<String, Pace>>,
     clock: Arc<dyn Clock>,
-}
-
-/// For servers that take no token. None of them can send it on to another.
-pub fn plain_client(read_timeout: Duration) -> Result<reqwest::Client> {
-    let agent = concat!("landbot/", env!("CARGO_PKG_VERSION"));
-    Ok(reqwest::Client::builder()
-        .user_agent(agent)
-        .connect_timeout(CONNECT)
-        .read_timeout(read_timeout)
-        .timeout(LONGEST_DOWNLOAD)
-        .redirect(reqwest::redirect::Policy::custom(stay_on_server))
-        .build()?)
-}
-
-fn stay_on_server(attempt: reqwest::redirect::Attempt<'_>) -> reqwest::redirect::Action {
-    let (to, earlier) = (attempt.url(), attempt.previous());
-    let is_same = |from: &url::Url| {
-        let is_upgrade = to.scheme() == "https" && to.port().is_none() && to.host() == from.host();
-        is_upgrade || to.origin() == from.origin()
-    };
-    if earlier.len() > MOST_REDIRECTS {
-        attempt.error(format!("it redirects more than {MOST_REDIRECTS} times"))
-    } else if earlier.first().is_some_and(is_same) {
-        attempt.follow()
-    } else {
-        let other = to.origin().ascii_serialization();
-        attempt.error(format!("it redirects to another server, {other}"))
-    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -110,6 +81,12 @@ pub async fn user_token(config: &GitHubConfig) -> Result<SecretString> {
     }
 }
 
+fn not_installed(repo: &RepoName) -> anyhow::Error {
+    anyhow!(
+        "the App is not installed on {repo}, or that has been renamed; mend that or leave it out of `repos`, and restart"
+    )
+}
+
 macro_rules! builder {
     ($config:expr) => {
         Octocrab::builder()
@@ -125,6 +102,7 @@ impl GitHub {
         Self {
             api_url: config.api_url.clone(),
             installations: BTreeMap::from([(String::new(), client)]),
+            uninstalled: BTreeSet::new(),
             token,
             login: None,
             cache: Mutex::default(),
@@ -154,7 +132,7 @@ impl GitHub {
         ))
     }
 
-    /// As the App, which must be installed on each of `repos`.
+    /// As the App, which must be installed on one of `repos` at least. The others get no token for git.
     pub async fn as_app(
         config: &GitHubConfig,
         repos: impl IntoIterator<Item = &RepoName>,
@@ -181,10 +159,12 @@ impl GitHub {
                     None,
                 )
                 .await?;
-            if reply.status == StatusCode::NOT_FOUND {
-                bail!(
-                    "the App is not installed on {repo}; install it there, or leave that repository out of `repos`"
-                );
+            if matches!(
+                reply.status,
+                StatusCode::NOT_FOUND | StatusCode::MOVED_PERMANENTLY
+            ) {
+                github.uninstalled.insert(repo.clone());
+                continue;
             }
             let id = reply.json::<Value>()?["id"]
                 .as_u64()
@@ -196,6 +176,8 @@ impl GitHub {
         }
         if !installations.is_empty() {
             github.installations = installations;
+        } else if let Some(repo) = github.uninstalled.first() {
+            return Err(not_installed(repo));
         }
         Ok(github)
     }
@@ -212,6 +194,7 @@ impl GitHub {
     pub(super) async fn token(&self, repo: &RepoName) -> Result<SecretString> {
         match &self.token {
             Some(token) => Ok(token.clone()),
+            None if self.uninstalled.contains(repo) => Err(not_installed(repo)),
             None => {
                 let lasting = self
                     .installation(repo)
