@@ -85,13 +85,23 @@ impl Build {
 /// The builders that one repository's commits start.
 #[derive(Clone, Debug, Default)]
 pub struct Lab {
-    /// Each builder that the policy names and a source knows, with its recent builds in no set order.
+    /// Each builder that the policy names and a source knows, with its recent builds as they finished.
     pub builders: BTreeMap<String, Vec<Build>>,
     /// Why some of them may be missing.
     pub trouble: Option<String>,
 }
 
 impl Lab {
+    /// Returns all of that builder's builds.
+    pub fn add(&mut self, build: Build) -> &mut Vec<Build> {
+        let builds = self.builders.entry(build.builder.clone()).or_default();
+        builds.insert(
+            builds.partition_point(|it| it.finished <= build.finished),
+            build,
+        );
+        builds
+    }
+
     pub fn builds_of(&self, builder: &str) -> &[Build] {
         self.builders.get(builder).map_or(&[], Vec::as_slice)
     }
@@ -99,7 +109,7 @@ impl Lab {
     /// The builders that have been silent for a week while others went on building.
     pub fn retired(&self) -> Vec<&String> {
         const SILENCE: Span = Span::hours(7 * 24);
-        let last = |builds: &Vec<Build>| builds.iter().map(|build| build.finished).max();
+        let last = |builds: &Vec<Build>| builds.last().map(|build| build.finished);
         let latest = self.builders.values().filter_map(last).max();
         let silent = self
             .builders

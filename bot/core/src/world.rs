@@ -32,10 +32,7 @@ impl<'a> World<'a> {
     }
 
     pub fn watched_branch(&self, repo: &RepoName) -> Branch {
-        Branch {
-            repo: repo.clone(),
-            name: self.policy(repo).branch.clone(),
-        }
+        self.policy(repo).watched()
     }
 
     /// Empty for a repository with no policy.

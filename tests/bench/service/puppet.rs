@@ -14,7 +14,7 @@ use async_trait::async_trait;
 use landbot::{
     clock::Clock,
     config::Config,
-    engine::{Engine, Reach, Settings},
+    engine::{Engine, RATE_LIMIT, Reach, Settings},
     git::Mirrors,
     github::GitHub,
     policies,
@@ -108,7 +108,8 @@ impl Clock for Told {
     }
 }
 
-/// What `landbot serve` does, but for the clock. Any trouble ends the benchmark.
+/// What `landbot serve` does, but for the clock. Any trouble ends the benchmark, but for a
+/// quota that runs low: the table shows that.
 pub async fn play(config: &Path) -> Result<()> {
     let clock = Arc::new(Told::default());
     clock.listen();
@@ -140,7 +141,8 @@ pub async fn play(config: &Path) -> Result<()> {
         } else {
             engine.turn(Reach::Hinted).await?;
         }
-        if let Some((what, why)) = engine.troubles().borrow().first_key_value() {
+        let troubles = engine.troubles().borrow().clone();
+        if let Some((what, why)) = troubles.iter().find(|(what, _)| *what != RATE_LIMIT) {
             bail!("{what}: {why}");
         }
         let wake = engine.wake().map_or(next_poll, |wake| wake.min(next_poll));

@@ -372,9 +372,8 @@ fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
         // A committer has asked for what landbot would not do unasked. A hold on the change still counts.
         Stage::Declined { .. } => {
             let hold = reversal
-                .pr
-                .as_ref()
-                .and_then(|pr| it.world.state.hold_on(pr, it.world.now));
+                .threads()
+                .find_map(|pr| it.world.state.hold_on(pr, it.world.now));
             hold.map(|hold| Wait::new(WaitKind::Hold, hold.to_string()).until(Some(hold.until)))
         }
         // Another revert came first, and landbot is about to close its own.

@@ -10,20 +10,18 @@ use crate::{
     incident::Incident,
     policy::Mode,
     pull::Pull,
-    text::spelling::{self, Claim},
+    text::spelling::claims_revert,
 };
 
 type Guard = fn(&Case<'_>, &[&Incident]) -> Asked<Option<String>>;
 
-const TO_OPEN: [Guard; 10] = [
+const TO_OPEN: [Guard; 8] = [
     is_a_revert,
     mode,
     breaker,
     class,
     age,
-    paths,
-    author,
-    label,
+    exemption,
     outage,
     cap,
 ];
@@ -115,14 +113,8 @@ fn is_a_revert(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
 /// A partial revert, or one with a conflict resolved by hand, is known only by its message.
 fn is_an_inexact_revert(case: &Case<'_>) -> Asked<bool> {
     let (world, commit, message) = (case.world, &case.it.commit, &case.landed.message);
-    let claims = |text| {
-        matches!(
-            spelling::claim(text),
-            Some(Claim::Revert | Claim::PartialRevert)
-        )
-    };
-    if !claims(message) || claims(case.landed.title()) {
-        return Ok(claims(message));
+    if !claims_revert(message) || claims_revert(case.landed.title()) {
+        return Ok(claims_revert(message));
     }
     // A body also says "This reverts commit" of a revert, or of a commit that never left its branch.
     for sha in world
@@ -162,30 +154,8 @@ fn age(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
     })
 }
 
-fn paths(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
-    let paths = case.world.facts.paths.get(&case.it.commit)?;
-    Ok(case
-        .policy
-        .revert
-        .comment_only
-        .first_match(paths)
-        .map(|pattern| format!("the policy leaves reverts in `{pattern}` to people")))
-}
-
-fn author(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
-    let exempt = case
-        .it
-        .author
-        .as_ref()
-        .filter(|author| case.policy.revert.exempt_authors.contains(author));
-    Ok(exempt.map(|author| format!("the policy exempts changes by {author}")))
-}
-
-fn label(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
-    let label = case.policy.revert.opt_out_label.as_ref();
-    Ok(label
-        .filter(|_| case.pull.is_some_and(|pull| pull.has_label(label)))
-        .map(|label| format!("it has the label `{label}`")))
+fn exemption(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
+    super::exemptions::of(case, &case.it.commit, case.pull)
 }
 
 fn breaker(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {

@@ -256,12 +256,15 @@ pub fn notice_reverts(world: World<'_>, repo: &RepoName) -> Asked<Vec<Record>> {
     let mut records = Vec::new();
     let mut needs = Needs::default();
     let mainline = world.mainline(repo)?;
-    for commit in world
-        .state
-        .scanned
-        .get(repo)
-        .map_or(&[][..], |scanned| mainline.after(scanned))
-    {
+    let mut scanned = world.state.scanned.get(repo);
+    // What has landed since a force-push is news. What the force-push itself brought is not.
+    if let Some(dropped) = scanned.filter(|it| mainline.position(it).is_none()) {
+        let tips = world.branch_pushes(repo)?.iter().map(|push| &push.after);
+        scanned = tips
+            .skip_while(|tip| *tip != dropped)
+            .find(|tip| mainline.position(tip).is_some());
+    }
+    for commit in scanned.map_or(&[][..], |scanned| mainline.after(scanned)) {
         let Some(Kind::Revert(undone)) =
             needs.gather(world.kind_of_commit(&repo.commit(&commit.sha)))
         else {

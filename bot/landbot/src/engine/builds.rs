@@ -23,9 +23,7 @@ const WORTH_READING: Span = Span::hours(48);
 const PATIENCE: Span = Span::seconds(15 * 60);
 
 fn keep(lab: &mut Lab, build: Build) {
-    let builds = lab.builders.entry(build.builder.clone()).or_default();
-    let place = builds.partition_point(|other| other.finished <= build.finished);
-    builds.insert(place, build);
+    let builds = lab.add(build);
     builds.drain(..builds.len().saturating_sub(KEPT as usize));
 }
 

@@ -18,10 +18,11 @@ use std::{
 };
 
 use anyhow::Result;
-use landbot_core::{RepoName, Span, Time, policy::Policies};
+use landbot_core::{RepoName, Span, Time, decision::Place, policy::Policies};
 use tokio::sync::{Mutex, watch};
 use tracing::Instrument;
 
+pub use self::quota::RATE_LIMIT;
 use self::refresh::Stale;
 use crate::{
     clock::Clock,
@@ -56,6 +57,8 @@ pub struct Engine {
     troubles: watch::Sender<Troubles>,
     /// The repositories whose builders' past builds have been read.
     caught_up: BTreeSet<RepoName>,
+    /// The text of each section of a comment that is known to be stored, by place, comment and section.
+    noted: BTreeMap<(Place, String, String), String>,
     /// The writes that a dry run has logged.
     logged: BTreeSet<String>,
     /// The commands that could not be applied when last tried.
@@ -106,6 +109,7 @@ impl Engine {
             published: publish::Published::default(),
             troubles: watch::Sender::default(),
             caught_up: BTreeSet::new(),
+            noted: BTreeMap::new(),
             logged: BTreeSet::new(),
             failed_commands: BTreeSet::new(),
             troubled_work: BTreeSet::new(),

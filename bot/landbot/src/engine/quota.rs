@@ -8,6 +8,9 @@ use super::Engine;
 /// One part in this many is kept. Polls go on drawing on it, and so do the App's other users.
 const RESERVE: u64 = 5;
 
+/// The name of the trouble.
+pub const RATE_LIMIT: &str = "GitHub's rate limit";
+
 impl Engine {
     /// Whether only reverts may be written. The troubles say so meanwhile.
     pub(super) fn is_short_of_quota(&self) -> bool {
@@ -20,6 +23,6 @@ impl Engine {
             )),
             None => Ok(()),
         };
-        self.note("GitHub's rate limit", standing).is_none()
+        self.note(RATE_LIMIT, standing).is_none()
     }
 }

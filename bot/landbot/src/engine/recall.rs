@@ -19,6 +19,7 @@ impl Engine {
         let now = self.clock.now();
         let (state, unreadable) = self.store.recall(MEMORY.before(now)).await?;
         self.known.state = state;
+        self.noted.clear();
         for (kind, id) in unreadable {
             let trouble = anyhow!(
                 "it cannot be read, so what rests on it waits; mend or delete its row in `records`, and restart"

@@ -7,7 +7,6 @@ use futures_util::future::join_all;
 use landbot_core::{
     Need, RepoName, Span, Time,
     build::Build,
-    facts::Branch,
     mainline::{Mainline, Push},
     policy::{OWN_POLICY_PATH, Policy},
 };
@@ -74,7 +73,7 @@ impl Engine {
         let branches = if builds.is_empty() { &moved } else { &all };
         let read = (branches.iter()).map(|repo| self.read_branch(repo, moved.contains(repo)));
         for (repo, read) in branches.iter().zip(join_all(read).await) {
-            let branch = self.watched_branch(repo);
+            let branch = self.base_policies[repo].watched();
             match self.note(&mirror_of(repo), read) {
                 Some((mainline, pushes)) => {
                     let facts = &mut self.known.facts;
@@ -139,7 +138,12 @@ impl Engine {
                     .map(|tracked| &tracked.pr),
             )
         });
-        let needs: BTreeSet<Need> = (steps.chain(tracked.cloned()))
+        // An incident outlasts its reversal, and its grade depends on who merged the revert.
+        let open = state.incidents.values().filter(|it| it.ended.is_none());
+        let named = open.flat_map(|it| &it.history.namings);
+        let reverts =
+            named.filter_map(|it| Some(&state.reversals.get(&it.commit)?.revert.as_ref()?.pr));
+        let needs: BTreeSet<Need> = (steps.chain(tracked.chain(reverts).cloned()))
             .filter(|pr| self.known.facts.pulls.get(pr).is_err())
             .map(Need::Pull)
             .collect();
@@ -153,20 +157,13 @@ impl Engine {
             .ok();
     }
 
-    fn watched_branch(&self, repo: &RepoName) -> Branch {
-        Branch {
-            repo: repo.clone(),
-            name: self.base_policies[repo].branch.clone(),
-        }
-    }
-
     /// The branch's commits and its pushes, each only if it has changed.
     async fn read_branch(
         &self,
         repo: &RepoName,
         must_fetch: bool,
     ) -> Result<(Option<Mainline>, Option<Vec<Push>>)> {
-        let (branch, forge) = (self.watched_branch(repo), &self.sources.forge);
+        let (branch, forge) = (self.base_policies[repo].watched(), &self.sources.forge);
         let known = self.known.facts.mainlines.get(repo).ok();
         // That the pushes are unchanged costs no quota and no process. A fetch also mends a mirror.
         let is_at_rest = !must_fetch

@@ -7,7 +7,7 @@ use landbot_core::{
     Asked, RepoName, Time, World,
     admit::admit,
     command::On,
-    decision::{Action, Decision, Intent, decide},
+    decision::{Action, Decision, Intent, Note, decide},
     incident, reversal,
     state::{Record, Subject},
 };
@@ -151,6 +151,11 @@ impl Engine {
         decision
             .records
             .retain(|record| !self.known.state.has(record));
+        // Most decisions say again what they said last time.
+        let section = |it: &Note| (it.place.clone(), it.comment.clone(), it.section.clone());
+        if (decision.notes.iter()).all(|it| self.noted.get(&section(it)) == Some(&it.text)) {
+            decision.notes.clear();
+        }
         let Decision {
             records,
             notes,
@@ -171,6 +176,8 @@ impl Engine {
                 )
                 .await?;
         }
+        self.noted
+            .extend(notes.iter().map(|it| (section(it), it.text.clone())));
         for record in records {
             self.log(record);
             self.known.state.put(record.clone());

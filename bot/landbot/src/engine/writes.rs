@@ -78,7 +78,10 @@ impl Engine {
             }
             (None, _) => {}
         }
-        self.forget_github();
+        match &stored.action {
+            Action::Label { pr, .. } => self.known.facts.pulls.forget(|known, _| known == pr),
+            _ => self.forget_github(),
+        }
         Ok(Stale::branches(match &stored.action {
             Action::Merge(squash) => Some(squash.pr.repo.clone()),
             _ => None,

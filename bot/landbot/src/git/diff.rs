@@ -1,6 +1,10 @@
 //! Compares two trees at the cost of what differs. libgit2's own diff visits every file.
 
-use std::cmp::Ordering;
+use std::{
+    cmp::Ordering,
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use git2::{ObjectType, Oid, Repository, TreeEntry};
 
@@ -10,6 +14,51 @@ pub struct ChangedEntry {
     pub path: Vec<u8>,
     pub old: Option<(Oid, i32)>,
     pub new: Option<(Oid, i32)>,
+}
+
+/// Remembers comparisons. Each commit of a branch is compared with its parent for many questions.
+#[derive(Default)]
+pub struct Diffs(Mutex<Remembered>);
+
+#[derive(Default)]
+struct Remembered {
+    by_trees: HashMap<(Oid, Oid), Arc<[ChangedEntry]>>,
+    entries: usize,
+}
+
+impl Diffs {
+    /// About 15 MB, and weeks of llvm-project.
+    const MOST_ENTRIES: usize = 100_000;
+
+    /// As [`changed_entries`].
+    pub fn between(
+        &self,
+        repo: &Repository,
+        old: Oid,
+        new: Oid,
+    ) -> Result<Arc<[ChangedEntry]>, git2::Error> {
+        let mut known = self.0.lock().expect("no panic under the lock");
+        if let Some(changed) = known.by_trees.get(&(old, new)) {
+            return Ok(changed.clone());
+        }
+        if known.entries > Self::MOST_ENTRIES {
+            *known = Remembered::default();
+        }
+        let changed: Arc<[ChangedEntry]> = changed_entries(repo, old, new)?.into();
+        known.entries += 1 + changed.len();
+        known.by_trees.insert((old, new), changed.clone());
+        Ok(changed)
+    }
+}
+
+/// How many paths two sorted lists have in common.
+pub fn shared_paths(one: &[ChangedEntry], other: &[ChangedEntry]) -> usize {
+    let is_shared = |it: &&ChangedEntry| {
+        other
+            .binary_search_by(|other| other.path.cmp(&it.path))
+            .is_ok()
+    };
+    one.iter().filter(is_shared).count()
 }
 
 /// The entries that differ between two trees, sorted by path. No blob is read.

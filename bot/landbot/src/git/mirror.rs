@@ -1,7 +1,7 @@
 //! Bare mirrors of the watched branches, read and written with git2.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -11,33 +11,27 @@ use async_trait::async_trait;
 use git2::{Commit, Oid, Repository, Signature};
 use landbot_blame::{Blame, BuildError, Circumstances, HistoryError, PossibleFix, Range};
 use landbot_core::{
-    CommitRef, RepoName, Sha, Time,
+    CommitRef, RepoName, Sha,
     decision::Proposal,
     facts::{BlameQuestion, Branch, Change, FixQuestion, Likeness, Ranges, Trial},
-    mainline::{self, Mainline},
+    mainline::Mainline,
 };
 use tokio::task::block_in_place;
 
 use super::{
     Git,
-    diff::{ChangedEntry, changed_entries},
+    diff::{ChangedEntry, Diffs, changed_entries},
     history::GitHistory,
     likeness::likeness,
     remote::Remote,
     revert::{Reverted, changes_of, revert},
     upkeep::{Fetch, Patience, Upkeep, WATCHED},
+    walk::{extended, oid, sha, touching, undone},
 };
 use crate::{
     config::GitHubConfig,
     forge::{Forge, Refusal},
 };
-
-/// How many commits of a branch are kept in mind: about two months of llvm-project.
-const WINDOW: usize = 10_000;
-/// How far back to look for what a change undoes, when it names nothing.
-const UNNAMED_REACH: usize = 300;
-/// Up to this many named commits, a change is tried against every combination of them.
-const MOST_COMBINED: usize = 5;
 
 pub struct Mirrors {
     dir: PathBuf,
@@ -48,38 +42,7 @@ pub struct Mirrors {
     /// Without it, every fetch is waited for.
     patience: Option<Patience>,
     upkeep: Mutex<BTreeMap<RepoName, Arc<Upkeep>>>,
-    changed_paths: Mutex<HashMap<Oid, Arc<Vec<Vec<u8>>>>>,
-}
-
-fn oid(sha: &Sha) -> Oid {
-    Oid::from_str(sha.as_str()).expect("a Sha is 40 hex digits")
-}
-
-fn sha(id: Oid) -> Result<Sha> {
-    Ok(id.to_string().parse()?)
-}
-
-/// A parent that cannot be read is the end of a shallow mirror, and an error in any other.
-fn first_parents<'a>(
-    repo: &'a Repository,
-    commit: Commit<'a>,
-) -> impl Iterator<Item = Result<Commit<'a>, git2::Error>> {
-    std::iter::successors(Some(Ok(commit)), |last: &Result<Commit<'a>, _>| {
-        let last = last.as_ref().ok().filter(|it| it.parent_count() > 0)?;
-        Some(last.parent(0)).filter(|parent| parent.is_ok() || !repo.is_shallow())
-    })
-}
-
-/// Each choice of one or more of `ids`, in their order, the smallest first.
-fn subsets(ids: &[Oid]) -> Vec<Vec<Oid>> {
-    let chosen = |mask: usize| {
-        let ids = ids.iter().enumerate();
-        ids.filter_map(|(bit, id)| (mask >> bit & 1 == 1).then_some(*id))
-            .collect()
-    };
-    let mut subsets: Vec<Vec<Oid>> = (1..1 << ids.len()).map(chosen).collect();
-    subsets.sort_by_key(Vec::len);
-    subsets
+    diffs: Arc<Diffs>,
 }
 
 impl Mirrors {
@@ -96,7 +59,7 @@ impl Mirrors {
             depth,
             patience: None,
             upkeep: Mutex::default(),
-            changed_paths: Mutex::default(),
+            diffs: Arc::default(),
         }
     }
 
@@ -162,23 +125,6 @@ impl Mirrors {
         })
     }
 
-    fn paths_of(&self, repo: &Repository, commit: &Commit<'_>) -> Result<Arc<Vec<Vec<u8>>>> {
-        let mut known = self.changed_paths.lock().expect("no panic under the lock");
-        if let Some(paths) = known.get(&commit.id()) {
-            return Ok(paths.clone());
-        }
-        if known.len() > 2 * WINDOW {
-            known.clear();
-        }
-        let paths = Arc::new(
-            changes_of(repo, commit)?
-                .into_iter()
-                .map(|entry| entry.path)
-                .collect(),
-        );
-        Ok(known.entry(commit.id()).or_insert(paths).clone())
-    }
-
     /// The commit that a change starts from and the one that it ends at, fetched if need be.
     async fn ends(&self, change: &Change) -> Result<Option<(Oid, Oid)>> {
         match change {
@@ -213,47 +159,6 @@ impl Mirrors {
         }
     }
 
-    fn undone(&self, repo: &Repository, base: Oid, head: Oid, named: &[Sha]) -> Result<Vec<Oid>> {
-        let (base, head) = (repo.find_commit(base)?, repo.find_commit(head)?);
-        let changed: Vec<Vec<u8>> = changed_entries(repo, base.tree_id(), head.tree_id())?
-            .into_iter()
-            .map(|entry| entry.path)
-            .collect();
-        let (mut overlapping, mut within) = (Vec::new(), Vec::new());
-        for id in named.iter().map(oid) {
-            let paths = self.paths_of(repo, &repo.find_commit(id)?)?;
-            let shared = paths
-                .iter()
-                .filter(|path| changed.binary_search(path).is_ok())
-                .count();
-            if shared > 0 && (id == base.id() || repo.graph_descendant_of(base.id(), id)?) {
-                overlapping.push(id);
-                within.extend((shared == paths.len()).then_some(id));
-            }
-        }
-        // A description also names commits that it leaves alone, such as the one that a build had.
-        let mut candidates: Vec<Vec<Oid>> = if overlapping.len() <= MOST_COMBINED {
-            subsets(&overlapping)
-        } else {
-            let each = overlapping.iter().map(|id| vec![*id]);
-            each.chain([within, overlapping.clone()])
-                .filter(|it| !it.is_empty())
-                .collect()
-        };
-        for commit in first_parents(repo, base.clone()).take(UNNAMED_REACH) {
-            let commit = commit?;
-            if !changed.is_empty() && *self.paths_of(repo, &commit)? == changed {
-                candidates.push(vec![commit.id()]);
-            }
-        }
-        for commits in candidates {
-            if revert(repo, base.tree_id(), &commits)? == Reverted::Tree(head.tree_id()) {
-                return Ok(commits);
-            }
-        }
-        Ok(Vec::new())
-    }
-
     fn with_ranges<T>(
         &self,
         ranges: &Ranges,
@@ -262,7 +167,7 @@ impl Mirrors {
         block_in_place(|| {
             let histories = ranges
                 .keys()
-                .map(|repo| GitHistory::open(&self.path(repo)))
+                .map(|repo| Ok(GitHistory::open(&self.path(repo))?.with_diffs(self.diffs.clone())))
                 .collect::<Result<Vec<_>>>()?;
             let ranges = ranges.iter().zip(&histories);
             work(
@@ -282,33 +187,6 @@ impl Mirrors {
                 .for_each(|repo| self.note_failure(repo, error))
         })
     }
-}
-
-fn extended(repo: &Repository, tip: Oid, known: Option<&Mainline>) -> Result<Mainline> {
-    let (mut kept, mut new) = (&[][..], Vec::new());
-    for commit in first_parents(repo, repo.find_commit(tip)?).take(WINDOW) {
-        let commit = commit?;
-        let id = sha(commit.id())?;
-        if let Some((known, position)) = known.and_then(|known| Some((known, known.position(&id)?)))
-        {
-            kept = &known.commits()[(position + 1 + new.len()).saturating_sub(WINDOW)..=position];
-            break;
-        }
-        let (author, text) = (commit.author(), String::from_utf8_lossy);
-        new.push(mainline::Commit {
-            sha: id,
-            message: text(commit.message_bytes()).into_owned(),
-            author: format!(
-                "{} <{}>",
-                text(author.name_bytes()),
-                text(author.email_bytes())
-            ),
-            dated: Time::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
-        });
-    }
-    Ok(Mainline::new(
-        kept.iter().cloned().chain(new.into_iter().rev()).collect(),
-    ))
 }
 
 fn reverted(repo: &Repository, onto: &Commit<'_>, undo: &[Sha]) -> Result<Reverted> {
@@ -351,47 +229,26 @@ impl Git for Mirrors {
     }
 
     async fn paths(&self, commit: &CommitRef) -> Result<Vec<String>> {
-        let paths = self.read(&commit.repo, |repo| {
-            self.paths_of(repo, &repo.find_commit(oid(&commit.sha))?)
+        let changed = self.read(&commit.repo, |repo| {
+            self.diffs.of(repo, &repo.find_commit(oid(&commit.sha))?)
         })?;
-        Ok(paths
+        Ok(changed
             .iter()
-            .map(|path| String::from_utf8_lossy(path).into_owned())
+            .map(|it| String::from_utf8_lossy(&it.path).into_owned())
             .collect())
     }
 
     async fn touching(&self, commit: &CommitRef, tip: &Sha) -> Result<Vec<Sha>> {
         self.read(&commit.repo, |repo| {
-            let paths = self.paths_of(repo, &repo.find_commit(oid(&commit.sha))?)?;
-            let mut touching = Vec::new();
-            for later in first_parents(repo, repo.find_commit(oid(tip))?).take(WINDOW) {
-                let later = later?;
-                if later.id() == oid(&commit.sha) {
-                    break;
-                }
-                if self
-                    .paths_of(repo, &later)?
-                    .iter()
-                    .any(|path| paths.binary_search(path).is_ok())
-                {
-                    touching.push(sha(later.id())?);
-                }
-            }
-            touching.reverse();
-            Ok(touching)
+            touching(repo, &self.diffs, oid(&commit.sha), oid(tip))
         })
     }
 
     async fn undoes(&self, change: &Change, named: &[Sha]) -> Result<Vec<Sha>> {
-        let Some((base, head)) = self.ends(change).await? else {
+        let Some(ends) = self.ends(change).await? else {
             return Ok(Vec::new());
         };
-        self.read(change.repo(), |repo| {
-            self.undone(repo, base, head, named)?
-                .into_iter()
-                .map(sha)
-                .collect()
-        })
+        self.read(change.repo(), |repo| undone(repo, &self.diffs, ends, named))
     }
 
     async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness> {

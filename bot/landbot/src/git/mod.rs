@@ -9,6 +9,7 @@ mod progress;
 mod remote;
 pub mod revert;
 mod upkeep;
+mod walk;
 
 use anyhow::Result;
 use async_trait::async_trait;

@@ -21,7 +21,7 @@ pub fn changes_of(repo: &Repository, commit: &Commit<'_>) -> Result<Vec<ChangedE
     )?)
 }
 
-fn parent_tree(repo: &Repository, commit: &Commit<'_>) -> Result<Oid> {
+pub(super) fn parent_tree(repo: &Repository, commit: &Commit<'_>) -> Result<Oid> {
     Ok(match commit.parents().next() {
         Some(parent) => parent.tree_id(),
         None => repo.treebuilder(None)?.write()?,

@@ -28,8 +28,6 @@ use crate::{
     store::Store,
 };
 
-pub(super) const DAY: Span = Span::hours(24);
-
 /// Its `forge` is private, and no method here writes to it.
 pub(super) struct Archive {
     forge: Arc<dyn Forge>,
@@ -136,10 +134,10 @@ impl Archive {
     ) -> Result<Option<Vec<Build>>> {
         const SECOND: Span = Span::seconds(1);
         // A run is listed under the day that it began, and may end on the next.
-        let is_final = day + DAY + DAY < SystemClock.now();
+        let is_final = day + Span::DAY + Span::DAY < SystemClock.now();
         let source = json!([ci.name(), policy.buildbot, policy.repo, policy.branch]);
         let mut builds = BTreeMap::new();
-        let mut next = Some(SECOND.before(day + DAY));
+        let mut next = Some(SECOND.before(day + Span::DAY));
         while let Some(to) = next.filter(|to| *to >= day) {
             let read = self.needed(ci.past(day, to));
             let page = if is_final {

@@ -25,7 +25,7 @@ use landbot_core::{
 };
 
 use self::{
-    archive::{Archive, DAY},
+    archive::Archive,
     builds::CiThen,
     forge::ForgeThen,
     git::GitThen,
@@ -166,7 +166,7 @@ async fn list(
 ) -> Result<Vec<Feed>> {
     let from = LEAD_IN.before(period.from);
     let midnight = from.date_naive().and_time(NaiveTime::MIN).and_utc();
-    let days = std::iter::successors(Some(midnight), |day| Some(*day + DAY));
+    let days = std::iter::successors(Some(midnight), |day| Some(*day + Span::DAY));
     let mut feeds = Vec::new();
     for policy in policies.values() {
         'sources: for ci in ci::for_policy(policy, github)? {
@@ -182,7 +182,7 @@ async fn list(
                     (from..=period.until).contains(&build.finished)
                         && is_read_from(policy, &*ci, &build.builder)
                 }));
-                progress.reach(day + DAY);
+                progress.reach(day + Span::DAY);
             }
             let repo = policy.repo.clone();
             feeds.push(Feed { repo, ci, builds });

@@ -49,9 +49,6 @@ pub fn add_to_lab(lab: &mut Lab, listing: Listing) {
         lab.builders.entry(builder).or_default();
     }
     for build in listing.builds {
-        lab.builders
-            .entry(build.builder.clone())
-            .or_default()
-            .push(build);
+        lab.add(build);
     }
 }

@@ -21,12 +21,9 @@ impl Store {
         let latest = "SELECT doc FROM (
                 SELECT doc, finished, ROW_NUMBER() OVER (PARTITION BY builder ORDER BY finished DESC) AS place FROM builds WHERE repo = $1
             ) AS ranked WHERE place <= $2 ORDER BY finished";
-        all_from_json(
-            &sqlx::query_scalar(latest)
-                .bind(repo.as_str())
-                .bind(i64::from(each))
-                .fetch_all(&self.pool)
-                .await?,
-        )
+        let latest = sqlx::query_scalar(latest)
+            .bind(repo.as_str())
+            .bind(i64::from(each));
+        Ok(all_from_json(&latest.fetch_all(&self.pool).await?))
     }
 }

@@ -78,7 +78,9 @@ impl Store {
     /// In the order that they were given.
     pub async fn pending_commands(&self) -> Result<Vec<Said>> {
         let select = "SELECT doc FROM commands WHERE pending = 1 ORDER BY said, id";
-        all_from_json(&sqlx::query_scalar(select).fetch_all(&self.pool).await?)
+        Ok(all_from_json(
+            &sqlx::query_scalar(select).fetch_all(&self.pool).await?,
+        ))
     }
 
     pub async fn answer(&self, id: &str) -> Result<Option<Answer>> {
@@ -119,7 +121,9 @@ impl Store {
 
     pub async fn owed_reactions(&self) -> Result<Vec<Said>> {
         let select = "SELECT doc FROM commands WHERE owes_reaction = 1 ORDER BY said, id";
-        all_from_json(&sqlx::query_scalar(select).fetch_all(&self.pool).await?)
+        Ok(all_from_json(
+            &sqlx::query_scalar(select).fetch_all(&self.pool).await?,
+        ))
     }
 
     pub async fn settle_reaction(&self, id: &str) -> Result<()> {

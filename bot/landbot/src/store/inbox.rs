@@ -59,6 +59,6 @@ impl Store {
             sqlx::query_scalar("UPDATE inbox SET pending = 0 WHERE pending = 1 RETURNING doc")
                 .fetch_all(&self.pool)
                 .await?;
-        all_from_json(&docs)
+        Ok(all_from_json(&docs))
     }
 }

@@ -147,7 +147,7 @@ impl Store {
             .bind(i64::from(limit))
             .fetch_all(&self.pool)
             .await?;
-        let incidents = all_from_json(&docs)?.into_iter().filter_map(|it| match it {
+        let incidents = all_from_json(&docs).into_iter().filter_map(|it| match it {
             Record::Incident(it) => Some(*it),
             _ => None,
         });

@@ -43,6 +43,6 @@ pub(super) fn readable<T: DeserializeOwned>(doc: &str) -> Option<T> {
 }
 
 /// Those that can be read.
-pub(super) fn all_from_json<T: DeserializeOwned>(docs: &[String]) -> Result<Vec<T>> {
-    Ok(docs.iter().filter_map(|doc| readable(doc)).collect())
+pub(super) fn all_from_json<T: DeserializeOwned>(docs: &[String]) -> Vec<T> {
+    docs.iter().filter_map(|doc| readable(doc)).collect()
 }

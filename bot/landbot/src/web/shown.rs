@@ -29,7 +29,7 @@ impl Shown {
         Ok(Self::new(&store.pulse().await?, config))
     }
 
-    pub(super) fn new(pulse: &Pulse, config: &WebConfig) -> Self {
+    pub(crate) fn new(pulse: &Pulse, config: &WebConfig) -> Self {
         let public = (pulse.private.iter())
             .filter_map(|(repo, is_private)| (*is_private == Some(false)).then_some(repo));
         let repos: BTreeSet<RepoName> = public.chain(&config.show_private).cloned().collect();

@@ -222,12 +222,16 @@ impl<'a> Judge<'a> {
         reapply: Option<&CommitRef>,
     ) -> Asked<Option<&'a Build>> {
         let (world, incident) = (self.world, self.incident);
-        let home = &incident.lead().home;
-        if !world.watches(home) {
-            return Ok(None);
+        let alike = world.state.incidents.values().filter(|it| {
+            it.signature == incident.signature && it.lead().home == incident.lead().home
+        });
+        let mut builds = Vec::new();
+        for streak in alike.flat_map(|it| &it.streaks) {
+            builds.extend(streak.builds(world)?);
         }
-        let builds = world.facts.labs.get(home)?.builders.values().flatten();
-        for build in builds.filter(|it| it.colour == Colour::Red && it.finished >= incident.opened)
+        for build in builds
+            .into_iter()
+            .filter(|it| it.colour == Colour::Red && it.finished >= incident.opened)
         {
             let mut errors = build.failures().iter().flat_map(|failure| &failure.errors);
             if !world.build_holds(build, &revert.repo, &revert.sha)?

@@ -7,7 +7,7 @@ use crate::{
     fate::Kind,
     incident::{Incident, Mark},
     mainline::Commit,
-    text::spelling::{self, Claim},
+    text::spelling,
 };
 
 /// A commit that may be why the error went away.
@@ -106,8 +106,8 @@ impl<'a> Recovery<'a> {
                     }
                 }
                 Kind::Ordinary => {
-                    let mut named = named_among(&range, later, commit, claim.is_some());
-                    let undoes_some = matches!(claim, Some(Claim::Revert | Claim::PartialRevert));
+                    let mut named = named_among(&range, later, commit);
+                    let undoes_some = spelling::claims_revert(&commit.message);
                     found.extend(match suspect {
                         Some(it) if named.contains(it) => Some((it.clone(), How::Fix)),
                         Some(it) if is_by_diff && named.is_empty() => {
@@ -185,17 +185,14 @@ fn since_failure(world: World<'_>, incident: &Incident, pass: &Mark) -> Asked<Ra
     Ok(ranges)
 }
 
-/// Only a revert or a reapply names a commit by its title: others may just share one.
 fn named_among(
     range: &[(CommitRef, &Commit)],
     later: &CommitRef,
     commit: &Commit,
-    by_title: bool,
 ) -> Vec<CommitRef> {
     let mut found = Vec::new();
     for of_repo in range.chunk_by(|(one, _), (next, _)| one.repo == next.repo) {
-        let mut named = spelling::named(&of_repo[0].0.repo, &commit.message, &later.repo);
-        named.title.take_if(|_| !by_title);
+        let named = spelling::surely_named(&of_repo[0].0.repo, &commit.message, &later.repo);
         let is_named = |(_, it): &&(CommitRef, &Commit)| named.includes(&it.sha, it.title());
         found.extend(of_repo.iter().filter(is_named).map(|(it, _)| it.clone()));
     }

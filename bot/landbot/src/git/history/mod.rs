@@ -8,13 +8,14 @@ use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     rc::Rc,
+    sync::Arc,
 };
 
 use anyhow::{Context, anyhow};
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
 use landbot_blame::{BlobId, Change, Commit, History, HistoryError, Sha};
 
-use super::diff::changed_entries;
+use super::diff::Diffs;
 
 pub struct GitHistory {
     repo: Repository,
@@ -24,6 +25,7 @@ pub struct GitHistory {
     objects_only: bool,
     /// Blame probes many paths in a few directories, and libgit2 does not keep large trees.
     directories: RefCell<HashMap<Oid, Rc<Directory>>>,
+    diffs: Arc<Diffs>,
 }
 
 /// The id and mode of each entry, by name.
@@ -48,7 +50,12 @@ impl GitHistory {
             path: path.to_owned(),
             objects_only,
             directories: RefCell::default(),
+            diffs: Arc::default(),
         })
+    }
+
+    pub(super) fn with_diffs(self, diffs: Arc<Diffs>) -> Self {
+        Self { diffs, ..self }
     }
 
     /// The commit that a branch, a tag, an id or any other revision names.
@@ -126,9 +133,11 @@ impl GitHistory {
     }
 
     fn step(&self, before: &git2::Commit, commit: &git2::Commit) -> Result<Commit, HistoryError> {
-        let changes = changed_entries(&self.repo, before.tree_id(), commit.tree_id())
+        let changes = self
+            .diffs
+            .between(&self.repo, before.tree_id(), commit.tree_id())
             .map_err(|error| self.unreadable(&error))?
-            .into_iter()
+            .iter()
             .map(|entry| Change {
                 path: String::from_utf8_lossy(&entry.path).into_owned(),
                 old: entry.old.and_then(regular_file),
