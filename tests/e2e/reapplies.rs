@@ -295,6 +295,32 @@ async fn an_idle_draft_gets_one_reminder_and_is_then_closed() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_revert_that_lands_right_after_a_force_push_gets_its_draft() -> Result<()> {
+    let mut scene = Scene::new(OPEN, "").await?;
+    let change = scene
+        .land(COMPILER, "Add volume", "", &[(SOURCE, &with_volume(RIGHT))])
+        .await?;
+    scene
+        .land(COMPILER, "Add a secret", "", &[("docs/secret", "text\n")])
+        .await?;
+    scene.tick().await?;
+
+    let checkout = scene
+        .neighbour
+        .checkout(COMPILER, landbot_sandbox::MAIN)
+        .await?;
+    checkout.git(&["reset", "--hard", &change.sha]).await?;
+    checkout.force_push().await?;
+    scene
+        .neighbour
+        .merge(&scene.revert_by_hand(&change).await?)
+        .await?;
+    scene.tick().await?;
+    assert!(scene.only(COMPILER, "Reapply").await?.draft);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_persons_revert_with_no_incident_gets_a_draft_that_stays_closed_until_asked_for()
 -> Result<()> {
     let mut scene = Scene::new(OPEN, "").await?;
