@@ -311,6 +311,7 @@ async fn a_revert_that_lands_right_after_a_force_push_gets_its_draft() -> Result
         .await?;
     checkout.git(&["reset", "--hard", &change.sha]).await?;
     checkout.force_push().await?;
+    drop(checkout);
     scene
         .neighbour
         .merge(&scene.revert_by_hand(&change).await?)

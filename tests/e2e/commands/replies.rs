@@ -111,6 +111,27 @@ async fn status_and_why_say_what_is_red_and_what_it_waits_for() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_cancel_that_a_merge_overtakes_is_told_so() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let pr = scene
+        .propose_as(
+            &scene.author,
+            COMPILER,
+            "Add a note",
+            "",
+            &[("note.txt", "a\n")],
+        )
+        .await?;
+    scene.say(&pr, "land").await?;
+    scene.author.command(&pr, "/landbot cancel").await?;
+    scene.neighbour.merge(&pr).await?;
+    scene.tick().await?;
+    assert_has(&scene.notice_on(&pr).await?, &["Too late"]);
+    assert_has(&scene.status_on(&pr).await?, &["**Landed.**"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_stranger_who_says_too_much_is_not_answered_but_can_still_cancel() -> Result<()> {
     let mut scene = Scene::new("", "").await?;
     let stranger = scene.author.clone();

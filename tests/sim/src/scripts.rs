@@ -6,7 +6,7 @@ use crate::{
     Report,
     world::{
         World,
-        code::{Error, Repo},
+        code::{Error, Repo, Tree},
         hub::{Approval, MAINTAINER},
         lab::{Builder, Run, Verdict},
         orders::Ask,
@@ -18,6 +18,21 @@ use crate::{
 pub(crate) type Script = &'static [fn(&mut World)];
 
 const SCRIPTS: &[(&str, Mode, Script)] = &[
+    (
+        "a queued revert stays held when it makes way for a person's",
+        Mode::Merge,
+        &[
+            |world| {
+                world.failing = &["WRITE merge"];
+                break_main(world);
+            },
+            |world| {
+                world.failing = &[];
+                world.order(Ask::Hold(20), &pr("acme/app#2"), MAINTAINER);
+                world.pr_with(Repo::App, Tree::first(Repo::App), "cy", "Revert it");
+            },
+        ],
+    ),
     (
         "a later commit's error does not confirm that of a stale build directory",
         Mode::Merge,

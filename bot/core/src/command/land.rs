@@ -251,6 +251,9 @@ pub(super) fn cancel(call: &Call<'_>, decision: &mut Decision) -> Answer {
     let Call {
         world, by, pull, ..
     } = *call;
+    if pull.merge().is_some() && world.state.queued(&pull.pr).is_some() {
+        return Answer::refused("Too late: it has landed. `/landbot revert` takes it out again.");
+    }
     let can_cancel = |pin: &Pin| matches!(pin.progress, Progress::Waiting | Progress::Stopped(_));
     for landing in world
         .state

@@ -358,17 +358,26 @@ fn one_at_a_time(it: &Candidate<'_>) -> Asked<Option<Wait>> {
 }
 
 fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
-    let Some(reversal) = it.world.state.reverted_by(&it.pull.pr) else {
+    let (state, pr) = (it.world.state, &it.pull.pr);
+    let (current, pin) = (state.reverted_by(pr), state.queued(pr));
+    // A revert of landbot's that has made way for another stays queued until it is closed.
+    let mut former = state
+        .reversals
+        .values()
+        .filter(|reversal| reversal.reverts.contains(pr));
+    let Some(reversal) = current.or_else(|| former.find(|_| it.pull.author.is_bot())) else {
         return Ok(None);
     };
-    let pin = it.world.state.queued(&it.pull.pr);
+    let is_unasked = pin.is_some_and(|pin| pin.authority == Authority::Policy);
     Ok(match &reversal.stage {
+        _ if is_unasked && current.is_none() => Some(Wait::new(
+            WaitKind::Hold,
+            "another revert has taken its place",
+        )),
         // The gate for a pause says so.
         Stage::Paused { .. } if it.world.state.halt_of(&it.pull.pr.repo).is_some() => None,
         Stage::Paused { why, until } => Some(Wait::new(WaitKind::Hold, why).until(*until)),
-        Stage::Declined { why } if pin.is_some_and(|pin| pin.authority == Authority::Policy) => {
-            Some(Wait::new(WaitKind::Problem, why))
-        }
+        Stage::Declined { why } if is_unasked => Some(Wait::new(WaitKind::Problem, why)),
         // A committer has asked for what landbot would not do unasked. A hold on the change still counts.
         Stage::Declined { .. } => {
             let hold = reversal

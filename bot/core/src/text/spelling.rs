@@ -30,8 +30,8 @@ static AGAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\((?:take|attempt
 pub fn split_number(title: &str) -> (&str, Option<PrNumber>) {
     let split = title
         .strip_suffix(')')
-        .and_then(|title| title.rsplit_once("(#"));
-    match split.and_then(|(rest, number)| Some((rest, number.parse().ok()?))) {
+        .and_then(|title| title.rsplit_once('('));
+    match split.and_then(|(rest, number)| Some((rest, number.strip_prefix('#')?.parse().ok()?))) {
         Some((rest, number)) => (rest.trim_end(), Some(PrNumber(number))),
         None => (title, None),
     }
@@ -131,13 +131,18 @@ impl Named {
     pub fn includes(&self, sha: &Sha, title: &str) -> bool {
         /// Titles are cut at about 70 characters. A shorter quote must be the whole title.
         const CUT_SHORT: usize = 40;
-        let (bare_title, number) = split_number(title);
+        let is_numbered = || {
+            split_number(title)
+                .1
+                .is_some_and(|it| self.pulls.contains(&it))
+        };
         self.commits.iter().any(|id| sha.as_str().starts_with(id))
-            || number.is_some_and(|number| self.pulls.contains(&number))
+            || (!self.pulls.is_empty() && is_numbered())
             || self.title.as_deref().is_some_and(|quoted| {
-                quoted == title
-                    || quoted == bare_title
-                    || (quoted.len() >= CUT_SHORT && title.starts_with(quoted))
+                title.starts_with(quoted)
+                    && (quoted.len() >= CUT_SHORT
+                        || quoted == title
+                        || quoted == split_number(title).0)
             })
     }
 }

@@ -56,12 +56,13 @@ impl<'a> Recovery<'a> {
         };
         let mut landed = Vec::new();
         for (repo, (from, to)) in since_failure(world, incident, pass)? {
-            for commit in world.mainline(&repo)?.between(&from, &to) {
-                let later = repo.commit(&commit.sha);
-                if !incident.failed_with(world, &later)? {
-                    landed.push((later, commit));
-                }
+            let mut commits = world.mainline(&repo)?.between(&from, &to);
+            while let [first, later @ ..] = commits
+                && incident.failed_with(world, &repo.commit(&first.sha))?
+            {
+                commits = later;
             }
+            landed.extend(commits.iter().map(|it| (repo.commit(&it.sha), it)));
         }
         Ok(Some(Self {
             world,
@@ -107,7 +108,7 @@ impl<'a> Recovery<'a> {
                 }
                 Kind::Ordinary => {
                     let mut named = named_among(&range, later, commit);
-                    let undoes_some = spelling::claims_revert(&commit.message);
+                    let undoes_some = claim.is_some() && spelling::claims_revert(&commit.message);
                     found.extend(match suspect {
                         Some(it) if named.contains(it) => Some((it.clone(), How::Fix)),
                         Some(it) if is_by_diff && named.is_empty() => {
@@ -193,6 +194,9 @@ fn named_among(
     let mut found = Vec::new();
     for of_repo in range.chunk_by(|(one, _), (next, _)| one.repo == next.repo) {
         let named = spelling::surely_named(&of_repo[0].0.repo, &commit.message, &later.repo);
+        if named == spelling::Named::default() {
+            continue;
+        }
         let is_named = |(_, it): &&(CommitRef, &Commit)| named.includes(&it.sha, it.title());
         found.extend(of_repo.iter().filter(is_named).map(|(it, _)| it.clone()));
     }
