@@ -1,6 +1,7 @@
 //! The loop around the decisions: refresh facts, decide, store, look again, write.
 
 mod builds;
+mod caution;
 mod commands;
 mod comments;
 mod hints;

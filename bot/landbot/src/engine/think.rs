@@ -4,20 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use landbot_core::{
-    Asked, RepoName, Time, World,
+    Asked, Time, World,
     admit::admit,
-    command::On,
-    decision::{Action, Decision, Intent, Note, decide},
+    decision::{Decision, Intent, Note, decide},
     incident, reversal,
     state::{Record, Subject},
 };
 use tracing::Instrument;
 
-use super::{
-    Engine,
-    refresh::{comments_of, mirror_of},
-    writes::is_weighty,
-};
+use super::{Engine, caution::Doubts};
 use crate::store::{Applied, Changes};
 
 /// One decision can change another's facts. A longer chain than this goes on at the next turn.
@@ -184,46 +179,4 @@ impl Engine {
         }
         Ok(())
     }
-
-    /// Unknown blocks writes: a merge or a revert waits while anything that could stop it is unread.
-    fn is_blocked(&self, subject: &Subject, intent: &Intent, doubts: &Doubts) -> bool {
-        let state = &self.known.state;
-        let (repo, own_pr, reversal) = match (&intent.action, subject) {
-            (action, _) if !is_weighty(action) => return false,
-            (Action::Merge(squash), _) => (
-                &squash.pr.repo,
-                Some(&squash.pr),
-                state.reverted_by(&squash.pr),
-            ),
-            (_, Subject::Reversal(commit)) => (&commit.repo, None, state.reversals.get(commit)),
-            _ => return false,
-        };
-        let rests_on = |other: &Subject| {
-            reversal.is_some_and(|reversal| match other {
-                Subject::Reversal(commit) => *commit == reversal.commit,
-                Subject::Incident(id) => state
-                    .accusers(&reversal.commit)
-                    .any(|incident| incident.id == *id),
-                Subject::Landing(_) => false,
-            })
-        };
-        doubts.unsure.contains(repo)
-            || [comments_of(repo), mirror_of(repo)]
-                .iter()
-                .any(|part| self.troubles.borrow().contains_key(part))
-            || own_pr
-                .into_iter()
-                .chain(reversal.and_then(|it| it.pr.as_ref()))
-                .any(|pr| doubts.unheard.contains(&On::Pr(pr.clone())))
-            || doubts.unheard.contains(&On::Repo(repo.clone()))
-            || doubts.failed.iter().any(rests_on)
-    }
-}
-
-/// What could not be decided this time.
-struct Doubts {
-    unsure: BTreeSet<RepoName>,
-    /// Where a command is still to be applied.
-    unheard: BTreeSet<On>,
-    failed: Vec<Subject>,
 }
