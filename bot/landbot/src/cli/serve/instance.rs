@@ -31,6 +31,8 @@ use crate::{
 const ASK_EVERY: Duration = Duration::from_millis(500);
 /// How often the leader looks for what another instance has stored.
 const LISTEN_EVERY: Duration = Duration::from_millis(200);
+/// Turns start at least this far apart, so a burst of webhooks is taken in a few writes and not one each.
+const GATHER: Duration = Duration::from_millis(100);
 const WARM_EVERY: Duration = Duration::from_secs(600);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 /// After a turn that failed. It doubles, up to the poll.
@@ -210,6 +212,7 @@ impl Instance<'_> {
             } else {
                 Reach::Hinted
             };
+            let gathered = sleep(GATHER);
             let turned = engine.turn(reach).await;
             if reach == Reach::Everything {
                 next_poll = clock.now() + poll;
@@ -227,6 +230,7 @@ impl Instance<'_> {
                 continue;
             }
             retry = FIRST_RETRY;
+            gathered.await;
             let wake = engine.wake().map_or(next_poll, |wake| wake.min(next_poll));
             tokio::select! {
                 () = self.shared.arrivals.notified() => {}
