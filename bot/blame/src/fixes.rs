@@ -1,10 +1,13 @@
 //! Looks for commits after a red build that may have fixed it. It errs toward finding one,
 //! since a possible fix costs only a short wait.
 
-use std::{collections::BTreeMap, ops};
+use std::{
+    collections::{BTreeMap, HashSet},
+    ops,
+};
 
 use crate::{
-    BuildError, HistoryError, PossibleFix, Range,
+    BuildError, HistoryError, PossibleFix, Range, Sha,
     case::{Case, CommitId, Edit},
     code::{Code, Diff, Language, has_word},
     complaint::Fault,
@@ -19,10 +22,14 @@ const MARGIN: usize = 1;
 ///
 /// `culprit` holds just the culprit. `later` has one range per repository, from the red build's
 /// revision onward. Ranges of one repository must have the same label.
+///
+/// `cleared` gets the commits that are surely no fix. Given back when the ranges have only grown at their ends,
+/// it spares the search of those commits' files.
 pub fn possible_fixes(
     error: &BuildError,
     culprit: &Range<'_>,
     later: &[Range<'_>],
+    cleared: &mut HashSet<Sha>,
 ) -> std::result::Result<Vec<PossibleFix>, HistoryError> {
     // The log's lines are those of the red build, which is where the later ranges start.
     let red: Vec<Range> = later
@@ -40,7 +47,7 @@ pub fn possible_fixes(
         .collect();
     let red: Vec<Timeline> = red.iter().map(Timeline::new).collect::<Result<_>>()?;
     let at_red = Case::new(&red, error, &[])?;
-    let timelines: Vec<Timeline> = later.iter().map(Timeline::new).collect::<Result<_>>()?;
+    let mut timelines: Vec<Timeline> = later.iter().map(Timeline::new).collect::<Result<_>>()?;
     let no_places = BuildError::default();
     let since = Case::new(&timelines, &no_places, &[])?;
 
@@ -50,8 +57,20 @@ pub fn possible_fixes(
             reasons.entry(commit).or_insert_with(|| watched.why.clone());
         }
     }
-    for (commit, why) in restoring(&at_red, &since)? {
-        reasons.insert(commit, why);
+    drop(since);
+    let steps = timelines.iter_mut().flat_map(|it| &mut it.steps);
+    for step in steps.filter(|step| cleared.contains(&step.sha)) {
+        step.changes.clear();
+    }
+    let since = Case::new(&timelines, &no_places, &[])?;
+    reasons.extend(restoring(&at_red, &since)?);
+    let others = since.commits().filter(|(it, _)| !reasons.contains_key(it));
+    if red
+        .iter()
+        .chain(&timelines)
+        .all(|it| it.skipped.borrow().is_empty())
+    {
+        cleared.extend(others.map(|(_, step)| step.sha.clone()));
     }
     let fixes = reasons.into_iter().map(|(commit, why)| PossibleFix {
         repo: later[commit.repo].repo.clone(),

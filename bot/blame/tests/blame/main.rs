@@ -21,8 +21,10 @@
 
 mod memory;
 
+use std::collections::HashSet;
+
 use landbot_blame::{
-    Blame, BuildError, Circumstances, Range, Verdict, blame, diagnose, possible_fixes,
+    Blame, BuildError, Circumstances, Range, Sha, Verdict, blame, diagnose, possible_fixes,
 };
 use memory::Memory;
 
@@ -175,7 +177,20 @@ impl<'a> Scenario<'a> {
         let alone = self.ranges(|_, _| (index - 1, index));
         let culprit = alone.iter().find(|it| it.repo == first.repo).unwrap();
         let later = self.ranges(|red, last| (red, last));
-        let fixes = possible_fixes(&self.errors[0], culprit, &later).unwrap();
+        let search = |later: &[Range<'_>], cleared: &mut HashSet<Sha>| {
+            possible_fixes(&self.errors[0], culprit, later, cleared).unwrap()
+        };
+        let fixes = search(&later, &mut HashSet::new());
+        // Asked again after each commit, it comes to the same answer.
+        let mut cleared = HashSet::new();
+        let longest = self.repos.iter().map(|(it, _)| it.commits.len()).max();
+        for count in 0..longest.unwrap() {
+            search(
+                &self.ranges(|red, last| (red, last.min(red + count))),
+                &mut cleared,
+            );
+        }
+        assert_eq!(search(&later, &mut cleared), fixes);
         let titles = fixes.iter().map(|fix| {
             let (repo, _) = self
                 .repos

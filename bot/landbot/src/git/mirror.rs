@@ -20,6 +20,7 @@ use tokio::task::block_in_place;
 
 use super::{
     Git,
+    cleared::Cleared,
     diff::{ChangedEntry, Diffs, changed_entries},
     history::GitHistory,
     likeness::likeness,
@@ -43,6 +44,7 @@ pub struct Mirrors {
     patience: Option<Patience>,
     upkeep: Mutex<BTreeMap<RepoName, Arc<Upkeep>>>,
     diffs: Arc<Diffs>,
+    cleared: Cleared,
 }
 
 impl Mirrors {
@@ -60,6 +62,7 @@ impl Mirrors {
             patience: None,
             upkeep: Mutex::default(),
             diffs: Arc::default(),
+            cleared: Cleared::default(),
         }
     }
 
@@ -297,7 +300,9 @@ impl Git for Mirrors {
         let own = Ranges::from([(culprit.repo.clone(), (sha(parent)?, culprit.sha.clone()))]);
         self.with_ranges(&own, |own| {
             self.with_ranges(&question.later, |later| {
-                Ok(landbot_blame::possible_fixes(error, &own[0], later)?)
+                Ok(self.cleared.with(question, error, |cleared| {
+                    landbot_blame::possible_fixes(error, &own[0], later, cleared)
+                })?)
             })
         })
     }

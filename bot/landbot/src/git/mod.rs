@@ -1,5 +1,6 @@
 //! History: what the engine asks of git, and the mirrors that answer.
 
+mod cleared;
 pub mod diff;
 mod health;
 pub mod history;

@@ -148,7 +148,12 @@ impl Git for Outside {
             let parent = commits[sha].parent.clone().context("it is the root")?;
             let own = Ranges::from([(repo.clone(), (parent, sha.clone()))]);
             let (own, later) = (ranges(&own, &texts), ranges(&question.later, &texts));
-            Ok(landbot_blame::possible_fixes(error, &own[0], &later)?)
+            Ok(landbot_blame::possible_fixes(
+                error,
+                &own[0],
+                &later,
+                &mut Default::default(),
+            )?)
         })
         .await?
     }

@@ -66,9 +66,17 @@ impl GitHistory {
 /// Depth first, first parents first. libgit2's own walk reads on past `ancestor`,
 /// where a shallow clone may have nothing.
 fn search<'repo>(ancestor: &Commit<'repo>, descendant: &Commit<'repo>) -> Search<'repo> {
+    const NEAR: usize = 100;
+    let first_parents = |from: &Commit<'repo>| {
+        successors(Some(from.clone()), |commit| commit.parent(0).ok()).take(NEAR)
+    };
+    if let Some(count) = first_parents(descendant).position(|it| it.id() == ancestor.id()) {
+        let mut chain: Vec<_> = first_parents(descendant).take(count + 1).collect();
+        chain.reverse();
+        return Search::Found(chain);
+    }
     // First parents may pass `ancestor` by. Its own ancestors cannot lead back to it.
-    let behind = successors(ancestor.parent(0).ok(), |commit| commit.parent(0).ok());
-    let mut seen: HashSet<_> = behind.take(100).map(|commit| commit.id()).collect();
+    let mut seen: HashSet<_> = first_parents(ancestor).skip(1).map(|it| it.id()).collect();
     let mut path = vec![(descendant.clone(), 0)];
     let mut is_cut_short = false;
     while let Some((commit, next_parent)) = path.last_mut() {
