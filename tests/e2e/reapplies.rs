@@ -1,25 +1,14 @@
 //! From a revert to the change's return, or to giving it up.
 
 use anyhow::Result;
-use landbot_sandbox::{Conclusion, MAIN, PrView};
+use landbot::engine::Reach;
+use landbot_sandbox::{Conclusion, MAIN, Pr};
 
 use crate::support::{breakage::*, scene::*};
 
-/// The typo has been blamed and reverted. Returns it with landbot's draft.
-async fn reverted(policy: &str) -> Result<(Scene, Landed, PrView)> {
-    let (mut scene, culprit) = Scene::red(policy).await?;
-    scene
-        .reviewer
-        .merge(&scene.only(COMPILER, "Revert").await?.pr)
-        .await?;
-    scene.tick().await?;
-    let draft = scene.only(COMPILER, "Reapply").await?;
-    Ok((scene, culprit, draft))
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn the_draft_credits_the_author_and_lands_once_mended_and_approved() -> Result<()> {
-    let (mut scene, culprit, draft) = reverted(OPEN).await?;
+    let (mut scene, culprit, draft) = Scene::reverted(OPEN).await?;
     assert!(draft.draft);
     assert_eq!(draft.title, "Reapply \"Add volume (#1)\"");
     assert_has(
@@ -56,7 +45,8 @@ async fn the_draft_credits_the_author_and_lands_once_mended_and_approved() -> Re
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_condition_alone_keeps_the_reapply_out() -> Result<()> {
-    let (mut scene, _, draft) = reverted(&format!("checks = [\"pre-merge\"]\n{OPEN}")).await?;
+    let (mut scene, _, draft) =
+        Scene::reverted(&format!("checks = [\"pre-merge\"]\n{OPEN}")).await?;
     let (pr, branch) = (&draft.pr, &draft.head_branch);
     let waits_for = async |scene: &mut Scene, what: &str| -> Result<()> {
         scene.tick().await?;
@@ -194,7 +184,7 @@ async fn an_author_without_write_access_gets_commands_that_work_from_a_fork() ->
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_authors_own_reapply_replaces_the_draft_and_a_strangers_does_not() -> Result<()> {
-    let (mut scene, culprit, draft) = reverted(OPEN).await?;
+    let (mut scene, culprit, draft) = Scene::reverted(OPEN).await?;
     let files = [(SOURCE, &*with_volume(RIGHT))];
     let fork = scene.github.fork(COMPILER, "stranger")?;
     scene
@@ -227,7 +217,7 @@ async fn the_authors_own_reapply_replaces_the_draft_and_a_strangers_does_not() -
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_reapply_that_breaks_again_is_a_new_culprit_with_the_same_author() -> Result<()> {
-    let (mut scene, culprit, draft) = reverted(OPEN).await?;
+    let (mut scene, culprit, draft) = Scene::reverted(OPEN).await?;
     let no_fix = with_volume(TYPO).replace("int base", "const int base");
     scene.mend(&draft, &[(SOURCE, &no_fix)]).await?;
     let reapply = scene.tip(COMPILER);
@@ -262,7 +252,7 @@ async fn a_reapply_that_breaks_again_is_a_new_culprit_with_the_same_author() -> 
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_draft_that_is_rewritten_whole_is_still_the_reapply() -> Result<()> {
-    let (mut scene, culprit, draft) = reverted(OPEN).await?;
+    let (mut scene, culprit, draft) = Scene::reverted(OPEN).await?;
     let rewritten = format!("{SOURCE_TEXT}\n#define VOLUME(w, h, d) ((w) * (h) * (d))\n");
     scene.mend(&draft, &[(SOURCE, &rewritten)]).await?;
     assert_has(&scene.status_on(&culprit.pr).await?, &["**Reapplied**"]);
@@ -272,7 +262,7 @@ async fn a_draft_that_is_rewritten_whole_is_still_the_reapply() -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_idle_draft_gets_one_reminder_and_is_then_closed() -> Result<()> {
     let policy = format!("{OPEN}[reapply]\nremind_after = \"24h\"\ngive_up_after = \"72h\"");
-    let (mut scene, culprit, draft) = reverted(&policy).await?;
+    let (mut scene, culprit, draft) = Scene::reverted(&policy).await?;
     for (hours, reminders) in [(23, 0), (2, 1), (30, 1)] {
         scene.after_hours(hours).await?;
         let said = scene.said_on(&culprit.pr).await?;
@@ -428,7 +418,7 @@ async fn words_alone_make_no_revert_and_a_workaround_is_not_brought_back() -> Re
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_revert_of_a_revert_is_a_reapply_and_needs_review() -> Result<()> {
-    let (mut scene, culprit, _) = reverted(OPEN).await?;
+    let (mut scene, culprit, _) = Scene::reverted(OPEN).await?;
     let revert = scene.only(COMPILER, "Revert").await?;
     let nested = scene
         .revert_by_hand(&Landed {
@@ -485,7 +475,7 @@ async fn a_culprit_whose_body_speaks_of_a_revert_is_reverted_like_any_other() ->
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_approval_keeps_what_an_earlier_land_asked_for() -> Result<()> {
-    let (mut scene, _, draft) = reverted(OPEN).await?;
+    let (mut scene, _, draft) = Scene::reverted(OPEN).await?;
     assert!(scene.build("logged").await?);
     let mut others = Vec::new();
     for name in ["first", "companion"] {
@@ -513,5 +503,50 @@ async fn an_approval_keeps_what_an_earlier_land_asked_for() -> Result<()> {
         scene.build("logged").await?;
     }
     assert!(scene.is_merged(&draft.pr).await? && scene.is_merged(companion).await?);
+    Ok(())
+}
+
+/// landbot's reapply is mended and approved, and waits only for its check.
+async fn queued_reapply(policy: &str) -> Result<(Scene, Pr)> {
+    let policy = format!("checks = [\"pre-merge\"]\n{OPEN}{policy}");
+    let (mut scene, _, draft) = Scene::reverted(&policy).await?;
+    scene.mend(&draft, &[(SOURCE, &with_volume(RIGHT))]).await?;
+    assert_has(
+        &scene.status_on(&draft.pr).await?,
+        &["`pre-merge` must run"],
+    );
+    Ok((scene, draft.pr))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_queued_reapply_is_closed_if_the_change_comes_back_just_as_it_is_ready() -> Result<()> {
+    let (mut scene, pr) = queued_reapply("").await?;
+    let files = [(SOURCE, &*with_volume(RIGHT))];
+    let title = "Reapply \"Add volume (#1)\"";
+    scene.author.commit(COMPILER, MAIN, title, &files).await?;
+    (scene.github).report_check(&pr, "pre-merge", Conclusion::Success)?;
+    scene.tick().await?;
+    assert!(!scene.is_merged(&pr).await?);
+    assert_has(
+        &scene.status_on(&pr).await?,
+        &["has brought the change back already"],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_queued_reapply_outlasts_the_time_to_give_up_and_leaves_landbot_at_rest() -> Result<()> {
+    let (mut scene, pr) =
+        queued_reapply("[reapply]\nremind_after = \"24h\"\ngive_up_after = \"72h\"").await?;
+    scene.pass(73 * 3600);
+    scene.engine.turn(Reach::Everything).await?;
+    let wake = scene.engine.wake();
+    assert!(
+        wake.is_none_or(|wake| wake > scene.github.now()),
+        "{wake:?}"
+    );
+    (scene.github).report_check(&pr, "pre-merge", Conclusion::Success)?;
+    scene.tick().await?;
+    assert!(scene.is_merged(&pr).await?);
     Ok(())
 }

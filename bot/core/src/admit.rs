@@ -1,8 +1,11 @@
-//! The rules that span a repository: reverts first, and one landing at a time.
+//! The rules that span a repository: reverts first, one landing at a time, and none of what is to be closed.
 
 use std::collections::BTreeSet;
 
-use crate::decision::{Action, Intent};
+use crate::{
+    PrRef,
+    decision::{Action, Intent},
+};
 
 /// The intents that may go now, in the order to send them. The rest are decided again afterwards.
 pub fn admit(mut intents: Vec<Intent>) -> Vec<Intent> {
@@ -12,8 +15,15 @@ pub fn admit(mut intents: Vec<Intent>) -> Vec<Intent> {
         Action::Merge(squash) => (2, Some(squash.asked)),
         _ => (3, None),
     });
+    let closing: BTreeSet<PrRef> = (intents.iter())
+        .filter_map(|intent| match &intent.action {
+            Action::Close { pr } => Some(pr.clone()),
+            _ => None,
+        })
+        .collect();
     let mut landing_on = BTreeSet::new();
     intents.retain(|intent| match &intent.action {
+        Action::Merge(squash) if closing.contains(&squash.pr) => false,
         Action::Merge(squash) => landing_on.insert(squash.pr.repo.clone()),
         _ => true,
     });

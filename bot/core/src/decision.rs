@@ -14,6 +14,8 @@ pub struct Decision {
     pub intents: Vec<Intent>,
     /// When the decision will change even if nothing else does.
     pub wake: Option<Time>,
+    /// No push or red build makes it urgent to decide again, so the next poll will do.
+    pub can_wait: bool,
 }
 
 /// Decides what to do next about one incident, reversal or landing.

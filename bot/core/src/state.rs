@@ -75,6 +75,16 @@ impl Record {
         }
     }
 
+    /// What it is the record of, if that is decided about.
+    pub fn subject(&self) -> Option<Subject> {
+        match self {
+            Self::Incident(it) => Some(Subject::Incident(it.id.clone())),
+            Self::Reversal(it) => Some(Subject::Reversal(it.commit.clone())),
+            Self::Landing(it) => Some(Subject::Landing(it.request.root.clone())),
+            Self::Hold(_) | Self::Pause(_) | Self::Mute(_) | Self::Scanned(_) => None,
+        }
+    }
+
     /// When it ended, or will.
     pub fn ended(&self) -> Option<Time> {
         match self {

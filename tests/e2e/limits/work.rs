@@ -1,12 +1,31 @@
 //! What landbot spares itself when nothing that matters has happened.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use landbot::{engine::Reach, store::Hint};
-use landbot_core::PrNumber;
-use landbot_sandbox::{Channel, story::wait_for};
+use landbot_core::{PrNumber, PrRef, Span};
+use landbot_sandbox::{Channel, MAIN, story::wait_for};
 
 use super::take_requests;
-use crate::support::scene::*;
+use crate::support::{breakage::*, scene::*};
+
+/// A webhook about the compiler's main branch, or one of its pull requests, and the turn that follows.
+async fn hear(scene: &mut Scene, event: &str, pull: Option<PrNumber>) -> Result<()> {
+    scene.pass(1);
+    let hint = Hint {
+        event: event.to_owned(),
+        repo: COMPILER.parse()?,
+        pull,
+        commit: None,
+        branch: pull.is_none().then(|| MAIN.to_owned()),
+        failed: None,
+    };
+    let now = scene.github.now();
+    scene
+        .store
+        .receive(&now.to_string(), &hint, None, now)
+        .await?;
+    scene.engine.turn(Reach::Hinted).await
+}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_idle_poll_fetches_nothing_and_costs_no_rest_quota() -> Result<()> {
@@ -69,4 +88,57 @@ async fn a_red_build_does_not_wait_for_the_poll() -> Result<()> {
     })
     .await
     .map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_push_spares_a_change_that_waits_for_its_fix() -> Result<()> {
+    let (mut scene, culprit, _) = Scene::reverted(OPEN).await?;
+    assert!(scene.build("logged").await?);
+    scene.tick().await?;
+    let files = [(SOURCE, &*with_volume(RIGHT))];
+    let title = "Reapply \"Add volume (#1)\"";
+    scene.author.commit(COMPILER, MAIN, title, &files).await?;
+
+    // To decide about the reapply would be to list the open pull requests again.
+    let before = scene.github.spent().graphql;
+    hear(&mut scene, "pull_request", Some(PrNumber(77))).await?;
+    hear(&mut scene, "push", None).await?;
+    assert_eq!(scene.github.spent().graphql, before);
+
+    scene.tick().await?;
+    assert_has(&scene.status_on(&culprit.pr).await?, &["**Reapplied**"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_approved_reapply_does_not_wait_for_the_poll() -> Result<()> {
+    let (mut scene, _, draft) = Scene::reverted(OPEN).await?;
+    assert!(scene.build("logged").await?);
+    let files = [(SOURCE, &*with_volume(RIGHT))];
+    (scene.author)
+        .commit(COMPILER, &draft.head_branch, "Mend it", &files)
+        .await?;
+    scene.author.mark_ready(&draft.pr).await?;
+    scene.tick().await?;
+    scene.tick().await?;
+
+    scene.reviewer.approve(&draft.pr).await?;
+    let pr: PrRef = draft.pr.to_string().parse()?;
+    hear(&mut scene, "pull_request_review", Some(pr.number)).await?;
+    assert!(scene.is_merged(&draft.pr).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reminder_does_not_wait_for_the_poll() -> Result<()> {
+    let (mut scene, culprit, _) = Scene::reverted(OPEN).await?;
+    assert!(scene.build("logged").await?);
+    hear(&mut scene, "push", None).await?;
+    let said = scene.said_on(&culprit.pr).await?.len();
+
+    let due = scene.engine.wake().context("nothing is due")?;
+    scene.pass(Span::between(scene.github.now(), due).duration().as_secs() + 1);
+    scene.engine.turn(Reach::Hinted).await?;
+    assert_eq!(scene.said_on(&culprit.pr).await?.len(), said + 1);
+    Ok(())
 }

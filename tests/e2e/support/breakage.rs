@@ -64,6 +64,16 @@ impl Scene {
         Ok((scene, culprit))
     }
 
+    /// As [`Self::red`], and then the revert has landed. Also returns landbot's draft of the reapply.
+    pub async fn reverted(compiler_policy: &str) -> Result<(Self, Landed, PrView)> {
+        let (mut scene, culprit) = Self::red(compiler_policy).await?;
+        let revert = scene.only(COMPILER, "Revert").await?;
+        scene.reviewer.merge(&revert.pr).await?;
+        scene.tick().await?;
+        let draft = scene.only(COMPILER, "Reapply").await?;
+        Ok((scene, culprit, draft))
+    }
+
     pub async fn land_typo(&self) -> Result<Landed> {
         self.land(COMPILER, "Add volume", "", &[(SOURCE, &with_volume(TYPO))])
             .await

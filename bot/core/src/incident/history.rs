@@ -124,6 +124,11 @@ pub(super) fn update(world: World<'_>, incident: &mut Incident) -> Asked<()> {
 }
 
 impl History {
+    /// Whether landbot's unasked revert of `commit` is known to have landed. That stays so.
+    pub fn shows_own_revert(&self, commit: &CommitRef) -> bool {
+        self.by_landbot && self.named.as_ref().is_some_and(|it| it.commit == *commit)
+    }
+
     /// Push times are forgotten after a week, so each time is taken once.
     fn follow(&mut self, world: World<'_>, culprit: &CommitRef) -> Asked<()> {
         let reversal = world.state.reversals.get(culprit);
@@ -145,7 +150,8 @@ impl History {
         let judge = Judge::new(world, incident)?;
         let mut judged = Vec::new();
         for naming in &self.namings {
-            let by_landbot = is_reverted_by_landbot(world, &naming.commit)?;
+            let by_landbot = self.shows_own_revert(&naming.commit)
+                || is_reverted_by_landbot(world, &naming.commit)?;
             let judgement = judge.naming(&naming.commit, by_landbot)?;
             judged.push((judgement, Some(naming.clone()), by_landbot));
         }

@@ -255,6 +255,8 @@ pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
         ask_suspects(world, &mut incident, &mut decision)?;
         tell_contact(world, &incident, &mut decision);
     }
+    // All that is left is to grade it. The breaker goes by that, but each revert is checked afresh.
+    decision.can_wait = incident.gone.is_some();
     decision.records.push(Record::Incident(Box::new(incident)));
     Ok(decision)
 }

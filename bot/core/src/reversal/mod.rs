@@ -240,6 +240,12 @@ impl Reversal {
         self.pr.iter().chain(revert).chain(earlier)
     }
 
+    /// The change, and its present revert and reapply.
+    pub fn pulls(&self) -> impl Iterator<Item = &PrRef> {
+        let tracked = self.revert.iter().chain(&self.reapply);
+        self.pr.iter().chain(tracked.map(|it| &it.pr))
+    }
+
     pub fn is_given_up(&self) -> bool {
         self.stage == Stage::GivenUp
     }

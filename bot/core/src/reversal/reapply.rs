@@ -39,7 +39,11 @@ pub(super) fn pursue(case: &mut Case<'_>, revert: &Sha) -> Asked<()> {
     if !is_queued && world.now >= idle_since + rules.give_up_after {
         return give_up(case, revert, reapply, revert_is_settled);
     }
-    case.decision.wake_at(idle_since + rules.give_up_after);
+    if !is_queued {
+        case.decision.wake_at(idle_since + rules.give_up_after);
+    }
+    // GitHub may tell of the reapply's merge before it tells of the push.
+    case.decision.can_wait = reapply.is_none_or(Pull::is_open);
     if !may_speak(case, revert)? {
         return Ok(());
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use landbot_core::RepoName;
+use landbot_core::{RepoName, state::Subject};
 
 use super::{Engine, Reach, refresh::Stale};
 use crate::store::Hint;
@@ -47,15 +47,23 @@ impl Engine {
             return;
         };
         let facts = &mut self.known.facts;
-        let mut heads = Vec::new();
+        let (mut changed, mut heads) = (Vec::new(), Vec::new());
         facts.pulls.forget(|pr, known| {
             let known = known.as_ref();
             let is_stale = pr.repo == *repo
                 && (Some(pr.number) == hint.pull
                     || known.is_some_and(|it| Some(&it.head) == commit.as_ref()));
             heads.extend(known.filter(|_| is_stale).map(|it| it.head_branch.clone()));
-            news.is_followed_pull_changed |= is_stale;
+            changed.extend(is_stale.then(|| pr.clone()));
             is_stale
+        });
+        news.is_followed_pull_changed |= !changed.is_empty();
+        let reversals = &self.known.state.reversals;
+        self.dormant.retain(|subject, _| match subject {
+            Subject::Reversal(commit) => {
+                (reversals.get(commit)).is_some_and(|it| !it.pulls().any(|pr| changed.contains(pr)))
+            }
+            Subject::Incident(_) | Subject::Landing(_) => true,
         });
         facts.pushes.forget(|branch, _| {
             // A fork's pull request may come from a branch of the same name as the watched one.

@@ -19,7 +19,7 @@ use std::{
 };
 
 use anyhow::Result;
-use landbot_core::{RepoName, Span, Time, decision::Place, policy::Policies};
+use landbot_core::{RepoName, Span, Time, decision::Place, policy::Policies, state::Subject};
 use tokio::sync::{Mutex, watch};
 use tracing::Instrument;
 
@@ -58,8 +58,10 @@ pub struct Engine {
     troubles: watch::Sender<Troubles>,
     /// The repositories whose builders' past builds have been read.
     caught_up: BTreeSet<RepoName>,
-    /// The text of each section of a comment that is known to be stored, by place, comment and section.
-    noted: BTreeMap<(Place, String, String), String>,
+    /// The subject and text of each section that is known to be stored, by place, comment and section.
+    noted: BTreeMap<(Place, String, String), (String, String)>,
+    /// The subjects that a turn for a webhook passes over, each with when its decision changes by itself.
+    dormant: BTreeMap<Subject, Option<Time>>,
     /// The writes that a dry run has logged.
     logged: BTreeSet<String>,
     /// The commands that could not be applied when last tried.
@@ -111,6 +113,7 @@ impl Engine {
             troubles: watch::Sender::default(),
             caught_up: BTreeSet::new(),
             noted: BTreeMap::new(),
+            dormant: BTreeMap::new(),
             logged: BTreeSet::new(),
             failed_commands: BTreeSet::new(),
             troubled_work: BTreeSet::new(),

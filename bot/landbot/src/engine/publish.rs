@@ -28,8 +28,11 @@ pub(super) struct Published {
     /// When to ask again whether each repository is private.
     ask_again: BTreeMap<RepoName, Time>,
     /// With the tip of the branch at the time.
-    builders: BTreeMap<RepoName, (Option<Sha>, BTreeMap<String, Standing>)>,
+    builders: BTreeMap<RepoName, (Option<Sha>, Standings)>,
 }
+
+/// Has the lab's builders, in the lab's order, so that the two are gone through side by side.
+type Standings = BTreeMap<String, Option<Standing>>;
 
 /// How one builder stands.
 struct Standing {
@@ -127,10 +130,15 @@ impl Engine {
         let (tip, standings) = self.published.builders.entry(repo.clone()).or_default();
         let has_moved = tip.as_ref() != mainline.tip();
         let has_only_grown = tip.iter().any(|tip| mainline.position(tip).is_some());
-        standings.retain(|name, _| lab.builders.contains_key(name));
-        for (name, builds) in &lab.builders {
+        if !standings.keys().eq(lab.builders.keys()) {
+            let names = lab.builders.keys();
+            *standings = names
+                .map(|name| (name.clone(), standings.remove(name).flatten()))
+                .collect();
+        }
+        for ((name, builds), standing) in lab.builders.iter().zip(standings.values_mut()) {
             let latest = builds.last().map(|build| &build.id);
-            let before = standings.get(name);
+            let before = standing.as_ref();
             if before.is_some_and(|it| {
                 (it.basis.0, it.basis.1.as_ref()) == (builds.len(), latest)
                     && (!has_moved || (has_only_grown && it.is_all_placed))
@@ -141,24 +149,22 @@ impl Engine {
             if before.is_none_or(|it| it.row != row) {
                 self.store.set_row(repo, name, &row).await?;
             }
-            let standing = Standing {
+            *standing = Some(Standing {
                 basis: (builds.len(), latest.cloned()),
                 is_all_placed: (builds.iter()).all(|it| mainline.position(&it.commit).is_some()),
                 light,
                 row,
-            };
-            standings.insert(name.clone(), standing);
+            });
         }
         *tip = mainline.tip().cloned();
-        let furthest = standings.values().flat_map(|it| &it.row.furthest);
+        let furthest = standings.values().flatten().flat_map(|it| &it.row.furthest);
         branch.unbuilt = (furthest
             .filter_map(|it| mainline.position(&it.commit))
             .max())
         .map_or(0, |position| mainline.commits().len() - 1 - position);
-        let lights = standings
-            .iter()
-            .map(|(name, it)| (name.clone(), it.light.clone()));
-        branch.builders.extend(lights);
+        branch.builders = (standings.iter())
+            .filter_map(|(name, it)| Some((name.clone(), it.as_ref()?.light.clone())))
+            .collect();
         // The last word of a builder that has gone silent says nothing of the branch today.
         let retired = lab.retired().into_iter();
         branch

@@ -14,6 +14,7 @@ impl Engine {
         let (state, unreadable) = self.store.recall(MEMORY.before(now)).await?;
         self.known.state = state;
         self.noted.clear();
+        self.dormant.clear();
         for (kind, id) in unreadable {
             let trouble = anyhow!(
                 "it cannot be read, so what rests on it waits; mend or delete its row in `records`, and restart"

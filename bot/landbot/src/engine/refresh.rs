@@ -7,8 +7,10 @@ use futures_util::future::join_all;
 use landbot_core::{
     Need, RepoName, Span, Time,
     build::Build,
+    incident::Incident,
     mainline::{Mainline, Push},
     policy::{OWN_POLICY_PATH, Policy},
+    reversal::Reversal,
 };
 
 use super::Engine;
@@ -107,8 +109,9 @@ impl Engine {
         repos.cloned().collect()
     }
 
-    /// Forgets all that people can change on GitHub.
+    /// Forgets all that people can change on GitHub, so that every subject is decided afresh.
     pub(super) fn forget_github(&mut self) {
+        self.dormant.clear();
         let (facts, policies) = (&mut self.known.facts, &self.known.policies);
         facts.pulls.clear();
         facts.open_into.clear();
@@ -130,17 +133,12 @@ impl Engine {
             .flat_map(|landing| &landing.plan.steps)
             .map(landbot_core::plan::Step::pr);
         let reversals = state.reversals.values().filter(|it| it.ended.is_none());
-        let tracked = reversals.flat_map(|it| {
-            it.pr.iter().chain(
-                it.revert
-                    .iter()
-                    .chain(&it.reapply)
-                    .map(|tracked| &tracked.pr),
-            )
-        });
+        let tracked = reversals.flat_map(Reversal::pulls);
         // An incident outlasts its reversal, and its grade depends on who merged the revert.
         let open = state.incidents.values().filter(|it| it.ended.is_none());
-        let named = open.flat_map(|it| &it.history.namings);
+        let named = open.flat_map(|Incident { history, .. }| {
+            (history.namings.iter()).filter(|it| !history.shows_own_revert(&it.commit))
+        });
         let reverts =
             named.filter_map(|it| Some(&state.reversals.get(&it.commit)?.revert.as_ref()?.pr));
         let needs: BTreeSet<Need> = (steps.chain(tracked.chain(reverts).cloned()))

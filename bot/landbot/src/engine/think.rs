@@ -12,11 +12,14 @@ use landbot_core::{
 };
 use tracing::Instrument;
 
-use super::{Engine, caution::Doubts};
+use super::{Engine, caution::Doubts, writes::is_weighty};
 use crate::store::{Applied, Changes};
 
 /// One decision can change another's facts. A longer chain than this goes on at the next turn.
 const MOST_ROUNDS: usize = 6;
+
+/// `None` for a subject that could not be decided.
+type Decided = BTreeMap<Subject, Option<Decision>>;
 
 impl Engine {
     /// Returns the writes that are due, in the order to make them.
@@ -45,38 +48,25 @@ impl Engine {
         }
         let unheard = self.apply_commands(now).await?;
 
-        let mut decided = BTreeMap::new();
-        for _ in 0..MOST_ROUNDS {
-            decided.clear();
-            let mut has_changed = false;
-            let mut is_sound = true;
-            while let Some(subject) = self
-                .known
-                .state
-                .open_subjects()
-                .into_iter()
-                .find(|subject| !decided.contains_key(subject))
-            {
-                let span = self.span(&subject);
-                let made = self
-                    .decide(&subject.to_string(), now, |world| decide(world, &subject))
-                    .instrument(span)
-                    .await?;
-                is_sound &= made.is_some();
-                has_changed |= made
-                    .as_ref()
-                    .is_some_and(|decision| !decision.records.is_empty());
-                decided.insert(subject, made);
-            }
-            if !has_changed || !is_sound {
-                break;
-            }
+        let mut decided = self.decide_all(now).await?;
+        let mut intents = decided.values().flatten().flat_map(|it| &it.intents);
+        if !self.dormant.is_empty() && intents.any(|it| is_weighty(&it.action)) {
+            // Any of them may trip the breaker, or find a merge needless.
+            self.dormant.clear();
+            decided = self.decide_all(now).await?;
         }
-        self.wake = decided
-            .values()
-            .flatten()
-            .filter_map(|decision| decision.wake)
-            .min();
+        let made = || {
+            decided
+                .iter()
+                .filter_map(|(subject, made)| Some((subject, made.as_ref()?)))
+        };
+        let wakes = made().map(|(_, it)| &it.wake).chain(self.dormant.values());
+        // A time that is past would have the service turn without rest.
+        self.wake = wakes.flatten().filter(|wake| **wake >= now).min().copied();
+        let idle =
+            made().filter(|(_, it)| it.can_wait && it.records.is_empty() && it.intents.is_empty());
+        self.dormant
+            .extend(idle.map(|(subject, it)| (subject.clone(), it.wake)));
 
         let failed: Vec<Subject> = decided
             .iter()
@@ -100,14 +90,44 @@ impl Engine {
         let due = intents.filter(|(subject, intent)| {
             (intent.action.is_urgent() || !self.is_short_of_quota())
                 && !self.resting.contains_key(&intent.key)
-                && !self.known.state.outcomes.contains_key(&intent.key)
                 && !self.may_be_forbidden(&intent.action)
                 && !self.is_blocked(subject, intent, &doubts)
         });
         Ok(admit(due.map(|(_, intent)| intent).collect()))
     }
 
-    fn end_moot_troubles(&mut self, decided: &BTreeMap<Subject, Option<Decision>>) {
+    /// Decides each subject that is not dormant, until no decision changes a record.
+    async fn decide_all(&mut self, now: Time) -> Result<Decided> {
+        self.dormant
+            .retain(|_, wake| wake.is_none_or(|wake| wake > now));
+        let mut decided = Decided::new();
+        for _ in 0..MOST_ROUNDS {
+            decided.clear();
+            let mut has_changed = false;
+            let mut open = self.known.state.open_subjects().into_iter();
+            while let Some(subject) =
+                open.find(|it| !decided.contains_key(it) && !self.dormant.contains_key(it))
+            {
+                let span = self.span(&subject);
+                let made = self
+                    .decide(&subject.to_string(), now, |world| decide(world, &subject))
+                    .instrument(span)
+                    .await?;
+                // It may have opened or ended other subjects.
+                if made.as_ref().is_some_and(|it| !it.records.is_empty()) {
+                    has_changed = true;
+                    open = self.known.state.open_subjects().into_iter();
+                }
+                decided.insert(subject, made);
+            }
+            if !has_changed || decided.values().any(Option::is_none) {
+                break;
+            }
+        }
+        Ok(decided)
+    }
+
+    fn end_moot_troubles(&mut self, decided: &Decided) {
         for name in std::mem::take(&mut self.troubled_work) {
             let mut intents = decided.values().flatten().flat_map(|it| &it.intents);
             if decided.keys().any(|subject| subject.to_string() == name)
@@ -135,7 +155,7 @@ impl Engine {
         Ok(Some(decision))
     }
 
-    /// Stores a decision, and leaves in it only the records that changed.
+    /// Stores a decision, and leaves in it only the records that changed and the writes not yet made.
     pub(super) async fn keep(
         &mut self,
         name: &str,
@@ -146,9 +166,12 @@ impl Engine {
         decision
             .records
             .retain(|record| !self.known.state.has(record));
+        (decision.intents).retain(|it| !self.known.state.outcomes.contains_key(&it.key));
         // Most decisions say again what they said last time.
         let section = |it: &Note| (it.place.clone(), it.comment.clone(), it.section.clone());
-        if (decision.notes.iter()).all(|it| self.noted.get(&section(it)) == Some(&it.text)) {
+        let is_noted =
+            |it: &Note| (self.noted.get(&section(it))).is_some_and(|(_, text)| *text == it.text);
+        if decision.notes.iter().all(is_noted) {
             decision.notes.clear();
         }
         let Decision {
@@ -171,10 +194,20 @@ impl Engine {
                 )
                 .await?;
         }
-        self.noted
-            .extend(notes.iter().map(|it| (section(it), it.text.clone())));
+        for note in notes {
+            let before = self
+                .noted
+                .insert(section(note), (name.to_owned(), note.text.clone()));
+            // Where two subjects share a section, the same one must have the last word in every turn.
+            if before.is_some_and(|(by, text)| by != name && text != note.text) {
+                self.dormant.clear();
+            }
+        }
         for record in records {
             self.log(record);
+            if let Some(subject) = record.subject() {
+                self.dormant.remove(&subject);
+            }
             self.known.state.put(record.clone());
         }
         Ok(())
