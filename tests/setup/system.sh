@@ -19,6 +19,7 @@ if [ "$1" != build ]; then
 fi
 if [ "$1" = test ]; then
     need npm npm --version
+    need openssl openssl version
 fi
 if [ "$1" = browser ]; then
     need chromium chromium --version

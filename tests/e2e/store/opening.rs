@@ -15,7 +15,7 @@ use sqlx::{
 
 use super::samples::{day, hold, pr, put};
 use crate::support::{
-    postgres::{PASSWORD, Postgres, connect, execute, select, sqlite_url},
+    postgres::{PASSWORD, Postgres, connect, execute, location, select, sqlite_url},
     process::{landbot, run},
     scene::{Scene, assert_has},
 };
@@ -179,6 +179,37 @@ async fn postgresql_is_checked_and_a_dry_run_kept_apart() -> Result<()> {
     assert!(Store::open(&live).await.is_err());
     server.crash().await?;
     assert_has(&check(&url).await, &["refused"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn postgresql_over_tls_is_used_only_if_its_certificate_holds() -> Result<()> {
+    let (server, dir) = (Postgres::start().await?, tempfile::tempdir()?);
+    let url = server.create("landbot").await?;
+    let certificate = server.demand_tls().await?;
+    let unknown = format!("{url}?sslmode=verify-full");
+    let trusted = format!("{unknown}&sslrootcert={}", certificate.display());
+    let store = Store::open(&location(&trusted)?).await?;
+    put(&store, &[hold(1, day(1))], &[], &[], day(0)).await?;
+
+    let back_up = async |url: &str| {
+        let mut command = landbot(dir.path());
+        run(command
+            .args(["db", "backup", "saved"])
+            .env("LANDBOT_DATABASE_URL", url))
+        .await
+    };
+    back_up(&unknown)
+        .await
+        .fails(1, &["certificate", "UnknownIssuer"]);
+    let misnamed = trusted.replace("127.0.0.1", "localhost");
+    back_up(&misnamed)
+        .await
+        .fails(1, &["certificate", "not valid for name"]);
+    let plain = format!("{url}?sslmode=disable");
+    back_up(&plain).await.fails(1, &["no encryption"]);
+    back_up(&trusted).await.ok();
+    assert!(dir.path().join("saved").exists());
     Ok(())
 }
 

@@ -132,6 +132,28 @@ impl Postgres {
         Ok(())
     }
 
+    /// From now on it takes only TLS. Returns the file of its certificate, which is for 127.0.0.1 alone.
+    pub async fn demand_tls(&self) -> Result<PathBuf> {
+        self.crash().await?;
+        let data = self.dir.path().join("data");
+        let made = command(&data, "openssl")?
+            .args(["req", "-x509", "-noenc", "-subj", "/CN=database"])
+            .args(["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"])
+            .args(["-addext", "subjectAltName=IP:127.0.0.1"])
+            .args(["-addext", "basicConstraints=CA:FALSE"])
+            .args(["-keyout", "server.key", "-out", "server.crt"])
+            .output()
+            .await?;
+        ensure!(made.status.success(), "{made:?}");
+        std::fs::write(data.join("postgresql.auto.conf"), "ssl = on\n")?;
+        std::fs::write(
+            data.join("pg_hba.conf"),
+            "hostssl all all 127.0.0.1/32 md5\n",
+        )?;
+        self.resume().await?;
+        Ok(data.join("server.crt"))
+    }
+
     fn url(&self, database: &str) -> String {
         format!(
             "postgres://landbot:{PASSWORD}@127.0.0.1:{}/{database}",
