@@ -520,17 +520,32 @@ async fn queued_reapply(policy: &str) -> Result<(Scene, Pr)> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_queued_reapply_is_closed_if_the_change_comes_back_just_as_it_is_ready() -> Result<()> {
-    let (mut scene, pr) = queued_reapply("").await?;
-    let files = [(SOURCE, &*with_volume(RIGHT))];
-    let title = "Reapply \"Add volume (#1)\"";
-    scene.author.commit(COMPILER, MAIN, title, &files).await?;
-    (scene.github).report_check(&pr, "pre-merge", Conclusion::Success)?;
-    scene.tick().await?;
-    assert!(!scene.is_merged(&pr).await?);
-    assert_has(
-        &scene.status_on(&pr).await?,
-        &["has brought the change back already"],
-    );
+    // Nothing fails, or the closing does, or the reading of the change that decides on it.
+    for failing in [
+        None,
+        Some(r#""state":"closed""#),
+        Some("pullRequest(number: 1)"),
+    ] {
+        let (mut scene, pr) = queued_reapply("").await?;
+        let files = [(SOURCE, &*with_volume(RIGHT))];
+        let title = "Reapply \"Add volume (#1)\"";
+        scene.author.commit(COMPILER, MAIN, title, &files).await?;
+        (scene.github).report_check(&pr, "pre-merge", Conclusion::Success)?;
+        if let Some(text) = failing {
+            scene.github.fail_requests_with(text);
+            for _ in 0..5 {
+                scene.tick_in_trouble().await?;
+            }
+            assert!(scene.view(&pr).await?.open, "{text}");
+            scene.github.fail_requests(false);
+        }
+        scene.after_hours(1).await?;
+        assert!(!scene.is_merged(&pr).await?, "{failing:?}");
+        assert_has(
+            &scene.status_on(&pr).await?,
+            &["has brought the change back already"],
+        );
+    }
     Ok(())
 }
 

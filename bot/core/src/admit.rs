@@ -8,14 +8,15 @@ use crate::{
 };
 
 /// The intents that may go now, in the order to send them. The rest are decided again afterwards.
-pub fn admit(mut intents: Vec<Intent>) -> Vec<Intent> {
+/// One that is `held_back` for the time being still rules out a merge of what it closes.
+pub fn admit(mut intents: Vec<Intent>, held_back: &[Intent]) -> Vec<Intent> {
     intents.sort_by_key(|intent| match &intent.action {
         Action::Merge(squash) if squash.is_revert => (0, Some(squash.asked)),
         Action::Open(proposal) if !proposal.draft => (1, None),
         Action::Merge(squash) => (2, Some(squash.asked)),
         _ => (3, None),
     });
-    let closing: BTreeSet<PrRef> = (intents.iter())
+    let closing: BTreeSet<PrRef> = (intents.iter().chain(held_back))
         .filter_map(|intent| match &intent.action {
             Action::Close { pr } => Some(pr.clone()),
             _ => None,

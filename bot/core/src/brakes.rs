@@ -9,7 +9,7 @@ use crate::{
     landing::{Authority, Progress},
     overrides::Pause,
     policy::Mode,
-    state::Record,
+    state::{Record, State},
     text::{count, mention, prose},
 };
 
@@ -30,6 +30,20 @@ impl World<'_> {
             Some(_) => mode.min(Mode::Comment),
             None => mode,
         }
+    }
+}
+
+impl Incident {
+    /// Whether deciding it again could trip the breaker of `repo`.
+    pub fn may_trip(&self, state: &State, repo: &RepoName) -> bool {
+        let is_at_stake = |commit: &CommitRef| {
+            let reversal = state.reversals.get(commit).filter(|it| it.asked.is_none());
+            let revert = reversal.and_then(|it| it.revert.as_ref());
+            revert.is_some_and(|it| it.is_own())
+                || self.disputes().any(|plea| plea.commit == *commit)
+        };
+        let mut named = self.history.namings.iter().map(|it| &it.commit);
+        !self.has_tripped && named.any(|commit| commit.repo == *repo && is_at_stake(commit))
     }
 }
 

@@ -1,6 +1,8 @@
 //! What became of a landed commit. Messages suggest where to look, and diffs decide.
 
-use crate::{Asked, CommitRef, RepoName, Sha, World, facts::Change, pull::Pull, text::spelling};
+use crate::{
+    Asked, CommitRef, PrRef, RepoName, Sha, World, facts::Change, pull::Pull, text::spelling,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
@@ -68,6 +70,17 @@ impl World<'_> {
             &pull.message(),
             0,
         )
+    }
+
+    /// The pull requests whose commits `pull` would revert.
+    pub fn undone_by(&self, pull: &Pull) -> Asked<Vec<PrRef>> {
+        let mut prs = Vec::new();
+        if let Kind::Revert(undone) = self.kind_of_pull(pull)? {
+            for sha in &undone {
+                prs.extend(self.facts.pull_of.get(&pull.pr.repo.commit(sha))?.clone());
+            }
+        }
+        Ok(prs)
     }
 
     /// The later commits that change a path that `commit` changed, oldest first.

@@ -43,7 +43,8 @@ pub struct Faults {
     writes_to_fail: Mutex<usize>,
     holder: Mutex<Option<mpsc::UnboundedSender<HeldWrite>>>,
     latency: Mutex<Duration>,
-    down: Mutex<bool>,
+    /// What a request must have in it to fail.
+    failing: Mutex<Option<String>>,
     stalled: watch::Sender<bool>,
     merges_paused: watch::Sender<bool>,
 }
@@ -59,8 +60,10 @@ impl Faults {
         }
     }
 
-    pub fn is_down(&self) -> bool {
-        *lock(&self.down)
+    pub fn fails(&self, path: &str, body: &[u8]) -> bool {
+        let failing = lock(&self.failing);
+        (failing.as_deref())
+            .is_some_and(|text| path.contains(text) || String::from_utf8_lossy(body).contains(text))
     }
 
     /// Returns whether to answer this applied write with a 500.
@@ -113,7 +116,12 @@ impl Sandbox {
 
     /// While on, the App's API requests are answered with 500, unapplied.
     pub fn fail_requests(&self, on: bool) {
-        *lock(&self.shared.faults.down) = on;
+        *lock(&self.shared.faults.failing) = on.then(String::new);
+    }
+
+    /// As [`Self::fail_requests`], which also ends it, but only for those with `text` in their path or body.
+    pub fn fail_requests_with(&self, text: &str) {
+        *lock(&self.shared.faults.failing) = Some(text.to_owned());
     }
 
     /// While on, requests to `merge-async` stay pending.

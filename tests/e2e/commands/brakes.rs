@@ -6,15 +6,20 @@ use landbot_sandbox::MAIN;
 use super::{MERGE, ask};
 use crate::support::{breakage::*, scene::*};
 
-/// Lands a file that does not compile, and shows landbot a red build of it.
-async fn break_anew(scene: &mut Scene, name: &str) -> Result<Landed> {
+/// Lands a file that does not compile.
+async fn land_broken(scene: &Scene, name: &str) -> Result<Landed> {
     let (path, text) = (
         format!("lib/{name}.c"),
         format!("int {name}(void) {{\n  return no_{name};\n}}\n"),
     );
-    let landed = scene
+    scene
         .land(COMPILER, &format!("Add {name}"), "", &[(&path, &text)])
-        .await?;
+        .await
+}
+
+/// The same, and shows landbot a red build of it.
+async fn break_anew(scene: &mut Scene, name: &str) -> Result<Landed> {
+    let landed = land_broken(scene, name).await?;
     assert!(!scene.build("logged").await?);
     Ok(landed)
 }
@@ -106,6 +111,26 @@ async fn a_revert_that_does_not_cure_trips_the_breaker_until_a_maintainer_resume
             .merged_as
             .is_some()
     );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_revert_is_opened_while_an_earlier_one_cannot_be_graded() -> Result<()> {
+    let (mut scene, first) = Scene::red(MERGE).await?;
+    scene
+        .github
+        .fail_requests_with(&format!("pullRequest(number: {})", first.pr.number));
+    scene.fail_with("logged", &last_error(&scene).await?)?;
+    assert!(scene.build_unseen("logged").await?);
+    let second = land_broken(&scene, "second").await?;
+    assert!(!scene.build_unseen("logged").await?);
+    scene.tick_in_trouble().await?;
+    scene.only(COMPILER, "Revert").await?;
+
+    scene.github.fail_requests(false);
+    scene.tick().await?;
+    scene.only(COMPILER, "Revert").await?;
+    assert_has(&scene.status_on(&second.pr).await?, &["only comments"]);
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Fixes that failed, and so are reverted along with the culprit.
 
 use anyhow::Result;
+use landbot_sandbox::{Permission, Pr};
 
 use crate::support::{breakage::*, scene::*};
 
@@ -63,6 +64,51 @@ async fn a_hold_on_a_follow_up_keeps_it_in() -> Result<()> {
     assert!(!scene.is_merged(&both.pr).await?);
     scene.after_hours(1).await?;
     assert!(scene.is_merged(&both.pr).await?);
+    Ok(())
+}
+
+/// Returns a follow-up, and landbot's open revert of it and the culprit.
+async fn revert_of_both() -> Result<(Scene, Pr, Pr)> {
+    let (mut scene, _) = Scene::red(OPEN).await?;
+    let fix = follow_up(&scene, "Mend #1").await?;
+    scene.build("logged").await?;
+    let both = scene.opened(COMPILER, "Revert").await?.remove(1);
+    Ok((scene, fix.pr, both.pr))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_on_a_follow_up_counts_when_the_revert_is_left_to_people() -> Result<()> {
+    let (mut scene, fix, both) = revert_of_both().await?;
+    scene.set_policy(COMPILER, "[revert]\nmode = \"comment\"")?;
+    scene.say(&fix, "hold 1h").await?;
+    scene.say(&both, "land").await?;
+    assert!(!scene.is_merged(&both).await?);
+    assert_has(
+        &scene.status_on(&both).await?,
+        &[&format!("{fix}, which is held by reviewer")],
+    );
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&both).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_command_on_a_follow_up_is_heard_before_it_goes() -> Result<()> {
+    let (mut scene, fix, both) = revert_of_both().await?;
+    let holder = scene
+        .github
+        .add_user("holder", &[(COMPILER, Permission::Write)])?;
+    holder.command(&fix, "/landbot hold 1h").await?;
+    scene.reviewer.command(&both, "/landbot land").await?;
+    scene.github.fail_requests_with("collaborators/holder");
+    scene.tick_in_trouble().await?;
+    assert!(!scene.is_merged(&both).await?);
+
+    scene.github.fail_requests(false);
+    scene.tick().await?;
+    assert!(!scene.is_merged(&both).await?);
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&both).await?);
     Ok(())
 }
 

@@ -308,3 +308,29 @@ async fn a_hold_on_a_revert_holds_the_next_one_too() -> Result<()> {
     );
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_counts_against_a_revert_that_people_have_taken_over() -> Result<()> {
+    for is_reopened in [true, false] {
+        let (mut scene, culprit) = Scene::red(OPEN).await?;
+        let mut revert = scene.only(COMPILER, "Revert").await?.pr;
+        scene.author.close(&revert).await?;
+        scene.tick().await?;
+        scene.say(&culprit.pr, "hold 1h").await?;
+        if is_reopened {
+            scene.neighbour.reopen(&revert).await?;
+        } else {
+            revert = scene.revert_by_hand(&culprit).await?;
+        }
+        scene.pass(1);
+        scene.say(&revert, "land").await?;
+        assert!(!scene.is_merged(&revert).await?, "{is_reopened}");
+        assert_has(
+            &scene.status_on(&revert).await?,
+            &[&format!("{}, which is held by reviewer", culprit.pr)],
+        );
+        scene.after_hours(1).await?;
+        assert!(scene.is_merged(&revert).await?, "{is_reopened}");
+    }
+    Ok(())
+}

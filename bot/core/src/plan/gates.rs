@@ -9,7 +9,7 @@ use crate::{
     landing::Authority,
     policy::{Approval, Policy, Threads},
     pull::{CheckState, MergeQueue, Pull, Review},
-    reversal::Stage,
+    reversal::{Reversal, Stage},
     text::{count, list},
     time::stamp,
 };
@@ -33,7 +33,7 @@ const FOR_CHANGES: [Gate; 6] = [
     on_a_break,
     one_at_a_time,
 ];
-const FOR_REVERTS: [Gate; 1] = [still_needed];
+const FOR_REVERTS: [Gate; 2] = [still_needed, hold_on_undone];
 
 pub(super) fn waits(candidate: &Candidate<'_>) -> Asked<Vec<Wait>> {
     let own: &[Gate] = if candidate.step.is_revert {
@@ -378,13 +378,6 @@ fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
         Stage::Paused { .. } if it.world.state.halt_of(&it.pull.pr.repo).is_some() => None,
         Stage::Paused { why, until } => Some(Wait::new(WaitKind::Hold, why).until(*until)),
         Stage::Declined { why } if is_unasked => Some(Wait::new(WaitKind::Problem, why)),
-        // A committer has asked for what landbot would not do unasked. A hold on the change still counts.
-        Stage::Declined { .. } => {
-            let hold = reversal
-                .threads()
-                .find_map(|pr| it.world.state.hold_on(pr, it.world.now));
-            hold.map(|hold| Wait::new(WaitKind::Hold, hold.to_string()).until(Some(hold.until)))
-        }
         // Another revert came first, and landbot is about to close its own.
         Stage::Reverted { .. } | Stage::Reapplied { .. } | Stage::GivenUp
             if reversal.ended.is_none()
@@ -408,4 +401,28 @@ fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
         }
         _ => None,
     })
+}
+
+/// A hold on what goes out counts whoever asks for the revert.
+fn hold_on_undone(it: &Candidate<'_>) -> Asked<Option<Wait>> {
+    let (state, pr) = (it.world.state, &it.pull.pr);
+    let (undone, reversal) = (it.world.undone_by(it.pull)?, state.reverted_by(pr));
+    // A reversal that is under way minds the holds itself, and knows which are spent.
+    if reversal.is_some_and(|it| matches!(it.stage, Stage::Proposed | Stage::Paused { .. })) {
+        return Ok(None);
+    }
+    let threads = undone
+        .iter()
+        .chain(reversal.into_iter().flat_map(Reversal::threads));
+    let hold =
+        (threads.filter(|other| *other != pr)).find_map(|pr| state.hold_on(pr, it.world.now));
+    Ok(hold.map(|hold| {
+        let link = if undone.contains(&hold.pr) {
+            "reverts"
+        } else {
+            "takes the place of"
+        };
+        let text = format!("it {link} {}, which is {hold}", hold.pr);
+        Wait::new(WaitKind::Hold, text).until(Some(hold.until))
+    }))
 }

@@ -370,7 +370,7 @@ impl Model {
             })
             .collect();
         let mut repos = BTreeSet::new();
-        for intent in admit(intents) {
+        for intent in admit(intents, &[]) {
             let Action::Merge(squash) = intent.action else {
                 panic!("a landing only merges")
             };

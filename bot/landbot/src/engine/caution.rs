@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use landbot_core::{
     PrRef, RepoName,
     command::On,
-    decision::{Action, Intent, Squash},
+    decision::{Action, Squash},
     incident::Streak,
+    landing::Authority,
     reversal::Reversal,
     state::{Record, Subject},
 };
@@ -14,7 +15,6 @@ use landbot_core::{
 use super::{
     Engine,
     refresh::{comments_of, mirror_of},
-    writes::is_weighty,
 };
 
 /// What could not be decided this time.
@@ -26,37 +26,70 @@ pub(super) struct Doubts {
 }
 
 impl Engine {
-    pub(super) fn is_blocked(&self, subject: &Subject, intent: &Intent, doubts: &Doubts) -> bool {
+    pub(super) fn is_blocked(&self, subject: &Subject, action: &Action, doubts: &Doubts) -> bool {
         let state = &self.known.state;
-        let (repo, own_pr, reversal) = match (&intent.action, subject) {
-            (action, _) if !is_weighty(action) => return false,
-            (Action::Merge(squash), _) => (
-                &squash.pr.repo,
-                Some(&squash.pr),
-                state.reverted_by(&squash.pr),
-            ),
-            (_, Subject::Reversal(commit)) => (&commit.repo, None, state.reversals.get(commit)),
+        let (repo, merged, reversal) = match (action, subject) {
+            (Action::Merge(Squash { pr, .. }), _) => (&pr.repo, Some(pr), state.reverted_by(pr)),
+            (Action::Open(_), Subject::Reversal(commit)) => {
+                (&commit.repo, None, state.reversals.get(commit))
+            }
             _ => return false,
         };
-        let rests_on = |other: &Subject| {
-            reversal.is_some_and(|reversal| match other {
-                Subject::Reversal(commit) => *commit == reversal.commit,
-                Subject::Incident(id) => state
-                    .accusers(&reversal.commit)
-                    .any(|incident| incident.id == *id),
-                Subject::Landing(_) => false,
-            })
+        let is_unasked_revert = action.is_urgent()
+            && match merged {
+                Some(pr) => state
+                    .queued(pr)
+                    .is_some_and(|pin| pin.authority == Authority::Policy),
+                None => reversal.is_some_and(|it| it.asked.is_none()),
+            };
+        let rests_on = |other: &Subject| match other {
+            Subject::Reversal(commit) => {
+                let reapplied = merged.into_iter().flat_map(|pr| state.reapplied_by(pr));
+                reapplied.chain(reversal).any(|it| it.commit == *commit)
+            }
+            Subject::Incident(id) => {
+                let mut accusers = reversal.iter().flat_map(|it| state.accusers(&it.commit));
+                accusers.any(|it| it.id == *id)
+                    || (is_unasked_revert
+                        && state
+                            .incidents
+                            .get(id)
+                            .is_some_and(|it| it.may_trip(state, repo)))
+            }
+            Subject::Landing(_) => false,
         };
         doubts.unsure.contains(repo)
             || [comments_of(repo), mirror_of(repo)]
                 .iter()
                 .any(|part| self.troubles.borrow().contains_key(part))
-            || own_pr
-                .into_iter()
+            || (merged.into_iter().chain(&self.undone_by(action)))
                 .chain(reversal.into_iter().flat_map(Reversal::threads))
                 .any(|pr| doubts.unheard.contains(&On::Pr(pr.clone())))
             || doubts.unheard.contains(&On::Repo(repo.clone()))
             || doubts.failed.iter().any(rests_on)
+    }
+
+    /// The pull requests whose commits `action` takes out. The decision to make it has read them.
+    fn undone_by(&self, action: &Action) -> Vec<PrRef> {
+        let world = self.known.world(self.clock.now());
+        match action {
+            Action::Merge(squash) if squash.is_revert => {
+                let pull = world.pull(&squash.pr).ok().flatten();
+                pull.and_then(|pull| world.undone_by(pull).ok())
+                    .unwrap_or_default()
+            }
+            Action::Open(proposal) => (proposal.undo.iter())
+                .filter_map(|sha| {
+                    world
+                        .facts
+                        .pull_of
+                        .get(&proposal.onto.repo.commit(sha))
+                        .ok()?
+                        .clone()
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
     }
 
     fn is_unreadable(&self, (kind, id): (&str, String)) -> bool {
@@ -77,6 +110,9 @@ impl Engine {
         if self.unreadable.is_empty() {
             return false;
         }
+        if self.undone_by(action).iter().any(|pr| self.may_be_held(pr)) {
+            return true;
+        }
         let state = &self.known.state;
         match action {
             Action::Merge(Squash { pr, .. }) => {
@@ -91,8 +127,10 @@ impl Engine {
                 let mut undone = proposal.undo.iter().map(|sha| repo.commit(sha));
                 self.may_be_paused(repo)
                     || undone.any(|commit| {
-                        matches!(self.known.facts.pull_of.get(&commit), Ok(Some(pr)) if self.may_be_held(pr))
-                            || state.reversals.get(&commit).is_some_and(|it| self.may_be_vetoed(it))
+                        state
+                            .reversals
+                            .get(&commit)
+                            .is_some_and(|it| self.may_be_vetoed(it))
                     })
             }
             Action::Label { pr, .. } | Action::Close { pr } => self.may_be_paused(&pr.repo),

@@ -88,6 +88,7 @@ impl Engine {
                 && !self.settings.dry_run,
         };
         self.keep(name, now, Some(applied), &mut decision).await?;
+        self.dormant.clear();
         tracing::info!(
             pr = said.on.pr().map(ToString::to_string),
             "{name}: {:?}",

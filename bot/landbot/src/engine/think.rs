@@ -81,19 +81,18 @@ impl Engine {
             unheard,
             failed,
         };
-        let intents = decided.into_iter().flat_map(|(subject, made)| {
-            made.into_iter()
-                .flat_map(|it| it.intents)
-                .map(move |intent| (subject.clone(), intent))
-        });
         self.resting.retain(|_, until| *until > now);
-        let due = intents.filter(|(subject, intent)| {
-            (intent.action.is_urgent() || !self.is_short_of_quota())
-                && !self.resting.contains_key(&intent.key)
-                && !self.may_be_forbidden(&intent.action)
-                && !self.is_blocked(subject, intent, &doubts)
-        });
-        Ok(admit(due.map(|(_, intent)| intent).collect()))
+        let (mut due, mut held_back) = (Vec::new(), Vec::new());
+        for (subject, made) in decided {
+            for intent in made.into_iter().flat_map(|it| it.intents) {
+                let is_due = (intent.action.is_urgent() || !self.is_short_of_quota())
+                    && !self.resting.contains_key(&intent.key)
+                    && !self.may_be_forbidden(&intent.action)
+                    && !self.is_blocked(&subject, &intent.action, &doubts);
+                if is_due { &mut due } else { &mut held_back }.push(intent);
+            }
+        }
+        Ok(admit(due, &held_back))
     }
 
     /// Decides each subject that is not dormant, until no decision changes a record.
@@ -103,7 +102,7 @@ impl Engine {
         let mut decided = Decided::new();
         for _ in 0..MOST_ROUNDS {
             decided.clear();
-            let mut has_changed = false;
+            let (mut has_changed, asleep) = (false, self.dormant.len());
             let mut open = self.known.state.open_subjects().into_iter();
             while let Some(subject) =
                 open.find(|it| !decided.contains_key(it) && !self.dormant.contains_key(it))
@@ -120,6 +119,8 @@ impl Engine {
                 }
                 decided.insert(subject, made);
             }
+            // One that was woken after its place in the order has yet to be decided.
+            has_changed |= self.dormant.len() < asleep;
             if !has_changed || decided.values().any(Option::is_none) {
                 break;
             }

@@ -249,7 +249,9 @@ async fn merge_in_background(shared: Arc<Shared>) -> anyhow::Result<()> {
 
 fn answer(shared: &Shared, target: Target, call: &Call, bad_credentials: Option<&str>) -> Answer {
     match (target, bad_credentials) {
-        (Target::Rest(_) | Target::GraphQl, _) if call.who.is_bot() && shared.faults.is_down() => {
+        (Target::Rest(_) | Target::GraphQl, _)
+            if call.who.is_bot() && shared.faults.fails(&call.path, &call.body) =>
+        {
             Err(Refusal::new(500, "Server Error"))
         }
         (Target::Web(handler), _) => handler(&mut lock(&shared.world), call),
