@@ -518,6 +518,14 @@ async fn queued_reapply(policy: &str) -> Result<(Scene, Pr)> {
     Ok((scene, draft.pr))
 }
 
+/// The author pushes the change to main, just as the check of the queued reapply passes.
+async fn come_back_by_hand(scene: &Scene, queued: &Pr) -> Result<()> {
+    let files = [(SOURCE, &*with_volume(RIGHT))];
+    let title = "Reapply \"Add volume (#1)\"";
+    scene.author.commit(COMPILER, MAIN, title, &files).await?;
+    (scene.github).report_check(queued, "pre-merge", Conclusion::Success)
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_queued_reapply_is_closed_if_the_change_comes_back_just_as_it_is_ready() -> Result<()> {
     // Nothing fails, or the closing does, or the reading of the change that decides on it.
@@ -527,10 +535,7 @@ async fn a_queued_reapply_is_closed_if_the_change_comes_back_just_as_it_is_ready
         Some("pullRequest(number: 1)"),
     ] {
         let (mut scene, pr) = queued_reapply("").await?;
-        let files = [(SOURCE, &*with_volume(RIGHT))];
-        let title = "Reapply \"Add volume (#1)\"";
-        scene.author.commit(COMPILER, MAIN, title, &files).await?;
-        (scene.github).report_check(&pr, "pre-merge", Conclusion::Success)?;
+        come_back_by_hand(&scene, &pr).await?;
         if let Some(text) = failing {
             scene.github.fail_requests_with(text);
             for _ in 0..5 {
@@ -563,5 +568,23 @@ async fn a_queued_reapply_outlasts_the_time_to_give_up_and_leaves_landbot_at_res
     (scene.github).report_check(&pr, "pre-merge", Conclusion::Success)?;
     scene.tick().await?;
     assert!(scene.is_merged(&pr).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reapply_that_cannot_be_closed_is_not_merged_instead() -> Result<()> {
+    let (mut scene, pr) = queued_reapply("").await?;
+    come_back_by_hand(&scene, &pr).await?;
+    scene.github.fail_requests_with(r#""state":"closed""#);
+    for _ in 0..12 {
+        scene.tick_in_trouble().await?;
+        scene.pass(2 * 3600);
+    }
+    scene.tick().await?;
+    assert!(scene.view(&pr).await?.open);
+    assert_has(
+        &scene.notice_on(&pr).await?,
+        &["meant to close it and could not"],
+    );
     Ok(())
 }

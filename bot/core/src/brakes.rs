@@ -9,7 +9,7 @@ use crate::{
     landing::{Authority, Progress},
     overrides::Pause,
     policy::Mode,
-    state::{Record, State},
+    state::Record,
     text::{count, mention, prose},
 };
 
@@ -35,15 +35,21 @@ impl World<'_> {
 
 impl Incident {
     /// Whether deciding it again could trip the breaker of `repo`.
-    pub fn may_trip(&self, state: &State, repo: &RepoName) -> bool {
+    pub fn may_trip(&self, world: World<'_>, repo: &RepoName) -> bool {
         let is_at_stake = |commit: &CommitRef| {
-            let reversal = state.reversals.get(commit).filter(|it| it.asked.is_none());
+            let reversal = world
+                .state
+                .reversals
+                .get(commit)
+                .filter(|it| it.asked.is_none());
             let revert = reversal.and_then(|it| it.revert.as_ref());
             revert.is_some_and(|it| it.is_own())
                 || self.disputes().any(|plea| plea.commit == *commit)
         };
         let mut named = self.history.namings.iter().map(|it| &it.commit);
-        !self.has_tripped && named.any(|commit| commit.repo == *repo && is_at_stake(commit))
+        (self.history.grade == Grade::Wrong || !self.history.is_settled(world.now))
+            && !self.has_tripped
+            && named.any(|commit| commit.repo == *repo && is_at_stake(commit))
     }
 }
 

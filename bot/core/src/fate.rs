@@ -1,7 +1,8 @@
 //! What became of a landed commit. Messages suggest where to look, and diffs decide.
 
 use crate::{
-    Asked, CommitRef, PrRef, RepoName, Sha, World, facts::Change, pull::Pull, text::spelling,
+    Asked, CommitRef, PrRef, RepoName, Sha, World, facts::Change, pull::Pull, reversal::Reversal,
+    text::spelling,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,15 +73,20 @@ impl World<'_> {
         )
     }
 
-    /// The pull requests whose commits `pull` would revert.
-    pub fn undone_by(&self, pull: &Pull) -> Asked<Vec<PrRef>> {
-        let mut prs = Vec::new();
-        if let Kind::Revert(undone) = self.kind_of_pull(pull)? {
-            for sha in &undone {
-                prs.extend(self.facts.pull_of.get(&pull.pr.repo.commit(sha))?.clone());
-            }
-        }
-        Ok(prs)
+    /// The commits that `pull` exactly reverts.
+    pub fn undone_by(&self, pull: &Pull) -> Asked<Vec<CommitRef>> {
+        Ok(match self.kind_of_pull(pull)? {
+            Kind::Revert(undone) => undone.iter().map(|sha| pull.pr.repo.commit(sha)).collect(),
+            Kind::Ordinary | Kind::Reapply => Vec::new(),
+        })
+    }
+
+    /// The pull requests on which a hold keeps `commit` from being reverted: its own, and its reverts.
+    pub fn threads_of(&self, commit: &CommitRef) -> Asked<Vec<PrRef>> {
+        let own = self.facts.pull_of.get(commit)?;
+        let reversal = self.state.reversals.get(commit);
+        let reverts = reversal.into_iter().flat_map(Reversal::threads);
+        Ok(own.iter().chain(reverts).cloned().collect())
     }
 
     /// The later commits that change a path that `commit` changed, oldest first.

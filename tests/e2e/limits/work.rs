@@ -142,3 +142,24 @@ async fn a_reminder_does_not_wait_for_the_poll() -> Result<()> {
     assert_eq!(scene.said_on(&culprit.pr).await?.len(), said + 1);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_queued_revert_that_a_person_merges_has_landed_though_the_push_is_heard_first()
+-> Result<()> {
+    for is_own in [false, true] {
+        let (mut scene, culprit) = Scene::red(OPEN).await?;
+        let revert = match is_own {
+            true => scene.only(COMPILER, "Revert").await?.pr,
+            false => scene.revert_by_hand(&culprit).await?,
+        };
+        scene.say(&revert, "hold 1h").await?;
+        scene.say(&revert, "land").await?;
+        scene.reviewer.merge(&revert).await?;
+        hear(&mut scene, "push", None).await?;
+        scene.tick().await?;
+        let status = scene.status_on(&revert).await?;
+        assert_has(&status, &["**Landed.**"]);
+        assert!(!status.contains("Closed"), "{status}");
+    }
+    Ok(())
+}

@@ -85,7 +85,7 @@ async fn a_hold_on_a_follow_up_counts_when_the_revert_is_left_to_people() -> Res
     assert!(!scene.is_merged(&both).await?);
     assert_has(
         &scene.status_on(&both).await?,
-        &[&format!("{fix}, which is held by reviewer")],
+        &[&format!("{fix} is held by reviewer")],
     );
     scene.after_hours(1).await?;
     assert!(scene.is_merged(&both).await?);

@@ -1,7 +1,7 @@
 //! People win: their reverts, closings, holds and requests.
 
 use anyhow::Result;
-use landbot_sandbox::MAIN;
+use landbot_sandbox::{Conclusion, MAIN};
 
 use super::MERGE;
 use crate::support::{breakage::*, scene::*};
@@ -327,10 +327,93 @@ async fn a_hold_counts_against_a_revert_that_people_have_taken_over() -> Result<
         assert!(!scene.is_merged(&revert).await?, "{is_reopened}");
         assert_has(
             &scene.status_on(&revert).await?,
-            &[&format!("{}, which is held by reviewer", culprit.pr)],
+            &[&format!("{} is held by reviewer", culprit.pr)],
         );
         scene.after_hours(1).await?;
         assert!(scene.is_merged(&revert).await?, "{is_reopened}");
     }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_on_a_closed_revert_holds_a_persons_until_it_is_released() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let own = scene.only(COMPILER, "Revert").await?.pr;
+    scene.say(&own, "hold 3d").await?;
+    scene.author.close(&own).await?;
+    scene.tick().await?;
+    let theirs = scene.revert_by_hand(&culprit).await?;
+    scene.pass(1);
+    scene.say(&theirs, "land").await?;
+    assert_has(
+        &scene.status_on(&theirs).await?,
+        &[&format!("{own} is held by reviewer")],
+    );
+    scene.say(&culprit.pr, "release").await?;
+    assert!(scene.is_merged(&theirs).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hold_counts_against_a_revert_that_someone_pushed_to() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let revert = scene.only(COMPILER, "Revert").await?;
+    let files = [("lib/extra.c", "int extra;\n")];
+    (scene.neighbour)
+        .commit(COMPILER, &revert.head_branch, "Also", &files)
+        .await?;
+    scene.pass(1);
+    scene.reviewer.approve(&revert.pr).await?;
+    scene.say(&culprit.pr, "hold 1h").await?;
+    scene.say(&revert.pr, "land").await?;
+    assert!(!scene.is_merged(&revert.pr).await?);
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&revert.pr).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_persons_queued_revert_stops_if_the_change_goes_out_and_comes_back() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    let culprit = scene.land_typo().await?;
+    let theirs = scene.revert_by_hand(&culprit).await?;
+    scene.github.require_checks(COMPILER, &["pre-merge"])?;
+    scene.pass(1);
+    scene.say(&theirs, "land").await?;
+    scene.github.require_checks(COMPILER, &[])?;
+    scene.author.revert(COMPILER, MAIN, &culprit.sha).await?;
+    let header = format!("{HEADER_TEXT}extern int {TYPO};\n");
+    let files = [(SOURCE, &*with_volume(TYPO)), (HEADER, &header)];
+    (scene.author)
+        .commit(COMPILER, MAIN, "Reapply \"Add volume (#1)\"", &files)
+        .await?;
+    (scene.github).report_check(&theirs, "pre-merge", Conclusion::Success)?;
+    scene.tick().await?;
+    assert!(!scene.is_merged(&theirs).await?);
+    assert_has(
+        &scene.notice_on(&theirs).await?,
+        &["reverted, and then reapplied"],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_plea_that_comes_too_late_for_the_merge_queue_says_so() -> Result<()> {
+    let mut scene = Scene::green(&format!("maintainers = [\"neighbour\"]\n{MERGE}")).await?;
+    let culprit = scene.land_typo().await?;
+    scene.github.enable_merge_queue(COMPILER)?;
+    scene.build("logged").await?;
+    let revert = scene.only(COMPILER, "Revert").await?.pr;
+    scene.say(&culprit.pr, "fixing").await?;
+    assert_has(
+        &scene.said_on(&culprit.pr).await?.join("\n"),
+        &[&format!(
+            "does not stop {revert}. It is in GitHub's merge queue"
+        )],
+    );
+    assert_has(
+        &scene.notice_on(&revert).await?,
+        &["@neighbour This should now be held"],
+    );
     Ok(())
 }

@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeSet, mem::discriminant};
 
-use super::{Answer, Call};
+use super::{Answer, Call, Reception};
 use crate::{
     Asked, CommitRef, Login, PrRef, Span, World,
     decision::{Decision, Place},
     fate::Fate,
     incident::{Incident, words},
+    landing::words::STILL_ENQUEUED,
     overrides::{Ground, Hold, Plea},
-    pull::{Pull, Status},
+    pull::{MergeQueue, Pull, Status},
     reversal::Reversal,
     state::Record,
     text::{code, mention, prose},
@@ -74,6 +75,41 @@ pub(super) fn in_its_place<'a>(world: World<'a>, pull: &'a Pull) -> Asked<&'a Pu
 
 /// `None` if the caller may not hold this pull request.
 pub(super) fn hold(
+    call: &Call<'_>,
+    ground: Ground,
+    span: Span,
+    reason: String,
+    decision: &mut Decision,
+) -> Asked<Option<Answer>> {
+    let mut answer = set_hold(call, ground, span, reason, decision)?;
+    if let Some(answer) = answer.as_mut().filter(|it| it.reception == Reception::Done)
+        && let Some(pr) = past_holding(call.world, in_its_place(call.world, call.pull)?)?
+    {
+        answer
+            .text
+            .push_str(&format!("\n\nThat does not stop {pr}. {STILL_ENQUEUED}"));
+    }
+    Ok(answer)
+}
+
+/// Whichever of `pull` and its revert is in GitHub's merge queue.
+fn past_holding<'a>(world: World<'a>, pull: &'a Pull) -> Asked<Option<&'a PrRef>> {
+    let reversal = pull.merge().and_then(|merge| {
+        world
+            .state
+            .reversals
+            .get(&pull.pr.repo.commit(&merge.commit))
+    });
+    let held = match reversal.and_then(|it| it.revert.as_ref()) {
+        Some(revert) => world.pull(&revert.pr)?,
+        None => Some(pull),
+    };
+    Ok(held
+        .filter(|it| it.is_open() && it.merge_queue == MergeQueue::Inside)
+        .map(|it| &it.pr))
+}
+
+fn set_hold(
     call: &Call<'_>,
     ground: Ground,
     span: Span,
@@ -259,8 +295,7 @@ pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Asked<Option<
     let (state, now) = (call.world.state, call.world.now);
     let pr = &in_its_place(call.world, call.pull)?.pr;
     let reversals = state.reversals.values().filter(|it| {
-        it.ended.is_none()
-            && (it.pr.as_ref() == Some(pr) || it.revert.as_ref().is_some_and(|it| it.pr == *pr))
+        it.pr.as_ref() == Some(pr) || it.revert.as_ref().is_some_and(|it| it.pr == *pr)
     });
     let prs: BTreeSet<&PrRef> = reversals.flat_map(Reversal::threads).chain([pr]).collect();
     let holds = prs.into_iter().filter_map(|pr| state.hold_on(pr, now));

@@ -113,7 +113,7 @@ pub(super) fn update(world: World<'_>, incident: &mut Incident) -> Asked<()> {
     if history.revert_due.is_none() && is_revert_due(world, incident) {
         history.revert_due = Some(world.now);
     }
-    if (history.recovered).is_none_or(|at| world.now < at + SETTLING) {
+    if !history.is_settled(world.now) {
         history.grade(world, incident)?;
     }
     if history.recovered.is_none() {
@@ -127,6 +127,11 @@ impl History {
     /// Whether landbot's unasked revert of `commit` is known to have landed. That stays so.
     pub fn shows_own_revert(&self, commit: &CommitRef) -> bool {
         self.by_landbot && self.named.as_ref().is_some_and(|it| it.commit == *commit)
+    }
+
+    /// Whether the grade can no longer change.
+    pub(crate) fn is_settled(&self, now: Time) -> bool {
+        self.recovered.is_some_and(|at| now >= at + SETTLING)
     }
 
     /// Push times are forgotten after a week, so each time is taken once.

@@ -12,6 +12,7 @@ use crate::{
     plan::{self, Plan, Request, Step, Wait, WaitKind},
     policy::Mode,
     pull::{CheckState, MergeQueue, Pull, Status},
+    reversal::refusal_to_close,
     state::Record,
 };
 
@@ -177,7 +178,7 @@ pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Asked<Decision> {
             pin.progress = Progress::Stopped(why);
         } else if let Some(step) = step {
             pin.was_approved |= !step.approvals.is_empty();
-            call_for_help(&mut decision, pin, pull, step);
+            call_for_help(world, &mut decision, pin, pull, step);
             step.waits
                 .iter()
                 .filter_map(|wait| wait.until)
@@ -218,7 +219,7 @@ pub(crate) fn dead_end<'a>(step: &'a Step, pull: &Pull) -> Option<&'a Wait> {
 }
 
 /// Tells those concerned, once, of a wait that only they can end.
-fn call_for_help(decision: &mut Decision, pin: &Pin, pull: &Pull, step: &Step) {
+fn call_for_help(world: World<'_>, decision: &mut Decision, pin: &Pin, pull: &Pull, step: &Step) {
     let (pr, key) = (&pull.pr, pin.key(&pull.pr));
     if step
         .checks
@@ -233,7 +234,7 @@ fn call_for_help(decision: &mut Decision, pin: &Pin, pull: &Pull, step: &Step) {
         decision.notify(
             pr,
             format!("enqueued:{key}"),
-            words::held_too_late(pin, pull),
+            words::held_too_late(world, pin, pull),
         );
     }
 }
@@ -261,6 +262,11 @@ fn reason_to_stop(
     let stop = |why: &str| Ok(Some(why.to_owned()));
     if pull.status == Status::Closed {
         return stop("it was closed");
+    }
+    if let Some(why) = refusal_to_close(world, &pull.pr) {
+        return stop(&format!(
+            "I meant to close it and could not (`{why}`), so `/landbot land` does not merge it"
+        ));
     }
     if pull.head != pin.head {
         return stop(&format!(

@@ -38,11 +38,14 @@ pub(super) fn check_failed(pin: &Pin, pull: &Pull) -> String {
     )
 }
 
-pub(super) fn held_too_late(pin: &Pin, pull: &Pull) -> String {
+pub(super) fn held_too_late(world: World<'_>, pin: &Pin, pull: &Pull) -> String {
+    let policy = world.policy(&pull.pr.repo);
+    let maintainers = policy.maintainers.iter();
+    let maintainers = mention(maintainers.filter(|_| pin.asker().is_none()).map(Some));
     to_those_concerned(
         pin,
         pull,
-        &format!("This should now be held. {STILL_ENQUEUED}"),
+        &format!("{maintainers}This should now be held. {STILL_ENQUEUED}"),
     )
 }
 

@@ -2,14 +2,13 @@
 
 use landbot_blame::Class;
 
-use super::{BuilderState, Step, Wait, WaitKind, soak::labs_using};
+use super::{BuilderState, Step, Wait, WaitKind, revert_gates, soak::labs_using};
 use crate::{
     Asked, World,
     incident::Incident,
     landing::Authority,
     policy::{Approval, Policy, Threads},
     pull::{CheckState, MergeQueue, Pull, Review},
-    reversal::{Reversal, Stage},
     text::{count, list},
     time::stamp,
 };
@@ -33,16 +32,16 @@ const FOR_CHANGES: [Gate; 6] = [
     on_a_break,
     one_at_a_time,
 ];
-const FOR_REVERTS: [Gate; 2] = [still_needed, hold_on_undone];
+const FOR_REVERTS: [Gate; 2] = [revert_gates::still_needed, revert_gates::hold_on_undone];
 
 pub(super) fn waits(candidate: &Candidate<'_>) -> Asked<Vec<Wait>> {
-    let own: &[Gate] = if candidate.step.is_revert {
-        &FOR_REVERTS
-    } else {
-        &FOR_CHANGES
-    };
+    let is_exact = candidate.step.is_revert;
+    // A revert that someone has pushed to passes both.
+    let is_revert = is_exact || (candidate.world.state.reverted_by(&candidate.pull.pr)).is_some();
+    let for_changes = FOR_CHANGES.iter().filter(|_| !is_exact);
+    let for_reverts = FOR_REVERTS.iter().filter(|_| is_revert);
     let mut waits = Vec::new();
-    for gate in FOR_ALL.iter().chain(own) {
+    for gate in FOR_ALL.iter().chain(for_changes).chain(for_reverts) {
         waits.extend(gate(candidate)?);
     }
     if candidate.pull.merge_queue == MergeQueue::Inside {
@@ -355,74 +354,4 @@ fn one_at_a_time(it: &Candidate<'_>) -> Asked<Option<Wait>> {
         }
     }
     Ok(None)
-}
-
-fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
-    let (state, pr) = (it.world.state, &it.pull.pr);
-    let (current, pin) = (state.reverted_by(pr), state.queued(pr));
-    // A revert of landbot's that has made way for another stays queued until it is closed.
-    let mut former = state
-        .reversals
-        .values()
-        .filter(|reversal| reversal.reverts.contains(pr));
-    let Some(reversal) = current.or_else(|| former.find(|_| it.pull.author.is_bot())) else {
-        return Ok(None);
-    };
-    let is_unasked = pin.is_some_and(|pin| pin.authority == Authority::Policy);
-    Ok(match &reversal.stage {
-        _ if is_unasked && current.is_none() => Some(Wait::new(
-            WaitKind::Hold,
-            "another revert has taken its place",
-        )),
-        // The gate for a pause says so.
-        Stage::Paused { .. } if it.world.state.halt_of(&it.pull.pr.repo).is_some() => None,
-        Stage::Paused { why, until } => Some(Wait::new(WaitKind::Hold, why).until(*until)),
-        Stage::Declined { why } if is_unasked => Some(Wait::new(WaitKind::Problem, why)),
-        // Another revert came first, and landbot is about to close its own.
-        Stage::Reverted { .. } | Stage::Reapplied { .. } | Stage::GivenUp
-            if reversal.ended.is_none()
-                && reversal.revert.as_ref().is_some_and(|it| it.is_own()) =>
-        {
-            Some(Wait::new(
-                WaitKind::Hold,
-                "the change has been reverted by other means",
-            ))
-        }
-        // Whoever asks again after being told has the last word.
-        Stage::Withdrawn { why }
-            if reversal
-                .ended
-                .is_none_or(|ended| pin.is_some_and(|pin| pin.at <= ended)) =>
-        {
-            Some(Wait::new(
-                WaitKind::Problem,
-                format!("the revert is no longer needed: {why}"),
-            ))
-        }
-        _ => None,
-    })
-}
-
-/// A hold on what goes out counts whoever asks for the revert.
-fn hold_on_undone(it: &Candidate<'_>) -> Asked<Option<Wait>> {
-    let (state, pr) = (it.world.state, &it.pull.pr);
-    let (undone, reversal) = (it.world.undone_by(it.pull)?, state.reverted_by(pr));
-    // A reversal that is under way minds the holds itself, and knows which are spent.
-    if reversal.is_some_and(|it| matches!(it.stage, Stage::Proposed | Stage::Paused { .. })) {
-        return Ok(None);
-    }
-    let threads = undone
-        .iter()
-        .chain(reversal.into_iter().flat_map(Reversal::threads));
-    let hold =
-        (threads.filter(|other| *other != pr)).find_map(|pr| state.hold_on(pr, it.world.now));
-    Ok(hold.map(|hold| {
-        let link = if undone.contains(&hold.pr) {
-            "reverts"
-        } else {
-            "takes the place of"
-        };
-        let text = format!("it {link} {}, which is {hold}", hold.pr);
-        Wait::new(WaitKind::Hold, text).until(Some(hold.until))
-    }))
 }

@@ -4,6 +4,7 @@ mod discover;
 mod gates;
 mod model;
 mod order;
+mod revert_gates;
 mod soak;
 mod step;
 mod ties;

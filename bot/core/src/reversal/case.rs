@@ -176,6 +176,14 @@ pub(super) fn has_closed(world: World<'_>, pr: &PrRef) -> bool {
     world.state.outcomes.contains_key(&close_key(pr))
 }
 
+/// Why GitHub did not let landbot close `pr`, if it did not.
+pub(crate) fn refusal_to_close<'a>(world: World<'a>, pr: &PrRef) -> Option<&'a str> {
+    match world.state.outcomes.get(&close_key(pr))? {
+        Outcome::Refused(why) => Some(why),
+        _ => None,
+    }
+}
+
 /// Closes `pull`, once. Returns whether nothing is left to do.
 pub(super) fn close(world: World<'_>, pull: &Pull, why: &str, decision: &mut Decision) -> bool {
     let pr = &pull.pr;

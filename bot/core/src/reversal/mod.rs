@@ -14,6 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::case::refusal_to_close;
+
 use self::case::{Case, Own};
 use crate::{
     Asked, CommitRef, Login, Needs, PrRef, RepoName, Sha, Time, World,
@@ -21,7 +23,7 @@ use crate::{
     fate::{Fate, Kind},
     incident::Incident,
     pull::Pull,
-    state::Record,
+    state::{Record, State},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -244,6 +246,13 @@ impl Reversal {
     pub fn pulls(&self) -> impl Iterator<Item = &PrRef> {
         let tracked = self.revert.iter().chain(&self.reapply);
         self.pr.iter().chain(tracked.map(|it| &it.pr))
+    }
+
+    /// Whether `pr` is its reapply, or is landbot's own that another has taken the place of.
+    pub fn is_reapplied_by(&self, state: &State, pr: &PrRef) -> bool {
+        let own = state.outcomes.get(&self.key(Own::Reapply));
+        self.reapply.as_ref().is_some_and(|it| it.pr == *pr)
+            || matches!(own, Some(Outcome::Opened { pr: own, .. }) if own == pr)
     }
 
     pub fn is_given_up(&self) -> bool {

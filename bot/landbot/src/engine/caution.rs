@@ -1,14 +1,16 @@
 //! Unknown blocks writes: each waits while anything that could forbid it is unread or unreadable.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::anyhow;
 
 use landbot_core::{
     PrRef, RepoName,
     command::On,
     decision::{Action, Squash},
-    incident::Streak,
+    incident::{Incident, Streak},
     landing::Authority,
-    reversal::Reversal,
+    reversal::{Reversal, Stage},
     state::{Record, Subject},
 };
 
@@ -26,70 +28,104 @@ pub(super) struct Doubts {
 }
 
 impl Engine {
-    pub(super) fn is_blocked(&self, subject: &Subject, action: &Action, doubts: &Doubts) -> bool {
-        let state = &self.known.state;
+    /// What a merge or a new pull request has to wait for, if anything.
+    pub(super) fn blocker(
+        &self,
+        subject: &Subject,
+        action: &Action,
+        doubts: &Doubts,
+    ) -> Option<String> {
+        let world = self.known.world(self.clock.now());
+        let state = world.state;
         let (repo, merged, reversal) = match (action, subject) {
             (Action::Merge(Squash { pr, .. }), _) => (&pr.repo, Some(pr), state.reverted_by(pr)),
             (Action::Open(_), Subject::Reversal(commit)) => {
                 (&commit.repo, None, state.reversals.get(commit))
             }
-            _ => return false,
+            _ => return None,
         };
-        let is_unasked_revert = action.is_urgent()
-            && match merged {
-                Some(pr) => state
-                    .queued(pr)
-                    .is_some_and(|pin| pin.authority == Authority::Policy),
-                None => reversal.is_some_and(|it| it.asked.is_none()),
-            };
-        let rests_on = |other: &Subject| match other {
+        let is_unasked_revert = match merged {
+            Some(pr) => (state.queued(pr)).is_some_and(|pin| pin.authority == Authority::Policy),
+            None => reversal.is_some_and(|it| it.stage == Stage::Proposed && it.asked.is_none()),
+        };
+        let accusers: Vec<&Incident> = reversal
+            .iter()
+            .flat_map(|it| state.accusers(&it.commit))
+            .collect();
+
+        // A builder is muted in the repository whose commits start it.
+        let streaks = accusers.iter().flat_map(|it| &it.streaks);
+        let homes = streaks.filter(|_| is_unasked_revert).map(|it| &it.home);
+        let repos: BTreeSet<&RepoName> = homes.chain([repo]).collect();
+        let mut parts = (repos.iter().map(|repo| comments_of(repo))).chain([mirror_of(repo)]);
+        if let Some(part) = parts.find(|part| self.troubles.borrow().contains_key(part)) {
+            return Some(format!("the {part}"));
+        }
+        if doubts.unsure.contains(repo) {
+            return Some(format!("the news of {repo}"));
+        }
+
+        let mut threads = self.threads_of(action);
+        threads.extend(
+            merged
+                .into_iter()
+                .chain(reversal.into_iter().flat_map(Reversal::threads))
+                .cloned(),
+        );
+        let bears_on_it = |on: &&On| match on {
+            On::Repo(repo) => repos.contains(repo),
+            On::Pr(pr) => threads.contains(pr) || threads.contains(state.stand_in(pr)),
+        };
+        if let Some(on) = doubts.unheard.iter().find(bears_on_it) {
+            return Some(format!("a command on {on}"));
+        }
+
+        let rests_on = |other: &&Subject| match other {
             Subject::Reversal(commit) => {
-                let reapplied = merged.into_iter().flat_map(|pr| state.reapplied_by(pr));
-                reapplied.chain(reversal).any(|it| it.commit == *commit)
+                reversal.is_some_and(|it| it.commit == *commit)
+                    || (merged.zip(state.reversals.get(commit)))
+                        .is_some_and(|(pr, it)| it.is_reapplied_by(state, pr))
             }
             Subject::Incident(id) => {
-                let mut accusers = reversal.iter().flat_map(|it| state.accusers(&it.commit));
-                accusers.any(|it| it.id == *id)
+                accusers.iter().any(|it| it.id == *id)
                     || (is_unasked_revert
-                        && state
-                            .incidents
-                            .get(id)
-                            .is_some_and(|it| it.may_trip(state, repo)))
+                        && (state.incidents.get(id)).is_some_and(|it| it.may_trip(world, repo)))
             }
             Subject::Landing(_) => false,
         };
-        doubts.unsure.contains(repo)
-            || [comments_of(repo), mirror_of(repo)]
-                .iter()
-                .any(|part| self.troubles.borrow().contains_key(part))
-            || (merged.into_iter().chain(&self.undone_by(action)))
-                .chain(reversal.into_iter().flat_map(Reversal::threads))
-                .any(|pr| doubts.unheard.contains(&On::Pr(pr.clone())))
-            || doubts.unheard.contains(&On::Repo(repo.clone()))
-            || doubts.failed.iter().any(rests_on)
+        doubts.failed.iter().find(rests_on).map(Subject::to_string)
     }
 
-    /// The pull requests whose commits `action` takes out. The decision to make it has read them.
-    fn undone_by(&self, action: &Action) -> Vec<PrRef> {
+    /// Keeps a trouble for each write that is blocked, with its blocker, and ends those of the rest.
+    pub(super) fn note_blocked(&mut self, blocked: BTreeMap<String, String>) {
+        let names = blocked.keys().cloned().collect();
+        for name in std::mem::replace(&mut self.blocked, names) {
+            if !blocked.contains_key(&name) {
+                self.note(&name, Ok(()));
+            }
+        }
+        for (name, blocker) in blocked {
+            let why = anyhow!("it could be stopped by {blocker}, which is in trouble");
+            self.note::<()>(&name, Err(why));
+        }
+    }
+
+    /// The threads of the commits that `action` takes out. The decision to make it has read them.
+    fn threads_of(&self, action: &Action) -> Vec<PrRef> {
         let world = self.known.world(self.clock.now());
-        match action {
+        let undone = match action {
             Action::Merge(squash) if squash.is_revert => {
                 let pull = world.pull(&squash.pr).ok().flatten();
                 pull.and_then(|pull| world.undone_by(pull).ok())
                     .unwrap_or_default()
             }
             Action::Open(proposal) => (proposal.undo.iter())
-                .filter_map(|sha| {
-                    world
-                        .facts
-                        .pull_of
-                        .get(&proposal.onto.repo.commit(sha))
-                        .ok()?
-                        .clone()
-                })
+                .map(|sha| proposal.onto.repo.commit(sha))
                 .collect(),
             _ => Vec::new(),
-        }
+        };
+        let threads = undone.iter().filter_map(|it| world.threads_of(it).ok());
+        threads.flatten().collect()
     }
 
     fn is_unreadable(&self, (kind, id): (&str, String)) -> bool {
@@ -110,7 +146,11 @@ impl Engine {
         if self.unreadable.is_empty() {
             return false;
         }
-        if self.undone_by(action).iter().any(|pr| self.may_be_held(pr)) {
+        if self
+            .threads_of(action)
+            .iter()
+            .any(|pr| self.may_be_held(pr))
+        {
             return true;
         }
         let state = &self.known.state;

@@ -68,6 +68,8 @@ pub struct Engine {
     failed_commands: BTreeSet<String>,
     /// The troubles of subjects and writes. Each ends when nothing wants its work done any more.
     troubled_work: BTreeSet<String>,
+    /// The troubles of the writes that wait on another trouble.
+    blocked: BTreeSet<String>,
     /// Writes that keep failing, each with when to try it again.
     resting: BTreeMap<String, Time>,
     /// The kind and id of each stored record that could not be read.
@@ -117,6 +119,7 @@ impl Engine {
             logged: BTreeSet::new(),
             failed_commands: BTreeSet::new(),
             troubled_work: BTreeSet::new(),
+            blocked: BTreeSet::new(),
             resting: BTreeMap::new(),
             unreadable: BTreeSet::new(),
             has_failed: false,

@@ -82,16 +82,19 @@ impl Engine {
             failed,
         };
         self.resting.retain(|_, until| *until > now);
-        let (mut due, mut held_back) = (Vec::new(), Vec::new());
+        let (mut due, mut held_back, mut blocked) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (subject, made) in decided {
             for intent in made.into_iter().flat_map(|it| it.intents) {
+                let blocker = self.blocker(&subject, &intent.action, &doubts);
                 let is_due = (intent.action.is_urgent() || !self.is_short_of_quota())
                     && !self.resting.contains_key(&intent.key)
                     && !self.may_be_forbidden(&intent.action)
-                    && !self.is_blocked(&subject, &intent.action, &doubts);
+                    && blocker.is_none();
+                blocked.extend(blocker.map(|it| (format!("waiting to {}", intent.action), it)));
                 if is_due { &mut due } else { &mut held_back }.push(intent);
             }
         }
+        self.note_blocked(blocked);
         Ok(admit(due, &held_back))
     }
 
