@@ -156,10 +156,13 @@ async fn a_queued_revert_that_a_person_merges_has_landed_though_the_push_is_hear
         scene.say(&revert, "land").await?;
         scene.reviewer.merge(&revert).await?;
         hear(&mut scene, "push", None).await?;
+        let said = scene.said_on(&revert).await?.join("\n");
+        assert!(
+            !said.contains("Closed") && !said.contains("not landed"),
+            "{said}"
+        );
         scene.tick().await?;
-        let status = scene.status_on(&revert).await?;
-        assert_has(&status, &["**Landed.**"]);
-        assert!(!status.contains("Closed"), "{status}");
+        assert_has(&scene.status_on(&revert).await?, &["**Landed.**"]);
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Fixes that failed, and so are reverted along with the culprit.
 
 use anyhow::Result;
-use landbot_sandbox::{Permission, Pr};
+use landbot_sandbox::{MAIN, Permission, Pr};
 
 use crate::support::{breakage::*, scene::*};
 
@@ -130,5 +130,22 @@ async fn a_revert_that_a_committer_has_queued_is_not_replaced() -> Result<()> {
     assert!(!scene.is_merged(&revert).await?);
     scene.build("logged").await?;
     assert!(scene.only(COMPILER, "Revert").await?.merged_as.is_some());
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_queued_revert_of_both_goes_on_if_only_the_follow_up_is_taken_out() -> Result<()> {
+    let (mut scene, fix, both) = revert_of_both().await?;
+    scene.say(&both, "hold 3h").await?;
+    scene.say(&both, "land").await?;
+    let sha = scene.view(&fix).await?.merged_as.unwrap_or_default();
+    scene.neighbour.revert(COMPILER, MAIN, &sha).await?;
+    scene.build("logged").await?;
+    scene.after_hours(4).await?;
+    assert!(
+        scene.is_merged(&both).await?,
+        "{}",
+        scene.status_on(&both).await?
+    );
     Ok(())
 }

@@ -265,7 +265,7 @@ fn reason_to_stop(
     }
     if let Some(why) = refusal_to_close(world, &pull.pr) {
         return stop(&format!(
-            "I meant to close it and could not (`{why}`), so `/landbot land` does not merge it"
+            "I meant to close it and could not (`{why}`), so `/landbot land` does not merge it. Close it, or merge it on GitHub"
         ));
     }
     if pull.head != pin.head {

@@ -2,11 +2,11 @@
 
 use super::{Wait, WaitKind, gates::Candidate};
 use crate::{
-    Asked, CommitRef,
+    Asked, Span,
     fate::Fate,
     landing::Authority,
+    pull::MergeQueue,
     reversal::{Reversal, Stage},
-    text::spelling::split_number,
 };
 
 pub(super) fn still_needed(it: &Candidate<'_>) -> Asked<Option<Wait>> {
@@ -35,6 +35,7 @@ fn by_its_reversal(it: &Candidate<'_>) -> Option<Wait> {
         // Another revert came first, and landbot is about to close its own.
         Stage::Reverted { .. } | Stage::Reapplied { .. } | Stage::GivenUp
             if reversal.ended.is_none()
+                && it.pull.merge_queue != MergeQueue::Inside
                 && reversal.revert.as_ref().is_some_and(|it| it.is_own()) =>
         {
             Some(Wait::new(
@@ -57,33 +58,42 @@ fn by_its_reversal(it: &Candidate<'_>) -> Option<Wait> {
     }
 }
 
-/// Since the request, the change has gone out by other means, or has come back with its fix.
+/// Since the request, all that it undoes has gone out by other means, or some has come back with its fix.
 fn overtaken(it: &Candidate<'_>) -> Asked<Option<Wait>> {
-    let Some(pin) = it.world.state.queued(&it.pull.pr) else {
+    /// GitHub may tell of a merge so much later than of its push.
+    const LAG: Span = Span::seconds(120);
+    let (world, pr) = (it.world, &it.pull.pr);
+    let Some(pin) = world.state.queued(pr) else {
         return Ok(None);
     };
-    for commit in it.world.undone_by(it.pull)? {
-        let (verb, sha) = match it.world.fate(&commit)? {
-            Fate::Standing => continue,
-            Fate::Reverted { by } if is_its_merge(it, &commit.repo.commit(&by))? => continue,
-            Fate::Reverted { by } => ("reverted", by),
-            Fate::Reapplied { with, .. } => ("reverted, and then reapplied", with),
+    let (mut gone, mut is_any_left) = (None, false);
+    for commit in world.undone_by(it.pull)? {
+        let (sha, is_back) = match world.fate(&commit)? {
+            Fate::Standing => {
+                is_any_left = true;
+                continue;
+            }
+            Fate::Reverted { by } => (by, false),
+            Fate::Reapplied { with, .. } => (with, true),
         };
-        let landed = it.world.landed_at(&commit.repo.commit(&sha))?;
-        if pin.asker().is_none() || landed.is_some_and(|at| pin.at <= at) {
-            let text = format!("{commit} has been {verb} in {sha} since this was queued");
+        let landed = world.landed_at(&pr.repo.commit(&sha))?;
+        if pin.asker().is_some() && landed.is_none_or(|at| at < pin.at) {
+            continue;
+        }
+        if is_back {
+            let text = format!("{commit} has been reverted, and then reapplied in {sha}");
             return Ok(Some(Wait::new(WaitKind::Problem, text)));
         }
+        let text = format!("{commit} has been reverted in {sha}");
+        // That may be this very revert.
+        gone = Some(
+            match landed.map(|at| at + LAG).filter(|until| world.now < *until) {
+                Some(until) => Wait::new(WaitKind::Queue, text).until(Some(until)),
+                None => Wait::new(WaitKind::Problem, text),
+            },
+        );
     }
-    Ok(None)
-}
-
-/// GitHub may tell of the push before it tells of the merge, and takes a moment to tie the two.
-fn is_its_merge(it: &Candidate<'_>, commit: &CommitRef) -> Asked<bool> {
-    let (world, pr) = (it.world, &it.pull.pr);
-    let title = world.message_of(commit)?.lines().next().unwrap_or_default();
-    Ok(split_number(title).1 == Some(pr.number)
-        || world.facts.pull_of.get(commit)?.as_ref() == Some(pr))
+    Ok(gone.filter(|_| !is_any_left))
 }
 
 /// A hold on what goes out counts whoever asks for the revert.

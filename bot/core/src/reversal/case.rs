@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Reversal, Tracked, author_of};
+use super::{Reversal, Stage, Tracked, author_of};
 use crate::{
     Asked, CommitRef, Needs, PrRef, Time, World,
     decision::{Action, Decision, Outcome, Place},
@@ -176,12 +176,19 @@ pub(super) fn has_closed(world: World<'_>, pr: &PrRef) -> bool {
     world.state.outcomes.contains_key(&close_key(pr))
 }
 
-/// Why GitHub did not let landbot close `pr`, if it did not.
+/// Why GitHub did not let landbot close `pr`, unless that has come to be the revert that is needed.
 pub(crate) fn refusal_to_close<'a>(world: World<'a>, pr: &PrRef) -> Option<&'a str> {
-    match world.state.outcomes.get(&close_key(pr))? {
-        Outcome::Refused(why) => Some(why),
-        _ => None,
-    }
+    let Outcome::Refused(why) = world.state.outcomes.get(&close_key(pr))? else {
+        return None;
+    };
+    let is_needed = world.state.reverted_by(pr).is_some_and(|it| {
+        it.ended.is_none()
+            && matches!(
+                it.stage,
+                Stage::Proposed | Stage::Paused { .. } | Stage::Declined { .. }
+            )
+    });
+    (!is_needed).then_some(why)
 }
 
 /// Closes `pull`, once. Returns whether nothing is left to do.
