@@ -60,6 +60,34 @@ async fn one_incremental_builder_is_not_enough_to_merge_and_the_change_may_retur
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn one_incremental_builder_is_not_enough_to_show_that_a_fix_failed() -> Result<()> {
+    let mut scene = Scene::new(INCREMENTAL, "").await?;
+    let error = format!("/w/lib/shape.c:15:17: error: use of undeclared identifier '{TYPO}'\n");
+    scene.check_run("incremental-a", None).await?;
+    scene.land_typo().await?;
+    for builder in ["incremental-a", "incremental-b"] {
+        scene.check_run(builder, Some(&error)).await?;
+    }
+    let header = format!("{HEADER_TEXT}extern int {TYPO};\n");
+    scene
+        .land(COMPILER, "Declare it", "", &[(HEADER, &header)])
+        .await?;
+    scene.check_run("incremental-a", Some(&error)).await?;
+    scene.tick().await?;
+    let revert = scene.only(COMPILER, "Revert").await?;
+    assert!(revert.open);
+    assert_has(
+        &scene.status_on(&revert.pr).await?,
+        &["has tried a possible fix"],
+    );
+
+    scene.check_run("incremental-b", Some(&error)).await?;
+    scene.tick().await?;
+    assert!(scene.is_merged(&revert.pr).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_worker_is_given_an_older_cmake() -> Result<()> {
     let mut scene = Scene::new(&format!("contact = \"acme/tests#500\"\n{OPEN}"), OPEN).await?;
     let contact = scene.neighbour.open_issue(TESTS, "Builders", "").await?;

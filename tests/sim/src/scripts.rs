@@ -39,6 +39,15 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
         &[frame_a_change, |world| change_app(world, &[(1, Some(9))])],
     ),
     (
+        "a stale build directory does not show that a fix has failed",
+        Mode::Merge,
+        &[|world| {
+            break_main(world);
+            world.pass(world.now + Span::seconds(400));
+            change_for_a_stale_build(world, 3, Repo::App.uses().start, 9);
+        }],
+    ),
+    (
         "a revert is not merged for the same words at another commit's line",
         Mode::Merge,
         &[
@@ -159,9 +168,14 @@ fn break_main(world: &mut World) {
 
 /// Only the incremental builder gets to a sound change, and shows an error on its line.
 fn frame_a_change(world: &mut World) {
-    let (repo, at, name) = (Repo::App, 10, 2);
+    change_for_a_stale_build(world, 10, 10, 2);
+}
+
+/// Gives line `changed` the name. Only the incremental builder builds that, and misses the name at line `at`.
+fn change_for_a_stale_build(world: &mut World, changed: usize, at: usize, name: u32) {
+    let repo = Repo::App;
     let builders = std::mem::take(&mut world.setup.builders);
-    change_app(world, &[(at, Some(name))]);
+    change_app(world, &[(changed, Some(name))]);
     world.setup.builders = builders;
     let finished = world.second() + Span::seconds(60);
     world.runs.push(Run {

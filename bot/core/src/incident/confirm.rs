@@ -1,9 +1,11 @@
 //! Whether the case against a culprit stands without a build that may have had a stale directory.
 
+use std::collections::BTreeSet;
+
 use landbot_blame::Verdict;
 
 use super::{Incident, Streak, commit_of};
-use crate::{Asked, World, policy::Source};
+use crate::{Asked, CommitRef, World, policy::Source};
 
 impl Incident {
     /// A second builder's failure is not enough by itself: it may have held a later commit that
@@ -15,9 +17,7 @@ impl Incident {
         if self.is_proved() {
             return Ok(true);
         }
-        let is_heard =
-            |it: &&Streak| (world.state.mute_on(&it.home, it.builder(), world.now)).is_none();
-        let mut witnesses: Vec<&Streak> = self.streaks.iter().filter(is_heard).collect();
+        let mut witnesses: Vec<&Streak> = self.heard(world).collect();
         // At most one builder is taken to be stale: the one that the range ends at, if it is heard.
         let first = witnesses.iter().position(|it| *it == self.lead());
         let first = first.unwrap_or_default();
@@ -49,6 +49,25 @@ impl Incident {
         let blame = world.facts.blames.get(&self.blame_question(ranges))?;
         let top = blame.suspects.first().and_then(commit_of);
         Ok(blame.verdict == Verdict::Culprit && top == self.culprit())
+    }
+
+    /// Whether a clean builder, or two of any kind, had the error with `fix` in.
+    pub(crate) fn surely_failed_with(&self, world: World<'_>, fix: &CommitRef) -> Asked<bool> {
+        let mut builders = BTreeSet::new();
+        for streak in self.heard(world) {
+            if streak.first.holds(world, fix)? || streak.last.holds(world, fix)? {
+                builders.insert(streak.builder());
+                if builders.len() > 1 || builds_clean(world, streak) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn heard(&self, world: World<'_>) -> impl Iterator<Item = &Streak> {
+        (self.streaks.iter())
+            .filter(move |it| (world.state.mute_on(&it.home, it.builder(), world.now)).is_none())
     }
 }
 

@@ -17,6 +17,8 @@ use crate::{
 pub(super) struct Fixes {
     /// No build with the error has held these, each with why it may be a fix.
     pub untried: Vec<(CommitRef, String)>,
+    /// Only a build that may have had a stale directory has shown that some possible fix is none.
+    pub is_any_barely_tried: bool,
     /// These name the culprit and change its files, but the error outlived them. Newest first.
     pub failed: Vec<Sha>,
     /// For each error, a build that holds an untried fix got as far and failed only for something else.
@@ -35,6 +37,8 @@ pub(super) fn find(case: &Case<'_>, accusers: &[&Incident]) -> Asked<Fixes> {
                     cure = Some(fix.clone());
                 }
                 fixes.untried.push((fix, why));
+            } else if !incident.surely_failed_with(world, &fix)? {
+                fixes.is_any_barely_tried = true;
             }
         }
         cures.push(cure);

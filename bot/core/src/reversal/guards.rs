@@ -56,6 +56,8 @@ pub(super) fn against_merging(
         Some("the latest build no longer shows this error at its line")
     } else if !is_confirmed(case, accusers)? {
         Some("only one builder, which does not build clean, points to this change")
+    } else if fixes.is_any_barely_tried {
+        Some("only one builder, which does not build clean, has tried a possible fix")
     } else if !brakes::may_merge_another(case.world, &revert.pr) {
         Some("I have merged as many reverts in 24 hours as the policy allows")
     } else {

@@ -129,7 +129,7 @@ fn is_dealt_with(world: &World, sha: &Sha) -> bool {
         Mode::Comment => was_told("**Blamed"),
         Mode::Open => reverts.any(|pr| pr.is_open() || is_left_to_people(pr)),
         Mode::Merge => reverts.any(|pr| {
-            is_left_to_people(pr) || is_capped(Pr::merged_unasked, world.setup.most_merged)
+            is_left_to_people(pr) || is_capped(Pr::merged_perhaps_unasked, world.setup.most_merged)
         }),
     }
 }
