@@ -37,13 +37,7 @@ impl Incident {
     /// Whether deciding it again could trip the breaker of `repo`.
     pub fn may_trip(&self, world: World<'_>, repo: &RepoName) -> bool {
         let is_at_stake = |commit: &CommitRef| {
-            let reversal = world
-                .state
-                .reversals
-                .get(commit)
-                .filter(|it| it.asked.is_none());
-            let revert = reversal.and_then(|it| it.revert.as_ref());
-            revert.is_some_and(|it| it.is_own())
+            world.state.unasked_revert_of(commit).is_some()
                 || self.disputes().any(|plea| plea.commit == *commit)
         };
         let mut named = self.history.namings.iter().map(|it| &it.commit);

@@ -241,6 +241,13 @@ impl State {
             .find(|it| it.revert.as_ref().is_some_and(|revert| revert.pr == *pr))
     }
 
+    /// The revert of `commit` that landbot opened unasked.
+    pub(crate) fn unasked_revert_of(&self, commit: &CommitRef) -> Option<&PrRef> {
+        let reversal = self.reversals.get(commit).filter(|it| it.asked.is_none())?;
+        let revert = reversal.revert.as_ref().filter(|it| it.is_own())?;
+        Some(&revert.pr)
+    }
+
     /// The reversals whose reapply is `pr`.
     pub fn reapplied_by<'a>(&'a self, pr: &'a PrRef) -> impl Iterator<Item = &'a Reversal> {
         self.reversals

@@ -55,7 +55,7 @@ impl Incident {
     pub(crate) fn surely_failed_with(&self, world: World<'_>, fix: &CommitRef) -> Asked<bool> {
         let mut builders = BTreeSet::new();
         for streak in self.heard(world) {
-            if streak.first.holds(world, fix)? || streak.last.holds(world, fix)? {
+            if streak.failed_with(world, fix)? {
                 builders.insert(streak.builder());
                 if builders.len() > 1 || builds_clean(world, streak) {
                     return Ok(true);

@@ -208,15 +208,9 @@ fn landed(world: World<'_>, commit: &CommitRef) -> Asked<Time> {
 }
 
 fn is_reverted_by_landbot(world: World<'_>, commit: &CommitRef) -> Asked<bool> {
-    let reversal = world.state.reversals.get(commit);
-    match reversal
-        .filter(|it| it.asked.is_none())
-        .and_then(|it| it.revert.as_ref())
-    {
-        Some(revert) if revert.is_own() => {
-            Ok((world.pull(&revert.pr)?).is_some_and(|pull| pull.merge().is_some()))
-        }
-        _ => Ok(false),
+    match world.state.unasked_revert_of(commit) {
+        Some(revert) => Ok((world.pull(revert)?).is_some_and(|pull| pull.merge().is_some())),
+        None => Ok(false),
     }
 }
 

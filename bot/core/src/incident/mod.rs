@@ -110,6 +110,11 @@ impl Mark {
 }
 
 impl Streak {
+    /// Whether one of its builds provably held `commit`.
+    pub(super) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
+        Ok(self.first.holds(world, commit)? || self.last.holds(world, commit)?)
+    }
+
     pub fn builder(&self) -> &str {
         &self.first.builder
     }
@@ -207,12 +212,8 @@ impl Incident {
 
     /// Whether a build with this error provably held `commit`.
     pub(crate) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
-        for mark in self
-            .streaks
-            .iter()
-            .flat_map(|streak| [&streak.first, &streak.last])
-        {
-            if mark.holds(world, commit)? {
+        for streak in &self.streaks {
+            if streak.failed_with(world, commit)? {
                 return Ok(true);
             }
         }

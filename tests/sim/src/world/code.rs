@@ -163,7 +163,7 @@ pub struct Error {
 impl Error {
     pub fn printed(self, tree: &Tree) -> String {
         format!(
-            "/work/{}/{}:{}:10: error: use of undeclared identifier 'limit_{}'\n{}\n         ^\n",
+            "/build/{}/{}:{}:10: error: use of undeclared identifier 'limit_{}'\n{}\n         ^\n",
             self.repo.name().name(),
             self.repo.file_of(self.at),
             self.at % LINES_IN_A_FILE * 4 + 3,
