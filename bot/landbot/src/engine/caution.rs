@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::anyhow;
 
 use landbot_core::{
-    PrRef, RepoName,
+    PrRef, RepoName, World,
     command::On,
     decision::{Action, Squash},
     incident::{Incident, Streak},
@@ -27,6 +27,72 @@ pub(super) struct Doubts {
     pub failed: Vec<Subject>,
 }
 
+/// What a merge or a new pull request rests on.
+struct Grounds<'a> {
+    world: World<'a>,
+    repo: &'a RepoName,
+    merged: Option<&'a PrRef>,
+    reversal: Option<&'a Reversal>,
+    accusers: Vec<&'a Incident>,
+    is_unasked_revert: bool,
+}
+
+impl<'a> Grounds<'a> {
+    fn of(world: World<'a>, subject: &Subject, action: &'a Action) -> Option<Self> {
+        let state = world.state;
+        let (repo, merged, reversal) = match (action, subject) {
+            (Action::Merge(Squash { pr, .. }), _) => (&pr.repo, Some(pr), state.reverted_by(pr)),
+            (Action::Open(proposal), Subject::Reversal(commit)) => {
+                (&proposal.onto.repo, None, state.reversals.get(commit))
+            }
+            _ => return None,
+        };
+        let is_unasked_revert = match merged {
+            Some(pr) => (state.queued(pr)).is_some_and(|pin| pin.authority == Authority::Policy),
+            None => reversal.is_some_and(|it| it.stage == Stage::Proposed && it.asked.is_none()),
+        };
+        let accusers = reversal
+            .into_iter()
+            .flat_map(|it| state.accusers(&it.commit));
+        Some(Self {
+            world,
+            repo,
+            merged,
+            reversal,
+            accusers: accusers.collect(),
+            is_unasked_revert,
+        })
+    }
+
+    /// Where a command could stop it. A builder is muted in the repository whose commits start it.
+    fn repos(&self) -> BTreeSet<&RepoName> {
+        let streaks = self.accusers.iter().flat_map(|it| &it.streaks);
+        let homes = streaks
+            .filter(|_| self.is_unasked_revert)
+            .map(|it| &it.home);
+        homes.chain([self.repo]).collect()
+    }
+
+    /// Whether a decision about `subject` could stop it.
+    fn include(&self, subject: &Subject) -> bool {
+        let state = self.world.state;
+        match subject {
+            Subject::Reversal(commit) => {
+                self.reversal.is_some_and(|it| it.commit == *commit)
+                    || (self.merged.zip(state.reversals.get(commit)))
+                        .is_some_and(|(pr, it)| it.is_reapplied_by(state, pr))
+            }
+            Subject::Incident(id) => {
+                self.accusers.iter().any(|it| it.id == *id)
+                    || (self.is_unasked_revert
+                        && (state.incidents.get(id))
+                            .is_some_and(|it| it.may_trip(self.world, self.repo)))
+            }
+            Subject::Landing(_) => false,
+        }
+    }
+}
+
 impl Engine {
     /// What a merge or a new pull request has to wait for, if anything.
     pub(super) fn blocker(
@@ -35,28 +101,8 @@ impl Engine {
         action: &Action,
         doubts: &Doubts,
     ) -> Option<String> {
-        let world = self.known.world(self.clock.now());
-        let state = world.state;
-        let (repo, merged, reversal) = match (action, subject) {
-            (Action::Merge(Squash { pr, .. }), _) => (&pr.repo, Some(pr), state.reverted_by(pr)),
-            (Action::Open(_), Subject::Reversal(commit)) => {
-                (&commit.repo, None, state.reversals.get(commit))
-            }
-            _ => return None,
-        };
-        let is_unasked_revert = match merged {
-            Some(pr) => (state.queued(pr)).is_some_and(|pin| pin.authority == Authority::Policy),
-            None => reversal.is_some_and(|it| it.stage == Stage::Proposed && it.asked.is_none()),
-        };
-        let accusers: Vec<&Incident> = reversal
-            .iter()
-            .flat_map(|it| state.accusers(&it.commit))
-            .collect();
-
-        // A builder is muted in the repository whose commits start it.
-        let streaks = accusers.iter().flat_map(|it| &it.streaks);
-        let homes = streaks.filter(|_| is_unasked_revert).map(|it| &it.home);
-        let repos: BTreeSet<&RepoName> = homes.chain([repo]).collect();
+        let grounds = Grounds::of(self.known.world(self.clock.now()), subject, action)?;
+        let (repo, repos) = (grounds.repo, grounds.repos());
         let mut parts = (repos.iter().map(|repo| comments_of(repo))).chain([mirror_of(repo)]);
         if let Some(part) = parts.find(|part| self.troubles.borrow().contains_key(part)) {
             return Some(format!("the {part}"));
@@ -66,34 +112,17 @@ impl Engine {
         }
 
         let mut threads = self.threads_of(action);
-        threads.extend(
-            merged
-                .into_iter()
-                .chain(reversal.into_iter().flat_map(Reversal::threads))
-                .cloned(),
-        );
+        let own = grounds.reversal.into_iter().flat_map(Reversal::threads);
+        threads.extend(own.chain(grounds.merged).cloned());
         let bears_on_it = |on: &&On| match on {
             On::Repo(repo) => repos.contains(repo),
-            On::Pr(pr) => threads.contains(pr) || threads.contains(state.stand_in(pr)),
+            On::Pr(pr) => threads.contains(pr) || threads.contains(self.known.state.stand_in(pr)),
         };
         if let Some(on) = doubts.unheard.iter().find(bears_on_it) {
             return Some(format!("a command on {on}"));
         }
-
-        let rests_on = |other: &&Subject| match other {
-            Subject::Reversal(commit) => {
-                reversal.is_some_and(|it| it.commit == *commit)
-                    || (merged.zip(state.reversals.get(commit)))
-                        .is_some_and(|(pr, it)| it.is_reapplied_by(state, pr))
-            }
-            Subject::Incident(id) => {
-                accusers.iter().any(|it| it.id == *id)
-                    || (is_unasked_revert
-                        && (state.incidents.get(id)).is_some_and(|it| it.may_trip(world, repo)))
-            }
-            Subject::Landing(_) => false,
-        };
-        doubts.failed.iter().find(rests_on).map(Subject::to_string)
+        let failed = doubts.failed.iter().find(|it| grounds.include(it));
+        failed.map(Subject::to_string)
     }
 
     /// Keeps a trouble for each write that is blocked, with its blocker, and ends those of the rest.
