@@ -251,6 +251,31 @@ async fn a_reapply_that_breaks_again_is_a_new_culprit_with_the_same_author() -> 
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_command_on_the_original_is_heard_before_its_reapply_is_reverted() -> Result<()> {
+    let (mut scene, culprit, draft) = Scene::reverted(OPEN).await?;
+    let no_fix = with_volume(TYPO).replace("int base", "const int base");
+    scene.mend(&draft, &[(SOURCE, &no_fix)]).await?;
+    assert!(!scene.build_unseen("logged").await?);
+    scene
+        .neighbour
+        .command(&culprit.pr, "/landbot hold 1h")
+        .await?;
+    scene.github.fail_requests_with("collaborators/neighbour");
+    scene.tick_in_trouble().await?;
+    assert_has(
+        &format!("{:?}", *scene.engine.troubles().borrow()),
+        &[&format!("stopped by a command on {}", culprit.pr)],
+    );
+
+    scene.github.fail_requests(false);
+    scene.tick().await?;
+    scene.only(COMPILER, "Revert").await?;
+    scene.after_hours(1).await?;
+    assert_eq!(scene.opened(COMPILER, "Revert").await?.len(), 2);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_draft_that_is_rewritten_whole_is_still_the_reapply() -> Result<()> {
     let (mut scene, culprit, draft) = Scene::reverted(OPEN).await?;
     let rewritten = format!("{SOURCE_TEXT}\n#define VOLUME(w, h, d) ((w) * (h) * (d))\n");

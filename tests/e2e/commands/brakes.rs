@@ -3,7 +3,7 @@
 use anyhow::Result;
 use landbot_sandbox::MAIN;
 
-use super::{MERGE, ask};
+use super::ask;
 use crate::support::{breakage::*, scene::*};
 
 /// Lands a file that does not compile.

@@ -1,6 +1,7 @@
 //! What commands and brakes do over time. `chat` tries each command from both services.
 
 mod brakes;
+mod late;
 mod overrides;
 mod pleas;
 mod replies;
@@ -9,8 +10,6 @@ use anyhow::Result;
 use landbot_sandbox::{Person, Pr};
 
 use crate::support::scene::Scene;
-
-const MERGE: &str = "[revert]\nmode = \"merge\"\n";
 
 /// Gives a command, and returns landbot's reply to it.
 async fn ask(scene: &mut Scene, who: &Person, pr: &Pr, command: &str) -> Result<String> {

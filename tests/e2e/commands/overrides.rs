@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{MERGE, ask};
+use super::ask;
 use crate::support::{
     postgres::{execute, sqlite_url},
     scene::*,
@@ -105,7 +105,7 @@ async fn a_soak_does_not_wait_for_a_muted_builder() -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_mute_or_a_cancel_that_cannot_be_read_still_stops_the_revert() -> Result<()> {
     let mut scene = Scene::green(MERGE).await?;
-    let url = sqlite_url(&scene.dir().join("scene.db"));
+    let url = sqlite_url(&scene.database);
     let damage = |kind: &str, id: &str| {
         format!(
             "DELETE FROM records WHERE doc = '{{'; INSERT INTO records (kind, id, changed, doc) VALUES ('{kind}', '{id}', 0, '{{')"

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use landbot_sandbox::{Permission, Pr};
 
-use super::{MERGE, ask};
+use super::ask;
 use crate::support::{breakage::*, scene::*};
 
 /// The change of an author without write access is blamed, and its revert is open.

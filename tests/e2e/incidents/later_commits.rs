@@ -103,7 +103,7 @@ async fn later_commits_are_in_the_way_of_the_revert() -> Result<()> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_clean_revert_breaks_what_had_come_to_need_the_change() -> Result<()> {
-    let (mut scene, change) = Scene::with_cells("[revert]\nmode = \"merge\"").await?;
+    let (mut scene, change) = Scene::with_cells(MERGE).await?;
     let revert = scene.revert_by_hand(&change).await?;
     scene.neighbour.merge(&revert).await?;
     assert!(!scene.build("logged").await?);
@@ -223,7 +223,7 @@ async fn a_fix_that_fails_is_offered_for_revert_along_with_the_culprit() -> Resu
             &[(SOURCE, &no_fix)],
         )
         .await?;
-    scene.set_policy(COMPILER, "[revert]\nmode = \"merge\"")?;
+    scene.set_policy(COMPILER, MERGE)?;
     scene.tick().await?;
     assert_has(&scene.status_on(&culprit.pr).await?, &["may be a fix"]);
     assert!(!scene.build("logged").await?);

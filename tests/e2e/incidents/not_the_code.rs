@@ -9,7 +9,7 @@ const INCREMENTAL: &str =
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stale_build_directory_fails_on_a_line_that_the_tree_does_not_have() -> Result<()> {
-    let mut scene = Scene::green("[revert]\nmode = \"merge\"").await?;
+    let mut scene = Scene::green(MERGE).await?;
     scene
         .land(COMPILER, "Add volume", "", &[(SOURCE, &with_volume(RIGHT))])
         .await?;

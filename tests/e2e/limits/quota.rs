@@ -136,7 +136,7 @@ async fn a_request_that_keeps_failing_rests_ever_longer_and_holds_up_no_other() 
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_last_of_the_quota_goes_to_a_revert() -> Result<()> {
-    let mut scene = Scene::green("[revert]\nmode = \"merge\"\n").await?;
+    let mut scene = Scene::green(MERGE).await?;
     scene.tick().await?;
     let ordinary = (scene.approved(COMPILER, "A change", "", &[("docs/a", "text\n")])).await?;
     scene.reviewer.command(&ordinary, "/landbot land").await?;

@@ -130,6 +130,30 @@ async fn an_approved_reapply_does_not_wait_for_the_poll() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_command_wakes_a_change_that_waits_for_its_fix() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    scene.say(&culprit.pr, "pause").await?;
+    scene
+        .reviewer
+        .merge(&scene.only(COMPILER, "Revert").await?.pr)
+        .await?;
+    scene.tick().await?;
+    assert!(scene.opened(COMPILER, "Reapply").await?.is_empty());
+
+    // It changes no record but the pause.
+    let resume = serde_json::json!({
+        "id": "resume", "on": COMPILER, "by": "reviewer", "at": scene.github.now(),
+        "text": "/landbot resume", "in_review": false, "via": { "discord": { "user": "1" } },
+    });
+    scene
+        .store
+        .add_commands(&[serde_json::from_value(resume)?])
+        .await?;
+    scene.engine.turn(Reach::Hinted).await?;
+    scene.only(COMPILER, "Reapply").await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_reminder_does_not_wait_for_the_poll() -> Result<()> {
     let (mut scene, culprit, _) = Scene::reverted(OPEN).await?;
     assert!(scene.build("logged").await?);

@@ -60,7 +60,7 @@ async fn a_dry_run_has_its_own_record_in_which_titles_stay_text() -> Result<()> 
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_hours_that_its_own_revert_saved_need_a_baseline() -> Result<()> {
-    let scene = Scene::green("[revert]\nmode = \"merge\"").await?;
+    let scene = Scene::green(MERGE).await?;
     let _service = Service::spawn(&scene.config_file(), &[]).await?;
     scene.land_typo().await?;
     assert!(!scene.build_unseen("logged").await?);

@@ -83,6 +83,29 @@ async fn builds_are_ordered_by_their_commits_and_not_by_the_clock() -> Result<()
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_late_build_with_the_error_from_before_the_culprit_withdraws_the_revert() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    let before = scene.innocent(COMPILER).await?;
+    let slow = scene.start_build("logged", &before)?;
+    scene.land_typo().await?;
+    scene.fail_with("logged", ERROR)?;
+    scene.tick().await?;
+    let revert = scene.only(COMPILER, "Revert").await?.pr;
+
+    scene.finish_with(
+        slow,
+        vec![Step::new("Build compiler", Conclusion::Failure, ERROR)],
+    )?;
+    scene.tick().await?;
+    assert!(!scene.only(COMPILER, "Revert").await?.open);
+    assert_has(
+        &scene.status_on(&revert).await?,
+        &["later builds no longer point to this change"],
+    );
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_pass_that_overlaps_the_failure_still_clears_the_commit() -> Result<()> {
     let mut scene = Scene::new(OPEN, OPEN).await?;
     scene.build_unseen("silent").await?;

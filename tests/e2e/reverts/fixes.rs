@@ -3,7 +3,6 @@
 use anyhow::Result;
 use landbot_sandbox::{Conclusion, MAIN};
 
-use super::MERGE;
 use crate::support::{breakage::*, scene::*};
 
 /// The culprit drops a declaration that a test needs, and then `files` are pushed to `repo`.

@@ -6,5 +6,3 @@ mod follow_ups;
 mod people;
 mod proposal;
 mod scope;
-
-const MERGE: &str = "[revert]\nmode = \"merge\"\n";

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use landbot_sandbox::{Conclusion, MAIN};
 
-use super::MERGE;
 use crate::support::{assert_within_contract, breakage::*, scene::*};
 
 #[tokio::test(flavor = "multi_thread")]

@@ -58,6 +58,7 @@ source = "actions"
 uses = [{ repo = "acme/tests" }]
 "#;
 
+pub const MERGE: &str = "[revert]\nmode = \"merge\"\n";
 pub const OPEN: &str = "[revert]\nmode = \"open\"\n";
 
 /// What is to happen the next time that landbot waits.
@@ -88,6 +89,8 @@ pub struct Scene {
     pub stranger: Person,
     pub engine: Engine,
     pub store: Store,
+    /// The file that [`Scene::restart`] opens.
+    pub database: PathBuf,
     interlude: Interlude,
     dir: TempDir,
 }
@@ -170,7 +173,8 @@ impl Scene {
         );
         std::fs::write(dir.path().join("landbot.toml"), config)?;
         let interlude = Interlude::default();
-        let (engine, store) = start_engine(dir.path(), &github, &interlude).await?;
+        let database = dir.path().join("scene.db");
+        let (engine, store) = start_engine(dir.path(), &database, &github, &interlude).await?;
         let mut scene = Self {
             github,
             author,
@@ -179,6 +183,7 @@ impl Scene {
             stranger,
             engine,
             store,
+            database,
             interlude,
             dir,
         };
@@ -217,8 +222,13 @@ impl Scene {
 
     /// A new engine over the same database and mirrors.
     pub async fn restart(&mut self) -> Result<()> {
-        (self.engine, self.store) =
-            start_engine(self.dir.path(), &self.github, &self.interlude).await?;
+        (self.engine, self.store) = start_engine(
+            self.dir.path(),
+            &self.database,
+            &self.github,
+            &self.interlude,
+        )
+        .await?;
         Ok(())
     }
 
@@ -490,6 +500,7 @@ fn write_policy(dir: &Path, repo: &str, text: &str) -> Result<()> {
 
 async fn start_engine(
     dir: &Path,
+    database: &Path,
     sandbox: &Sandbox,
     interlude: &Interlude,
 ) -> Result<(Engine, Store)> {
@@ -499,7 +510,7 @@ async fn start_engine(
     let github = GitHub::as_app(&config.github, policies.keys()).await?;
     let github = Arc::new(github.with_clock(clock.clone()));
     let mirrors = Mirrors::new(dir.join("mirrors"), &config.github, github.clone(), None);
-    let store = Store::open_sqlite(&dir.join("scene.db")).await?;
+    let store = Store::open_sqlite(database).await?;
     let settings = Settings {
         write_spacing: Span::default(),
         dry_run: false,

@@ -12,6 +12,8 @@ use crate::{
     text::{list, mention, prose},
 };
 
+/// What a command sets going would come as a surprise after this long.
+pub const PATIENCE: Span = Span::hours(24);
 pub const RATE_WINDOW: Span = Span::hours(1);
 pub const MOST_FROM_ANYONE: usize = 120;
 pub const MOST_FROM_A_STRANGER: usize = 20;
@@ -67,6 +69,15 @@ pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Handled> 
         Err(Unreadable(why)) => Answer::new(Reception::Unreadable, why),
         Ok((spec, command)) => match forbidden(world, said, can_write, spec.who) {
             Some(why) => Answer::refused(why),
+            // A mute may still be wanted, and without it a broken builder gets someone blamed.
+            None if said.at + PATIENCE < world.now
+                && spec.effect == Effect::Changes
+                && !matches!(command, Command::Mute { .. }) =>
+            {
+                Answer::refused(format!(
+                    "You gave this command more than {PATIENCE} ago, so I do not act on it now. If it still stands, please say it again."
+                ))
+            }
             None => carry_out(world, said, can_write, spec.about, command, &mut decision)?,
         },
     };
@@ -86,11 +97,11 @@ pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Handled> 
     })
 }
 
-/// Refuses a command that could not be applied for as long as `waited`.
-pub fn give_up(said: &Said, waited: Span) -> Handled {
+/// Refuses a command that could not be applied for as long as [`PATIENCE`].
+pub fn give_up(said: &Said) -> Handled {
     let mut decision = Decision::default();
     let why = format!(
-        "For {waited} I could not read what this command needs, so I have dropped it. Please say it again."
+        "For {PATIENCE} I could not read what this command needs, so I have dropped it. Please say it again."
     );
     let answer = Answer::refused(why);
     // The caller's access may be what could not be read.

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     apply::{
-        Handled, MOST_FROM_A_STRANGER, MOST_FROM_ANYONE, RATE_WINDOW, Traffic, apply, give_up,
+        Handled, MOST_FROM_A_STRANGER, MOST_FROM_ANYONE, PATIENCE, RATE_WINDOW, Traffic, apply,
+        give_up,
     },
     grammar::{About, COMMANDS, Command, Spec, Unreadable, Who, help, parse},
 };
@@ -104,6 +105,12 @@ impl Said {
             About::Repo => On::Repo(self.on.repo().clone()),
             About::Pull | About::Either => self.on.clone(),
         })
+    }
+
+    /// Whether it stops a revert or a landing, and so is refused if landbot has none under way.
+    pub fn is_objection(&self) -> bool {
+        matches!(grammar::read(&self.text), Some(Ok((spec, _)))
+            if spec.effect == grammar::Effect::Stops && spec.about == About::Pull)
     }
 
     /// Whoever gave it, as one name for counting and for the log.

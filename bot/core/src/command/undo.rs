@@ -25,6 +25,16 @@ fn landed(world: World<'_>, pull: &Pull) -> Asked<Result<CommitRef, &'static str
     })
 }
 
+/// After an outage or a restore a command is applied late, and whoever gave it did not see what has landed since.
+fn is_newer_than_command(call: &Call<'_>, commit: &CommitRef) -> Asked<bool> {
+    let merged = call
+        .world
+        .pull_of(commit)?
+        .and_then(|it| Some(it.merge()?.at));
+    let landed = merged.or(call.world.landed_at(commit)?);
+    Ok(landed.is_some_and(|at| at > call.said.at))
+}
+
 pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -> Asked<Answer> {
     let Call {
         world, pull, by, ..
@@ -36,6 +46,13 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
     if let Fate::Reverted { by } = world.fate(&commit)? {
         return Ok(Answer::refused(format!(
             "It was reverted already, in {by}."
+        )));
+    }
+    // It may be a reapply with the fix, or a fix in place.
+    let latest = world.touching(&commit)?.last().unwrap_or(&commit.sha);
+    if is_newer_than_command(call, &commit.repo.commit(latest))? {
+        return Ok(Answer::refused(format!(
+            "{latest} changed these files after you asked. If the change is still to go out, please say it again."
         )));
     }
     let mut reversal = Reversal::under_way(world, &commit);
@@ -64,8 +81,13 @@ pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision)
         Ok(commit) => commit,
         Err(why) => return Ok(Answer::refused(why)),
     };
-    if !matches!(world.fate(&commit)?, Fate::Reverted { .. }) {
+    let Fate::Reverted { by: revert } = world.fate(&commit)? else {
         return Ok(Answer::refused("This change is not reverted."));
+    };
+    if is_newer_than_command(call, &commit.repo.commit(&revert))? {
+        return Ok(Answer::refused(format!(
+            "It was reverted in {revert} after you asked. If it is still to come back, please say it again."
+        )));
     }
     let mut reversal = Reversal::under_way(world, &commit);
     reversal.ask_reapply(Word {

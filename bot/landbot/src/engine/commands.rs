@@ -5,25 +5,45 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use landbot_core::{
     Span, Time,
-    command::{self, Command, Handled, On, Reception, Said, Via},
+    command::{self, Command, Handled, On, PATIENCE, Reception, Said, Via},
 };
 
 use super::{Engine, refresh::comments_of};
 use crate::store::Applied;
 
-/// A command that cannot be applied for this long is refused: by then it would come as a surprise.
-const PATIENCE: Span = Span::hours(24);
-/// Less than that, so that trouble elsewhere never drops a `cancel`.
+/// Less than [`PATIENCE`], so that trouble elsewhere never drops a `cancel`.
 const CANCEL_WAIT: Span = Span::hours(1);
 /// So that a burst of commands does not keep a landing waiting.
 const MOST_REACTIONS: usize = 5;
 
+/// What one pass over the pending commands has left.
+struct Left {
+    unheard: BTreeSet<On>,
+    has_put_off: bool,
+}
+
 impl Engine {
     /// Returns where a command is still to be applied.
+    ///
+    /// A `fixing` can be read along with its red build, and a `cancel` along with the approval that queues
+    /// a reapply. So an objection is refused only once the decisions have caught up.
     pub(super) async fn apply_commands(&mut self, now: Time) -> Result<BTreeSet<On>> {
-        let mut unheard = BTreeSet::new();
+        let mut left = self.apply_pending(now, false).await?;
+        if left.has_put_off {
+            self.decide_all(now).await?;
+            left = self.apply_pending(now, true).await?;
+        }
+        Ok(left.unheard)
+    }
+
+    async fn apply_pending(&mut self, now: Time, is_caught_up: bool) -> Result<Left> {
+        let (mut unheard, mut has_put_off) = (BTreeSet::new(), false);
         self.failed_commands.clear();
         for said in self.store.pending_commands().await? {
+            // The rest keep their order, but a mute must be known before anyone is blamed.
+            if has_put_off && !matches!(said.bears_on(), Some(On::Repo(_))) {
+                continue;
+            }
             let name = format!("command of {} on {}", said.caller(), said.on);
             // An earlier command may be among the comments that could not be read.
             let is_in_turn = !unheard.contains(&said.on)
@@ -43,9 +63,15 @@ impl Engine {
                     .await;
                 made = self.note(&name, asked);
             }
+            let is_refused =
+                (made.as_ref()).is_some_and(|it| it.answer.reception != Reception::Done);
+            if is_refused && !is_caught_up && said.is_objection() {
+                has_put_off = true;
+                continue;
+            }
             if made.is_none() && said.at + PATIENCE < now {
                 self.note(&name, Ok(()));
-                made = Some(command::give_up(&said, PATIENCE));
+                made = Some(command::give_up(&said));
             }
             match made {
                 Some(handled) => self.keep_command(&name, &said, handled, now).await?,
@@ -55,7 +81,10 @@ impl Engine {
                 }
             }
         }
-        Ok(unheard)
+        Ok(Left {
+            unheard,
+            has_put_off,
+        })
     }
 
     /// A `land` on another pull request, even of another repository, may queue the one that a later

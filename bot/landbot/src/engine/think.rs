@@ -19,7 +19,7 @@ use crate::store::{Applied, Changes};
 const MOST_ROUNDS: usize = 6;
 
 /// `None` for a subject that could not be decided.
-type Decided = BTreeMap<Subject, Option<Decision>>;
+pub(super) type Decided = BTreeMap<Subject, Option<Decision>>;
 
 impl Engine {
     /// Returns the writes that are due, in the order to make them.
@@ -99,7 +99,7 @@ impl Engine {
     }
 
     /// Decides each subject that is not dormant, until no decision changes a record.
-    async fn decide_all(&mut self, now: Time) -> Result<Decided> {
+    pub(super) async fn decide_all(&mut self, now: Time) -> Result<Decided> {
         self.dormant
             .retain(|_, wake| wake.is_none_or(|wake| wake > now));
         let mut decided = Decided::new();
