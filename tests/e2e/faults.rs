@@ -1,7 +1,9 @@
-//! The real binary, when things around it go wrong.
+//! The service, when things around it go wrong.
 
 mod instances;
+mod late_requests;
 mod relay;
 mod repositories;
+mod restores;
 mod rig;
 mod storage;

@@ -35,7 +35,7 @@ pub trait Forge: Send + Sync {
     async fn pushes(&self, branch: &Branch, since: Option<Time>) -> Result<Option<Vec<Push>>>;
     async fn can_write(&self, repo: &RepoName, who: &Login) -> Result<Option<bool>>;
     async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>>;
-    /// The pull request, open or not, that was made from a branch of the repository itself.
+    /// landbot's latest pull request, open or not, from a branch of the repository itself.
     async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>>;
     /// The commands in comments since a time, and the time of the last comment of any kind.
     async fn commands_since(

@@ -89,7 +89,7 @@ async fn both_take_webhooks_and_sigterm_hands_over() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_paused_leader_doubles_nothing() -> Result<()> {
+async fn a_paused_leader_leaves_nothing_doubled() -> Result<()> {
     let (scene, server) = (Scene::new(OPEN, "").await?, Postgres::start().await?);
     let database = on_postgres(&server.create("landbot").await?, "4s");
     let relay = Relay::to(scene.github.url()).await?;
@@ -134,6 +134,25 @@ async fn a_paused_leader_doubles_nothing() -> Result<()> {
     scene.reviewer.close(&revert.pr).await?;
     wake(new).await?;
     scene.only(COMPILER, "Revert").await?;
+
+    // Its request to open one is on the way, and arrives after a person has closed the new leader's.
+    let third = scene
+        .land(COMPILER, "A third", "", &[("docs/c", "text\n")])
+        .await?;
+    let mut trap = relay.trap(&format!("POST /repos/{COMPILER}/pulls HTTP"));
+    scene.reviewer.command(&third.pr, "/landbot revert").await?;
+    let new = pause_at(&mut trap).await?;
+    scene
+        .reviewer
+        .close(&scene.revert_of("A third").await?.pr)
+        .await?;
+    drop(trap);
+    wait_for("the double to be closed", || async {
+        let reverts = scene.opened(COMPILER, "Revert \"A third").await?;
+        Ok((reverts.len() == 2 && reverts.iter().all(|it| !it.open)).then_some(()))
+    })
+    .await?;
+    wake(new).await?;
 
     // Its comment arrives after the new leader's.
     let other = scene

@@ -55,6 +55,17 @@ pub fn close(key: &str) -> Intent {
     }
 }
 
+pub fn open(key: &str) -> Intent {
+    let proposal = json!({
+        "onto": pr(1).repo.commit(&"a".repeat(40).parse().unwrap()), "undo": [], "dated": day(0),
+        "branch": key, "base": "main", "title": AWKWARD, "body": "", "draft": false,
+    });
+    Intent {
+        key: key.to_owned(),
+        action: Action::Open(from_value(proposal).unwrap()),
+    }
+}
+
 pub fn note(comment: &str, text: &str) -> Note {
     Note {
         place: (&pr(1)).into(),

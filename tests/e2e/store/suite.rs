@@ -13,7 +13,7 @@ use landbot_core::{
 
 use super::{
     outlets::{chat_is_owed_replies_and_messages, the_pages_queries_work},
-    samples::{AWKWARD, DAY, REPO, build, close, day, hint, hold, note, pr, put, said},
+    samples::{AWKWARD, DAY, REPO, build, close, day, hint, hold, note, open, pr, put, said},
 };
 use crate::support::postgres::{Postgres, execute, location, select, sqlite_url};
 
@@ -35,6 +35,7 @@ async fn run_all(fresh: impl AsyncFn(&str) -> Result<(Location, String)>) -> Res
         deliveries_and_commands_count_once,
         records_are_replaced_and_forgotten,
         a_write_with_an_outcome_is_not_attempted,
+        a_proposal_is_doubted_for_a_day_after_an_attempt_with_no_effect,
         comments_are_pending_until_posted,
         any_text_can_be_a_key,
         a_deposed_leader_changes_nothing,
@@ -157,6 +158,33 @@ async fn a_write_with_an_outcome_is_not_attempted(store: &Store, _: &str) -> Res
         Attempt::Settled(Outcome::Done)
     ));
     assert!(store.intents_in_doubt().await?.is_empty());
+    Ok(())
+}
+
+async fn a_proposal_is_doubted_for_a_day_after_an_attempt_with_no_effect(
+    store: &Store,
+    _: &str,
+) -> Result<()> {
+    let done = Some(&Outcome::Done);
+    for (intent, outcomes) in [
+        (open("unsent"), &[][..]),
+        (open("answered"), &[done]),
+        (open("lost"), &[None]),
+        (open("repeated"), &[None, done]),
+        (close("other"), &[None]),
+    ] {
+        put(store, &[], &[], std::slice::from_ref(&intent), day(0)).await?;
+        for outcome in outcomes {
+            store.attempt(&intent.key).await?;
+            store.settle(&intent.key, *outcome).await?;
+        }
+    }
+    let doubted = store.doubted_proposals(day(1)).await?;
+    assert_eq!(
+        Vec::from_iter(doubted.iter().map(|(key, _)| key)),
+        ["lost", "repeated"]
+    );
+    assert!(store.doubted_proposals(day(2)).await?.is_empty());
     Ok(())
 }
 

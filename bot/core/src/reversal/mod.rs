@@ -5,6 +5,7 @@ mod exemptions;
 mod fixes;
 mod follow_ups;
 mod guards;
+mod late;
 mod reapply;
 mod revert;
 mod waits;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::case::refusal_to_close;
+pub use self::late::{Late, late};
 
 use self::case::{Case, Own};
 use crate::{

@@ -40,7 +40,9 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         }
         Command::Restore { file } => {
             let rows = backup::restore(&file, &database).await?;
-            format!("Restored {rows} rows to {database}.")
+            format!(
+                "Restored {rows} rows to {database}.\nWhat stopped landbot since the backup may be lost. Comment `/landbot pause` in each repository before you start the service."
+            )
         }
         Command::Copy { .. } if matches!(database, Location::Sqlite(_)) => {
             return Err(bad_input(

@@ -1,6 +1,7 @@
 //! Brings landbot's comments on GitHub up to date with the stored ones.
 
 use anyhow::Result;
+use landbot_core::decision::Place;
 
 use super::Engine;
 use crate::{forge::Refusal, store::PendingComment};
@@ -10,7 +11,7 @@ const LONGEST: usize = 60_000;
 /// So that a burst of comments does not keep a revert waiting.
 const MOST_IN_A_TURN: usize = 10;
 
-/// Invisible on GitHub. By it a comment is found again when the answer to its posting was lost.
+/// Invisible on GitHub. By it a comment is found again when the answer to its posting, or the record of it, was lost.
 fn marker(comment: &PendingComment) -> String {
     format!("<!-- landbot {} -->", comment.name)
 }
@@ -131,7 +132,9 @@ impl Engine {
             comment.github_id,
             body(comment, self.settings.public_url.as_ref()),
         );
-        if comment.is_in_doubt {
+        // The database may have been restored from before it was posted. A second check run only hides the first.
+        let is_new = id.is_none() && !matches!(comment.place, Place::Check(_));
+        if is_new || comment.is_in_doubt {
             let found = forge
                 .find_comments(&comment.place, &marker(comment))
                 .await?

@@ -5,6 +5,7 @@ mod caution;
 mod commands;
 mod comments;
 mod hints;
+mod late;
 mod logging;
 mod publish;
 mod quota;
@@ -217,6 +218,9 @@ impl Engine {
             let span = self.span_of(&intent.action);
             stale = self.send(&intent).instrument(span).await?;
             is_fresh = false;
+        }
+        if reach == Reach::Everything {
+            self.look_for_late_pulls().await?;
         }
         self.post_comments().await?;
         self.publish().await

@@ -26,7 +26,7 @@ pub(super) fn is_weighty(action: &Action) -> bool {
     matches!(action, Action::Open(_) | Action::Merge(_))
 }
 
-fn branch_of(proposal: &Proposal) -> Branch {
+pub(super) fn branch_of(proposal: &Proposal) -> Branch {
     Branch {
         repo: proposal.onto.repo.clone(),
         name: proposal.branch.clone(),
@@ -93,8 +93,14 @@ impl Engine {
         match action {
             Action::Open(proposal) => {
                 let git = self.sources.git()?;
-                let head = git.commit(proposal).await?;
-                if let Err(refusal) = git.push(&branch_of(proposal), &head).await? {
+                // The database may have been restored from before it was opened, and a person may have closed it.
+                let branch = branch_of(proposal);
+                let (earlier, head) =
+                    tokio::try_join!(biased; forge.pull_from(&branch), git.commit(proposal))?;
+                if let Some(pr) = earlier {
+                    return Ok(Outcome::Opened { pr, head });
+                }
+                if let Err(refusal) = git.push(&branch, &head).await? {
                     return Ok(Outcome::Refused(refusal.0));
                 }
                 // A push can take long enough for another leader to have opened it, and a person to have closed it.
@@ -113,7 +119,12 @@ impl Engine {
         }
     }
 
-    async fn record(&mut self, key: &str, action: &Action, outcome: Outcome) -> Result<()> {
+    pub(super) async fn record(
+        &mut self,
+        key: &str,
+        action: &Action,
+        outcome: Outcome,
+    ) -> Result<()> {
         self.store.settle(key, Some(&outcome)).await?;
         match &outcome {
             Outcome::Refused(why) => tracing::warn!("refused: {action}: {why}"),

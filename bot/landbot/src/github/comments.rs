@@ -61,6 +61,10 @@ fn paths(place: &Place) -> (String, &'static str) {
 }
 
 impl GitHub {
+    pub(super) fn is_own(&self, user: Option<&User>) -> bool {
+        user.map(|user| &user.login) == self.login.as_ref()
+    }
+
     pub(super) async fn read_commands(
         &self,
         repo: &RepoName,
@@ -96,7 +100,7 @@ impl GitHub {
         }
         let comments: Vec<WireComment> = self.pages(place.repo(), first, None, |_| true).await?;
         let is_it = |comment: &&WireComment| {
-            comment.user.as_ref().map(|user| &user.login) == self.login.as_ref()
+            self.is_own(comment.user.as_ref())
                 && comment
                     .body
                     .as_ref()

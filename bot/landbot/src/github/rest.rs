@@ -22,6 +22,7 @@ use crate::forge::{Forge, Found, Lookup, Quota, Refusal};
 #[derive(Deserialize)]
 struct WirePull {
     number: PrNumber,
+    user: Option<User>,
     head: Head,
     merged_at: Option<Time>,
     merge_commit_sha: Option<String>,
@@ -204,7 +205,8 @@ impl Forge for GitHub {
         let pulls = self
             .pulls_from(&branch.repo, branch.repo.owner(), &branch.name, "all")
             .await?;
-        Ok(pulls.first().map(|pull| branch.repo.pr(pull.number)))
+        let own = pulls.iter().filter(|it| self.is_own(it.user.as_ref()));
+        Ok(own.map(|pull| branch.repo.pr(pull.number)).max())
     }
 
     async fn commands_since(

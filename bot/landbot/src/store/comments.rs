@@ -2,15 +2,13 @@
 
 use anyhow::Result;
 use landbot_core::{
-    Span, Time,
+    Time,
     decision::{Note, Place},
 };
 use sqlx::{AnyConnection, AssertSqlSafe};
 
-use super::{Store, key, readable, to_json};
+use super::{STRAGGLING, Store, key, readable, to_json};
 
-/// How long a request that was never answered might still arrive.
-const STRAGGLING: Span = Span::hours(24);
 const COLUMNS: &str = "place, name, sections, in_doubt, github_id";
 
 type Row = (String, String, String, i64, Option<i64>);

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use landbot_core::{
     Time,
-    decision::{Action, Intent, Outcome},
+    decision::{Action, Intent, Outcome, Proposal},
     state::Subject,
 };
 use sqlx::AnyConnection;
 
-use super::{Store, key, readable, to_json};
+use super::{STRAGGLING, Store, key, readable, to_json};
 
 pub struct StoredIntent {
     pub key: String,
@@ -32,7 +32,8 @@ pub(super) async fn intend(
     now: Time,
 ) -> Result<()> {
     let upsert = "INSERT INTO intents (id, subject, created, doc, attempts, in_doubt) VALUES ($1, $2, $3, $4, 0, 0)
-        ON CONFLICT (id) DO UPDATE SET doc = excluded.doc WHERE intents.attempts = 0 AND intents.doc <> excluded.doc";
+        ON CONFLICT (id) DO UPDATE SET doc = excluded.doc, created = excluded.created
+        WHERE intents.attempts = 0 AND intents.doc <> excluded.doc";
     sqlx::query(upsert)
         .bind(key(&intent.key))
         .bind(key(subject))
@@ -90,6 +91,19 @@ impl Store {
             })
         };
         Ok(rows.into_iter().filter_map(stored).collect())
+    }
+
+    /// The recent pull requests of which an attempt had no effect so far, and so may have one yet. Each is with its key.
+    pub async fn doubted_proposals(&self, now: Time) -> Result<Vec<(String, Proposal)>> {
+        let select = "SELECT id, doc FROM intents WHERE created >= $1 AND in_doubt = 0
+            AND (attempts > 1 OR (attempts = 1 AND outcome IS NULL)) ORDER BY created, id";
+        let select = sqlx::query_as(select).bind(STRAGGLING.before(now).timestamp());
+        let proposal = |(key, doc): (String, String)| match readable(&doc)? {
+            Action::Open(proposal) => Some((key, proposal)),
+            _ => None,
+        };
+        let rows = select.fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().filter_map(proposal).collect())
     }
 
     /// `None` means that it had no effect, and may be sent again.

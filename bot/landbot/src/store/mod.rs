@@ -16,7 +16,7 @@ mod schema;
 
 use anyhow::Result;
 use landbot_core::{
-    Time,
+    Span, Time,
     decision::{Intent, Note},
     state::{Record, State},
 };
@@ -54,6 +54,8 @@ pub struct Changes<'a> {
     pub command: Option<Applied<'a>>,
 }
 
+/// How long a request that was never answered might still arrive.
+const STRAGGLING: Span = Span::hours(24);
 const SINCE: &str = "SELECT kind, id, doc FROM records WHERE ended IS NULL OR ended >= $1";
 
 impl Store {
