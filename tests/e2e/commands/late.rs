@@ -152,3 +152,97 @@ async fn a_late_reapply_command_does_not_answer_a_later_revert() -> Result<()> {
     assert!(scene.only(COMPILER, "Reapply").await?.draft);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_command_does_not_outlast_a_quarter_of_an_hour() -> Result<()> {
+    let mut scene = Scene::green(MERGE).await?;
+    let culprit = scene.land_typo().await?;
+    scene
+        .reviewer
+        .command(&culprit.pr, "/landbot revert")
+        .await?;
+    let fix = header_with(&format!("extern int {TYPO};\nint unused"));
+    scene
+        .land(COMPILER, "Mend it", "", &[(HEADER, &fix)])
+        .await?;
+    scene.pass(15 * 60);
+    scene.tick().await?;
+    assert_has(&scene.notice_on(&culprit.pr).await?, &["more than 15m ago"]);
+    scene.assert_nothing_opened().await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_command_gives_way_to_a_later_closing() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let revert = scene.only(COMPILER, "Revert").await?.pr;
+    // Its refusal has the closing noticed before the next command is applied.
+    scene.reviewer.command(&revert, "/landbot cancel").await?;
+    scene
+        .reviewer
+        .command(&culprit.pr, "/landbot revert")
+        .await?;
+    scene.reviewer.close(&revert).await?;
+    scene.tick().await?;
+    assert!(!scene.only(COMPILER, "Revert").await?.open);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_plea_waits_while_its_incident_cannot_be_decided() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    let suspect = scene
+        .land(COMPILER, "Add volume", "", &[(SOURCE, &with_volume(RIGHT))])
+        .await?;
+    scene.fail_with(
+        "logged",
+        "/w/lib/shape.c:4:3: error: the register allocator ran out of registers\n",
+    )?;
+    scene.author.command(&suspect.pr, "/landbot fixing").await?;
+    scene
+        .github
+        .fail_requests_with(&format!("commits/{}/pulls", suspect.sha));
+    scene.tick_in_trouble().await?;
+    scene.assert_silent_on(&suspect.pr).await?;
+    scene.github.fail_requests(false);
+    scene.pass(60);
+    scene.tick().await?;
+    assert_has(
+        &scene.said_on(&suspect.pr).await?.join("\n"),
+        &["Held until"],
+    );
+    scene.assert_nothing_opened().await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_command_is_tried_for_a_day_however_old_it_is() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let pr = scene
+        .approved(COMPILER, "A change", "", &[("docs/a", "text\n")])
+        .await?;
+    scene.neighbour.command(&pr, "/landbot hold 1h").await?;
+    scene.github.fail_requests_with("collaborators/neighbour");
+    scene.pass(25 * 3600);
+    scene.tick_in_trouble().await?;
+    scene.assert_silent_on(&pr).await?;
+    scene.after_hours(25).await?;
+    assert_has(&scene.notice_on(&pr).await?, &["I could not read"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_mute_covers_the_red_build_that_is_read_along_with_it() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    scene.tick().await?;
+    let culprit = scene.land_typo().await?;
+    scene
+        .neighbour
+        .command(&culprit.pr, "/landbot mute logged 1h")
+        .await?;
+    assert!(!scene.build_unseen("logged").await?);
+    scene.github.fail_requests_with("collaborators/neighbour");
+    scene.tick_in_trouble().await?;
+    scene.github.fail_requests(false);
+    scene.tick().await?;
+    scene.after_hours(2).await?;
+    scene.assert_nothing_opened().await
+}

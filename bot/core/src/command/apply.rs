@@ -1,7 +1,7 @@
 //! The one handler: checks who gave a command, and turns it into records and an answer.
 
 use super::{
-    About, Answer, Call, Command, Reception, Said, Unreadable, Via, Who,
+    About, Answer, Call, Command, Reception, Said, Spec, Unreadable, Via, Who,
     grammar::{self, Effect},
     holds, land, maintain, questions, undo,
 };
@@ -12,8 +12,6 @@ use crate::{
     text::{list, mention, prose},
 };
 
-/// What a command sets going would come as a surprise after this long.
-pub const PATIENCE: Span = Span::hours(24);
 pub const RATE_WINDOW: Span = Span::hours(1);
 pub const MOST_FROM_ANYONE: usize = 120;
 pub const MOST_FROM_A_STRANGER: usize = 20;
@@ -69,13 +67,11 @@ pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Handled> 
         Err(Unreadable(why)) => Answer::new(Reception::Unreadable, why),
         Ok((spec, command)) => match forbidden(world, said, can_write, spec.who) {
             Some(why) => Answer::refused(why),
-            // A mute may still be wanted, and without it a broken builder gets someone blamed.
-            None if said.at + PATIENCE < world.now
-                && spec.effect == Effect::Changes
-                && !matches!(command, Command::Mute { .. }) =>
+            None if let Some(life) =
+                life(spec, &command).filter(|it| said.at + *it < world.now) =>
             {
                 Answer::refused(format!(
-                    "You gave this command more than {PATIENCE} ago, so I do not act on it now. If it still stands, please say it again."
+                    "You gave this command more than {life} ago, so I do not act on it now. If it still stands, please say it again."
                 ))
             }
             None => carry_out(world, said, can_write, spec.about, command, &mut decision)?,
@@ -97,11 +93,22 @@ pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Handled> 
     })
 }
 
-/// Refuses a command that could not be applied for as long as [`PATIENCE`].
-pub fn give_up(said: &Said) -> Handled {
+/// After how long what a command sets going would come as a surprise.
+fn life(spec: &Spec, command: &Command) -> Option<Span> {
+    match command {
+        // By then people have dealt with the breakage, and a fix can be anywhere.
+        Command::Revert { .. } => Some(Span::seconds(15 * 60)),
+        // Without it a broken builder gets someone blamed.
+        Command::Mute { .. } => None,
+        _ => (spec.effect == Effect::Changes).then_some(Span::hours(24)),
+    }
+}
+
+/// Refuses a command that could not be applied for as long as `waited`.
+pub fn give_up(said: &Said, waited: Span) -> Handled {
     let mut decision = Decision::default();
     let why = format!(
-        "For {PATIENCE} I could not read what this command needs, so I have dropped it. Please say it again."
+        "For {waited} I could not read what this command needs, so I have dropped it. Please say it again."
     );
     let answer = Answer::refused(why);
     // The caller's access may be what could not be read.

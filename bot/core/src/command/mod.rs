@@ -15,8 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     apply::{
-        Handled, MOST_FROM_A_STRANGER, MOST_FROM_ANYONE, PATIENCE, RATE_WINDOW, Traffic, apply,
-        give_up,
+        Handled, MOST_FROM_A_STRANGER, MOST_FROM_ANYONE, RATE_WINDOW, Traffic, apply, give_up,
     },
     grammar::{About, COMMANDS, Command, Spec, Unreadable, Who, help, parse},
 };
@@ -107,10 +106,11 @@ impl Said {
         })
     }
 
-    /// Whether it stops a revert or a landing, and so is refused if landbot has none under way.
-    pub fn is_objection(&self) -> bool {
-        matches!(grammar::read(&self.text), Some(Ok((spec, _)))
-            if spec.effect == grammar::Effect::Stops && spec.about == About::Pull)
+    /// The pull request whose revert or landing it stops. With none under way, it is refused.
+    pub fn objects_to(&self) -> Option<&PrRef> {
+        let (spec, _) = grammar::read(&self.text)?.ok()?;
+        let is_objection = spec.effect == grammar::Effect::Stops && spec.about == About::Pull;
+        self.on.pr().filter(|_| is_objection)
     }
 
     /// Whoever gave it, as one name for counting and for the log.

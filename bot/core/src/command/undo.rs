@@ -7,7 +7,7 @@ use crate::{
     fate::Fate,
     policy::Mode,
     pull::Pull,
-    reversal::{Reversal, Word},
+    reversal::{Reversal, Stage, Word},
 };
 
 /// The commit that carries a landed pull request's change now, or why there is none to work on.
@@ -47,6 +47,12 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
         return Ok(Answer::refused(format!(
             "It was reverted already, in {by}."
         )));
+    }
+    let earlier = world.state.reversals.get(&commit);
+    if earlier.is_some_and(|it| it.stage == Stage::Dismissed && it.ended > Some(call.said.at)) {
+        return Ok(Answer::refused(
+            "Someone has just closed its revert. If the change is still to go out, please say it again.",
+        ));
     }
     // It may be a reapply with the fix, or a fix in place.
     let latest = world.touching(&commit)?.last().unwrap_or(&commit.sha);

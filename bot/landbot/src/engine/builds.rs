@@ -1,6 +1,6 @@
 //! Reads finished builds, each one once.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use landbot_core::{
@@ -19,7 +19,7 @@ use crate::{
 const KEPT: u32 = 200;
 /// The logs of an older build are not read: nothing would be done about them.
 const WORTH_READING: Span = Span::hours(48);
-/// A log that still cannot be read after this long is done without.
+/// A log that has been tried in vain for this long is done without.
 const PATIENCE: Span = Span::seconds(15 * 60);
 
 fn keep(lab: &mut Lab, build: Build) {
@@ -50,13 +50,15 @@ impl Engine {
             .get_mut(repo)
             .map(std::mem::take)
             .unwrap_or_default();
+        let mut first_tried = std::mem::take(&mut self.unread_builds);
         let policy = &self.base_policies[repo];
         if !self.caught_up.contains(repo) {
             lab.builders
                 .retain(|name, _| policy.group_of(name).is_some());
         }
         lab.trouble = None;
-        let read = self.read_into(&mut lab, policy).await;
+        let read = self.read_into(&mut lab, policy, &mut first_tried).await;
+        self.unread_builds = first_tried;
         if lab.trouble.is_none() {
             self.caught_up.insert(repo.clone());
         }
@@ -64,7 +66,12 @@ impl Engine {
         read
     }
 
-    async fn read_into(&self, lab: &mut Lab, policy: &Policy) -> Result<Vec<Build>> {
+    async fn read_into(
+        &self,
+        lab: &mut Lab,
+        policy: &Policy,
+        first_tried: &mut BTreeMap<String, Time>,
+    ) -> Result<Vec<Build>> {
         let mut new = Vec::new();
         for ci in self.sources.ci(policy)? {
             let name = format!("{} builds of {}", ci.name(), policy.repo);
@@ -103,13 +110,14 @@ impl Engine {
                     continue;
                 }
                 if let Err(error) = self.read_details(&*ci, policy, &mut build).await
-                    && started < build.finished + PATIENCE
+                    && started < *first_tried.entry(build.id.clone()).or_insert(started) + PATIENCE
                 {
                     unread = unread.or(Some(build.finished));
                     trouble = Err(error.context(build.url));
                     lab.trouble = Some(format!("a build on {} cannot be read yet", ci.name()));
                     continue;
                 }
+                first_tried.remove(&build.id);
                 // Logs that were not read prove nothing, so a step in them counts as not run.
                 build.details.get_or_insert_default();
                 self.store.add_build(&build).await?;

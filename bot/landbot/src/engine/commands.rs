@@ -4,47 +4,48 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use landbot_core::{
-    Span, Time,
-    command::{self, Command, Handled, On, PATIENCE, Reception, Said, Via},
+    PrRef, Span, Time, World,
+    command::{self, Command, Handled, On, Reception, Said, Via},
+    state::Subject,
 };
 
 use super::{Engine, refresh::comments_of};
 use crate::store::Applied;
 
-/// Less than [`PATIENCE`], so that trouble elsewhere never drops a `cancel`.
+/// A command that has been tried in vain for this long is refused.
+const PATIENCE: Span = Span::hours(24);
+/// Less than that, so that trouble elsewhere never drops a `cancel`.
 const CANCEL_WAIT: Span = Span::hours(1);
 /// So that a burst of commands does not keep a landing waiting.
 const MOST_REACTIONS: usize = 5;
 
-/// What one pass over the pending commands has left.
-struct Left {
-    unheard: BTreeSet<On>,
-    has_put_off: bool,
+/// Whether a decision about `subject` could blame the change behind `pr`, or queue `pr` with no command.
+fn gives_cause(world: World<'_>, subject: &Subject, pr: &PrRef) -> bool {
+    let reverted = world.state.reverted_by(pr);
+    match subject {
+        Subject::Incident(id) => {
+            let has_landed = matches!(world.pull(pr), Ok(Some(it)) if it.merge().is_some());
+            (has_landed || reverted.is_some()) && world.state.incidents[id].is_red()
+        }
+        Subject::Reversal(commit) => {
+            let mut own = reverted.into_iter().chain(world.state.reapplied_by(pr));
+            own.any(|it| it.commit == *commit)
+        }
+        Subject::Landing(_) => false,
+    }
 }
 
 impl Engine {
-    /// Returns where a command is still to be applied.
-    ///
-    /// A `fixing` can be read along with its red build, and a `cancel` along with the approval that queues
-    /// a reapply. So an objection is refused only once the decisions have caught up.
-    pub(super) async fn apply_commands(&mut self, now: Time) -> Result<BTreeSet<On>> {
-        let mut left = self.apply_pending(now, false).await?;
-        if left.has_put_off {
-            self.decide_all(now).await?;
-            left = self.apply_pending(now, true).await?;
-        }
-        Ok(left.unheard)
-    }
-
-    async fn apply_pending(&mut self, now: Time, is_caught_up: bool) -> Result<Left> {
-        let (mut unheard, mut has_put_off) = (BTreeSet::new(), false);
-        self.failed_commands.clear();
-        for said in self.store.pending_commands().await? {
-            // The rest keep their order, but a mute must be known before anyone is blamed.
-            if has_put_off && !matches!(said.bears_on(), Some(On::Repo(_))) {
-                continue;
-            }
+    /// Adds to `unheard` where one is still to be applied.
+    pub(super) async fn apply_commands(
+        &mut self,
+        commands: Vec<Said>,
+        unheard: &mut BTreeSet<On>,
+        now: Time,
+    ) -> Result<()> {
+        for said in commands {
             let name = format!("command of {} on {}", said.caller(), said.on);
+            let first_tried = *self.failed_commands.entry(said.id.clone()).or_insert(now);
             // An earlier command may be among the comments that could not be read.
             let is_in_turn = !unheard.contains(&said.on)
                 && !unheard.contains(&On::Repo(said.on.repo().clone()))
@@ -52,47 +53,54 @@ impl Engine {
                     .troubles
                     .borrow()
                     .contains_key(&comments_of(said.on.repo()));
+            let is_too_early =
+                now < first_tried + CANCEL_WAIT && self.cancels_too_early(&said, unheard);
             let mut made = None;
-            if is_in_turn && !self.cancels_too_early(&said, &unheard, now) {
-                let traffic = self.store.traffic(&said, now).await?;
-                let asked = self
-                    .sources
-                    .ask(&mut self.known, now, |world| {
-                        command::apply(world, &said, traffic)
-                    })
-                    .await;
-                made = self.note(&name, asked);
+            if is_in_turn && !is_too_early {
+                made = self.handle(&name, &said, now).await?;
             }
-            let is_refused =
-                (made.as_ref()).is_some_and(|it| it.answer.reception != Reception::Done);
-            if is_refused && !is_caught_up && said.is_objection() {
-                has_put_off = true;
-                continue;
-            }
-            if made.is_none() && said.at + PATIENCE < now {
+            if made.is_none() && first_tried + PATIENCE < now {
                 self.note(&name, Ok(()));
-                made = Some(command::give_up(&said));
+                made = Some(command::give_up(&said, PATIENCE));
             }
             match made {
                 Some(handled) => self.keep_command(&name, &said, handled, now).await?,
-                None => {
-                    unheard.extend(said.bears_on());
-                    self.failed_commands.insert(said.id);
-                }
+                None => unheard.extend(said.bears_on()),
             }
         }
-        Ok(Left {
-            unheard,
-            has_put_off,
-        })
+        Ok(())
+    }
+
+    /// A `fixing` can be read along with its red build, and a `cancel` along with the approval that queues
+    /// a reapply. So an objection is refused only once all that could give cause for it has been decided.
+    async fn handle(&mut self, name: &str, said: &Said, now: Time) -> Result<Option<Handled>> {
+        let made = self.try_command(name, said, now).await?;
+        let is_refused = (made.as_ref()).is_some_and(|it| it.answer.reception != Reception::Done);
+        let Some(pr) = said.objects_to().filter(|_| is_refused) else {
+            return Ok(made);
+        };
+        let mut causes = self.known.state.open_subjects();
+        causes.retain(|it| gives_cause(self.known.world(now), it, pr));
+        for subject in causes {
+            if self.decide_about(&subject, now).await?.is_none() {
+                return Ok(None);
+            }
+        }
+        self.try_command(name, said, now).await
+    }
+
+    async fn try_command(&mut self, name: &str, said: &Said, now: Time) -> Result<Option<Handled>> {
+        let traffic = self.store.traffic(said, now).await?;
+        let apply = |world: World<'_>| command::apply(world, said, traffic);
+        let asked = self.sources.ask(&mut self.known, now, apply).await;
+        Ok(self.note(name, asked))
     }
 
     /// A `land` on another pull request, even of another repository, may queue the one that a later
     /// `cancel` is about. While the `cancel` waits for that, its pull request is not merged.
-    fn cancels_too_early(&self, said: &Said, unheard: &BTreeSet<On>, now: Time) -> bool {
+    fn cancels_too_early(&self, said: &Said, unheard: &BTreeSet<On>) -> bool {
         let is_unread = |repo| self.troubles.borrow().contains_key(&comments_of(repo));
         command::parse(&said.text) == Some(Ok(Command::Cancel))
-            && now < said.at + CANCEL_WAIT
             && (!unheard.is_empty() || self.base_policies.keys().any(is_unread))
     }
 
@@ -117,6 +125,7 @@ impl Engine {
                 && !self.settings.dry_run,
         };
         self.keep(name, now, Some(applied), &mut decision).await?;
+        self.failed_commands.remove(&said.id);
         self.dormant.clear();
         tracing::info!(
             pr = said.on.pr().map(ToString::to_string),

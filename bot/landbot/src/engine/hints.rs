@@ -24,7 +24,8 @@ impl Engine {
             self.heed(hint, &mut news);
         }
         let commands = self.store.pending_commands().await?;
-        let has_command = (commands.iter()).any(|said| !self.failed_commands.contains(&said.id));
+        let has_command =
+            (commands.iter()).any(|said| !self.failed_commands.contains_key(&said.id));
         let is_prompted = has_command || news.is_followed_pull_changed || !news.moved.is_empty();
         let is_due = reach == Reach::Everything
             || self.wake.is_some_and(|wake| wake <= self.clock.now())

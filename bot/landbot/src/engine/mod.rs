@@ -65,8 +65,10 @@ pub struct Engine {
     dormant: BTreeMap<Subject, Option<Time>>,
     /// The writes that a dry run has logged.
     logged: BTreeSet<String>,
-    /// The commands that could not be applied when last tried.
-    failed_commands: BTreeSet<String>,
+    /// The commands that could not be applied, each with when it was first tried.
+    failed_commands: BTreeMap<String, Time>,
+    /// The same for the builds whose logs could not be read.
+    unread_builds: BTreeMap<String, Time>,
     /// The troubles of subjects and writes. Each ends when nothing wants its work done any more.
     troubled_work: BTreeSet<String>,
     /// The troubles of the writes that wait on another trouble.
@@ -118,7 +120,8 @@ impl Engine {
             noted: BTreeMap::new(),
             dormant: BTreeMap::new(),
             logged: BTreeSet::new(),
-            failed_commands: BTreeSet::new(),
+            failed_commands: BTreeMap::new(),
+            unread_builds: BTreeMap::new(),
             troubled_work: BTreeSet::new(),
             blocked: BTreeSet::new(),
             resting: BTreeMap::new(),

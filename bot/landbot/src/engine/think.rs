@@ -6,6 +6,7 @@ use anyhow::Result;
 use landbot_core::{
     Asked, Time, World,
     admit::admit,
+    command::{self, Command, On, Said},
     decision::{Decision, Intent, Note, decide},
     incident, reversal,
     state::{Record, Subject},
@@ -19,13 +20,23 @@ use crate::store::{Applied, Changes};
 const MOST_ROUNDS: usize = 6;
 
 /// `None` for a subject that could not be decided.
-pub(super) type Decided = BTreeMap<Subject, Option<Decision>>;
+type Decided = BTreeMap<Subject, Option<Decision>>;
 
 impl Engine {
     /// Returns the writes that are due, in the order to make them.
     pub(super) async fn think(&mut self) -> Result<Vec<Intent>> {
         let now = self.clock.now();
-        let mut unsure = BTreeSet::new();
+        let (mut unsure, mut unheard) = (BTreeSet::new(), BTreeSet::new());
+        // A build that has joined an incident stays in it, so mutes go before builds. The rest may be about those builds.
+        let is_mute =
+            |it: &Said| matches!(command::parse(&it.text), Some(Ok(Command::Mute { .. })));
+        let (mutes, commands) = self
+            .store
+            .pending_commands()
+            .await?
+            .into_iter()
+            .partition(is_mute);
+        self.apply_commands(mutes, &mut unheard, now).await?;
         for repo in self.repos() {
             let news = |world: World<'_>| {
                 let mut records: Vec<Record> = incident::correlate(world, &repo)?
@@ -38,15 +49,14 @@ impl Engine {
                     ..Decision::default()
                 })
             };
-            if self
-                .decide(&format!("news of {repo}"), now, news)
-                .await?
-                .is_none()
+            let name = format!("news of {repo}");
+            if unheard.contains(&On::Repo(repo.clone()))
+                || self.decide(&name, now, news).await?.is_none()
             {
                 unsure.insert(repo);
             }
         }
-        let unheard = self.apply_commands(now).await?;
+        self.apply_commands(commands, &mut unheard, now).await?;
 
         let mut decided = self.decide_all(now).await?;
         let mut intents = decided.values().flatten().flat_map(|it| &it.intents);
@@ -99,7 +109,7 @@ impl Engine {
     }
 
     /// Decides each subject that is not dormant, until no decision changes a record.
-    pub(super) async fn decide_all(&mut self, now: Time) -> Result<Decided> {
+    async fn decide_all(&mut self, now: Time) -> Result<Decided> {
         self.dormant
             .retain(|_, wake| wake.is_none_or(|wake| wake > now));
         let mut decided = Decided::new();
@@ -110,11 +120,7 @@ impl Engine {
             while let Some(subject) =
                 open.find(|it| !decided.contains_key(it) && !self.dormant.contains_key(it))
             {
-                let span = self.span(&subject);
-                let made = self
-                    .decide(&subject.to_string(), now, |world| decide(world, &subject))
-                    .instrument(span)
-                    .await?;
+                let made = self.decide_about(&subject, now).await?;
                 // It may have opened or ended other subjects.
                 if made.as_ref().is_some_and(|it| !it.records.is_empty()) {
                     has_changed = true;
@@ -129,6 +135,17 @@ impl Engine {
             }
         }
         Ok(decided)
+    }
+
+    pub(super) async fn decide_about(
+        &mut self,
+        subject: &Subject,
+        now: Time,
+    ) -> Result<Option<Decision>> {
+        let span = self.span(subject);
+        self.decide(&subject.to_string(), now, |world| decide(world, subject))
+            .instrument(span)
+            .await
     }
 
     fn end_moot_troubles(&mut self, decided: &Decided) {
