@@ -100,8 +100,15 @@ fn is_dealt_with(world: &World, sha: &Sha) -> bool {
     let original = world.hub.pr_of(sha).map(|pr| &pr.pr);
     let place = Place::of(&Repo::App.name().commit(sha), original);
     let mut reverts = world.hub.prs.values().filter(|pr| pr.undoes.contains(sha));
+    let is_dismissed = |pr: &Pr| pr.closed_by.is_some_and(|who| who != LANDBOT);
+    // It queues a revert once. A build that stops at another error takes it out again, and it says so.
+    let was_unqueued = |pr: &Pr| {
+        const WORDS: &str = "I have not landed this: the latest build no longer shows this error";
+        (world.comments.iter()).any(|it| it.place == Place::from(&pr.pr) && it.body.contains(WORDS))
+    };
     let is_left_to_people = |pr: &Pr| {
-        pr.closed_by.is_some_and(|who| who != LANDBOT)
+        is_dismissed(pr)
+            || was_unqueued(pr)
             || pr.pushes.len() > 1
             || pr.edited.is_some()
             || world.orders.iter().any(|it| it.on == pr.pr)
@@ -126,7 +133,8 @@ fn is_dealt_with(world: &World, sha: &Sha) -> bool {
         _ if is_tangled && was_told("Could this change be why") => true,
         _ if is_capped(Pr::opened, world.setup.most_opened) => true,
         Mode::Observe => true,
-        Mode::Comment => was_told("**Blamed"),
+        // The closing of a revert that was asked for takes the blame's place in the comment.
+        Mode::Comment => was_told("**Blamed") || reverts.any(is_dismissed),
         Mode::Open => reverts.any(|pr| pr.is_open() || is_left_to_people(pr)),
         Mode::Merge => reverts.any(|pr| {
             is_left_to_people(pr) || is_capped(Pr::merged_perhaps_unasked, world.setup.most_merged)

@@ -37,14 +37,16 @@ impl Pr {
         self.merged_without(world, |_, _| true)
     }
 
-    /// A `land` in the last moment goes unseen, and then the merge counts as unasked after all.
+    /// A `land` in the last moment goes unseen, and one in the second of a push is refused. Then the merge counts as unasked after all.
     pub(super) fn merged_perhaps_unasked(&self, world: &World) -> Option<Time> {
-        let is_in_time =
-            |land: &Order, merged| land.known.is_some_and(|at| at + Span::seconds(60) < merged);
+        let is_in_time = |land: &Order, merged| {
+            land.known.is_some_and(|at| at + Span::seconds(60) < merged)
+                && self.pushes.iter().all(|push| push.at < land.said.at)
+        };
         self.merged_without(world, is_in_time)
     }
 
-    fn merged_without(&self, world: &World, counts: fn(&Order, Time) -> bool) -> Option<Time> {
+    fn merged_without(&self, world: &World, counts: impl Fn(&Order, Time) -> bool) -> Option<Time> {
         let Status::Merged(merge) = &self.status else {
             return None;
         };

@@ -187,19 +187,21 @@ impl World {
         }
     }
 
-    /// If `revert` has brought `error`: the last commits to write the use and to drop the declaration.
-    /// One of them is the revert, which must stay, and the other cannot stand with it.
+    /// If `revert` has brought `error`: the commit that wrote the use, and the last to drop the declaration.
+    /// The revert must stay, and they cannot stand with it. A use that a revert put back is still its writer's.
     fn left_behind(&self, revert: &Sha, error: &Error) -> Vec<Sha> {
         let name = Some(error.name);
-        let last = |repo, does_it: &dyn Fn(&Edit) -> bool| {
-            let renames = |edit: &Edit| edit.old.name != edit.new.name && does_it(edit);
+        let last = |repo, does_it: &dyn Fn(&Sha, &Edit) -> bool| {
+            let renames = |sha, edit: &Edit| edit.old.name != edit.new.name && does_it(sha, edit);
             let mut history = self.commits.ancestry(self.hub.tip(repo));
             history
-                .find(|sha| self.commits.edits(sha).iter().any(renames))
+                .find(|sha| self.commits.edits(sha).iter().any(|it| renames(*sha, it)))
                 .cloned()
         };
-        let user = last(error.repo, &|it| it.at == error.at && it.new.name == name);
-        let remover = last(Repo::App, &|it| {
+        let user = last(error.repo, &|sha, it| {
+            it.at == error.at && it.new.name == name && !self.commits.is_revert_commit(sha)
+        });
+        let remover = last(Repo::App, &|_, it| {
             it.at < LINES_IN_A_FILE && it.old.name == name
         });
         let both = user.into_iter().chain(remover);
