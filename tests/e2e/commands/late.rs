@@ -99,22 +99,31 @@ async fn a_plea_that_is_read_along_with_its_red_build_holds_the_revert() -> Resu
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cancel_that_is_read_along_with_the_approval_stops_the_reapply() -> Result<()> {
-    let (mut scene, _, draft) = Scene::reverted(OPEN).await?;
-    let files = [(SOURCE, &*with_volume(RIGHT))];
-    scene
-        .author
-        .commit(COMPILER, &draft.head_branch, "Mend it", &files)
-        .await?;
-    scene.author.mark_ready(&draft.pr).await?;
-    scene.pass(1);
-    scene.reviewer.approve(&draft.pr).await?;
-    scene.say(&draft.pr, "cancel").await?;
-    assert_has(
-        &scene.said_on(&draft.pr).await?.join("\n"),
-        &["@reviewer Cancelled."],
-    );
-    scene.after_hours(1).await?;
-    assert!(!scene.is_merged(&draft.pr).await?);
+    for is_queued_at_an_older_head in [false, true] {
+        let (mut scene, _, draft) = Scene::reverted(OPEN).await?;
+        if is_queued_at_an_older_head {
+            scene.say(&draft.pr, "land").await?;
+        }
+        let files = [(SOURCE, &*with_volume(RIGHT))];
+        scene
+            .author
+            .commit(COMPILER, &draft.head_branch, "Mend it", &files)
+            .await?;
+        scene.author.mark_ready(&draft.pr).await?;
+        scene.pass(1);
+        scene.reviewer.approve(&draft.pr).await?;
+        scene.say(&draft.pr, "cancel").await?;
+        assert_has(
+            &scene.said_on(&draft.pr).await?.join("\n"),
+            &["@reviewer Cancelled."],
+        );
+        scene.after_hours(1).await?;
+        assert!(!scene.is_merged(&draft.pr).await?);
+
+        scene.reviewer.approve(&draft.pr).await?;
+        scene.tick().await?;
+        assert!(scene.is_merged(&draft.pr).await?);
+    }
     Ok(())
 }
 

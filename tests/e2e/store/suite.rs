@@ -8,7 +8,7 @@ use landbot::store::{Applied, Attempt, Changes, Deposed, Location, Store};
 use landbot_core::{
     Span,
     command::{Answer, On},
-    decision::Outcome,
+    decision::{Intent, Outcome},
 };
 
 use super::{
@@ -179,7 +179,15 @@ async fn a_proposal_is_doubted_for_a_day_after_an_attempt_with_no_effect(
             store.settle(&intent.key, *outcome).await?;
         }
     }
+    let action = open("anew").action;
+    store
+        .restate(&Intent {
+            key: "lost".to_owned(),
+            action,
+        })
+        .await?;
     let doubted = store.doubted_proposals(day(1)).await?;
+    assert_eq!(doubted[0].1.branch, "anew");
     assert_eq!(
         Vec::from_iter(doubted.iter().map(|(key, _)| key)),
         ["lost", "repeated"]

@@ -63,7 +63,7 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
         Mode::Open,
         &[
             |world| {
-                world.failing = &["answer to open", "pull from"];
+                world.failing = &["answer to open", "find the pull"];
                 break_main(world);
             },
             |world| world.failing = &[],
@@ -107,6 +107,22 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
         &[break_main, |world| {
             world.rewrite_main(Repo::App);
         }],
+    ),
+    (
+        "a reapply that is tried again does not undo a revert that was force-pushed away",
+        Mode::Merge,
+        &[
+            |world| {
+                world.failing = &["find no pull from landbot/reapply"];
+                break_main(world);
+            },
+            |world| {
+                world.failing = &[];
+                world.rewrite_main(Repo::App);
+                change_app(world, &[(12, Some(1))]);
+                change_app(world, &[(Repo::App.uses().start, None)]);
+            },
+        ],
     ),
     (
         "an incident ends though its red commit was force-pushed away",

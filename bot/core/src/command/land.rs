@@ -262,10 +262,10 @@ pub(super) fn cancel(call: &Call<'_>, decision: &mut Decision) -> Answer {
         .filter(|landing| landing.pins.get(&pull.pr).is_some_and(can_cancel))
     {
         let mut landing = landing.clone();
-        landing
-            .pins
-            .entry(pull.pr.clone())
-            .and_modify(|pin| pin.progress = Progress::Cancelled(by.clone()));
+        landing.pins.entry(pull.pr.clone()).and_modify(|pin| {
+            pin.progress = Progress::Cancelled(by.clone());
+            pin.cancelled = Some(world.now);
+        });
         decision.records.push(Record::Landing(Box::new(landing)));
     }
     match pull.merge_queue {

@@ -40,6 +40,9 @@ pub struct Pin {
     pub was_approved: bool,
     pub soak_skipped_by: Option<Login>,
     pub progress: Progress,
+    /// When a `cancel` was applied to it.
+    #[serde(default)]
+    pub cancelled: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +79,7 @@ impl Pin {
             was_approved: false,
             soak_skipped_by: None,
             progress: Progress::Waiting,
+            cancelled: None,
         }
     }
 

@@ -233,12 +233,13 @@ fn queue_if_asked(case: &mut Case<'_>, pull: &Pull) -> Asked<Vec<&'static str>> 
             .likeness
             .get(&(change, case.it.commit.sha.clone()))?
             .identical;
-    // Once this head has been cancelled or stopped, an approval from before that asks for nothing.
-    let earlier = world.state.landings.values().filter(|landing| {
-        let pin = landing.pins.get(&pull.pr);
-        pin.is_some_and(|pin| pin.head == pull.head)
+    // An approval asks for nothing if it is from before this head was stopped, or any head was cancelled.
+    let ends = world.state.landings.values().filter_map(|landing| {
+        let pin = landing.pins.get(&pull.pr)?;
+        let ended = landing.ended.unwrap_or(world.now);
+        (pin.head == pull.head).then_some(ended).or(pin.cancelled)
     });
-    let spent = earlier.map(|it| it.ended.unwrap_or(world.now)).max();
+    let spent = ends.max();
     let is_fresh = |at: Time| Some(at) >= pull.edited && Some(at) > spent;
     let approval = plan::approvals(world, pull)?
         .into_iter()

@@ -54,7 +54,7 @@ impl Engine {
         }
         self.take_write_slot().await;
         let _pen = self.pen().lock_owned().await;
-        let stored = match self.store.attempt(&intent.key).await? {
+        let mut stored = match self.store.attempt(&intent.key).await? {
             Attempt::Due(stored) => *stored,
             Attempt::Settled(outcome) => {
                 self.known
@@ -64,6 +64,10 @@ impl Engine {
                 return Ok(Stale::branches(None));
             }
         };
+        if self.is_outdated(&stored.action, &intent.action) {
+            self.store.restate(intent).await?;
+            stored.action = intent.action.clone();
+        }
         let sent = self.write(&stored.action).await;
         match (self.note(&stored.action.to_string(), sent), &stored.action) {
             (Some(Outcome::Refused(why)), Action::Merge(_)) if stored.attempts < MERGE_ATTEMPTS => {
@@ -86,6 +90,16 @@ impl Engine {
             Action::Merge(squash) => Some(squash.pr.repo.clone()),
             _ => None,
         }))
+    }
+
+    /// A repeat sends the commit of the first attempt, which may have been pushed. That will not do if
+    /// other commits are to be undone by now, or if a force-push has dropped its parent.
+    fn is_outdated(&self, first: &Action, wanted: &Action) -> bool {
+        let (Action::Open(first), Action::Open(wanted)) = (first, wanted) else {
+            return false;
+        };
+        let mainline = self.known.facts.mainlines.get(&first.onto.repo);
+        first.undo != wanted.undo || mainline.is_ok_and(|it| it.position(&first.onto.sha).is_none())
     }
 
     async fn write(&self, action: &Action) -> Result<Outcome> {

@@ -14,7 +14,7 @@ use super::{STRAGGLING, Store, key, readable, to_json};
 
 pub struct StoredIntent {
     pub key: String,
-    /// As it was first attempted, whatever later decisions would make of it.
+    /// As it was first attempted. Only [`Store::restate`] changes it after that.
     pub action: Action,
     pub attempts: i64,
 }
@@ -77,6 +77,13 @@ impl Store {
             action,
             attempts: attempts + 1,
         })))
+    }
+
+    /// Replaces a write that has been attempted in vain.
+    pub async fn restate(&self, intent: &Intent) -> Result<()> {
+        let update = sqlx::query("UPDATE intents SET doc = $2 WHERE id = $1");
+        self.change(update.bind(key(&intent.key)).bind(to_json(&intent.action)?))
+            .await
     }
 
     pub async fn intents_in_doubt(&self) -> Result<Vec<StoredIntent>> {

@@ -186,7 +186,8 @@ impl Forge for Outside {
     }
 
     async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>> {
-        let what = format!("pull from {}", branch.name);
+        let which = pr_from(&self.world(), branch).map_or("no", |_| "the");
+        let what = format!("find {which} pull from {}", branch.name);
         self.read(Service::GitHub, what, |world| {
             pr_from(world, branch).map(|pr| pr.pr.clone())
         })
