@@ -135,6 +135,19 @@ questions! {
     Progress in progress: Job => Progress,
 }
 
+impl Facts {
+    /// After a force-push, a pull request's diff has all that was dropped from beneath it.
+    pub fn set_mainline(&mut self, repo: &RepoName, mainline: Mainline) {
+        let before = self.mainlines.get(repo).ok().and_then(Mainline::tip);
+        if before.is_none_or(|tip| mainline.position(tip).is_none()) {
+            let is_stale = |it: &Change| matches!(it, Change::Proposed(pr, _) if pr.repo == *repo);
+            self.undoes.forget(|(change, _), _| is_stale(change));
+            self.likeness.forget(|(change, _), _| is_stale(change));
+        }
+        self.mainlines.set(repo.clone(), mainline);
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Branch {
     pub repo: RepoName,

@@ -218,13 +218,9 @@ impl State {
         streaks.all(|it| self.mute_on(&it.home, it.builder(), now).is_some())
     }
 
-    /// Whether `commit` stands accused of an error that has not gone away, or is being reverted by hand.
-    pub fn is_blamed(&self, commit: &CommitRef) -> bool {
-        self.accusers(commit).next().is_some()
-            || self
-                .reversals
-                .get(commit)
-                .is_some_and(|it| it.ended.is_none() && it.asked.is_some())
+    /// Whether a person's request to revert `commit` is under way.
+    pub fn is_asked_out(&self, commit: &CommitRef) -> bool {
+        (self.reversals.get(commit)).is_some_and(|it| it.ended.is_none() && it.asked.is_some())
     }
 
     /// The incidents that name `commit` as their culprit and whose error has not gone away.

@@ -255,3 +255,41 @@ async fn a_mute_covers_the_red_build_that_is_read_along_with_it() -> Result<()> 
     scene.after_hours(2).await?;
     scene.assert_nothing_opened().await
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cancel_that_comes_in_during_a_turn_follows_a_land_whose_webhook_was_lost() -> Result<()>
+{
+    let mut scene = Scene::new("", "").await?;
+    let first = scene
+        .approved(COMPILER, "First", "", &[("docs/a", "text\n")])
+        .await?;
+    let second = scene
+        .approved(COMPILER, "Second", "", &[("docs/b", "text\n")])
+        .await?;
+    scene.reviewer.command(&first, "/landbot land").await?;
+    let (github, reviewer, store) = (
+        scene.github.clone(),
+        scene.reviewer.clone(),
+        scene.store.clone(),
+    );
+    let mut writes = github.hold_writes();
+    let meanwhile = async {
+        let _merge = loop {
+            if let Some(write) = writes.next().await.filter(|it| it.path.ends_with("/merge")) {
+                break write;
+            }
+        };
+        drop(writes);
+        reviewer.command(&second, "/landbot land").await?;
+        let id = reviewer.command(&second, "/landbot cancel").await?;
+        let cancel = serde_json::json!({
+            "id": format!("github-{id:020}"), "on": second.to_string(), "by": "reviewer",
+            "at": github.now(), "text": "/landbot cancel", "in_review": false,
+        });
+        store.add_commands(&[serde_json::from_value(cancel)?]).await
+    };
+    tokio::try_join!(scene.tick(), meanwhile)?;
+    scene.tick().await?;
+    assert_has(&scene.status_on(&second).await?, &["cancelled by reviewer"]);
+    Ok(())
+}

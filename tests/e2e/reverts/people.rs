@@ -416,3 +416,39 @@ async fn a_plea_that_comes_too_late_for_the_merge_queue_says_so() -> Result<()> 
     );
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_that_would_bring_back_what_a_force_push_dropped_needs_review() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    let culprit = scene.land_typo().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    scene.innocent(COMPILER).await?;
+    scene.tick().await?;
+    let revert = scene.only(COMPILER, "Revert").await?.pr;
+    scene
+        .github
+        .move_branch(COMPILER, MAIN, &culprit.sha, "neighbour")?;
+    scene.say(&revert, "land").await?;
+    assert_has(&scene.status_on(&revert).await?, &["it needs an approval"]);
+    assert!(!scene.is_merged(&revert).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_change_waits_while_what_it_depends_on_is_asked_out() -> Result<()> {
+    let mut scene = Scene::new(OPEN, "").await?;
+    let first = scene
+        .land(COMPILER, "First", "", &[("docs/a", "text\n")])
+        .await?;
+    let body = format!("Depends-On: {}", first.pr);
+    let second = scene
+        .approved(COMPILER, "Second", &body, &[("docs/b", "text\n")])
+        .await?;
+    scene.say(&first.pr, "revert").await?;
+    scene.say(&second, "land").await?;
+    assert_has(
+        &scene.status_on(&second).await?,
+        &["is to be reverted, as a committer has asked"],
+    );
+    Ok(())
+}

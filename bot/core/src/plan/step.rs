@@ -143,13 +143,13 @@ fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> {
     let pr = earlier.pr();
     let held = |why: &str| Some(Wait::new(WaitKind::Hold, format!("held: {pr} {why}")));
     let is_direct = step.after.iter().any(|after| after.pr == pr);
-    let is_blamed = earlier
-        .commit
-        .as_ref()
-        .is_some_and(|sha| world.state.is_blamed(&earlier.repo.commit(sha)));
+    let commit = earlier.commit.as_ref().map(|sha| earlier.repo.commit(sha));
+    let is_accused = (commit.iter()).any(|it| world.state.accusers(it).next().is_some());
+    let is_wanted_out = commit.iter().any(|it| world.state.is_asked_out(it));
     match earlier.state {
         StepState::Reverted => held("was reverted, and must come back first"),
-        StepState::Landed if is_blamed => held("is blamed for a broken build"),
+        StepState::Landed if is_accused => held("is blamed for a broken build"),
+        StepState::Landed if is_wanted_out => held("is to be reverted, as a committer has asked"),
         _ if !is_direct => None,
         StepState::Closed => Some(Wait::new(
             WaitKind::Problem,

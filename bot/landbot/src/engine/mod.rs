@@ -65,6 +65,8 @@ pub struct Engine {
     dormant: BTreeMap<Subject, Option<Time>>,
     /// The writes that a dry run has logged.
     logged: BTreeSet<String>,
+    /// The commands that were given before the comments were last read, so that every earlier one is known.
+    heard: BTreeSet<String>,
     /// The commands that could not be applied, each with when it was first tried.
     failed_commands: BTreeMap<String, Time>,
     /// The same for the builds whose logs could not be read.
@@ -120,6 +122,7 @@ impl Engine {
             noted: BTreeMap::new(),
             dormant: BTreeMap::new(),
             logged: BTreeSet::new(),
+            heard: BTreeSet::new(),
             failed_commands: BTreeMap::new(),
             unread_builds: BTreeMap::new(),
             troubled_work: BTreeSet::new(),

@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use landbot_core::{
     Need, RepoName, Span, Time,
     build::Build,
+    command::Said,
     incident::Incident,
     mainline::{Mainline, Push},
     policy::{OWN_POLICY_PATH, Policy},
@@ -59,9 +60,7 @@ impl Engine {
             Stale::Parts { branches, builds } => (branches, builds),
         };
         if is_everything {
-            for repo in &all {
-                self.read_comments(repo).await?;
-            }
+            self.read_all_comments().await?;
         }
         if !builds.is_empty() {
             self.known.facts.progress.clear();
@@ -80,7 +79,7 @@ impl Engine {
                 Some((mainline, pushes)) => {
                     let facts = &mut self.known.facts;
                     if let Some(mainline) = mainline {
-                        facts.mainlines.set(repo.clone(), mainline);
+                        facts.set_mainline(repo, mainline);
                     }
                     if pushes.is_some() {
                         facts.pushes.set(branch, pushes);
@@ -243,7 +242,27 @@ impl Engine {
         Ok(())
     }
 
-    async fn read_comments(&self, repo: &RepoName) -> Result<()> {
+    /// The pending commands. One that has come in during this turn must not overtake one whose webhook was lost.
+    pub(super) async fn heard_commands(&mut self) -> Result<Vec<Said>> {
+        let mut pending = self.store.pending_commands().await?;
+        if pending.iter().any(|it| !self.heard.contains(&it.id)) {
+            self.read_all_comments().await?;
+            pending = self.store.pending_commands().await?;
+            pending.retain(|it| self.heard.contains(&it.id));
+        }
+        Ok(pending)
+    }
+
+    async fn read_all_comments(&mut self) -> Result<()> {
+        let pending = self.store.pending_commands().await?;
+        self.heard = pending.into_iter().map(|it| it.id).collect();
+        for repo in self.repos() {
+            self.read_comments(&repo).await?;
+        }
+        Ok(())
+    }
+
+    async fn read_comments(&mut self, repo: &RepoName) -> Result<()> {
         let name = comments_of(repo);
         let (first_run, read_to): (Time, Time) = self
             .store
@@ -257,6 +276,7 @@ impl Engine {
             .await;
         if let Some((commands, latest)) = self.note(&name, read) {
             self.store.add_commands(&commands).await?;
+            self.heard.extend(commands.into_iter().map(|it| it.id));
             self.store
                 .set_mark(&name, &(first_run, latest.unwrap_or(read_to).max(read_to)))
                 .await?;

@@ -30,12 +30,7 @@ impl Engine {
         // A build that has joined an incident stays in it, so mutes go before builds. The rest may be about those builds.
         let is_mute =
             |it: &Said| matches!(command::parse(&it.text), Some(Ok(Command::Mute { .. })));
-        let (mutes, commands) = self
-            .store
-            .pending_commands()
-            .await?
-            .into_iter()
-            .partition(is_mute);
+        let (mutes, commands) = self.heard_commands().await?.into_iter().partition(is_mute);
         self.apply_commands(mutes, &mut unheard, now).await?;
         for repo in self.repos() {
             let news = |world: World<'_>| {

@@ -8,7 +8,7 @@ use crate::world::{
     code::{Error, LINES_IN_A_FILE, Repo},
     hub::{COMMITTERS, LANDBOT, LEAVER, Pr},
     lab::{Run, Verdict},
-    orders::Ask,
+    orders::{Ask, Order},
 };
 
 /// After this many failed tries landbot may give a merge up, and say so.
@@ -57,7 +57,8 @@ fn is_due_to_land(world: &World, pr: &Pr) -> bool {
         let edits = first.landed_as().map(|sha| commits.edits(sha));
         let is_in =
             edits.is_some_and(|all| all.iter().all(|it| commits[tip].tree.0[it.at] == it.new));
-        is_in && is_green && is_left_alone(first)
+        let is_wanted_out = |it: &Order| it.ask == Ask::Revert && it.on == first.pr;
+        is_in && is_green && is_left_alone(first) && !world.allowing().any(is_wanted_out)
     });
     land.on == pr.pr
         && COMMITTERS.contains(&land.by)
@@ -114,9 +115,12 @@ fn is_dealt_with(world: &World, sha: &Sha) -> bool {
             || world.orders.iter().any(|it| it.on == pr.pr)
             || has_tried_enough(world, pr)
     };
-    // A `revert` may have come too late, and then that revert counts after all.
-    let asked = world.allowing().filter(|it| it.ask == Ask::Revert).count();
-    let is_capped = |when: fn(&Pr, &World) -> _, cap| world.unasked(when, Repo::App) + asked >= cap;
+    // Any of its reverts may count: a command can come too late, and one that it has queued counts whoever merges it.
+    let is_capped = |counts: fn(&Pr) -> bool, cap| {
+        let own =
+            (world.hub.prs.values()).filter(|it| it.repo == Repo::App && it.is_landbots_revert());
+        own.filter(|it| counts(it)).count() >= cap
+    };
     let was_told = |words: &str| {
         (world.comments.iter()).any(|it| it.place == place && it.body.contains(words))
     };
@@ -131,13 +135,14 @@ fn is_dealt_with(world: &World, sha: &Sha) -> bool {
     });
     match world.setup.mode {
         _ if is_tangled && was_told("Could this change be why") => true,
-        _ if is_capped(Pr::opened, world.setup.most_opened) => true,
+        _ if is_capped(|_| true, world.setup.most_opened) => true,
         Mode::Observe => true,
         // The closing of a revert that was asked for takes the blame's place in the comment.
         Mode::Comment => was_told("**Blamed") || reverts.any(is_dismissed),
         Mode::Open => reverts.any(|pr| pr.is_open() || is_left_to_people(pr)),
         Mode::Merge => reverts.any(|pr| {
-            is_left_to_people(pr) || is_capped(Pr::merged_perhaps_unasked, world.setup.most_merged)
+            is_left_to_people(pr)
+                || is_capped(|it| it.landed_as().is_some(), world.setup.most_merged)
         }),
     }
 }

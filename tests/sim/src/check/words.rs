@@ -34,25 +34,10 @@ impl Pr {
     }
 
     pub(super) fn merged_unasked(&self, world: &World) -> Option<Time> {
-        self.merged_without(world, |_, _| true)
-    }
-
-    /// A `land` in the last moment goes unseen, and one in the second of a push is refused. Then the merge counts as unasked after all.
-    pub(super) fn merged_perhaps_unasked(&self, world: &World) -> Option<Time> {
-        let is_in_time = |land: &Order, merged| {
-            land.known.is_some_and(|at| at + Span::seconds(60) < merged)
-                && self.pushes.iter().all(|push| push.at < land.said.at)
-        };
-        self.merged_without(world, is_in_time)
-    }
-
-    fn merged_without(&self, world: &World, counts: impl Fn(&Order, Time) -> bool) -> Option<Time> {
         let Status::Merged(merge) = &self.status else {
             return None;
         };
-        let is_asked = world
-            .allowing()
-            .any(|it| it.lands(&self.pr) && counts(it, merge.at));
+        let is_asked = world.allowing().any(|it| it.lands(&self.pr));
         (merge.by == Some(login(LANDBOT)) && !is_asked).then_some(merge.at)
     }
 }
