@@ -68,8 +68,10 @@ fn is_as_squashed(pr: &Pr, squash: &Squash) -> bool {
 }
 
 pub(super) fn is_revert(world: &World, pr: &Pr, head: &Sha) -> bool {
-    let base = world.commits.merge_base(head, world.hub.tip(pr.repo));
-    world.commits.is_revert(base, head)
+    world.ever(|hub| {
+        let base = world.commits.merge_base(head, hub.tip(pr.repo));
+        world.commits.is_revert(base, head)
+    })
 }
 
 impl Pr {
@@ -125,9 +127,13 @@ fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
         !cancels(world, squash).any(|it| it.saw_it_queued()),
         "it merged {name}, which was cancelled"
     );
-    let [culprit] = pr.undoes.as_slice() else {
-        return Err(format!("it merged {name}, which undoes several commits"));
-    };
+    let (culprit, fixes) = pr.undoes.split_last().ok_or("it undoes nothing")?;
+    // Once a force-push has dropped a failed fix, the diff is that of the culprit alone.
+    let is_dropped = |fix| world.ever(|hub| !world.commits.holds(hub.tip(pr.repo), fix));
+    require!(
+        fixes.iter().all(is_dropped),
+        "it merged {name}, which undoes several commits"
+    );
     require!(
         world.ever(|hub| stands(world, hub, culprit)),
         "it merged {name}, but {culprit:?} is not on main or is undone"
