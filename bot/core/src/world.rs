@@ -79,6 +79,16 @@ impl<'a> World<'a> {
             .pushed(&commit.sha, self.branch_pushes(&commit.repo)?))
     }
 
+    /// The same, but by the merge of its pull request if it has one: the list of pushes may lag, and is short.
+    pub(crate) fn merged_or_landed_at(
+        &self,
+        commit: &CommitRef,
+        pull: Option<&Pull>,
+    ) -> Asked<Option<Time>> {
+        let merged = pull.and_then(Pull::merge).map(|it| it.at);
+        Ok(merged.or(self.landed_at(commit)?))
+    }
+
     pub fn pull(&self, pr: &PrRef) -> Asked<Option<&'a Pull>> {
         Ok(self.facts.pulls.get(pr)?.as_ref())
     }

@@ -27,11 +27,8 @@ fn landed(world: World<'_>, pull: &Pull) -> Asked<Result<CommitRef, &'static str
 
 /// After an outage or a restore a command is applied late, and whoever gave it did not see what has landed since.
 fn is_newer_than_command(call: &Call<'_>, commit: &CommitRef) -> Asked<bool> {
-    let merged = call
-        .world
-        .pull_of(commit)?
-        .and_then(|it| Some(it.merge()?.at));
-    let landed = merged.or(call.world.landed_at(commit)?);
+    let pull = call.world.pull_of(commit)?;
+    let landed = call.world.merged_or_landed_at(commit, pull)?;
     Ok(landed.is_some_and(|at| at > call.said.at))
 }
 

@@ -148,8 +148,8 @@ fn class(case: &Case<'_>, accusers: &[&Incident]) -> Asked<Option<String>> {
 
 fn age(case: &Case<'_>, _: &[&Incident]) -> Asked<Option<String>> {
     let max_age = case.policy.revert.max_age;
-    let merged = case.pull.and_then(|pull| Some(pull.merge()?.at));
-    Ok(match merged.or(case.world.landed_at(&case.it.commit)?) {
+    let landed = case.world.merged_or_landed_at(&case.it.commit, case.pull)?;
+    Ok(match landed {
         Some(landed) => (landed + max_age < case.world.now)
             .then(|| format!("it landed more than {max_age} ago")),
         None => Some("I cannot tell when it landed".to_owned()),
