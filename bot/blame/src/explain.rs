@@ -17,6 +17,7 @@ const MOST_LISTED: usize = 4;
 pub fn nothing_to_blame(class: Class) -> String {
     match class {
         Class::Infra => "The machine failed, not the code, so no commit is a suspect.",
+        Class::Unknown => "The build failed, and the log does not show why in a form that I know.",
         _ => "The log shows no error.",
     }
     .to_owned()

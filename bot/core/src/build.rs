@@ -65,7 +65,7 @@ impl Build {
             Class::Configure => Some(0),
             Class::Compile | Class::Link => Some(1),
             Class::Test => Some(2),
-            Class::Crash | Class::Infra | Class::None => None,
+            Class::Crash | Class::Infra | Class::Unknown | Class::None => None,
         };
         let failed_later = |failure: &Failure| {
             failure.step == step

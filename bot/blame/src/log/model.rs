@@ -12,7 +12,11 @@ pub enum Class {
     Link,
     Crash,
     Test,
+    /// The log shows that the machine failed.
     Infra,
+    /// Something failed, and the cause was not understood.
+    Unknown,
+    /// The log shows no failure.
     #[default]
     None,
 }

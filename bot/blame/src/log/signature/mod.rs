@@ -58,6 +58,7 @@ impl BuildError {
             {
                 self.message.clone()
             }
+            Class::Unknown => format!("{} {}", self.file_name(), wording(&self.message)),
             Class::Infra | Class::Test | Class::None => match Trouble::of(&self.message) {
                 Some(trouble) => trouble.name().to_owned(),
                 None => wording(&self.message),
