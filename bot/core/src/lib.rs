@@ -1,30 +1,20 @@
 //! The decisions of landbot. Nothing here does I/O or reads a clock: a decision is a function of a
 //! [`World`], and says what it still [`Needs`] to know when the facts at hand are not enough.
+//!
+//! The modules are layers, and each imports only those before it: `model`, `policy` and `text`;
+//! `record`; `world`; `incident`; `revert`; `landing`; `view`; `decide` and `command`.
 
-pub mod admit;
-mod brakes;
-pub mod build;
 pub mod command;
-pub mod decision;
-pub mod facts;
-pub mod fate;
-pub mod ids;
+pub mod decide;
 pub mod incident;
 pub mod landing;
-pub mod mainline;
-pub mod outlook;
-pub mod overrides;
-pub mod plan;
+pub mod model;
 pub mod policy;
-pub mod pull;
-pub mod reversal;
-pub mod state;
+pub mod record;
+pub mod revert;
 pub mod text;
-pub mod time;
-mod world;
+pub mod view;
+pub mod world;
 
-pub use facts::{Asked, Facts, Need, Needs};
-pub use ids::{CommitRef, Login, PrNumber, PrRef, RepoName};
-pub use landbot_blame::Sha;
-pub use time::{Span, Time};
-pub use world::World;
+pub use model::{CommitRef, Login, PrNumber, PrRef, RepoName, Sha, Span, Time};
+pub use world::{Facts, Fetch, Need, Needs, World};

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use landbot_blame::Diagnosis;
 use landbot_core::{
     Time,
-    build::{Build, Details, Failure},
+    model::{Build, Details, Failure},
     policy::{Policy, Source, Uses},
 };
 use regex::bytes::Regex;

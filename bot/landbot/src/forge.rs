@@ -4,11 +4,9 @@ use anyhow::Result;
 use async_trait::async_trait;
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
-    command::Said,
-    decision::{Outcome, Place, Proposal, Squash},
-    facts::Branch,
-    mainline::{Mainline, Push},
-    pull::{Glance, Pull},
+    command::CommandMessage,
+    model::{Branch, Details, Glance, Mainline, Pull, Push},
+    record::{Outcome, Place, Proposal, Squash},
 };
 use secrecy::SecretString;
 
@@ -42,9 +40,17 @@ pub trait Forge: Send + Sync {
         &self,
         repo: &RepoName,
         since: Time,
-    ) -> Result<(Vec<Said>, Option<Time>)>;
+    ) -> Result<(Vec<CommandMessage>, Option<Time>)>;
     /// The id and text of each of landbot's own comments that ends with `marker`, oldest first.
     async fn find_comments(&self, place: &Place, marker: &str) -> Result<Vec<(u64, String)>>;
+    /// The steps and errors of a failed check run. `None` if it has no log that can be read.
+    async fn check_details(&self, _repo: &RepoName, _check_run: u64) -> Result<Option<Details>> {
+        Ok(None)
+    }
+    /// Whether anything but landbot checks the repository's pull requests.
+    async fn checks_pulls(&self, _repo: &RepoName) -> Result<bool> {
+        Ok(false)
+    }
     async fn is_private(&self, repo: &RepoName) -> Result<bool>;
     /// Of the hourly limits on requests, points and writes, the one that is nearest its end.
     fn quota(&self) -> Option<Quota> {
@@ -61,7 +67,7 @@ pub trait Forge: Send + Sync {
     ) -> Result<Result<u64, Refusal>>;
     async fn delete_comment(&self, place: &Place, id: u64) -> Result<()>;
     /// Marks the comment that gave a command as accepted. It is no error if the comment is gone.
-    async fn react(&self, said: &Said) -> Result<()>;
+    async fn react(&self, said: &CommandMessage) -> Result<()>;
     async fn open(&self, proposal: &Proposal) -> Result<Outcome>;
     async fn label(&self, pr: &PrRef, labels: &[String]) -> Result<Outcome>;
     async fn close(&self, pr: &PrRef) -> Result<Outcome>;

@@ -13,10 +13,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use futures_util::{FutureExt, StreamExt, stream};
 use landbot_core::{
-    Asked, Facts, Need, RepoName, Span, Time, World,
-    build::Lab,
+    Facts, Fetch, Need, RepoName, Span, Time, World,
+    model::{BuildHistory, Details},
     policy::{Policies, Policy},
-    state::State,
+    world::State,
 };
 
 pub use self::lab::{add_to_lab, has_build, is_read_from, is_rebuild};
@@ -44,12 +44,7 @@ pub struct Knowledge {
 
 impl Knowledge {
     pub fn world(&self, now: Time) -> World<'_> {
-        World {
-            policies: &self.policies,
-            state: &self.state,
-            facts: &self.facts,
-            now,
-        }
+        World::new(&self.policies, &self.state, &self.facts, now)
     }
 }
 
@@ -115,7 +110,7 @@ impl Sources {
         &self,
         known: &mut Knowledge,
         now: Time,
-        decide: impl Fn(World<'_>) -> Asked<T>,
+        decide: impl Fn(World<'_>) -> Fetch<T>,
     ) -> Result<T> {
         let mut asked_before = Vec::new();
         loop {
@@ -185,9 +180,18 @@ impl Sources {
                 self.forge.can_write(&asked.0, &asked.1).await?
             ),
             (Need::PullOf(commit), _) => set!(pull_of, commit, self.forge.pull_of(&commit).await?),
+            (Need::Steps(asked), _) => set!(steps, asked, self.steps(world, &asked).await?),
+            (Need::CheckErrors(asked), _) => set!(
+                check_errors,
+                asked,
+                self.forge.check_details(&asked.0, asked.1).await?
+            ),
+            (Need::ChecksPulls(repo), _) => {
+                set!(checks_pulls, repo, self.forge.checks_pulls(&repo).await?)
+            }
             (Need::Allowance(()), _) => set!(allowance, (), self.rebuilders.allowance()),
             (Need::Progress(job), _) => set!(progress, job, self.rebuilders.progress(&job).await),
-            (Need::Lab(repo), _) => set!(labs, repo, self.glance_at_lab(world, &repo).await?),
+            (Need::Builds(repo), _) => set!(builds, repo, self.glance_at_lab(world, &repo).await?),
             (Need::Mainline(repo), Some(git)) => set!(
                 mainlines,
                 repo,
@@ -205,6 +209,9 @@ impl Sources {
             }
             (Need::Trial(asked), Some(git)) => {
                 set!(trials, asked, git.trial(&asked.0, &asked.1).await?)
+            }
+            (Need::Users(asked), Some(git)) => {
+                set!(users, asked, git.users(&asked.0, &asked.1).await?)
             }
             (Need::Blame(asked), Some(git)) => set!(
                 blames,
@@ -232,8 +239,28 @@ impl Sources {
         })
     }
 
+    /// The steps of a build that was listed without them.
+    async fn steps(
+        &self,
+        world: World<'_>,
+        (repo, builder, id): &(RepoName, String, String),
+    ) -> Result<Details> {
+        let policy = world.policy(repo);
+        let history = world.facts.builds.get(repo).ok();
+        let build = history.and_then(|it| it.builds_of(builder).iter().find(|it| it.id == *id));
+        let feeds = self.ci(&policy)?;
+        match build.zip(
+            feeds
+                .iter()
+                .find(|ci| is_read_from(&policy, &***ci, builder)),
+        ) {
+            Some((build, ci)) => ci.details(build, &[]).await,
+            None => Ok(Details::default()),
+        }
+    }
+
     /// The latest builds of the builders that the known pull requests may soak on, with no logs read.
-    async fn glance_at_lab(&self, world: World<'_>, repo: &RepoName) -> Result<Lab> {
+    async fn glance_at_lab(&self, world: World<'_>, repo: &RepoName) -> Result<BuildHistory> {
         let policy = world.policy(repo);
         let paths: Vec<String> = world
             .facts
@@ -246,7 +273,7 @@ impl Sources {
         let soaks: Vec<_> = soaks
             .filter(|soak| soak.paths.is_empty() || soak.paths.first_match(&paths).is_some())
             .collect();
-        let mut lab = Lab::default();
+        let mut lab = BuildHistory::default();
         for ci in self.ci(&policy)? {
             let wanted = |name: &str| {
                 is_read_from(&policy, &*ci, name)

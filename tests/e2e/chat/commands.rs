@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use landbot_core::{
     PrRef,
-    command::{About, COMMANDS, On, Reception, Who},
+    command::{About, COMMANDS, Reception, Who},
+    model::Target,
 };
 use landbot_sandbox::{MAIN, Permission, Pr, WebhookFault, discord::Interaction};
 
@@ -172,10 +173,9 @@ impl Play {
         let pleas = state
             .incidents
             .values()
-            .flat_map(|it| &it.pleas)
+            .flat_map(|it| &it.responses)
             .enumerate();
-        facts
-            .extend(pleas.map(|(index, it)| format!("plea {index}: {:?} by {}", it.ground, it.by)));
+        facts.extend(pleas.map(|(index, it)| format!("plea {index}: {:?} by {}", it.kind, it.by)));
         facts.extend(
             state
                 .mutes
@@ -246,9 +246,9 @@ impl Play {
 
     /// The audit trail, oldest first.
     async fn trail(&self) -> Result<Vec<(String, String, Reception)>> {
-        let mut places = vec![On::Repo(COMPILER.parse()?)];
+        let mut places = vec![Target::Repo(COMPILER.parse()?)];
         for (_, pr) in self.prs.iter().filter(|it| it.0 != Elsewhere) {
-            places.push(On::Pr(pr.to_string().parse()?));
+            places.push(Target::Pr(pr.to_string().parse()?));
         }
         let trail = self.chat.scene.store.commands_on(&places, 100).await?;
         let entry = |it: landbot::store::Audited| {

@@ -1,7 +1,10 @@
 //! Answers, reactions, the check run and the audit trail.
 
 use anyhow::Result;
-use landbot_core::command::{MOST_FROM_A_STRANGER, On, Reception};
+use landbot_core::{
+    command::{MOST_FROM_A_STRANGER, Reception},
+    model::Target,
+};
 use landbot_sandbox::{Permission, Pr};
 use serde_json::Value;
 
@@ -63,7 +66,7 @@ async fn an_accepted_command_gets_a_reaction_a_record_and_one_check_run() -> Res
     assert_eq!(titles, ["Landed"]);
     let audit = scene
         .store
-        .commands_on(&[On::Pr(pr.to_string().parse()?)], 10)
+        .commands_on(&[Target::Pr(pr.to_string().parse()?)], 10)
         .await?;
     let audit: Vec<_> = audit
         .into_iter()

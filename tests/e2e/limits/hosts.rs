@@ -15,7 +15,7 @@ use landbot::{
     git::{Git, Mirrors},
     github::RunPage,
 };
-use landbot_core::{RepoName, Time, facts::Branch};
+use landbot_core::{RepoName, Time, model::Branch};
 use serde_json::json;
 
 use crate::support::{scene::*, server::Server};

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use landbot::{config::Config, forge::Forge, github::GitHub};
-use landbot_core::{PrNumber, RepoName, decision::Place};
+use landbot_core::{PrNumber, RepoName, record::Place};
 use landbot_sandbox::Pr;
 use serde_json::json;
 

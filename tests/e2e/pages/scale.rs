@@ -4,9 +4,8 @@ use anyhow::Result;
 use landbot::store::Changes;
 use landbot_core::{
     Span,
-    build::{Build, Colour},
-    incident::Incident,
-    state::Record,
+    model::{Build, Colour},
+    record::{Incident, Record},
 };
 
 use super::{PAGES, Site, browser::Browser};

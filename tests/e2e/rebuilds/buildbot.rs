@@ -5,10 +5,7 @@ use std::{fs, path::Path, sync::Arc};
 use anyhow::Result;
 use landbot::{config::Config, github::GitHub, rebuild::Rebuilders};
 use landbot_blame::BuildError;
-use landbot_core::{
-    decision::Outcome,
-    incident::{rebuild::Job, search::Order},
-};
+use landbot_core::record::{Outcome, RebuildJob, RebuildOrder};
 use landbot_sandbox::{
     BOT_LOGIN, MAIN,
     story::{Lab, PROJECT, SUITE, Stage, wait_for},
@@ -135,11 +132,11 @@ async fn refusal(file: &Path, commit: &str) -> Result<String> {
     let config = Config::load(Some(file))?;
     let github = Arc::new(GitHub::as_user(&config.github, "unused".into())?);
     let commits = [(PROJECT.to_owned(), commit.parse()?)].into();
-    let job = Job {
+    let job = RebuildJob {
         repo: PROJECT.parse()?,
         branch: MAIN.to_owned(),
         builder: BUILDER.to_owned(),
-        order: Order::new("test", commits, &BuildError::default(), chrono::Utc::now()),
+        order: RebuildOrder::new("test", commits, &BuildError::default(), chrono::Utc::now()),
     };
     match Rebuilders::new(&config.rebuilds, &github)?
         .start(&job)

@@ -1,7 +1,7 @@
 //! Each grade, as the running engine gives it.
 
 use anyhow::Result;
-use landbot_core::incident::history::{Grade, History, Tally};
+use landbot_core::record::{Grade, History, Tally};
 use landbot_sandbox::{Conclusion, MAIN, NewRun, Step};
 
 use crate::support::{breakage::*, scene::*};

@@ -7,7 +7,7 @@ use landbot::{
     config::Config,
     store::{Location, Store},
 };
-use landbot_core::decision::Outcome;
+use landbot_core::record::Outcome;
 use sqlx::{
     AssertSqlSafe, Connection, SqlSafeStr,
     migrate::{Migration, MigrationType, Migrator},

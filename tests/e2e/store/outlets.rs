@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use landbot::store::{Applied, Changes, Posting, Store};
-use landbot_core::{command::Answer, state::Record};
+use landbot_core::{command::Answer, record::Record};
 
 use super::samples::{day, put, said};
 use crate::support::postgres::execute;

@@ -4,10 +4,9 @@ use anyhow::Result;
 use landbot::store::{Changes, Hint, Store};
 use landbot_core::{
     PrRef, Span, Time,
-    build::Build,
-    command::Said,
-    decision::{Action, Intent, Note},
-    state::Record,
+    command::CommandMessage,
+    model::Build,
+    record::{Action, Intent, Note, Record},
 };
 use serde_json::{from_value, json};
 
@@ -31,7 +30,7 @@ pub fn hold(number: u32, until: Time) -> Record {
     Record::Hold(from_value(hold).unwrap())
 }
 
-pub fn said(id: &str) -> Said {
+pub fn said(id: &str) -> CommandMessage {
     let said = json!({ "id": id, "on": pr(1), "by": "reviewer", "at": day(0), "text": format!("/landbot hold {AWKWARD}"), "in_review": false });
     from_value(said).unwrap()
 }

@@ -7,8 +7,9 @@ use futures_util::FutureExt;
 use landbot::store::{Applied, Attempt, Changes, Deposed, Location, Store};
 use landbot_core::{
     Span,
-    command::{Answer, On},
-    decision::{Intent, Outcome},
+    command::Answer,
+    model::Target,
+    record::{Intent, Outcome},
 };
 
 use super::{
@@ -107,7 +108,7 @@ async fn deliveries_and_commands_count_once(store: &Store, _: &str) -> Result<()
         (store.answer("b").await?, store.answer("B").await?),
         (Some(answer), None)
     );
-    let audited = store.commands_on(&[On::Pr(pr(1))], 2).await?;
+    let audited = store.commands_on(&[Target::Pr(pr(1))], 2).await?;
     assert_eq!(
         Vec::from_iter(audited.iter().map(|it| &it.said.id)),
         ["b", "a1"]

@@ -143,7 +143,7 @@ impl Scene {
         Ok((findings, stages))
     }
 
-    pub async fn incidents(&self) -> Result<Vec<landbot_core::incident::Incident>> {
+    pub async fn incidents(&self) -> Result<Vec<landbot_core::record::Incident>> {
         let state = self.store.state(Default::default()).await?;
         Ok(state.incidents.into_values().collect())
     }

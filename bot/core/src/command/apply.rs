@@ -1,15 +1,15 @@
 //! The one handler: checks who gave a command, and turns it into records and an answer.
 
-use super::{
-    About, Answer, Call, Command, Reception, Said, Spec, Unreadable, Via, Who,
-    grammar::{self, Effect},
-    holds, land, maintain, questions, undo,
-};
+use super::{grammar, holds, land, maintain, questions, undo};
 use crate::{
-    Asked, Span, World,
-    decision::Decision,
-    overrides::Ground,
+    command::{
+        About, Answer, Call, Command, CommandMessage, Editor, Reception, Spec, Unreadable, Via,
+        Who, grammar::Effect,
+    },
+    model::Span,
+    record::{Decision, HoldKind},
     text::{list, mention, prose},
+    world::{Fetch, World},
 };
 
 pub const RATE_WINDOW: Span = Span::hours(1);
@@ -34,7 +34,7 @@ pub struct Handled {
     pub to_stranger: bool,
 }
 
-pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Handled> {
+pub fn apply(world: World<'_>, said: &CommandMessage, traffic: Traffic) -> Fetch<Handled> {
     let mut decision = Decision::default();
     let repo = said.on.repo();
     let ignored = |why: String| Handled {
@@ -64,6 +64,15 @@ pub fn apply(world: World<'_>, said: &Said, traffic: Traffic) -> Asked<Handled> 
         _ if said.in_review => Answer::refused(
             "I take commands only from comments, not from reviews. Please say it again in one.",
         ),
+        _ if said.edited_by == Some(Editor::Other) => Answer::refused(
+            "Someone else edited this comment before I read it, so I have done nothing. Please give the command in a new comment.",
+        ),
+        // An edit may have changed what was asked, and when. To stop something is safe all the same.
+        Ok((spec, _)) if said.edited_by.is_some() && spec.effect == Effect::Changes => {
+            Answer::refused(
+                "This comment was edited before I read it, so I have done nothing. Please give the command in a new comment.",
+            )
+        }
         Err(Unreadable(why)) => Answer::new(Reception::Unreadable, why),
         Ok((spec, command)) => match forbidden(world, said, can_write, spec.who) {
             Some(why) => Answer::refused(why),
@@ -105,7 +114,7 @@ fn life(spec: &Spec, command: &Command) -> Option<Span> {
 }
 
 /// Refuses a command that could not be applied for as long as `waited`.
-pub fn give_up(said: &Said, waited: Span) -> Handled {
+pub fn give_up(said: &CommandMessage, waited: Span) -> Handled {
     let mut decision = Decision::default();
     let why = format!(
         "For {waited} I could not read what this command needs, so I have dropped it. Please say it again."
@@ -121,7 +130,7 @@ pub fn give_up(said: &Said, waited: Span) -> Handled {
 }
 
 /// Unless `is_welcome`, the caller gets one comment on a pull request, however much they say.
-fn reply(said: &Said, answer: &Answer, is_welcome: bool, decision: &mut Decision) {
+fn reply(said: &CommandMessage, answer: &Answer, is_welcome: bool, decision: &mut Decision) {
     if let Some(pr) = said.on.pr().filter(|_| said.via == Via::GitHub) {
         let name = match is_welcome {
             true => format!("reply:{}", said.id),
@@ -141,7 +150,7 @@ fn reply(said: &Said, answer: &Answer, is_welcome: bool, decision: &mut Decision
     }
 }
 
-fn needs_write(said: &Said) -> String {
+fn needs_write(said: &CommandMessage) -> String {
     format!(
         "That needs write access to {}. Ask a committer to comment it for you.",
         said.on.repo()
@@ -149,7 +158,7 @@ fn needs_write(said: &Said) -> String {
 }
 
 /// What an author or a holder may do depends on the pull request, so those commands check it themselves.
-fn forbidden(world: World<'_>, said: &Said, can_write: bool, who: Who) -> Option<String> {
+fn forbidden(world: World<'_>, said: &CommandMessage, can_write: bool, who: Who) -> Option<String> {
     let maintainers = &world.policy(said.on.repo()).maintainers;
     match (who, &said.by) {
         (Who::Anyone, _) => None,
@@ -170,12 +179,12 @@ fn forbidden(world: World<'_>, said: &Said, can_write: bool, who: Who) -> Option
 
 fn carry_out(
     world: World<'_>,
-    said: &Said,
+    said: &CommandMessage,
     can_write: bool,
     about: About,
     command: Command,
     decision: &mut Decision,
-) -> Asked<Answer> {
+) -> Fetch<Answer> {
     let repo = said.on.repo();
     let pull = match said.on.pr().filter(|_| about != About::Repo) {
         Some(pr) => world.pull(pr)?,
@@ -236,7 +245,7 @@ fn carry_out(
 }
 
 /// `None` if the caller may not give it there.
-fn on_pull(call: &Call<'_>, command: Command, decision: &mut Decision) -> Asked<Option<Answer>> {
+fn on_pull(call: &Call<'_>, command: Command, decision: &mut Decision) -> Fetch<Option<Answer>> {
     let wait = call.world.policy(&call.pull.pr.repo).revert.fix_wait;
     Ok(match command {
         Command::Land { with, after } => Some(land::land(call, &with, &after, decision)?),
@@ -244,12 +253,14 @@ fn on_pull(call: &Call<'_>, command: Command, decision: &mut Decision) -> Asked<
         Command::Cancel => {
             (call.can_write || *call.by == call.pull.author).then(|| land::cancel(call, decision))
         }
-        Command::Hold { span, reason } => holds::hold(call, Ground::Hold, span, reason, decision)?,
+        Command::Hold { span, reason } => {
+            holds::hold(call, HoldKind::Hold, span, reason, decision)?
+        }
         Command::Fixing { fix } => {
             let fix = fix.map(|fix| fix.seen_from(&call.pull.pr.repo));
-            holds::hold(call, Ground::Fixing(fix), wait, String::new(), decision)?
+            holds::hold(call, HoldKind::Fixing(fix), wait, String::new(), decision)?
         }
-        Command::NotMe { reason } => holds::hold(call, Ground::NotMe, wait, reason, decision)?,
+        Command::NotMe { reason } => holds::hold(call, HoldKind::NotMe, wait, reason, decision)?,
         Command::Release => holds::release(call, decision)?,
         Command::Revert { reason } => Some(undo::revert(call, reason, decision)?),
         Command::Reapply { unchanged } => Some(undo::reapply(call, unchanged, decision)?),

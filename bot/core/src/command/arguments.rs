@@ -1,7 +1,10 @@
 //! Reads the words that follow a command's name.
 
-use super::Command;
-use crate::{Span, ids::PrSpec, text::code};
+use crate::{
+    command::Command,
+    model::{PrSpec, Span},
+    text::code,
+};
 
 const DEFAULT_HOLD: Span = Span::hours(2);
 const DEFAULT_MUTE: Span = Span::hours(24);

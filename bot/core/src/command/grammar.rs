@@ -2,8 +2,7 @@
 
 use super::arguments::{self, bare};
 use crate::{
-    Span,
-    ids::PrSpec,
+    model::{PrSpec, Span},
     text::{code, nearest, own_words},
 };
 

@@ -2,19 +2,14 @@
 
 use std::{collections::BTreeSet, mem::discriminant};
 
-use super::{Answer, Call, Reception};
 use crate::{
-    Asked, CommitRef, Login, PrRef, Span, World,
-    decision::{Decision, Place},
-    fate::Fate,
-    incident::{Incident, words},
+    command::{Answer, Call, Reception},
     landing::words::STILL_ENQUEUED,
-    overrides::{Ground, Hold, Plea},
-    pull::{MergeQueue, Pull, Status},
-    reversal::Reversal,
-    state::Record,
+    model::{CommitRef, Login, MergeQueue, PrRef, Pull, Span, Status, stamp},
+    record::{BlameResponse, Decision, Hold, HoldKind, Incident, Place, Record, Reversal},
     text::{code, mention, prose},
-    time::stamp,
+    view::incident as words,
+    world::{CommitStatus, Fetch, World},
 };
 
 /// The landed commit that a pull request made or reverts, and the errors that it is blamed or suspected for.
@@ -61,7 +56,7 @@ pub(super) fn accused<'a>(world: World<'a>, pull: &'a Pull) -> Option<Accused<'a
 }
 
 /// A change that was reverted and has come back goes by its reapply, as it does for `revert`.
-pub(super) fn in_its_place<'a>(world: World<'a>, pull: &'a Pull) -> Asked<&'a Pull> {
+pub(super) fn in_its_place<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<&'a Pull> {
     let Some(commit) = pull.merge().map(|merge| pull.pr.repo.commit(&merge.commit)) else {
         return Ok(pull);
     };
@@ -76,12 +71,12 @@ pub(super) fn in_its_place<'a>(world: World<'a>, pull: &'a Pull) -> Asked<&'a Pu
 /// `None` if the caller may not hold this pull request.
 pub(super) fn hold(
     call: &Call<'_>,
-    ground: Ground,
+    kind: HoldKind,
     span: Span,
     reason: String,
     decision: &mut Decision,
-) -> Asked<Option<Answer>> {
-    let mut answer = set_hold(call, ground, span, reason, decision)?;
+) -> Fetch<Option<Answer>> {
+    let mut answer = set_hold(call, kind, span, reason, decision)?;
     if let Some(answer) = answer.as_mut().filter(|it| it.reception == Reception::Done)
         && let Some(pr) = past_holding(call.world, in_its_place(call.world, call.pull)?)?
     {
@@ -93,7 +88,7 @@ pub(super) fn hold(
 }
 
 /// Whichever of `pull` and its revert is in GitHub's merge queue.
-fn past_holding<'a>(world: World<'a>, pull: &'a Pull) -> Asked<Option<&'a PrRef>> {
+fn past_holding<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<Option<&'a PrRef>> {
     let reversal = pull.merge().and_then(|merge| {
         world
             .state
@@ -111,11 +106,11 @@ fn past_holding<'a>(world: World<'a>, pull: &'a Pull) -> Asked<Option<&'a PrRef>
 
 fn set_hold(
     call: &Call<'_>,
-    ground: Ground,
+    kind: HoldKind,
     span: Span,
     reason: String,
     decision: &mut Decision,
-) -> Asked<Option<Answer>> {
+) -> Fetch<Option<Answer>> {
     let Call {
         world,
         by,
@@ -131,13 +126,13 @@ fn set_hold(
         by: by.clone(),
         until: world.now + span,
         reason,
-        ground,
+        kind,
     };
     let is_reverted = match &accused {
-        Some(it) => world.fate(&it.commit)? != Fate::Standing,
+        Some(it) => world.status_of(&it.commit)? != CommitStatus::Standing,
         None => false,
     };
-    let is_plain = hold.ground == Ground::Hold;
+    let is_plain = hold.kind == HoldKind::Hold;
     match accused {
         _ if can_write && is_plain => {
             let standing = world.state.hold_on(&hold.pr, world.now);
@@ -151,10 +146,10 @@ fn set_hold(
             );
         }
         Some(accused) if can_write || accused.author == Some(by) => {
-            if is_reverted && hold.ground != Ground::NotMe {
+            if is_reverted && hold.kind != HoldKind::NotMe {
                 return refuse("This change is reverted already.");
             }
-            if let Some(why) = objection(call, &accused, &hold.ground)? {
+            if let Some(why) = objection(call, &accused, &hold.kind)? {
                 return refuse(&why);
             }
             hold.until = hold
@@ -169,16 +164,16 @@ fn set_hold(
         _ => return Ok(None),
     }
     let until = stamp(hold.until);
-    let answer = match hold.ground {
-        Ground::Hold => format!("Held until {until}. `/landbot release` ends it sooner."),
-        Ground::Fixing(_) => format!(
+    let answer = match hold.kind {
+        HoldKind::Hold => format!("Held until {until}. `/landbot release` ends it sooner."),
+        HoldKind::Fixing(_) => format!(
             "Held until {until} for the fix. If the error is still there then, the revert goes on."
         ),
-        Ground::NotMe if is_reverted => {
+        HoldKind::NotMe if is_reverted => {
             "It is reverted already. I have asked the merger and the maintainers to look."
                 .to_owned()
         }
-        Ground::NotMe => format!(
+        HoldKind::NotMe => format!(
             "Held until {until}, and I have asked the merger and the maintainers to look. If the error is still there then, the revert goes on."
         ),
     };
@@ -187,12 +182,12 @@ fn set_hold(
 }
 
 /// Joins `hold` to one that stands, so that neither ends sooner or more easily than it would alone.
-fn add_to(call: &Call<'_>, standing: &Hold, hold: Hold, decision: &mut Decision) -> Asked<Answer> {
+fn add_to(call: &Call<'_>, standing: &Hold, hold: Hold, decision: &mut Decision) -> Fetch<Answer> {
     let mut joined = standing.clone();
     joined.until = standing.until.max(hold.until);
     // The wait for a named fix can end early.
-    if matches!(standing.ground, Ground::Fixing(Some(_))) {
-        (joined.ground, joined.reason) = (hold.ground, hold.reason);
+    if matches!(standing.kind, HoldKind::Fixing(Some(_))) {
+        (joined.kind, joined.reason) = (hold.kind, hold.reason);
     }
     // Its holder can release it, even without write access.
     if call.can_write && !call.world.can_write(&hold.pr.repo, &standing.by)? {
@@ -204,22 +199,22 @@ fn add_to(call: &Call<'_>, standing: &Hold, hold: Hold, decision: &mut Decision)
 }
 
 /// An author gets one plea of any kind for an incident, and `fixing` and `not-me` each work once.
-fn objection(call: &Call<'_>, accused: &Accused<'_>, ground: &Ground) -> Asked<Option<String>> {
+fn objection(call: &Call<'_>, accused: &Accused<'_>, kind: &HoldKind) -> Fetch<Option<String>> {
     let world = call.world;
-    let mut pleas = accused.incidents.iter().flat_map(|it| &it.pleas);
-    let is_repeat = |plea: &&Plea| {
-        plea.commit == accused.commit
-            && (discriminant(&plea.ground) == discriminant(ground)
-                || (!call.can_write && plea.by == *call.by))
+    let mut responses = accused.incidents.iter().flat_map(|it| &it.responses);
+    let is_repeat = |response: &&BlameResponse| {
+        response.commit == accused.commit
+            && (discriminant(&response.kind) == discriminant(kind)
+                || (!call.can_write && response.by == *call.by))
     };
-    if let Some(plea) = pleas.find(is_repeat) {
+    if let Some(response) = responses.find(is_repeat) {
         return Ok(Some(format!(
             "That works once for an incident, and {} used it at {}. A committer can comment `/landbot hold 2h` for more time.",
-            plea.by,
-            stamp(plea.at)
+            response.by,
+            stamp(response.at)
         )));
     }
-    let Ground::Fixing(Some(fix)) = ground else {
+    let HoldKind::Fixing(Some(fix)) = kind else {
         return Ok(None);
     };
     let pull = if world.watches(&fix.repo) {
@@ -242,19 +237,19 @@ fn plead(
     accused: &Accused<'_>,
     hold: &Hold,
     decision: &mut Decision,
-) -> Asked<()> {
+) -> Fetch<()> {
     for incident in &accused.incidents {
         let mut incident = (*incident).clone();
-        incident.pleas.push(Plea {
+        incident.responses.push(BlameResponse {
             commit: accused.commit.clone(),
             by: hold.by.clone(),
             at: world.now,
-            ground: hold.ground.clone(),
+            kind: hold.kind.clone(),
             reason: hold.reason.clone(),
         });
         decision.records.push(Record::Incident(Box::new(incident)));
     }
-    if hold.ground != Ground::NotMe {
+    if hold.kind != HoldKind::NotMe {
         return Ok(());
     }
     let (commit, incident) = (&accused.commit, accused.incidents[0]);
@@ -291,7 +286,7 @@ fn plead(
 }
 
 /// A hold on a change and one on a revert of it do the same, so this ends all. `None` if they are others'.
-pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Asked<Option<Answer>> {
+pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Fetch<Option<Answer>> {
     let (state, now) = (call.world.state, call.world.now);
     let pr = &in_its_place(call.world, call.pull)?.pr;
     let reversals = state.reversals.values().filter(|it| {

@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Answer, Call, Said, Via};
 use crate::{
-    Asked, PrRef, World,
-    decision::Decision,
-    ids::PrSpec,
-    landing::{self, Authority, Landing, Pin, Progress, dead_end},
-    plan::{self, Plan, Request, StepState, WaitKind},
-    pull::{MergeQueue, Pull, Status},
-    state::Record,
+    command::{Answer, Call, CommandMessage, Via},
+    landing::{self, dead_end, plan},
+    model::{MergeQueue, PrRef, PrSpec, Pull, Status},
+    record::{
+        Authority, Decision, Landing, Pin, Plan, Progress, Record, Request, Step, StepState,
+        WaitKind,
+    },
     text::{
         links::{self, Relation},
         list, prose,
     },
+    world::{Fetch, World},
 };
 
 pub(super) fn land(
@@ -22,7 +22,7 @@ pub(super) fn land(
     with: &[PrSpec],
     after: &[PrSpec],
     decision: &mut Decision,
-) -> Asked<Answer> {
+) -> Fetch<Answer> {
     let Call { world, pull, .. } = *call;
     if matches!(&call.said.via, Via::Discord { head: Some(head), .. } if *head != pull.head) {
         return refuse(&format!(
@@ -75,7 +75,7 @@ pub(super) fn land(
     )
 }
 
-pub(super) fn skip_soak(call: &Call<'_>, decision: &mut Decision) -> Asked<Answer> {
+pub(super) fn skip_soak(call: &Call<'_>, decision: &mut Decision) -> Fetch<Answer> {
     let pull = call.pull;
     let asking = Asking {
         request: Request::of(&pull.pr),
@@ -92,7 +92,7 @@ struct Asking {
     skips_soak: bool,
 }
 
-fn refuse(why: &str) -> Asked<Answer> {
+fn refuse(why: &str) -> Fetch<Answer> {
     Ok(Answer::refused(format!(
         "Nothing is queued: {}.",
         prose(why)
@@ -100,7 +100,7 @@ fn refuse(why: &str) -> Asked<Answer> {
 }
 
 /// Asking again after a stop must not drop the order that was asked for before. Only `cancel` does.
-fn inherit_ties(world: World<'_>, request: &mut Request) -> Asked<()> {
+fn inherit_ties(world: World<'_>, request: &mut Request) -> Fetch<()> {
     let Some(earlier) = landing::earlier_request(world, &request.root) else {
         return Ok(());
     };
@@ -121,7 +121,7 @@ fn inherit_ties(world: World<'_>, request: &mut Request) -> Asked<()> {
     Ok(())
 }
 
-fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Asked<Answer> {
+fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Fetch<Answer> {
     let Call {
         world,
         said,
@@ -178,7 +178,7 @@ fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Asked<Answ
 
 /// A comment names no head, so what the committer saw is whatever provably stood before it. GitHub's
 /// times are whole seconds, and a change in the comment's own second may have come after it.
-fn unseen(world: World<'_>, said: &Said, pull: &Pull) -> Asked<Option<String>> {
+fn unseen(world: World<'_>, said: &CommandMessage, pull: &Pull) -> Fetch<Option<String>> {
     let Some(pushes) = world.head_pushes(pull)? else {
         return Ok(Some(format!(
             "I cannot read the pushes to the branch of {}, so I cannot tell which head you saw",
@@ -207,7 +207,7 @@ fn reply(world: World<'_>, plan: &Plan, pins: &BTreeMap<PrRef, Pin>) -> String {
         .steps
         .iter()
         .filter(|step| step.state == StepState::Open)
-        .map(plan::Step::pr)
+        .map(Step::pr)
         .partition(|pr| pins.contains_key(pr));
     let queued: Vec<String> = queued.iter().map(PrRef::to_string).collect();
     let mut reply = format!(

@@ -1,14 +1,11 @@
 //! `/landbot mute`, `pause` and `resume`.
 
-use super::Answer;
 use crate::{
-    Asked, Login, RepoName, Span, World,
-    decision::Decision,
-    overrides::{Mute, Pause},
-    reversal::Word,
-    state::Record,
+    command::Answer,
+    model::{Login, RepoName, Span, stamp},
+    record::{Decision, Mute, Pause, Record, RequestedBy},
     text::{code, nearest},
-    time::stamp,
+    world::{Fetch, World},
 };
 
 pub(super) fn mute(
@@ -17,8 +14,8 @@ pub(super) fn mute(
     by: &Login,
     (name, span, reason): (&str, Span, String),
     decision: &mut Decision,
-) -> Asked<Answer> {
-    let builders = || Ok(world.facts.labs.get(repo)?.builders.keys());
+) -> Fetch<Answer> {
+    let builders = || Ok(world.facts.builds.get(repo)?.builders.keys());
     let exact = builders()?.find(|builder| *builder == name);
     let Some(builder) = exact.or(builders()?.find(|it| it.eq_ignore_ascii_case(name))) else {
         let hint = match nearest(name, builders()?.map(String::as_str)) {
@@ -60,7 +57,7 @@ pub(super) fn pause(
     decision: &mut Decision,
 ) -> Answer {
     decision.records.push(Record::Pause(Pause {
-        asked: Some(Word {
+        requested: Some(RequestedBy {
             by: by.clone(),
             reason,
         }),

@@ -9,8 +9,6 @@ mod maintain;
 mod questions;
 mod undo;
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 pub use self::{
@@ -19,14 +17,17 @@ pub use self::{
     },
     grammar::{About, COMMANDS, Command, Spec, Unreadable, Who, help, parse},
 };
-use crate::{Login, PrRef, RepoName, Sha, Time};
+use crate::{
+    model::{Login, PrRef, Pull, Sha, Target, Time},
+    world::World,
+};
 
 /// A message that may hold a command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Said {
+pub struct CommandMessage {
     /// The same however the message reached landbot, so that it is applied once.
     pub id: String,
-    pub on: On,
+    pub on: Target,
     /// `None` for a chat user who is tied to no GitHub account, and so can only read.
     pub by: Option<Login>,
     pub at: Time,
@@ -35,15 +36,17 @@ pub struct Said {
     pub in_review: bool,
     #[serde(default)]
     pub via: Via,
+    /// Who edited the comment before landbot first read it.
+    #[serde(default)]
+    pub edited_by: Option<Editor>,
 }
 
-/// What a command was given on.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum On {
-    /// A pull request, or an issue.
-    Pr(PrRef),
-    Repo(RepoName),
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Editor {
+    /// Only the person who wrote the comment.
+    Author,
+    Other,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,12 +99,12 @@ impl Answer {
     }
 }
 
-impl Said {
+impl CommandMessage {
     /// What it may change: the pull request, or wherever it was given, the whole repository.
-    pub fn bears_on(&self) -> Option<On> {
+    pub fn bears_on(&self) -> Option<Target> {
         let (spec, _) = grammar::read(&self.text)?.ok()?;
         (spec.effect != grammar::Effect::Nothing).then(|| match spec.about {
-            About::Repo => On::Repo(self.on.repo().clone()),
+            About::Repo => Target::Repo(self.on.repo().clone()),
             About::Pull | About::Either => self.on.clone(),
         })
     }
@@ -123,36 +126,11 @@ impl Said {
     }
 }
 
-impl On {
-    pub fn repo(&self) -> &RepoName {
-        match self {
-            Self::Pr(pr) => &pr.repo,
-            Self::Repo(repo) => repo,
-        }
-    }
-
-    pub fn pr(&self) -> Option<&PrRef> {
-        match self {
-            Self::Pr(pr) => Some(pr),
-            Self::Repo(_) => None,
-        }
-    }
-}
-
-impl fmt::Display for On {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Pr(pr) => pr.fmt(f),
-            Self::Repo(repo) => repo.fmt(f),
-        }
-    }
-}
-
 /// A command on a pull request from a known person, while it is being applied.
 struct Call<'a> {
-    world: crate::World<'a>,
-    said: &'a Said,
+    world: World<'a>,
+    said: &'a CommandMessage,
     by: &'a Login,
     can_write: bool,
-    pull: &'a crate::pull::Pull,
+    pull: &'a Pull,
 }

@@ -2,22 +2,18 @@
 
 use super::holds::{accused, in_its_place};
 use crate::{
-    Asked, CommitRef, RepoName, World,
-    build::Colour,
-    decision::Decision,
-    incident::{Incident, words},
-    landing::{self, Progress},
-    outlook,
-    plan::{self, Request},
-    pull::{Pull, Status},
+    landing::{self, plan},
+    model::{Colour, CommitRef, Pull, RepoName, Status, stamp},
+    record::{Decision, Incident, Progress, Request},
     text::{code, count, list, prose},
-    time::stamp,
+    view::{incident as words, summary},
+    world::{Fetch, World},
 };
 
 const MOST_LISTED: usize = 10;
 const MOST_EXPLAINED: usize = 3;
 
-fn steps(world: World<'_>, pull: &Pull) -> Asked<String> {
+fn steps(world: World<'_>, pull: &Pull) -> Fetch<String> {
     let mut landings = world.state.open_landings();
     let queued = landings.find(|it| it.pins.contains_key(&pull.pr));
     let request = queued.map_or_else(|| Request::of(&pull.pr), |it| it.request.clone());
@@ -31,7 +27,7 @@ pub(super) fn plan(
     pull: &Pull,
     uses_it: bool,
     decision: &mut Decision,
-) -> Asked<String> {
+) -> Fetch<String> {
     let steps = steps(world, pull)?;
     if uses_it && pull.is_open() && world.state.queued(&pull.pr).is_none() {
         let text = format!(
@@ -66,9 +62,9 @@ fn section(title: &str, lines: Vec<String>) -> Option<String> {
     (!lines.is_empty()).then(|| format!("**{title}**\n{}", items.join("\n")))
 }
 
-fn headline(world: World<'_>, repo: &RepoName) -> Asked<String> {
+fn headline(world: World<'_>, repo: &RepoName) -> Fetch<String> {
     let branch = format!("{} of {repo}", code(&world.policy(repo).branch));
-    let lab = world.facts.labs.get(repo)?;
+    let lab = world.facts.builds.get(repo)?;
     let (mut green, mut red) = (0, Vec::new());
     for (name, builds) in &lab.builders {
         match world.furthest(builds)?.map(|build| build.colour) {
@@ -101,10 +97,10 @@ fn headline(world: World<'_>, repo: &RepoName) -> Asked<String> {
     )
 }
 
-pub(super) fn status(world: World<'_>, repo: &RepoName) -> Asked<String> {
+pub(super) fn status(world: World<'_>, repo: &RepoName) -> Fetch<String> {
     let (state, now) = (world.state, world.now);
     let errors = red_in(world, repo).map(|it| {
-        let next = prose(&outlook::next(state, it, now));
+        let next = prose(&summary::next(state, it, now));
         format!(
             "{} on {}. {next}",
             code(&it.error.message),
@@ -127,7 +123,7 @@ pub(super) fn status(world: World<'_>, repo: &RepoName) -> Asked<String> {
         |commit: &CommitRef| red_in(world, repo).any(|it| it.culprit().as_ref() == Some(commit));
     let reversals = (state.reversals.values())
         .filter(|it| it.commit.repo == *repo && it.ended.is_none() && !is_listed(&it.commit))
-        .map(|it| prose(&outlook::for_reversal(state, it)));
+        .map(|it| prose(&summary::for_reversal(state, it)));
     let mutes = state
         .mutes
         .values()
@@ -163,7 +159,7 @@ fn evidence(world: World<'_>, incident: &Incident, commit: Option<&CommitRef>) -
         words::builders(incident),
         words::error(incident),
         words::reasons(incident, commit),
-        prose(&outlook::next(world.state, incident, world.now)),
+        prose(&summary::next(world.state, incident, world.now)),
     )
 }
 
@@ -180,7 +176,7 @@ pub(super) fn why_red(world: World<'_>, repo: &RepoName) -> String {
     parts.join("\n\n")
 }
 
-pub(super) fn why(world: World<'_>, pull: &Pull) -> Asked<String> {
+pub(super) fn why(world: World<'_>, pull: &Pull) -> Fetch<String> {
     let state = world.state;
     let mut parts = Vec::new();
     if let Some(accused) = accused(world, in_its_place(world, pull)?) {
@@ -202,13 +198,13 @@ pub(super) fn why(world: World<'_>, pull: &Pull) -> Asked<String> {
         );
         if let Some(reversal) = state.reversals.get(commit).filter(|_| parts.is_empty()) {
             let asked = reversal
-                .asked
+                .requested
                 .iter()
                 .map(|word| match word.reason.as_str() {
                     "" => format!("{} asked for a revert.", word.by),
                     reason => format!("{} asked for a revert: {}", word.by, code(reason)),
                 });
-            parts.extend(asked.chain([prose(&outlook::for_reversal(state, reversal))]));
+            parts.extend(asked.chain([prose(&summary::for_reversal(state, reversal))]));
         }
     }
     match pull.status {

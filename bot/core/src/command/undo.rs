@@ -1,17 +1,15 @@
 //! `/landbot revert` and `/landbot reapply`.
 
-use super::{Answer, Call};
 use crate::{
-    Asked, CommitRef, World,
-    decision::Decision,
-    fate::Fate,
+    command::{Answer, Call},
+    model::{CommitRef, Pull},
     policy::Mode,
-    pull::Pull,
-    reversal::{Reversal, Stage, Word},
+    record::{Decision, RequestedBy, Reversal, Stage},
+    world::{CommitStatus, Fetch, World},
 };
 
 /// The commit that carries a landed pull request's change now, or why there is none to work on.
-fn landed(world: World<'_>, pull: &Pull) -> Asked<Result<CommitRef, &'static str>> {
+fn landed(world: World<'_>, pull: &Pull) -> Fetch<Result<CommitRef, &'static str>> {
     let repo = &pull.pr.repo;
     let Some(merge) = pull.merge() else {
         return Ok(Err("This pull request has not landed."));
@@ -26,13 +24,13 @@ fn landed(world: World<'_>, pull: &Pull) -> Asked<Result<CommitRef, &'static str
 }
 
 /// After an outage or a restore a command is applied late, and whoever gave it did not see what has landed since.
-fn is_newer_than_command(call: &Call<'_>, commit: &CommitRef) -> Asked<bool> {
+fn is_newer_than_command(call: &Call<'_>, commit: &CommitRef) -> Fetch<bool> {
     let pull = call.world.pull_of(commit)?;
     let landed = call.world.merged_or_landed_at(commit, pull)?;
     Ok(landed.is_some_and(|at| at > call.said.at))
 }
 
-pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -> Asked<Answer> {
+pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -> Fetch<Answer> {
     let Call {
         world, pull, by, ..
     } = *call;
@@ -40,7 +38,7 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
         Ok(commit) => commit,
         Err(why) => return Ok(Answer::refused(why)),
     };
-    if let Fate::Reverted { by } = world.fate(&commit)? {
+    if let CommitStatus::Reverted { by } = world.status_of(&commit)? {
         return Ok(Answer::refused(format!(
             "It was reverted already, in {by}."
         )));
@@ -59,7 +57,7 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
         )));
     }
     let mut reversal = Reversal::under_way(world, &commit);
-    reversal.ask_revert(Word {
+    reversal.ask_revert(RequestedBy {
         by: by.clone(),
         reason,
     });
@@ -70,7 +68,7 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
     )))
 }
 
-pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision) -> Asked<Answer> {
+pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision) -> Fetch<Answer> {
     let Call {
         world, pull, by, ..
     } = *call;
@@ -84,7 +82,7 @@ pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision)
         Ok(commit) => commit,
         Err(why) => return Ok(Answer::refused(why)),
     };
-    let Fate::Reverted { by: revert } = world.fate(&commit)? else {
+    let CommitStatus::Reverted { by: revert } = world.status_of(&commit)? else {
         return Ok(Answer::refused("This change is not reverted."));
     };
     if is_newer_than_command(call, &commit.repo.commit(&revert))? {
@@ -93,7 +91,7 @@ pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision)
         )));
     }
     let mut reversal = Reversal::under_way(world, &commit);
-    reversal.ask_reapply(Word {
+    reversal.ask_reapply(RequestedBy {
         by: by.clone(),
         reason: String::new(),
     });

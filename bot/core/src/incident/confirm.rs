@@ -4,13 +4,17 @@ use std::collections::BTreeSet;
 
 use landbot_blame::Verdict;
 
-use super::{Incident, Streak, commit_of};
-use crate::{Asked, CommitRef, World, policy::Source};
+use crate::{
+    model::CommitRef,
+    policy::Source,
+    record::{Incident, Streak, commit_of},
+    world::{Fetch, World},
+};
 
 impl Incident {
     /// A second builder's failure is not enough by itself: it may have held a later commit that
     /// really causes the error. So the range that it leaves must single out the same commit.
-    pub(crate) fn is_confirmed(&self, world: World<'_>) -> Asked<bool> {
+    pub(crate) fn is_confirmed(&self, world: World<'_>) -> Fetch<bool> {
         let Some(finding) = &self.finding else {
             return Ok(false);
         };
@@ -52,7 +56,7 @@ impl Incident {
     }
 
     /// Whether a clean builder, or two of any kind, had the error with `fix` in.
-    pub(crate) fn surely_failed_with(&self, world: World<'_>, fix: &CommitRef) -> Asked<bool> {
+    pub(crate) fn surely_failed_with(&self, world: World<'_>, fix: &CommitRef) -> Fetch<bool> {
         let mut builders = BTreeSet::new();
         for streak in self.heard(world) {
             if streak.failed_with(world, fix)? {
@@ -74,5 +78,5 @@ impl Incident {
 fn builds_clean(world: World<'_>, streak: &Streak) -> bool {
     let policy = world.policy(&streak.home);
     let group = policy.group_of(streak.builder());
-    group.is_some_and(|group| group.clean || group.source == Source::Actions)
+    group.is_some_and(|group| group.clean.unwrap_or(group.source == Source::Actions))
 }

@@ -7,18 +7,18 @@ use std::{
 
 use landbot_blame::{BuildError, Class, Signature};
 
-use super::{Incident, Mark, Streak, range};
+use super::range;
 use crate::{
-    Asked, RepoName, Span, World,
-    build::{Build, Colour, Failure},
-    fate::Fate,
+    model::{Build, Colour, Failure, RepoName, Span},
+    record::{BuildRef, Incident, Streak},
+    world::{CommitStatus, Fetch, World},
 };
 
 /// A red build older than this opens no incident.
 const NEWS: Span = Span::hours(7 * 24);
 
 /// The incidents that new red builds of the commits of `repo` open or add to.
-pub fn correlate(world: World<'_>, repo: &RepoName) -> Asked<Vec<Incident>> {
+pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
     let known: HashSet<&String> = world
         .state
         .incidents
@@ -28,7 +28,7 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Asked<Vec<Incident>> {
     let mainline = world.mainline(repo)?;
     let red = world
         .facts
-        .labs
+        .builds
         .get(repo)?
         .builders
         .values()
@@ -83,8 +83,8 @@ fn place(
     incidents: &mut BTreeMap<String, Cow<'_, Incident>>,
     build: &Build,
     failure: &Failure,
-) -> Asked<()> {
-    let mark = Mark::of(world, build)?;
+) -> Fetch<()> {
+    let mark = BuildRef::of(world, build)?;
     let errors: Vec<(Signature, &BuildError)> = (failure.errors.iter())
         .filter(|error| {
             error.class == failure.class
@@ -144,8 +144,8 @@ fn place(
         finding: None,
         rebuilds: None,
         gone: None,
-        asked: Vec::new(),
-        pleas: Vec::new(),
+        questioned: Vec::new(),
+        responses: Vec::new(),
         history: Default::default(),
         has_tripped: false,
         opened: build.finished,
@@ -156,13 +156,13 @@ fn place(
 }
 
 /// An error that comes back after a pass, or after its culprit's revert, has a new cause.
-fn is_same_outbreak(world: World<'_>, incident: &Incident, red: &Mark) -> Asked<bool> {
+fn is_same_outbreak(world: World<'_>, incident: &Incident, red: &BuildRef) -> Fetch<bool> {
     if let Some(culprit) = incident.culprit()
-        && let Fate::Reverted { by }
-        | Fate::Reapplied {
+        && let CommitStatus::Reverted { by }
+        | CommitStatus::Reapplied {
             reverted_by: by, ..
-        } = world.fate(&culprit)?
-        && red.holds(world, &culprit.repo.commit(&by))?
+        } = world.status_of(&culprit)?
+        && red.contains(world, &culprit.repo.commit(&by))?
     {
         return Ok(false);
     }
@@ -176,7 +176,7 @@ fn is_same_outbreak(world: World<'_>, incident: &Incident, red: &Mark) -> Asked<
     }
 }
 
-fn streak(build: &Build, failure: &Failure, mark: &Mark) -> Streak {
+fn streak(build: &Build, failure: &Failure, mark: &BuildRef) -> Streak {
     Streak {
         home: build.repo.clone(),
         step: failure.step.clone(),
@@ -192,8 +192,8 @@ fn add(
     incident: &mut Incident,
     build: &Build,
     failure: &Failure,
-    mark: &Mark,
-) -> Asked<bool> {
+    mark: &BuildRef,
+) -> Fetch<bool> {
     if !incident.builds.insert(build.id.clone()) {
         return Ok(false);
     }

@@ -2,18 +2,19 @@
 
 use landbot_blame::{Class, EvidenceKind};
 
-use super::{Incident, commit_of, range};
+use super::range;
 use crate::{
-    Asked, CommitRef, PrRef, RepoName, World, plan,
-    pull::Pull,
+    model::{CommitRef, PrRef, Pull, RepoName},
+    record::{Incident, commit_of},
     text::links::{self, Relation},
+    world::{Fetch, World, links::dependents},
 };
 
-type Doubt = fn(World<'_>, &Incident, &CommitRef) -> Asked<Option<String>>;
+type Doubt = fn(World<'_>, &Incident, &CommitRef) -> Fetch<Option<String>>;
 
 const DOUBTS: [Doubt; 4] = [not_provably_held, passed_with_it, undercut_later, skew];
 
-pub(super) fn first(world: World<'_>, incident: &Incident) -> Asked<Option<String>> {
+pub(super) fn first(world: World<'_>, incident: &Incident) -> Fetch<Option<String>> {
     let Some(culprit) = incident.culprit() else {
         return Ok(None);
     };
@@ -29,7 +30,7 @@ fn not_provably_held(
     world: World<'_>,
     incident: &Incident,
     culprit: &CommitRef,
-) -> Asked<Option<String>> {
+) -> Fetch<Option<String>> {
     Ok((!incident.failed_with(world, culprit)?)
         .then(|| format!("{culprit} landed while the build ran, so the build may not have held it. The next build will tell.")))
 }
@@ -39,9 +40,9 @@ fn passed_with_it(
     world: World<'_>,
     incident: &Incident,
     culprit: &CommitRef,
-) -> Asked<Option<String>> {
+) -> Fetch<Option<String>> {
     for (_, pass) in range::passes(world, incident)? {
-        if pass.holds(world, culprit)? {
+        if pass.contains(world, culprit)? {
             return Ok(Some(format!(
                 "A build on `{}` held {culprit} and did not have the error.",
                 pass.builder
@@ -56,7 +57,7 @@ fn undercut_later(
     world: World<'_>,
     incident: &Incident,
     culprit: &CommitRef,
-) -> Asked<Option<String>> {
+) -> Fetch<Option<String>> {
     use EvidenceKind::{FileMoved, FileRemoved, NameRemoved, SignatureChanged};
     let suspects = incident.finding.iter().flat_map(|it| &it.suspects);
     let undercutting = suspects.filter(|suspect| {
@@ -78,7 +79,7 @@ fn undercut_later(
 
 /// A builder pairs the commit that started it with the newest of every other repository, so a new
 /// test can meet a compiler that is too old for it. A test suite's own CMake needs no compiler.
-fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Asked<Option<String>> {
+fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Option<String>> {
     let home = &incident.lead().home;
     if incident.error.class == Class::Configure
         || incident
@@ -103,11 +104,11 @@ fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Asked<Opt
                 Some(merge) => needed.extend(
                     world
                         .mainline(home)?
-                        .first_holding(&merge.commit, merge.at)
+                        .first_containing(&merge.commit, merge.at)
                         .map(|sha| (sha, pr.to_string())),
                 ),
                 // If the other is meant to land second, this one was meant to stand without it.
-                None if other.is_open() && !plan::dependents(world, &pull.pr)?.contains(&pr) => {
+                None if other.is_open() && !dependents(world, &pull.pr)?.contains(&pr) => {
                     return doubt(format!("{pr}, which has not landed"));
                 }
                 None => {}

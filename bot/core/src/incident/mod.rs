@@ -1,99 +1,30 @@
-//! An incident is one error, on however many builders, from its first red build until it is over.
+//! Turns red builds into incidents, and finds the culprit of each.
 
+pub(crate) mod brakes;
 mod confirm;
 mod correlate;
 mod doubts;
-pub mod history;
+mod grade;
 mod range;
-pub mod rebuild;
+mod rebuild;
 pub mod search;
-pub mod words;
-
-use std::collections::BTreeSet;
-
-use landbot_blame::{BuildError, Class, EvidenceKind, Signature, Suspect, Verdict};
-use serde::{Deserialize, Serialize};
 
 pub use self::correlate::correlate;
 use crate::{
-    Asked, CommitRef, RepoName, Sha, Span, Time, World, brakes,
-    build::{Build, Colour, Revisions},
-    decision::{Decision, Place},
-    facts::{BlameQuestion, Ranges},
-    overrides::{Ground, Plea},
+    model::{Build, Colour, CommitRef, Ranges, RepoName, Sha, Span},
     policy::Mode,
-    reversal::Reversal,
-    state::Record,
+    record::{BuildRef, Decision, Finding, Incident, Place, Record, Reversal, Streak, commit_of},
+    view::incident as words,
+    world::{BlameQuestion, CommitStatus, Fetch, World},
 };
+use landbot_blame::{Class, EvidenceKind, Verdict};
 
 /// An incident with no red build for this long is over, whatever became of its builders.
 const SILENCE: Span = Span::hours(30 * 24);
 const MOST_QUESTIONS: usize = 3;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Incident {
-    pub id: String,
-    pub signature: Signature,
-    pub error: BuildError,
-    /// The errors that came with it.
-    pub other_errors: Vec<BuildError>,
-    /// The build that the errors are from: the earliest along the branch.
-    pub witness: String,
-    /// Every red build that showed it.
-    pub builds: BTreeSet<String>,
-    pub streaks: Vec<Streak>,
-    pub finding: Option<Finding>,
-    #[serde(default)]
-    pub rebuilds: Option<rebuild::Rebuilds>,
-    /// A later build that got past it.
-    pub gone: Option<Mark>,
-    /// The suspects that were asked about it.
-    pub asked: Vec<CommitRef>,
-    #[serde(default)]
-    pub pleas: Vec<Plea>,
-    #[serde(default)]
-    pub history: history::History,
-    /// It has tripped the breaker, and must not do so again after a maintainer resumes.
-    #[serde(default)]
-    pub has_tripped: bool,
-    pub opened: Time,
-    pub ended: Option<Time>,
-}
-
-/// The error on one builder.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Streak {
-    /// The repository whose commits start its builds.
-    pub home: RepoName,
-    pub step: String,
-    /// The last build before `first` that got past the failing point.
-    pub good: Option<Mark>,
-    pub first: Mark,
-    pub last: Mark,
-}
-
-/// A build, as much of it as an incident needs after the build itself is forgotten.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    pub build: String,
-    pub builder: String,
-    pub url: String,
-    pub worker: Option<String>,
-    pub started: Time,
-    pub revisions: Revisions,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub verdict: Verdict,
-    /// Best first.
-    pub suspects: Vec<Suspect>,
-    pub explanation: Vec<String>,
-    pub ranges: Ranges,
-}
-
-impl Mark {
-    fn of(world: World<'_>, build: &Build) -> Asked<Self> {
+impl BuildRef {
+    fn of(world: World<'_>, build: &Build) -> Fetch<Self> {
         Ok(Self {
             build: build.id.clone(),
             builder: build.builder.clone(),
@@ -104,98 +35,30 @@ impl Mark {
         })
     }
 
-    pub(crate) fn holds(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
-        world.revision_holds(self.revisions.get(&commit.repo), &commit.repo, &commit.sha)
+    pub(crate) fn contains(&self, world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
+        world.revision_contains(self.revisions.get(&commit.repo), &commit.repo, &commit.sha)
     }
 }
 
 impl Streak {
     /// Whether one of its builds provably held `commit`.
-    pub(super) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
-        Ok(self.first.holds(world, commit)? || self.last.holds(world, commit)?)
+    pub(super) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
+        Ok(self.first.contains(world, commit)? || self.last.contains(world, commit)?)
     }
 
-    pub fn builder(&self) -> &str {
-        &self.first.builder
-    }
-
-    pub(crate) fn builds<'a>(&self, world: World<'a>) -> Asked<&'a [Build]> {
+    pub(crate) fn builds<'a>(&self, world: World<'a>) -> Fetch<&'a [Build]> {
         if !world.watches(&self.home) {
             return Ok(&[]);
         }
-        Ok(world.facts.labs.get(&self.home)?.builds_of(self.builder()))
+        Ok(world
+            .facts
+            .builds
+            .get(&self.home)?
+            .builds_of(self.builder()))
     }
 }
 
 impl Incident {
-    pub fn suspects(&self) -> Vec<CommitRef> {
-        self.finding
-            .iter()
-            .flat_map(|finding| &finding.suspects)
-            .filter_map(commit_of)
-            .collect()
-    }
-
-    pub fn culprit(&self) -> Option<CommitRef> {
-        commit_of(
-            self.finding
-                .as_ref()
-                .filter(|finding| finding.verdict == Verdict::Culprit)?
-                .suspects
-                .first()?,
-        )
-    }
-
-    /// Whether rebuilds showed the culprit to fail and its parent to pass.
-    pub fn is_proved(&self) -> bool {
-        let top = self.finding.iter().flat_map(|it| it.suspects.first());
-        top.flat_map(|suspect| &suspect.evidence)
-            .any(|evidence| evidence.kind == EvidenceKind::Rebuilt)
-    }
-
-    /// Whether no build has got past the error yet.
-    pub fn is_red(&self) -> bool {
-        self.ended.is_none() && self.gone.is_none()
-    }
-
-    /// Each `/landbot not-me`.
-    pub fn disputes(&self) -> impl Iterator<Item = &Plea> {
-        self.pleas.iter().filter(|it| it.ground == Ground::NotMe)
-    }
-
-    pub fn is_rebuilding(&self) -> bool {
-        self.rebuilds.as_ref().is_some_and(|it| it.is_running())
-    }
-
-    pub fn errors(&self) -> Vec<BuildError> {
-        [&self.error]
-            .into_iter()
-            .chain(&self.other_errors)
-            .cloned()
-            .collect()
-    }
-
-    pub fn is_open_on(&self, builder: &str) -> bool {
-        self.ended.is_none()
-            && self
-                .streaks
-                .iter()
-                .any(|streak| streak.builder() == builder)
-    }
-
-    /// The streak that the errors are from.
-    pub fn lead(&self) -> &Streak {
-        self.streaks
-            .iter()
-            .find(|streak| streak.first.build == self.witness)
-            .unwrap_or(&self.streaks[0])
-    }
-
-    /// If a builder fails the same way without `repo`, nothing in it is to blame.
-    fn is_always_built_with(&self, repo: &RepoName) -> bool {
-        (self.streaks.iter()).all(|it| it.first.revisions.contains_key(repo))
-    }
-
     fn blame_question(&self, ranges: Ranges) -> BlameQuestion {
         let worker_changed = (self.streaks.iter()).all(|it| {
             it.good
@@ -211,7 +74,7 @@ impl Incident {
     }
 
     /// Whether a build with this error provably held `commit`.
-    pub(crate) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Asked<bool> {
+    pub(crate) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
         for streak in &self.streaks {
             if streak.failed_with(world, commit)? {
                 return Ok(true);
@@ -221,24 +84,20 @@ impl Incident {
     }
 }
 
-fn commit_of(suspect: &Suspect) -> Option<CommitRef> {
-    Some(suspect.repo.parse::<RepoName>().ok()?.commit(&suspect.sha))
-}
-
-pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
+pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Fetch<Decision> {
     let mut incident = incident.clone();
     let mut decision = Decision::default();
     if incident.gone.is_none() {
         incident.gone = range::pass_after_failure(world, &incident)?;
     }
     let is_acted_on = match incident.culprit() {
-        Some(culprit) => world.fate(&culprit)? != crate::fate::Fate::Standing,
+        Some(culprit) => world.status_of(&culprit)? != CommitStatus::Standing,
         None => false,
     };
     if incident.gone.is_none() && !is_acted_on {
-        weigh_log(world, &mut incident)?;
-        rebuild::pursue(world, &mut incident, &mut decision)?;
-        heed_doubts(world, &mut incident)?;
+        blame_from_log(world, &mut incident)?;
+        rebuild::advance(world, &mut incident, &mut decision)?;
+        apply_doubts(world, &mut incident)?;
         if let Some(culprit) = incident.culprit() {
             decision
                 .records
@@ -248,7 +107,7 @@ pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
     if is_over(world, &incident)? {
         incident.ended = Some(world.now);
     }
-    history::update(world, &mut incident)?;
+    grade::update(world, &mut incident)?;
     brakes::watch(world, &mut incident, &mut decision)?;
     if let Some(outage) = brakes::outage(world, &incident) {
         brakes::report_outage(world, &outage, &incident, &mut decision);
@@ -263,12 +122,12 @@ pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Asked<Decision> {
 }
 
 /// Brings the incident's range and finding up to date with the builds known now.
-pub fn investigate(world: World<'_>, incident: &mut Incident) -> Asked<()> {
-    weigh_log(world, incident)?;
-    heed_doubts(world, incident)
+pub fn investigate(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
+    blame_from_log(world, incident)?;
+    apply_doubts(world, incident)
 }
 
-fn weigh_log(world: World<'_>, incident: &mut Incident) -> Asked<()> {
+fn blame_from_log(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     for streak in &mut incident.streaks {
         if let Some(good) = range::last_good(world, streak, incident.error.class)? {
             streak.good = Some(good);
@@ -301,7 +160,7 @@ fn weigh_log(world: World<'_>, incident: &mut Incident) -> Asked<()> {
     Ok(())
 }
 
-fn heed_doubts(world: World<'_>, incident: &mut Incident) -> Asked<()> {
+fn apply_doubts(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     if let Some(doubt) = doubts::first(world, incident)?
         && let Some(finding) = &mut incident.finding
     {
@@ -312,7 +171,7 @@ fn heed_doubts(world: World<'_>, incident: &mut Incident) -> Asked<()> {
 }
 
 /// With a reverted culprit, it is over when the builders that failed are green with the reapply.
-fn is_over(world: World<'_>, incident: &Incident) -> Asked<bool> {
+fn is_over(world: World<'_>, incident: &Incident) -> Fetch<bool> {
     if incident
         .streaks
         .iter()
@@ -334,11 +193,11 @@ fn is_over(world: World<'_>, incident: &Incident) -> Asked<bool> {
         for build in streak.builds(world)? {
             recovered |= match &reapply {
                 Some((repo, sha)) => {
-                    build.colour == Colour::Green && world.build_holds(build, repo, sha)?
+                    build.colour == Colour::Green && world.build_contains(build, repo, sha)?
                 }
                 None => {
                     build.got_past(&streak.step, incident.error.class)
-                        && range::follows(world, &Mark::of(world, build)?, &streak.last)?
+                        && range::follows(world, &BuildRef::of(world, build)?, &streak.last)?
                 }
             };
         }
@@ -350,12 +209,12 @@ fn is_over(world: World<'_>, incident: &Incident) -> Asked<bool> {
 }
 
 /// Nobody waits for the reapply of a commit whose revert went unnoticed, as one before the first start does.
-fn may_come_back(world: World<'_>, commit: &CommitRef, revert: &Sha) -> Asked<bool> {
+fn may_come_back(world: World<'_>, commit: &CommitRef, revert: &Sha) -> Fetch<bool> {
     let (mainline, state) = (world.mainline(&commit.repo)?, world.state);
     let scanned = state.scanned.get(&commit.repo);
     let reversal = state.reversals.get(commit);
     Ok(
-        scanned.is_none_or(|scanned| !mainline.holds(scanned, revert))
+        scanned.is_none_or(|scanned| !mainline.contains(scanned, revert))
             || reversal.is_some_and(|it| it.ended.is_none() && !it.is_given_up()),
     )
 }
@@ -380,7 +239,7 @@ fn worth_asking(incident: &Incident) -> Vec<CommitRef> {
     }
 }
 
-fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decision) -> Asked<()> {
+fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decision) -> Fetch<()> {
     let is_unsure = incident.is_red()
         && incident
             .finding
@@ -405,11 +264,14 @@ fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decisi
         // A rebuild may yet answer the question without troubling anyone.
         let may_speak =
             world.policy(&suspect.repo).revert.mode >= Mode::Comment && !incident.is_rebuilding();
-        if may_speak && incident.asked.len() < MOST_QUESTIONS && !incident.asked.contains(suspect) {
-            incident.asked.push(suspect.clone());
+        if may_speak
+            && incident.questioned.len() < MOST_QUESTIONS
+            && !incident.questioned.contains(suspect)
+        {
+            incident.questioned.push(suspect.clone());
         }
     }
-    for asked in &incident.asked {
+    for asked in &incident.questioned {
         let pull = world.pull_of(asked)?;
         let text = if suspects.contains(asked) {
             words::question(incident, asked, pull)

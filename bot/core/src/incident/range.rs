@@ -4,23 +4,22 @@ use std::collections::BTreeSet;
 
 use landbot_blame::Class;
 
-use super::{Incident, Mark, Streak};
 use crate::{
-    Asked, RepoName, World,
-    build::{Build, Revision},
-    facts::Ranges,
+    model::{Build, Ranges, RepoName, Revision},
+    record::{BuildRef, Incident, Streak},
+    world::{Fetch, World},
 };
 
 /// Whether `later` provably held all that `earlier` may have, in every repository that both use.
 /// Only between builds of the very same commits does the clock decide.
-pub(crate) fn follows(world: World<'_>, later: &Mark, earlier: &Mark) -> Asked<bool> {
+pub(crate) fn follows(world: World<'_>, later: &BuildRef, earlier: &BuildRef) -> Fetch<bool> {
     let mut is_ahead = false;
     for (repo, then) in &earlier.revisions {
         let Some(now) = later.revisions.get(repo) else {
             continue;
         };
         match (now.low(), then.high()) {
-            (Some(now), Some(then)) if world.mainline(repo)?.holds(now, then) => {
+            (Some(now), Some(then)) if world.mainline(repo)?.contains(now, then) => {
                 is_ahead |= now != then
             }
             // A force-push has dropped `then`, so nothing will ever hold it.
@@ -36,7 +35,11 @@ pub(crate) fn follows(world: World<'_>, later: &Mark, earlier: &Mark) -> Asked<b
     Ok(is_ahead || (later.build != earlier.build && later.started >= earlier.started))
 }
 
-pub(super) fn last_good(world: World<'_>, streak: &Streak, class: Class) -> Asked<Option<Mark>> {
+pub(super) fn last_good(
+    world: World<'_>,
+    streak: &Streak,
+    class: Class,
+) -> Fetch<Option<BuildRef>> {
     let mut placed = Vec::new();
     for build in streak.builds(world)? {
         if build.got_past(&streak.step, class) {
@@ -45,14 +48,14 @@ pub(super) fn last_good(world: World<'_>, streak: &Streak, class: Class) -> Aske
     }
     placed.sort_by_key(|(place, _)| *place);
     for (_, build) in placed.into_iter().rev() {
-        let mark = Mark::of(world, build)?;
+        let mark = BuildRef::of(world, build)?;
         let mut precedes = !follows(world, &mark, &streak.first)?;
         for (repo, bad) in &streak.first.revisions {
             let bounds = bad
                 .high()
                 .zip(mark.revisions.get(repo).and_then(Revision::low));
             precedes &= match bounds {
-                Some((bad, good)) => world.mainline(repo)?.holds(bad, good),
+                Some((bad, good)) => world.mainline(repo)?.contains(bad, good),
                 None => false,
             };
         }
@@ -67,7 +70,7 @@ pub(super) fn last_good(world: World<'_>, streak: &Streak, class: Class) -> Aske
 pub(super) fn passes<'i>(
     world: World<'_>,
     incident: &'i Incident,
-) -> Asked<Vec<(&'i Streak, Mark)>> {
+) -> Fetch<Vec<(&'i Streak, BuildRef)>> {
     let mut passes = Vec::new();
     for streak in incident
         .streaks
@@ -78,7 +81,7 @@ pub(super) fn passes<'i>(
         let twins = policy
             .group_of(streak.builder())
             .filter(|group| group.identical);
-        let lab = world.facts.labs.get(&streak.home)?;
+        let lab = world.facts.builds.get(&streak.home)?;
         let alike: Vec<&Build> = match twins {
             None => lab.builds_of(streak.builder()).iter().collect(),
             Some(_) => (lab.builders.iter())
@@ -90,15 +93,15 @@ pub(super) fn passes<'i>(
             .into_iter()
             .filter(|build| build.got_past(&streak.step, incident.error.class))
         {
-            passes.push((streak, Mark::of(world, build)?));
+            passes.push((streak, BuildRef::of(world, build)?));
         }
     }
     Ok(passes)
 }
 
 /// The earliest build that got past the error after it was seen.
-pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Asked<Option<Mark>> {
-    let mut earliest: Option<Mark> = None;
+pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Fetch<Option<BuildRef>> {
+    let mut earliest: Option<BuildRef> = None;
     for (streak, mark) in passes(world, incident)? {
         // A twin's pass on the very same commits counts whichever of the two started first.
         let is_twin_of_failure =
@@ -114,7 +117,7 @@ pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Asked
 }
 
 /// The commits that every builder's range holds, or why they cannot be known.
-pub(super) fn ranges(world: World<'_>, incident: &Incident) -> Asked<Result<Ranges, String>> {
+pub(super) fn ranges(world: World<'_>, incident: &Incident) -> Fetch<Result<Ranges, String>> {
     let repos: BTreeSet<&RepoName> = incident
         .streaks
         .iter()

@@ -1,112 +1,30 @@
 //! Gets more evidence from the operator's rebuilders, when the log names no culprit.
 
+use crate::{
+    incident::search::{Candidate, Search},
+    model::{Ranges, RepoName, Span},
+    policy::Mode,
+    record::{
+        Action, Commits, Decision, Finding, Incident, Outcome, RebuildJob, RebuildOrder,
+        RebuildResult, Rebuilds, Running, commit_of,
+    },
+    text::{code, count},
+    world::{Allowance, Fetch, RebuildOffer, RebuildStatus, World},
+};
 use landbot_blame::{
     Verdict,
     bisect::{Outcome as Shown, Step},
-};
-use serde::{Deserialize, Serialize};
-
-use super::{
-    Finding, Incident,
-    search::{Attempt, Candidate, Commits, Order, Rebuilt, Search},
-};
-use crate::{
-    Asked, RepoName, Span, Time, World,
-    decision::{Action, Decision, Outcome},
-    facts::Ranges,
-    policy::{Globs, Mode},
-    text::{code, count},
 };
 
 /// How long after its start a run may still be missing from its service's lists.
 const TO_APPEAR: Span = Span::seconds(5 * 60);
 
-/// What the operator's configuration allows. By default, nothing.
-#[derive(Clone, Debug, Default)]
-pub struct Allowance {
-    pub offers: Vec<Offer>,
-    pub per_incident: usize,
-    pub per_day: usize,
-    /// For each rebuild, with its time in a queue.
-    pub timeout: Span,
-}
-
-/// A rebuilder, for the errors of some builders.
-#[derive(Clone, Debug)]
-pub struct Offer {
-    /// The repository whose commits start them.
-    pub repo: RepoName,
-    pub builders: Globs,
-    /// Without this, a rebuild takes every other repository at its latest.
-    pub pins_others: bool,
-}
-
-impl Offer {
-    pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
-        self.repo == *repo && self.builders.matches(builder)
-    }
-}
-
-/// An order, and the builder whose failure it is to repeat.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Job {
-    pub repo: RepoName,
-    pub branch: String,
-    pub builder: String,
-    pub order: Order,
-}
-
-#[derive(Clone, Debug)]
-pub enum Progress {
-    /// The rebuilder cannot be read just now.
-    Unknown,
-    Absent,
-    /// Or queued. With its page, once it has one.
-    Running(Option<String>),
-    Ended(Rebuilt),
-}
-
-/// An incident's rebuilds, which go one at a time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rebuilds {
-    home: RepoName,
-    builder: String,
-    step: String,
-    /// As they were at the first rebuild, so that every result keeps its place.
-    ranges: Ranges,
-    /// When each was asked for.
-    asked: Vec<Time>,
-    pub attempts: Vec<Attempt>,
-    running: Option<Running>,
-    /// Why there will be no more, although the planner would go on.
-    stopped: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Running {
-    job: Job,
-    sent: Option<Time>,
-    url: Option<String>,
-}
-
-impl Rebuilds {
-    pub fn is_running(&self) -> bool {
-        self.running.is_some()
-    }
-
-    /// The pages of the runs so far.
-    pub fn urls(&self) -> impl Iterator<Item = &String> {
-        let ended = self.attempts.iter().flat_map(|attempt| &attempt.url);
-        ended.chain(self.running.iter().flat_map(|running| &running.url))
-    }
-}
-
 /// Reads the rebuild under way, amends the log's finding with all results, and asks for the next.
-pub(super) fn pursue(
+pub(super) fn advance(
     world: World<'_>,
     incident: &mut Incident,
     decision: &mut Decision,
-) -> Asked<()> {
+) -> Fetch<()> {
     let Some(mut finding) = incident.finding.clone() else {
         return Ok(());
     };
@@ -152,16 +70,16 @@ pub(super) fn pursue(
     Ok(())
 }
 
-fn allowance(world: World<'_>) -> Asked<&Allowance> {
+fn allowance(world: World<'_>) -> Fetch<&Allowance> {
     world.facts.allowance.get(&())
 }
 
-fn offer<'a>(world: World<'a>, repo: &RepoName, builder: &str) -> Asked<Option<&'a Offer>> {
+fn offer<'a>(world: World<'a>, repo: &RepoName, builder: &str) -> Fetch<Option<&'a RebuildOffer>> {
     let mut offers = allowance(world)?.offers.iter();
     Ok(offers.find(|offer| offer.covers(repo, builder)))
 }
 
-fn begin(world: World<'_>, incident: &Incident, finding: &Finding) -> Asked<Option<Rebuilds>> {
+fn begin(world: World<'_>, incident: &Incident, finding: &Finding) -> Fetch<Option<Rebuilds>> {
     if finding.verdict == Verdict::Culprit || finding.ranges.values().all(|(good, bad)| good == bad)
     {
         return Ok(None);
@@ -193,7 +111,11 @@ fn begin(world: World<'_>, incident: &Incident, finding: &Finding) -> Asked<Opti
 }
 
 /// Every candidate comes from a watched branch, so nothing else is ever built.
-fn search<'a>(world: World<'_>, ranges: &Ranges, attempts: &'a [Attempt]) -> Asked<Search<'a>> {
+fn search<'a>(
+    world: World<'_>,
+    ranges: &Ranges,
+    attempts: &'a [RebuildResult],
+) -> Fetch<Search<'a>> {
     let (mut base, mut lines) = (Commits::new(), Vec::new());
     for (repo, (good, bad)) in ranges {
         let mainline = world.mainline(repo)?;
@@ -213,24 +135,24 @@ fn search<'a>(world: World<'_>, ranges: &Ranges, attempts: &'a [Attempt]) -> Ask
 }
 
 /// Whether the culprit of `finding` is in `ranges`.
-fn is_within(world: World<'_>, finding: &Finding, ranges: &Ranges) -> Asked<bool> {
-    let Some(culprit) = finding.suspects.first().and_then(super::commit_of) else {
+fn is_within(world: World<'_>, finding: &Finding, ranges: &Ranges) -> Fetch<bool> {
+    let Some(culprit) = finding.suspects.first().and_then(commit_of) else {
         return Ok(false);
     };
     let mainline = world.mainline(&culprit.repo)?;
     Ok(ranges.get(&culprit.repo).is_some_and(|(good, bad)| {
-        mainline.holds(bad, &culprit.sha) && !mainline.holds(good, &culprit.sha)
+        mainline.contains(bad, &culprit.sha) && !mainline.contains(good, &culprit.sha)
     }))
 }
 
 /// Ends the rebuild under way, if it has a result or never will.
-fn follow(world: World<'_>, incident: &Incident, rebuilds: &mut Rebuilds) -> Asked<()> {
+fn follow(world: World<'_>, incident: &Incident, rebuilds: &mut Rebuilds) -> Fetch<()> {
     let Some(mut running) = rebuilds.running.take() else {
         return Ok(());
     };
     let (order, timeout) = (&running.job.order, allowance(world)?.timeout);
     let progress = match world.state.outcomes.get(&order.name) {
-        None => &Progress::Unknown,
+        None => &RebuildStatus::Unknown,
         Some(Outcome::Refused(why)) => {
             rebuilds.stopped = Some(format!("the rebuilder refused ({})", code(why)));
             return Ok(());
@@ -241,7 +163,7 @@ fn follow(world: World<'_>, incident: &Incident, rebuilds: &mut Rebuilds) -> Ask
         }
     };
     rebuilds.stopped = match progress {
-        Progress::Ended(rebuilt) => {
+        RebuildStatus::Ended(rebuilt) => {
             let mut attempt = rebuilt.attempt(order, &incident.signature, Some(&rebuilds.step));
             let obstacle = obstacle(world, rebuilds)?;
             if obstacle.is_some() {
@@ -250,7 +172,7 @@ fn follow(world: World<'_>, incident: &Incident, rebuilds: &mut Rebuilds) -> Ask
             rebuilds.attempts.push(attempt);
             obstacle
         }
-        Progress::Absent
+        RebuildStatus::Absent
             if running
                 .sent
                 .is_some_and(|sent| sent + TO_APPEAR <= world.now) =>
@@ -261,7 +183,7 @@ fn follow(world: World<'_>, incident: &Incident, rebuilds: &mut Rebuilds) -> Ask
             Some(format!("a rebuild did not end within {timeout}"))
         }
         _ => {
-            if let Progress::Running(url) = progress {
+            if let RebuildStatus::Running(url) = progress {
                 running.url.clone_from(url);
             }
             rebuilds.running = Some(running);
@@ -272,13 +194,13 @@ fn follow(world: World<'_>, incident: &Incident, rebuilds: &mut Rebuilds) -> Ask
 }
 
 /// Why a rebuild that ends now would not be one of the commits that it was meant to be of.
-fn obstacle(world: World<'_>, rebuilds: &Rebuilds) -> Asked<Option<String>> {
+fn obstacle(world: World<'_>, rebuilds: &Rebuilds) -> Fetch<Option<String>> {
     let Some(offer) = offer(world, &rebuilds.home, &rebuilds.builder)? else {
         return Ok(Some("the rebuilder is no longer configured".to_owned()));
     };
     for (repo, (good, bad)) in &rebuilds.ranges {
         let mainline = world.mainline(repo)?;
-        if !mainline.holds(bad, good) {
+        if !mainline.contains(bad, good) {
             return Ok(Some(format!(
                 "the range is no longer on the branch of {repo}"
             )));
@@ -292,7 +214,7 @@ fn obstacle(world: World<'_>, rebuilds: &Rebuilds) -> Asked<Option<String>> {
     Ok(None)
 }
 
-fn over_budget(world: World<'_>, rebuilds: &Rebuilds) -> Asked<Option<String>> {
+fn over_budget(world: World<'_>, rebuilds: &Rebuilds) -> Fetch<Option<String>> {
     let allowance = allowance(world)?;
     let all = (world.state.incidents.values()).filter_map(|incident| incident.rebuilds.as_ref());
     let today = all
@@ -318,17 +240,17 @@ fn start(
     incident: &Incident,
     rebuilds: &mut Rebuilds,
     commits: Commits,
-) -> Asked<()> {
+) -> Fetch<()> {
     rebuilds.stopped = obstacle(world, rebuilds)?.or(over_budget(world, rebuilds)?);
     if rebuilds.stopped.is_none() {
         rebuilds.asked.push(world.now);
         let label = format!("{}-{}", incident.id, rebuilds.asked.len());
         rebuilds.running = Some(Running {
-            job: Job {
+            job: RebuildJob {
                 repo: rebuilds.home.clone(),
                 branch: world.watched_branch(&rebuilds.home).name,
                 builder: rebuilds.builder.clone(),
-                order: Order::new(&label, commits, &incident.error, world.now),
+                order: RebuildOrder::new(&label, commits, &incident.error, world.now),
             },
             sent: None,
             url: None,
@@ -342,7 +264,7 @@ fn wait(
     rebuilds: &Rebuilds,
     finding: &mut Finding,
     decision: &mut Decision,
-) -> Asked<()> {
+) -> Fetch<()> {
     let Some(Running { job, url, .. }) = &rebuilds.running else {
         return Ok(());
     };

@@ -1,70 +1,24 @@
 //! A search for the culprit by rebuilding, over the ranges of one repository or of several.
 
-use std::collections::BTreeMap;
-
+use crate::{
+    model::{Colour, Sha, Time},
+    record::{Commits, Finding, RebuildOrder, RebuildResult},
+    text::count,
+    world::Rebuilt,
+};
 use landbot_blame::{
-    BuildError, Class, Evidence, EvidenceKind, Signature, Suspect, Verdict,
+    Evidence, EvidenceKind, Signature, Suspect, Verdict,
     bisect::{self, Doubt, Outcome, Revision, Step, Trial},
 };
-use serde::{Deserialize, Serialize};
-
-use super::Finding;
-use crate::{
-    Sha, Time,
-    build::{Colour, Details},
-    text::count,
-};
-
-/// A commit of each repository, by the label that its suspects have.
-pub type Commits = BTreeMap<String, Sha>;
-
-/// One rebuild to make.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Order {
-    /// No other rebuild has this name, so the run can be found again by it.
-    pub name: String,
-    pub commits: Commits,
-    pub class: Class,
-    /// Without one, everything is built.
-    pub target: Option<String>,
-    pub asked: Time,
-}
-
-impl Order {
-    /// How each name starts.
-    pub const PREFIX: &str = "landbot-rebuild-";
-
-    pub fn new(label: &str, commits: Commits, error: &BuildError, now: Time) -> Self {
-        // A target is log text, and someone else's script may make a shell word or an option of it.
-        let is_plain = |target: &String| {
-            target.starts_with(|c: char| c.is_ascii_alphanumeric() || "_./".contains(c))
-                && target
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_./+-:@".contains(c))
-        };
-        Self {
-            name: format!("{}{label}-{}", Self::PREFIX, now.timestamp()),
-            commits,
-            class: error.class,
-            // What a configure error names cannot be built, and may not exist before the culprit.
-            target: (error.target.clone())
-                .filter(|target| error.class != Class::Configure && is_plain(target)),
-            asked: now,
-        }
-    }
-}
-
-/// A rebuild that has ended.
-#[derive(Clone, Debug)]
-pub struct Rebuilt {
-    pub url: Option<String>,
-    pub colour: Colour,
-    pub details: Details,
-}
 
 impl Rebuilt {
     /// `step` is where the first build failed. A rebuild that passed it may fail later for any reason.
-    pub fn attempt(&self, order: &Order, signature: &Signature, step: Option<&str>) -> Attempt {
+    pub fn attempt(
+        &self,
+        order: &RebuildOrder,
+        signature: &Signature,
+        step: Option<&str>,
+    ) -> RebuildResult {
         let mut errors = self.details.failures.iter().flat_map(|it| &it.errors);
         let mut passed = self.details.passed_steps.iter();
         let outcome = match self.colour {
@@ -74,21 +28,12 @@ impl Rebuilt {
             Colour::Red if passed.any(|name| Some(name.as_str()) == step) => Outcome::Passes,
             Colour::Red => Outcome::Inconclusive,
         };
-        Attempt {
+        RebuildResult {
             commits: order.commits.clone(),
             outcome,
             url: self.url.clone(),
         }
     }
-}
-
-/// What one rebuild showed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Attempt {
-    pub commits: Commits,
-    pub outcome: Outcome,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -104,12 +49,16 @@ pub struct Candidate {
 pub struct Search<'a> {
     base: Commits,
     line: Vec<Candidate>,
-    attempts: &'a [Attempt],
+    attempts: &'a [RebuildResult],
 }
 
 impl<'a> Search<'a> {
     /// `base` has the good commits, and each of `ranges` is oldest first.
-    pub fn new(base: Commits, mut ranges: Vec<Vec<Candidate>>, attempts: &'a [Attempt]) -> Self {
+    pub fn new(
+        base: Commits,
+        mut ranges: Vec<Vec<Candidate>>,
+        attempts: &'a [RebuildResult],
+    ) -> Self {
         for range in &mut ranges {
             // Whatever its date says, no commit landed before its parent.
             let mut latest = Time::MIN_UTC;
@@ -266,7 +215,7 @@ impl<'a> Search<'a> {
             .map(|(trial, _)| trial.revision)
     }
 
-    fn trials(&self) -> impl Iterator<Item = (Trial, &Attempt)> {
+    fn trials(&self) -> impl Iterator<Item = (Trial, &RebuildResult)> {
         self.attempts.iter().filter_map(|attempt| {
             let is_held = |it: &Candidate| attempt.commits.get(&it.repo) == Some(&it.sha);
             let revision =

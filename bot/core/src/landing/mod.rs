@@ -1,124 +1,22 @@
 //! Follows a plan on a committer's word, merging only what they saw.
 
+pub mod plan;
 pub mod words;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    Asked, Login, PrRef, Sha, Time, World,
-    decision::{Action, Decision, Outcome, Squash},
-    plan::{self, Plan, Request, Step, Wait, WaitKind},
+    model::{CheckState, MergeQueue, PrRef, Pull, Status},
     policy::Mode,
-    pull::{CheckState, MergeQueue, Pull, Status},
-    reversal::refusal_to_close,
-    state::Record,
+    record::{
+        Action, Authority, Decision, Landing, Outcome, Pin, Progress, Record, Request, Squash,
+        Step, Wait, WaitKind,
+    },
+    revert::refusal_to_close,
+    world::{Fetch, World},
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Landing {
-    pub request: Request,
-    /// The steps that landbot was asked to land. Any others in the plan are only waited for.
-    pub pins: BTreeMap<PrRef, Pin>,
-    /// The plan as last worked out.
-    pub plan: Plan,
-    pub ended: Option<Time>,
-}
-
-/// A pull request as it stood when it was asked for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pin {
-    pub authority: Authority,
-    pub at: Time,
-    pub head: Sha,
-    pub base: String,
-    pub title: String,
-    pub body: String,
-    /// The pull requests that it was stacked on.
-    pub below: Vec<PrRef>,
-    pub was_approved: bool,
-    pub soak_skipped_by: Option<Login>,
-    pub progress: Progress,
-    /// When a `cancel` was applied to it.
-    #[serde(default)]
-    pub cancelled: Option<Time>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Authority {
-    /// `/landbot land`.
-    Command(Login),
-    /// An approval at the head of landbot's own reapply.
-    Approval(Login),
-    /// `mode = "merge"`, for landbot's own revert.
-    Policy,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Progress {
-    Waiting,
-    Landed,
-    /// With the reason.
-    Stopped(String),
-    Cancelled(Login),
-}
-
-impl Pin {
-    pub fn new(pull: &Pull, authority: Authority, at: Time) -> Self {
-        Self {
-            authority,
-            at,
-            head: pull.head.clone(),
-            base: pull.base.clone(),
-            title: pull.title.clone(),
-            body: pull.body.clone(),
-            below: pull.below.clone(),
-            was_approved: false,
-            soak_skipped_by: None,
-            progress: Progress::Waiting,
-            cancelled: None,
-        }
-    }
-
-    pub fn is_waiting(&self) -> bool {
-        self.progress == Progress::Waiting
-    }
-
-    pub fn asker(&self) -> Option<&Login> {
-        match &self.authority {
-            Authority::Command(who) | Authority::Approval(who) => Some(who),
-            Authority::Policy => None,
-        }
-    }
-
-    /// Names this request, so that asking again is a new write and a new notice.
-    fn key(&self, pr: &PrRef) -> String {
-        format!("{pr}:{}:{}", self.head.short(), self.at.timestamp())
-    }
-}
-
 impl Landing {
-    pub fn new(request: Request, pins: BTreeMap<PrRef, Pin>) -> Self {
-        Self {
-            request,
-            pins,
-            plan: Plan::default(),
-            ended: None,
-        }
-    }
-
-    /// Whether the order that it asked for holds for `pr`. It does until `pr` is cancelled.
-    pub(crate) fn binds(&self, pr: &PrRef) -> bool {
-        match self.pins.get(pr).map(|pin| &pin.progress) {
-            Some(Progress::Cancelled(_)) => false,
-            Some(_) => true,
-            None => self.ended.is_none(),
-        }
-    }
-
     /// A pull request is in one landing at most, and the latest word counts. So this takes `pins` out of
     /// the other landings, and keeps what still waits in the one that it replaces.
     pub(crate) fn taking_over(
@@ -158,7 +56,7 @@ pub(crate) fn queue(world: World<'_>, pull: &Pull, authority: Authority, decisio
     decision.records.push(Record::Landing(Box::new(landing)));
 }
 
-pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Asked<Decision> {
+pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Fetch<Decision> {
     let mut landing = landing.clone();
     let mut decision = Decision::default();
     let plan = plan::plan(world, &landing.request)?.unwrap_or_default();
@@ -251,7 +149,7 @@ fn squash(pin: &Pin, pull: &Pull, step: &Step) -> Squash {
         body: pin.body.replace("\r\n", "\n"),
         asynchronous: pull.in_native_stack || pull.merge_queue != MergeQueue::Off,
         is_revert: step.is_revert,
-        asked: pin.at,
+        queued: pin.at,
     }
 }
 
@@ -260,7 +158,7 @@ fn reason_to_stop(
     pin: &Pin,
     pull: &Pull,
     step: Option<&Step>,
-) -> Asked<Option<String>> {
+) -> Fetch<Option<String>> {
     let repo = &pull.pr.repo;
     let policy = world.policy(repo);
     let stop = |why: &str| Ok(Some(why.to_owned()));

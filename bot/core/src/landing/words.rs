@@ -1,13 +1,11 @@
 //! What landbot says about a landing. Nothing here changes with the clock, so a comment is edited
 //! only when something has happened.
 
-use super::{Authority, Landing, Pin, Progress};
 use crate::{
-    PrRef, World,
-    plan::{Plan, SoakState, Step, StepState},
-    pull::{MergeQueue, Pull},
+    model::{MergeQueue, PrRef, Pull, stamp},
+    record::{Authority, Landing, Pin, Plan, Progress, SoakState, Step, StepState, WaitKind},
     text::{code, mention, prose},
-    time::stamp,
+    world::World,
 };
 
 pub(crate) const STILL_ENQUEUED: &str =
@@ -123,7 +121,7 @@ pub fn steps(plan: &Plan, is_queued: impl Fn(&Step) -> bool) -> String {
             .filter(|_| step.state == StepState::Open)
             .map(|after| format!("after {}: {}", after.pr, after.why));
         let waits = step.waits.iter().map(|wait| match wait.until {
-            Some(until) if wait.kind == crate::plan::WaitKind::Soak => {
+            Some(until) if wait.kind == WaitKind::Soak => {
                 format!("{}; until {} at most", wait.text, stamp(until))
             }
             _ => wait.text.clone(),

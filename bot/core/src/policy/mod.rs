@@ -17,7 +17,7 @@ pub use self::{
     own::{OWN_POLICY_PATH, OwnPolicy},
     window::{Freeze, Window},
 };
-use crate::{Login, PrRef, RepoName, Span, facts::Branch};
+use crate::model::{Branch, Login, PrRef, RepoName, Span};
 
 /// How landbot lands, watches and reverts on one repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +37,9 @@ pub struct Policy {
     /// Checks that must have passed at the head, by exact name.
     #[serde(default)]
     pub checks: Vec<String>,
+    /// Checks that may fail or be pending without holding a pull request, unless `checks` or GitHub asks for them.
+    #[serde(default)]
+    pub optional_checks: Globs,
     /// Who may skip a soak, mute a builder, pause and resume. If empty, anyone with write access.
     #[serde(default)]
     pub maintainers: Vec<Login>,
@@ -103,9 +106,11 @@ pub struct Builders {
     /// Other repositories that each build checks out at their latest.
     #[serde(default)]
     pub uses: Vec<Uses>,
-    /// Each build starts from an empty directory. Actions runs always do.
+    /// Whether each build starts from an empty directory. Without it, only builds on GitHub's own runners do.
+    pub clean: Option<bool>,
+    /// Jobs and steps that a green build may skip, or fail, and still pass a soak.
     #[serde(default)]
-    pub clean: bool,
+    pub optional_jobs: Globs,
     /// These builders have one configuration, so a pass on one speaks for all.
     #[serde(default)]
     pub identical: bool,

@@ -7,7 +7,7 @@ use super::{
     Breakage, FormatError, Freeze, Globs, Mode, Order, Policy, Soak, Window, from_toml,
     load::{Flaw, check_rules},
 };
-use crate::{Login, RepoName, Span};
+use crate::model::{Login, RepoName, Span};
 
 pub const OWN_POLICY_PATH: &str = ".github/landbot.toml";
 

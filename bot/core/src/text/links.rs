@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Regex, bytes};
 
 use super::{own_words, pattern};
-use crate::{PrRef, RepoName, ids::PrSpec};
+use crate::model::{PrRef, PrSpec, RepoName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Relation {

@@ -10,7 +10,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
 pub use self::inert::{block, code, defuse, link, one_line, prose};
-use crate::Login;
+use crate::model::Login;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")

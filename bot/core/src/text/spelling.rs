@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{links::references, pattern};
-use crate::{PrNumber, RepoName, Sha};
+use crate::model::{PrNumber, RepoName, Sha};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Claim {

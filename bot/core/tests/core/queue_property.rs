@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use landbot_core::{
-    Asked, Facts, Login, Need, PrNumber, PrRef, RepoName, Sha, Span, Time, World,
-    admit::admit,
-    build::{Build, Colour, Lab},
-    command::{self, Said},
-    decision::{Action, Decision, decide},
-    mainline::{Commit, Mainline, Push},
+    Facts, Fetch, Login, Need, PrNumber, PrRef, RepoName, Sha, Span, Time, World,
+    command::{self, CommandMessage},
+    decide::{admit, decide},
+    model::{
+        Build, BuildHistory, Colour, Commit, Mainline, Merge, MergeQueue, Pull, Push, Review,
+        Status,
+    },
     policy::{Policies, Policy},
-    pull::{Merge, MergeQueue, Pull, Review, Status},
-    state::State,
+    record::{Action, Decision},
+    world::State,
 };
 
 const BUILDERS: [&str; 2] = ["one", "two"];
@@ -33,7 +34,7 @@ struct Model {
     /// Each with the commits that it really held. The tests' is not shown to landbot.
     running: Vec<(Build, BTreeSet<Sha>)>,
     finished: Vec<(Build, BTreeSet<Sha>)>,
-    unread: Vec<Said>,
+    unread: Vec<CommandMessage>,
     /// The heads that stood when a committer asked for them.
     authorised: BTreeSet<(PrRef, Sha)>,
     merges: usize,
@@ -153,6 +154,8 @@ impl Model {
                 commit: None,
                 at: self.now,
             }],
+            has_more_paths: false,
+            commit_count: 1,
             unresolved_threads: 0,
             checks: Vec::new(),
             below: Vec::new(),
@@ -196,9 +199,10 @@ impl Model {
             "/landbot land {}",
             with.map(|pr| format!("with {pr}")).unwrap_or_default()
         );
-        self.unread.push(Said {
+        self.unread.push(CommandMessage {
+            edited_by: None,
             id: self.ids.to_string(),
-            on: command::On::Pr(on),
+            on: landbot_core::model::Target::Pr(on),
             by: Some(login(who)),
             at: self.now,
             text,
@@ -295,7 +299,7 @@ impl Model {
                     Mainline::new(self.main(&repo).map(commit).collect()),
                 );
             }
-            Need::Lab(repo) => {
+            Need::Builds(repo) => {
                 let builds = |name| {
                     self.finished
                         .iter()
@@ -304,9 +308,9 @@ impl Model {
                         .cloned()
                         .collect()
                 };
-                facts.labs.set(
+                facts.builds.set(
                     repo,
-                    Lab {
+                    BuildHistory {
                         builders: BUILDERS.map(|name| (name.to_owned(), builds(name))).into(),
                         trouble: None,
                     },
@@ -330,15 +334,10 @@ impl Model {
     fn decide(
         &mut self,
         facts: &mut Facts,
-        decide: impl Fn(World<'_>) -> Asked<Decision>,
+        decide: impl Fn(World<'_>) -> Fetch<Decision>,
     ) -> Decision {
         loop {
-            match decide(World {
-                policies: &self.policies,
-                state: &self.state,
-                facts,
-                now: self.now,
-            }) {
+            match decide(World::new(&self.policies, &self.state, facts, self.now)) {
                 Ok(decision) => {
                     decision
                         .records

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use landbot_blame::{Class, Diagnosis};
 use landbot_core::{
     Time,
-    build::{Colour, Details, Failure},
+    model::{Colour, Details, Failure},
     policy::Uses,
 };
 use regex::Regex;

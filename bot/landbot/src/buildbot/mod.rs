@@ -13,10 +13,9 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use landbot_core::{
     Span, Time,
-    build::{Build, Details},
-    facts::Branch,
-    incident::search::Order,
+    model::{Branch, Build, Details},
     policy::{Source, Uses},
+    record::RebuildOrder,
 };
 
 use self::master::WireBuild;
@@ -77,7 +76,8 @@ impl Buildbot {
         if wire
             .property("branch")
             .is_some_and(|branch| branch != self.branch.name)
-            || (wire.property("reason")).is_some_and(|reason| reason.starts_with(Order::PREFIX))
+            || (wire.property("reason"))
+                .is_some_and(|reason| reason.starts_with(RebuildOrder::PREFIX))
         {
             return None;
         }

@@ -1,7 +1,7 @@
 //! Keeps one message in the channel for each incident.
 
 use anyhow::Result;
-use landbot_core::{Span, Time, incident::Incident, outlook, state::State};
+use landbot_core::{Span, Time, record::Incident, view::summary, world::State};
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -149,5 +149,5 @@ fn is_hopeless(error: &anyhow::Error) -> bool {
 /// A reapply comes long after the error has gone.
 fn is_final(state: &State, incident: &Incident) -> bool {
     incident.ended.is_some()
-        && outlook::reversal(state, incident).is_none_or(|it| it.ended.is_some())
+        && summary::reversal(state, incident).is_none_or(|it| it.ended.is_some())
 }

@@ -14,7 +14,8 @@ use axum::{
 use ed25519_dalek::Signature;
 use landbot_core::{
     Span, Time,
-    command::{COMMANDS, On, Said, Via, Who},
+    command::{COMMANDS, CommandMessage, Via, Who},
+    model::Target,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -165,7 +166,7 @@ async fn accept(
     }))
 }
 
-fn is_question(said: &Said) -> bool {
+fn is_question(said: &CommandMessage) -> bool {
     let name = said.text.split(' ').nth(1);
     (COMMANDS.iter()).any(|spec| Some(spec.name) == name && spec.who == Who::Anyone)
 }
@@ -175,7 +176,7 @@ fn read(
     interaction: &Interaction,
     repos: &Repos<'_>,
     at: Time,
-) -> Result<(Snowflake, Said), String> {
+) -> Result<(Snowflake, CommandMessage), String> {
     let unknown = || {
         "I do not know that command. `landbot discord register` brings them up to date.".to_owned()
     };
@@ -193,11 +194,12 @@ fn read(
                 Press::Land(pr, head) => (pr, "/landbot land", Some(head)),
             };
             repos.named(pr.repo.as_str())?;
-            (On::Pr(pr), text.to_owned(), head)
+            (Target::Pr(pr), text.to_owned(), head)
         }
         _ => return Err(unknown()),
     };
-    let said = Said {
+    let said = CommandMessage {
+        edited_by: None,
         id: format!("discord-{}", interaction.id),
         on,
         by: config.users.get(&caller).cloned(),

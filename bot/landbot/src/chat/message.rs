@@ -2,11 +2,13 @@
 
 use landbot_core::{
     PrRef, Sha, Time,
-    incident::{Incident, words},
-    outlook::{self, Phase},
-    reversal::Stage,
-    state::State,
+    record::{Incident, Stage},
     text::{link, prose},
+    view::{
+        incident as words,
+        summary::{self, Phase},
+    },
+    world::State,
 };
 
 use super::{
@@ -46,7 +48,7 @@ impl Press {
 }
 
 fn presses(state: &State, incident: &Incident) -> Vec<Press> {
-    let Some(it) = outlook::reversal(state, incident).filter(|it| it.stage == Stage::Proposed)
+    let Some(it) = summary::reversal(state, incident).filter(|it| it.stage == Stage::Proposed)
     else {
         return Vec::new();
     };
@@ -77,13 +79,13 @@ pub fn of(
     shown: &Shown,
     config: &Config,
 ) -> Option<Message> {
-    let headline = match outlook::phase(state, incident) {
+    let headline = match summary::phase(state, incident) {
         Phase::Red => "🔴 **Red:**",
         Phase::Reverted => "🟡 **Reverted:**",
         Phase::Reapplied => "🟢 **Reapplied:**",
         Phase::Over => "🟢 **Over:**",
     };
-    let pr = outlook::reversal(state, incident).and_then(|it| it.pr.as_ref());
+    let pr = summary::reversal(state, incident).and_then(|it| it.pr.as_ref());
     let culprit = match (pr, incident.culprit()) {
         (Some(pr), _) => format!(", from {pr}"),
         (None, Some(commit)) => format!(", from {commit}"),
@@ -97,7 +99,7 @@ pub fn of(
         incident.error.class,
         words::builders(incident),
         evidence.unwrap_or_default(),
-        prose(&outlook::next(state, incident, now)),
+        prose(&summary::next(state, incident, now)),
         words::error(incident),
     );
     if !shown.incident(incident) || !shown.text(&body) {

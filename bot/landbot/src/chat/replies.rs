@@ -3,7 +3,8 @@
 use anyhow::Result;
 use landbot_core::{
     Span,
-    command::{Answer, On, Reception, Said},
+    command::{Answer, CommandMessage, Reception},
+    model::Target,
     text::code,
 };
 
@@ -42,7 +43,7 @@ impl Poster {
     }
 }
 
-fn reply(said: &Said, answer: &Answer, shown: &Shown, config: &Config) -> Message {
+fn reply(said: &CommandMessage, answer: &Answer, shown: &Shown, config: &Config) -> Message {
     let on = &said.on;
     // Discord shows neither a command's options nor who pressed a button.
     let by = said
@@ -65,9 +66,9 @@ fn reply(said: &Said, answer: &Answer, shown: &Shown, config: &Config) -> Messag
         body = format!("{outcome} The answer names a private repository, so it is not shown here.");
     }
     let rest = match (on, &config.web.public_url) {
-        (On::Pr(pr), _) => format!("The same command on {pr} shows the rest."),
-        (On::Repo(_), Some(page)) => format!("[The status page](<{page}>) has the rest."),
-        (On::Repo(_), None) => "`landbot status` in a terminal shows the rest.".to_owned(),
+        (Target::Pr(pr), _) => format!("The same command on {pr} shows the rest."),
+        (Target::Repo(_), Some(page)) => format!("[The status page](<{page}>) has the rest."),
+        (Target::Repo(_), None) => "`landbot status` in a terminal shows the rest.".to_owned(),
     };
     let text = Text {
         rest: &rest,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use landbot_core::{
     RepoName,
-    command::{About, COMMANDS, On, Spec},
-    ids::PrSpec,
+    command::{About, COMMANDS, Spec},
+    model::{PrSpec, Target},
     text::{code, list},
 };
 use serde::{Deserialize, Serialize};
@@ -107,7 +107,7 @@ pub struct Repos<'a> {
 
 impl Typed {
     /// What the command is about and how a comment would put it, or why not, as Markdown.
-    pub fn read(&self, repos: &Repos<'_>) -> Result<(On, String), String> {
+    pub fn read(&self, repos: &Repos<'_>) -> Result<(Target, String), String> {
         let Some(Self { name, options, .. }) = self.options.first() else {
             return Err("Choose a command. `/landbot help` lists them.".to_owned());
         };
@@ -135,13 +135,13 @@ impl Typed {
                         code(written)
                     )
                 })?;
-                On::Pr(match (spec.absolute(), spec.repo_name()) {
+                Target::Pr(match (spec.absolute(), spec.repo_name()) {
                     (Some(pr), _) => spec.seen_from(repos.named(pr.repo.as_str())?),
                     (None, Some(repo)) => spec.seen_from(repos.named(repo)?),
                     (None, None) => spec.seen_from(here()?),
                 })
             }
-            None => On::Repo(here()?.clone()),
+            None => Target::Repo(here()?.clone()),
         };
         // On one line, so that no argument is a second command.
         let arguments = options.get("arguments").unwrap_or(&"").split_whitespace();

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Result, anyhow};
-use landbot_core::{PrRef, RepoName, ids::PrSpec, policy::Policies};
+use landbot_core::{PrRef, RepoName, model::PrSpec, policy::Policies};
 
 use crate::{config::Config, failure::bad_input, github::GitHub, policies};
 

@@ -1,7 +1,7 @@
 //! `land`, `revert` and `reapply` post a command as the user. The CLI itself never merges.
 
 use anyhow::{Result, bail};
-use landbot_core::{decision::Place, ids::PrSpec};
+use landbot_core::{model::PrSpec, record::Place};
 
 use super::{checkout, github_as_user, print};
 use crate::{

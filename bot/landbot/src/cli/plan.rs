@@ -5,10 +5,10 @@ use std::io::IsTerminal;
 use anyhow::Result;
 use landbot_core::{
     PrRef, Span,
-    ids::PrSpec,
-    plan::{self, Plan, Request, StepState},
+    landing::plan,
+    model::PrSpec,
     policy::{OWN_POLICY_PATH, Policies},
-    state::Record,
+    record::{Plan, Record, Request, StepState},
 };
 
 use super::{checkout, github_as_user, print, print_json, render, status};
@@ -139,7 +139,7 @@ async fn work_out(
         }
         for revert in &status.reverts {
             known.state.put(
-                landbot_core::reversal::Reversal::outline(
+                landbot_core::record::Reversal::outline(
                     &revert.commit,
                     revert.pr.clone(),
                     revert.reapply.as_ref(),
@@ -171,7 +171,7 @@ async fn work_out(
         .flat_map(|status| &status.queue)
         .flat_map(|landing| &landing.plan.steps)
     {
-        let is_same = |step: &&mut plan::Step| {
+        let is_same = |step: &&mut landbot_core::record::Step| {
             step.pr() == theirs.pr()
                 && step.head == theirs.head
                 && (step.state == StepState::Open) == (theirs.state == StepState::Open)

@@ -3,10 +3,9 @@
 use anstyle::{AnsiColor, Style};
 use landbot_core::{
     Span, Time,
-    plan::{BuilderReport, BuilderState, Plan, Step, StepState},
-    pull::{Check, CheckState},
+    model::{Check, CheckState, stamp},
+    record::{BuilderReport, BuilderState, Plan, Step, StepState},
     text::{code, count, link, list, one_line, prose},
-    time::stamp,
 };
 
 use crate::web::api::{Tone, other_problems, standing};

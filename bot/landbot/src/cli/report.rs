@@ -5,7 +5,7 @@ use std::{fs::File, path::PathBuf};
 use anstyle::Style;
 use anyhow::{Context, Result};
 use chrono::{NaiveDate, NaiveTime, SubsecRound};
-use landbot_core::{Span, Time, incident::history::Grade, text::one_line, time::stamp};
+use landbot_core::{Span, Time, model::stamp, record::Grade, text::one_line};
 
 use super::{
     print, print_json,

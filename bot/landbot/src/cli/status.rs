@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use landbot_blame::Verdict;
 use landbot_core::{
+    model::stamp,
     text::{list, one_line},
-    time::stamp,
 };
 
 use super::{

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use landbot_core::{
     RepoName, Span, Time,
-    build::{Build, Colour, Lab},
+    model::{Build, BuildHistory, Colour},
     policy::{Policy, Source},
 };
 
@@ -22,14 +22,14 @@ const WORTH_READING: Span = Span::hours(48);
 /// A log that has been tried in vain for this long is done without.
 const PATIENCE: Span = Span::seconds(15 * 60);
 
-fn keep(lab: &mut Lab, build: Build) {
+fn keep(lab: &mut BuildHistory, build: Build) {
     let builds = lab.add(build);
     builds.drain(..builds.len().saturating_sub(KEPT as usize));
 }
 
 impl Engine {
     pub(super) async fn load_builds(&mut self, repo: &RepoName) -> Result<()> {
-        let mut lab = Lab::default();
+        let mut lab = BuildHistory::default();
         add_to_lab(
             &mut lab,
             Listing {
@@ -37,7 +37,7 @@ impl Engine {
                 ..Listing::default()
             },
         );
-        self.known.facts.labs.set(repo.clone(), lab);
+        self.known.facts.builds.set(repo.clone(), lab);
         Ok(())
     }
 
@@ -46,7 +46,7 @@ impl Engine {
         let mut lab = self
             .known
             .facts
-            .labs
+            .builds
             .get_mut(repo)
             .map(std::mem::take)
             .unwrap_or_default();
@@ -62,13 +62,13 @@ impl Engine {
         if lab.trouble.is_none() {
             self.caught_up.insert(repo.clone());
         }
-        self.known.facts.labs.set(repo.clone(), lab);
+        self.known.facts.builds.set(repo.clone(), lab);
         read
     }
 
     async fn read_into(
         &self,
-        lab: &mut Lab,
+        lab: &mut BuildHistory,
         policy: &Policy,
         first_tried: &mut BTreeMap<String, Time>,
     ) -> Result<Vec<Build>> {

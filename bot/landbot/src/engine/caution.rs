@@ -6,12 +6,8 @@ use anyhow::anyhow;
 
 use landbot_core::{
     PrRef, RepoName, World,
-    command::On,
-    decision::{Action, Squash},
-    incident::{Incident, Streak},
-    landing::Authority,
-    reversal::{Reversal, Stage},
-    state::{Record, Subject},
+    model::Target,
+    record::{Action, Authority, Incident, Record, Reversal, Squash, Stage, Streak, Subject},
 };
 
 use super::{
@@ -23,7 +19,7 @@ use super::{
 pub(super) struct Doubts {
     pub unsure: BTreeSet<RepoName>,
     /// Where a command is still to be applied.
-    pub unheard: BTreeSet<On>,
+    pub unheard: BTreeSet<Target>,
     pub failed: Vec<Subject>,
 }
 
@@ -49,7 +45,9 @@ impl<'a> Grounds<'a> {
         };
         let is_unasked_revert = match merged {
             Some(pr) => (state.queued(pr)).is_some_and(|pin| pin.authority == Authority::Policy),
-            None => reversal.is_some_and(|it| it.stage == Stage::Proposed && it.asked.is_none()),
+            None => {
+                reversal.is_some_and(|it| it.stage == Stage::Proposed && it.requested.is_none())
+            }
         };
         let accusers = reversal
             .into_iter()
@@ -114,9 +112,11 @@ impl Engine {
         let mut threads = self.threads_of(action);
         let own = grounds.reversal.into_iter().flat_map(Reversal::threads);
         threads.extend(own.chain(grounds.merged).cloned());
-        let bears_on_it = |on: &&On| match on {
-            On::Repo(repo) => repos.contains(repo),
-            On::Pr(pr) => threads.contains(pr) || threads.contains(self.known.state.stand_in(pr)),
+        let bears_on_it = |on: &&Target| match on {
+            Target::Repo(repo) => repos.contains(repo),
+            Target::Pr(pr) => {
+                threads.contains(pr) || threads.contains(self.known.state.stand_in(pr))
+            }
         };
         if let Some(on) = doubts.unheard.iter().find(bears_on_it) {
             return Some(format!("a command on {on}"));

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use landbot_core::{
     PrRef, Span, Time, World,
-    command::{self, Command, Handled, On, Reception, Said, Via},
-    state::Subject,
+    command::{self, Command, CommandMessage, Handled, Reception, Via},
+    model::Target,
+    record::Subject,
 };
 
 use super::{Engine, refresh::comments_of};
@@ -39,8 +40,8 @@ impl Engine {
     /// Adds to `unheard` where one is still to be applied.
     pub(super) async fn apply_commands(
         &mut self,
-        commands: Vec<Said>,
-        unheard: &mut BTreeSet<On>,
+        commands: Vec<CommandMessage>,
+        unheard: &mut BTreeSet<Target>,
         now: Time,
     ) -> Result<()> {
         for said in commands {
@@ -48,7 +49,7 @@ impl Engine {
             let first_tried = *self.failed_commands.entry(said.id.clone()).or_insert(now);
             // An earlier command may be among the comments that could not be read.
             let is_in_turn = !unheard.contains(&said.on)
-                && !unheard.contains(&On::Repo(said.on.repo().clone()))
+                && !unheard.contains(&Target::Repo(said.on.repo().clone()))
                 && !self
                     .troubles
                     .borrow()
@@ -73,7 +74,12 @@ impl Engine {
 
     /// A `fixing` can be read along with its red build, and a `cancel` along with the approval that queues
     /// a reapply. So an objection is refused only once all that could give cause for it has been decided.
-    async fn handle(&mut self, name: &str, said: &Said, now: Time) -> Result<Option<Handled>> {
+    async fn handle(
+        &mut self,
+        name: &str,
+        said: &CommandMessage,
+        now: Time,
+    ) -> Result<Option<Handled>> {
         let made = self.try_command(name, said, now).await?;
         let is_refused = (made.as_ref()).is_some_and(|it| it.answer.reception != Reception::Done);
         let Some(pr) = said.objects_to().filter(|_| is_refused) else {
@@ -89,7 +95,12 @@ impl Engine {
         self.try_command(name, said, now).await
     }
 
-    async fn try_command(&mut self, name: &str, said: &Said, now: Time) -> Result<Option<Handled>> {
+    async fn try_command(
+        &mut self,
+        name: &str,
+        said: &CommandMessage,
+        now: Time,
+    ) -> Result<Option<Handled>> {
         let traffic = self.store.traffic(said, now).await?;
         let apply = |world: World<'_>| command::apply(world, said, traffic);
         let asked = self.sources.ask(&mut self.known, now, apply).await;
@@ -98,7 +109,7 @@ impl Engine {
 
     /// A `land` on another pull request, even of another repository, may queue the one that a later
     /// `cancel` is about. While the `cancel` waits for that, its pull request is not merged.
-    fn cancels_too_early(&self, said: &Said, unheard: &BTreeSet<On>) -> bool {
+    fn cancels_too_early(&self, said: &CommandMessage, unheard: &BTreeSet<Target>) -> bool {
         let is_unread = |repo| self.troubles.borrow().contains_key(&comments_of(repo));
         command::parse(&said.text) == Some(Ok(Command::Cancel))
             && (!unheard.is_empty() || self.base_policies.keys().any(is_unread))
@@ -107,7 +118,7 @@ impl Engine {
     async fn keep_command(
         &mut self,
         name: &str,
-        said: &Said,
+        said: &CommandMessage,
         handled: Handled,
         now: Time,
     ) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Brings landbot's comments on GitHub up to date with the stored ones.
 
 use anyhow::Result;
-use landbot_core::decision::Place;
+use landbot_core::record::Place;
 
 use super::Engine;
 use crate::{forge::Refusal, store::PendingComment};

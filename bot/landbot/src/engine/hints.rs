@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use landbot_core::{RepoName, state::Subject};
+use landbot_core::{RepoName, record::Subject};
 
 use super::{Engine, Reach, refresh::Stale};
 use crate::store::Hint;

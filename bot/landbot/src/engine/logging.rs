@@ -1,9 +1,6 @@
 //! What the engine's log says of incidents, and which incident and pull request each line is about.
 
-use landbot_core::{
-    decision::{Action, Squash},
-    state::{Record, Subject},
-};
+use landbot_core::record::{Action, Record, Squash, Subject};
 
 use super::Engine;
 

@@ -20,7 +20,11 @@ use std::{
 };
 
 use anyhow::Result;
-use landbot_core::{RepoName, Span, Time, decision::Place, policy::Policies, state::Subject};
+use landbot_core::{
+    RepoName, Span, Time,
+    policy::Policies,
+    record::{Place, Subject},
+};
 use tokio::sync::{Mutex, watch};
 use tracing::Instrument;
 

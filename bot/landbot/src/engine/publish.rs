@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use landbot_core::{
     RepoName, Sha, Span, Time,
-    build::{Build, Colour, Lab},
-    mainline::Mainline,
+    model::{Build, BuildHistory, Colour, Mainline},
     text::one_line,
 };
 
@@ -114,8 +113,8 @@ impl Engine {
             uses: uses.map(|it| it.repo.clone()).collect(),
             ..BranchPulse::default()
         };
-        let (no_lab, no_commits) = (Lab::default(), Mainline::default());
-        let lab = facts.labs.get(repo).unwrap_or(&no_lab);
+        let (no_lab, no_commits) = (BuildHistory::default(), Mainline::default());
+        let lab = facts.builds.get(repo).unwrap_or(&no_lab);
         branch.trouble.clone_from(&lab.trouble);
         let mainline = facts.mainlines.get(repo).unwrap_or_else(|_| {
             branch.trouble = Some("the branch cannot be read".to_owned());

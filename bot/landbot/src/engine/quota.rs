@@ -1,7 +1,7 @@
 //! Keeps a reserve of GitHub's quota for reverts.
 
 use anyhow::anyhow;
-use landbot_core::time::stamp;
+use landbot_core::model::stamp;
 
 use super::Engine;
 

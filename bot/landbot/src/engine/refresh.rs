@@ -6,12 +6,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::future::join_all;
 use landbot_core::{
     Need, RepoName, Span, Time,
-    build::Build,
-    command::Said,
-    incident::Incident,
-    mainline::{Mainline, Push},
+    command::CommandMessage,
+    model::{Build, Mainline, Push},
     policy::{OWN_POLICY_PATH, Policy},
-    reversal::Reversal,
+    record::{Incident, Reversal},
 };
 
 use super::Engine;
@@ -130,7 +128,7 @@ impl Engine {
         let steps = state
             .open_landings()
             .flat_map(|landing| &landing.plan.steps)
-            .map(landbot_core::plan::Step::pr);
+            .map(landbot_core::record::Step::pr);
         let reversals = state.reversals.values().filter(|it| it.ended.is_none());
         let tracked = reversals.flat_map(Reversal::pulls);
         // An incident outlasts its reversal, and its grade depends on who merged the revert.
@@ -243,7 +241,7 @@ impl Engine {
     }
 
     /// The pending commands. One that has come in during this turn must not overtake one whose webhook was lost.
-    pub(super) async fn heard_commands(&mut self) -> Result<Vec<Said>> {
+    pub(super) async fn heard_commands(&mut self) -> Result<Vec<CommandMessage>> {
         let mut pending = self.store.pending_commands().await?;
         if pending.iter().any(|it| !self.heard.contains(&it.id)) {
             self.read_all_comments().await?;

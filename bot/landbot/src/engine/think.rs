@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use landbot_core::{
-    Asked, Time, World,
-    admit::admit,
-    command::{self, Command, On, Said},
-    decision::{Decision, Intent, Note, decide},
-    incident, reversal,
-    state::{Record, Subject},
+    Fetch, Time, World,
+    command::{self, Command, CommandMessage},
+    decide::{admit, decide, news},
+    model::Target,
+    record::{Decision, Intent, Note, Subject},
 };
 use tracing::Instrument;
 
@@ -28,24 +27,15 @@ impl Engine {
         let now = self.clock.now();
         let (mut unsure, mut unheard) = (BTreeSet::new(), BTreeSet::new());
         // A build that has joined an incident stays in it, so mutes go before builds. The rest may be about those builds.
-        let is_mute =
-            |it: &Said| matches!(command::parse(&it.text), Some(Ok(Command::Mute { .. })));
+        let is_mute = |it: &CommandMessage| {
+            matches!(command::parse(&it.text), Some(Ok(Command::Mute { .. })))
+        };
         let (mutes, commands) = self.heard_commands().await?.into_iter().partition(is_mute);
         self.apply_commands(mutes, &mut unheard, now).await?;
         for repo in self.repos() {
-            let news = |world: World<'_>| {
-                let mut records: Vec<Record> = incident::correlate(world, &repo)?
-                    .into_iter()
-                    .map(|it| Record::Incident(Box::new(it)))
-                    .collect();
-                records.extend(reversal::notice_reverts(world, &repo)?);
-                Ok(Decision {
-                    records,
-                    ..Decision::default()
-                })
-            };
+            let news = |world: World<'_>| news(world, &repo);
             let name = format!("news of {repo}");
-            if unheard.contains(&On::Repo(repo.clone()))
+            if unheard.contains(&Target::Repo(repo.clone()))
                 || self.decide(&name, now, news).await?.is_none()
             {
                 unsure.insert(repo);
@@ -161,7 +151,7 @@ impl Engine {
         &mut self,
         name: &str,
         now: Time,
-        decide: impl Fn(World<'_>) -> Asked<Decision>,
+        decide: impl Fn(World<'_>) -> Fetch<Decision>,
     ) -> Result<Option<Decision>> {
         let made = self.sources.ask(&mut self.known, now, decide).await;
         let Some(mut decision) = self.note(name, made) else {

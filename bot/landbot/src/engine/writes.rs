@@ -3,9 +3,8 @@
 use anyhow::{Context, Result};
 use landbot_core::{
     PrRef, Span,
-    decision::{Action, Intent, Outcome, Proposal},
-    facts::Branch,
-    pull::{MergeQueue, Pull},
+    model::{Branch, MergeQueue, Pull},
+    record::{Action, Intent, Outcome, Proposal},
 };
 
 use super::{Engine, refresh::Stale};

@@ -6,7 +6,7 @@ use std::{
 };
 
 use landbot_blame::BuildError;
-use landbot_core::{CommitRef, Sha, facts::FixQuestion};
+use landbot_core::{CommitRef, Sha, world::FixQuestion};
 
 /// Far more than are ever open at once.
 const MOST_SEARCHES: usize = 200;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use git2::Repository;
-use landbot_core::{Sha, facts::Branch};
+use landbot_core::{Sha, model::Branch};
 
 use super::{Mirrors, upkeep::WATCHED};
 

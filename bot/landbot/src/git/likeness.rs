@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use git2::{DiffOptions, Patch, Repository};
-use landbot_core::facts::Likeness;
+use landbot_core::world::Likeness;
 
 use super::diff::ChangedEntry;
 
@@ -43,6 +43,7 @@ pub(super) fn likeness(
     };
     Ok(Likeness {
         percent: percent.try_into()?,
+        restores: identical,
         identical,
     })
 }

@@ -12,9 +12,9 @@ use git2::{Commit, Oid, Repository, Signature};
 use landbot_blame::{Blame, BuildError, Circumstances, HistoryError, PossibleFix, Range};
 use landbot_core::{
     CommitRef, RepoName, Sha,
-    decision::Proposal,
-    facts::{BlameQuestion, Branch, Change, FixQuestion, Likeness, Ranges, Trial},
-    mainline::Mainline,
+    model::{Branch, Mainline, Ranges},
+    record::Proposal,
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial},
 };
 use tokio::task::block_in_place;
 

@@ -17,9 +17,9 @@ use async_trait::async_trait;
 use landbot_blame::{Blame, BuildError, PossibleFix};
 use landbot_core::{
     CommitRef, Sha,
-    decision::Proposal,
-    facts::{BlameQuestion, Branch, Change, FixQuestion, Likeness, Trial},
-    mainline::Mainline,
+    model::{Branch, Mainline},
+    record::Proposal,
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
 };
 
 pub use self::{health::Health, mirror::Mirrors, upkeep::Patience};
@@ -36,6 +36,9 @@ pub trait Git: Send + Sync {
     async fn undoes(&self, change: &Change, named: &[Sha]) -> Result<Vec<Sha>>;
     async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness>;
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial>;
+    async fn users(&self, _tip: &CommitRef, _undo: &[Sha]) -> Result<Vec<User>> {
+        Ok(Vec::new())
+    }
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame>;
     async fn fixes(&self, question: &FixQuestion, error: &BuildError) -> Result<Vec<PossibleFix>>;
     /// Makes the proposal's commit, which is the same each time.

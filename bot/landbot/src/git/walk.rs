@@ -6,7 +6,7 @@ use anyhow::Result;
 use git2::{Commit, Oid, Repository};
 use landbot_core::{
     Sha, Time,
-    mainline::{self, Mainline},
+    model::{self, Mainline},
 };
 
 use super::{
@@ -64,7 +64,7 @@ pub(super) fn extended(repo: &Repository, tip: Oid, known: Option<&Mainline>) ->
             break;
         }
         let (author, text) = (commit.author(), String::from_utf8_lossy);
-        new.push(mainline::Commit {
+        new.push(model::Commit {
             sha: id,
             message: text(commit.message_bytes()).into_owned(),
             author: format!(

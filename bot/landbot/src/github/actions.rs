@@ -12,8 +12,7 @@ use async_trait::async_trait;
 use http::StatusCode;
 use landbot_core::{
     RepoName, Sha, Span, Time,
-    build::{Build, Colour, Details, Failure},
-    facts::Branch,
+    model::{Branch, Build, Colour, Details, Failure},
     policy::{Source, Uses},
 };
 use regex::Regex;

@@ -6,9 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use landbot_core::{
     Time,
-    build::{Build, Colour, Details},
-    facts::Branch,
-    mainline::Push,
+    model::{Branch, Build, Colour, Details, Push},
     policy::{Source, Uses},
 };
 use serde::Deserialize;

@@ -4,8 +4,9 @@ use anyhow::Result;
 use http::{Method, StatusCode};
 use landbot_core::{
     Login, PrNumber, RepoName, Time,
-    command::{self, On, Said, Via},
-    decision::Place,
+    command::{self, CommandMessage, Via},
+    model::Target,
+    record::Place,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -31,16 +32,17 @@ pub(super) struct User {
 
 impl WireComment {
     /// The comment as a command, if it is one. An edited comment never is: its words may not be its writer's.
-    pub fn said(self, repo: &RepoName) -> Option<Said> {
+    pub fn said(self, repo: &RepoName) -> Option<CommandMessage> {
         let by = self.user?.login;
         let text = self.body.filter(|body| {
             !by.is_bot() && self.updated_at == self.created_at && command::parse(body).is_some()
         })?;
         let number = PrNumber(self.issue_url?.rsplit('/').next()?.parse().ok()?);
         // Padded, so that ids sort as comments were made.
-        Some(Said {
+        Some(CommandMessage {
+            edited_by: None,
             id: format!("github-{:020}", self.id),
-            on: On::Pr(repo.pr(number)),
+            on: Target::Pr(repo.pr(number)),
             by: Some(by),
             via: Via::GitHub,
             at: self.created_at,
@@ -69,7 +71,7 @@ impl GitHub {
         &self,
         repo: &RepoName,
         since: Time,
-    ) -> Result<(Vec<Said>, Option<Time>)> {
+    ) -> Result<(Vec<CommandMessage>, Option<Time>)> {
         let path = format!(
             "issues/comments?sort=updated&direction=asc&per_page=100&since={}",
             since.format("%Y-%m-%dT%H:%M:%SZ")
@@ -142,7 +144,7 @@ impl GitHub {
         Ok(())
     }
 
-    pub(super) async fn react_to(&self, said: &Said) -> Result<()> {
+    pub(super) async fn react_to(&self, said: &CommandMessage) -> Result<()> {
         let id: u64 = said.id.trim_start_matches("github-").parse()?;
         let path = format!("issues/comments/{id}/reactions");
         id_of(

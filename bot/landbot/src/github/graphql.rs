@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use http::Method;
-use landbot_core::{PrRef, RepoName, facts::Branch, policy::OWN_POLICY_PATH};
+use landbot_core::{PrRef, RepoName, model::Branch, policy::OWN_POLICY_PATH};
 use serde_json::{Map, Value, json};
 
 use super::{GitHub, wire};

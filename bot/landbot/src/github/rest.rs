@@ -7,10 +7,9 @@ use async_trait::async_trait;
 use http::{Method, StatusCode};
 use landbot_core::{
     CommitRef, Login, PrNumber, PrRef, RepoName, Sha, Time,
-    command::Said,
-    decision::{Outcome, Place, Proposal, Squash},
-    facts::Branch,
-    mainline::Push,
+    command::CommandMessage,
+    model::{Branch, Push},
+    record::{Outcome, Place, Proposal, Squash},
 };
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -213,7 +212,7 @@ impl Forge for GitHub {
         &self,
         repo: &RepoName,
         since: Time,
-    ) -> Result<(Vec<Said>, Option<Time>)> {
+    ) -> Result<(Vec<CommandMessage>, Option<Time>)> {
         self.read_commands(repo, since).await
     }
 
@@ -236,7 +235,7 @@ impl Forge for GitHub {
         self.remove_comment(place, id).await
     }
 
-    async fn react(&self, said: &Said) -> Result<()> {
+    async fn react(&self, said: &CommandMessage) -> Result<()> {
         self.react_to(said).await
     }
 

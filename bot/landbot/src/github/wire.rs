@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use landbot_core::{
     Login, PrNumber, PrRef, RepoName, Sha, Time,
-    mainline::{Commit, Mainline},
-    pull::{Check, CheckState, Glance, Merge, MergeQueue, Pull, Review, Status},
+    model::{Check, CheckState, Commit, Glance, Mainline, Merge, MergeQueue, Pull, Review, Status},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -190,6 +189,8 @@ pub(super) fn pull(pr: &PrRef, all: Value) -> Result<Pull> {
             .into_iter()
             .filter_map(review)
             .collect(),
+        has_more_paths: false,
+        commit_count: 1,
         unresolved_threads: threads
             .filter(|thread| thread["isResolved"] == false)
             .count(),
@@ -255,6 +256,10 @@ fn checks(wire: Vec<WireCheck>) -> Vec<Check> {
                 state,
                 finished,
                 enforced: check.is_required,
+                source: String::new(),
+                workflow: None,
+                skipped: false,
+                log: None,
             }
         })
         .collect();

@@ -7,11 +7,9 @@ use async_trait::async_trait;
 use http::Method;
 use landbot_core::{
     Span,
-    build::{Colour, Details},
-    incident::{
-        rebuild::{Job, Progress},
-        search::{Order, Rebuilt},
-    },
+    model::{Colour, Details},
+    record::{RebuildJob, RebuildOrder},
+    world::{RebuildStatus, Rebuilt},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,7 +26,7 @@ const DRIFT: Span = Span::hours(1);
 pub(super) struct Dispatch<'a> {
     pub github: Arc<GitHub>,
     pub workflow: String,
-    pub job: &'a Job,
+    pub job: &'a RebuildJob,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +49,7 @@ impl Dispatch<'_> {
     }
 
     /// Whoever may dispatch the workflow can give a run any name, so only landbot's own runs count.
-    async fn find(&self, order: &Order) -> Result<Option<Run>> {
+    async fn find(&self, order: &RebuildOrder) -> Result<Option<Run>> {
         let since = DRIFT.before(order.asked).format(">=%Y-%m-%dT%H:%M:%SZ");
         let query = format!(
             "runs?per_page=100&event=workflow_dispatch&created={}",
@@ -73,8 +71,8 @@ impl Dispatch<'_> {
 
 #[async_trait]
 impl Rebuilder for Dispatch<'_> {
-    async fn start(&self, order: &Order) -> Result<Result<(), Refusal>> {
-        let Job {
+    async fn start(&self, order: &RebuildOrder) -> Result<Result<(), Refusal>> {
+        let RebuildJob {
             repo,
             branch,
             builder,
@@ -104,13 +102,13 @@ impl Rebuilder for Dispatch<'_> {
         }
     }
 
-    async fn progress(&self, order: &Order) -> Result<Progress> {
+    async fn progress(&self, order: &RebuildOrder) -> Result<RebuildStatus> {
         let Some(run) = self.find(order).await? else {
-            return Ok(Progress::Absent);
+            return Ok(RebuildStatus::Absent);
         };
         let url = Some(run.html_url);
         let Some(colour) = run.conclusion.as_deref().map(colour) else {
-            return Ok(Progress::Running(url));
+            return Ok(RebuildStatus::Running(url));
         };
         let mut details = Details::default();
         if colour == Colour::Red {
@@ -122,7 +120,7 @@ impl Rebuilder for Dispatch<'_> {
                 .await?
                 .failures;
         }
-        Ok(Progress::Ended(Rebuilt {
+        Ok(RebuildStatus::Ended(Rebuilt {
             url,
             colour,
             details,

@@ -7,11 +7,9 @@ use async_trait::async_trait;
 use http::header::{COOKIE, SET_COOKIE};
 use landbot_core::{
     Sha, Span,
-    build::{Colour, Details},
-    incident::{
-        rebuild::{Job, Progress},
-        search::{Order, Rebuilt},
-    },
+    model::{Colour, Details},
+    record::{RebuildJob, RebuildOrder},
+    world::{RebuildStatus, Rebuilt},
 };
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -36,7 +34,7 @@ pub(super) struct Lab {
 
 pub(super) struct Force<'a> {
     pub lab: Arc<Lab>,
-    pub job: &'a Job,
+    pub job: &'a RebuildJob,
 }
 
 impl Lab {
@@ -117,14 +115,14 @@ fn has_field(fields: &Value, name: &str) -> bool {
 }
 
 impl Force<'_> {
-    fn commit<'a>(&self, order: &'a Order) -> Option<&'a Sha> {
+    fn commit<'a>(&self, order: &'a RebuildOrder) -> Option<&'a Sha> {
         order.commits.get(&self.job.repo.to_string())
     }
 }
 
 #[async_trait]
 impl Rebuilder for Force<'_> {
-    async fn start(&self, order: &Order) -> Result<Result<(), Refusal>> {
+    async fn start(&self, order: &RebuildOrder) -> Result<Result<(), Refusal>> {
         let lab = &self.lab;
         if let Some(refusal) = lab.unfit().await? {
             return Ok(Err(refusal));
@@ -171,7 +169,7 @@ impl Rebuilder for Force<'_> {
         Ok(Err(Refusal(format!("Buildbot answered {status}: {why}"))))
     }
 
-    async fn progress(&self, order: &Order) -> Result<Progress> {
+    async fn progress(&self, order: &RebuildOrder) -> Result<RebuildStatus> {
         #[derive(Deserialize)]
         struct Buildset {
             bsid: u64,
@@ -189,16 +187,16 @@ impl Rebuilder for Force<'_> {
             DRIFT.before(order.asked).timestamp()
         );
         let Some(Buildset { bsid }) = master.list(&path, "buildsets").await?.pop() else {
-            return Ok(Progress::Absent);
+            return Ok(RebuildStatus::Absent);
         };
         let path = format!("buildrequests?buildsetid={bsid}");
         let Some(request) = master.list::<Request>(&path, "buildrequests").await?.pop() else {
-            return Ok(Progress::Running(None));
+            return Ok(RebuildStatus::Running(None));
         };
         let build = master.last_build_for(request.buildrequestid).await?;
         let url = build.as_ref().map(|build| master.page_url(build));
         if !request.complete || build.as_ref().is_some_and(|build| build.colour().is_none()) {
-            return Ok(Progress::Running(url));
+            return Ok(RebuildStatus::Running(url));
         }
         // A request that was cancelled, or collapsed into another, leaves no build.
         let build =
@@ -211,7 +209,7 @@ impl Rebuilder for Force<'_> {
             Some(build) if colour == Colour::Red => master.details(build.buildid, &[]).await?,
             _ => Details::default(),
         };
-        Ok(Progress::Ended(Rebuilt {
+        Ok(RebuildStatus::Ended(Rebuilt {
             url,
             colour,
             details,

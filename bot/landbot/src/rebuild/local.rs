@@ -11,11 +11,9 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use landbot_core::{
     Sha,
-    build::{Colour, Details},
-    incident::{
-        rebuild::Progress,
-        search::{Order, Rebuilt},
-    },
+    model::{Colour, Details},
+    record::RebuildOrder,
+    world::{RebuildStatus, Rebuilt},
 };
 use tempfile::TempDir;
 use tokio::{
@@ -219,7 +217,7 @@ impl Local {
 
 #[async_trait]
 impl Rebuilder for Local {
-    async fn start(&self, order: &Order) -> Result<Result<(), Refusal>> {
+    async fn start(&self, order: &RebuildOrder) -> Result<Result<(), Refusal>> {
         let first = self
             .trees
             .first()
@@ -252,15 +250,15 @@ impl Rebuilder for Local {
     }
 
     /// Waits for the command to end.
-    async fn progress(&self, _: &Order) -> Result<Progress> {
+    async fn progress(&self, _: &RebuildOrder) -> Result<RebuildStatus> {
         let status = match self.running.lock().await.as_mut() {
             Some(child) => child.wait().await?,
-            None => return Ok(Progress::Absent),
+            None => return Ok(RebuildStatus::Absent),
         };
         let diagnosis = landbot_blame::diagnose(File::open(self.log())?)?;
         // A pipe hides the status of all but its last command, so the output counts too.
         let is_green = status.success() && !diagnosis.class.is_build_breakage();
-        Ok(Progress::Ended(Rebuilt {
+        Ok(RebuildStatus::Ended(Rebuilt {
             url: None,
             colour: if is_green { Colour::Green } else { Colour::Red },
             details: Details {

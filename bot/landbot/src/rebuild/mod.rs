@@ -9,11 +9,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use async_trait::async_trait;
 use landbot_core::{
-    decision::Outcome,
-    incident::{
-        rebuild::{Allowance, Job, Offer, Progress},
-        search::Order,
-    },
+    record::{Outcome, RebuildJob, RebuildOrder},
+    world::{Allowance, RebuildOffer, RebuildStatus},
 };
 
 pub use self::local::Local;
@@ -23,13 +20,13 @@ use crate::{config::RebuildsConfig, forge::Refusal, github::GitHub};
 #[async_trait]
 pub trait Rebuilder: Send + Sync {
     /// After an error it may have started or not.
-    async fn start(&self, order: &Order) -> Result<Result<(), Refusal>>;
+    async fn start(&self, order: &RebuildOrder) -> Result<Result<(), Refusal>>;
     /// Finds the rebuild by the order's name alone, so that a lost answer or a restart costs nothing.
-    async fn progress(&self, order: &Order) -> Result<Progress>;
+    async fn progress(&self, order: &RebuildOrder) -> Result<RebuildStatus>;
 }
 
 /// Makes the rebuilder for the builder and branch of a job.
-type Connect = Box<dyn for<'a> Fn(&'a Job) -> Box<dyn Rebuilder + 'a> + Send + Sync>;
+type Connect = Box<dyn for<'a> Fn(&'a RebuildJob) -> Box<dyn Rebuilder + 'a> + Send + Sync>;
 
 /// The rebuilders that the operator's configuration names. A local one is never among them.
 #[derive(Default)]
@@ -43,7 +40,7 @@ impl Rebuilders {
     pub fn new(config: &RebuildsConfig, github: &Arc<GitHub>) -> Result<Self> {
         let (mut offers, mut connects) = (Vec::new(), Vec::<Connect>::new());
         for named in &config.actions {
-            offers.push(Offer {
+            offers.push(RebuildOffer {
                 repo: named.repo.clone(),
                 builders: named.builders.clone(),
                 pins_others: true,
@@ -58,7 +55,7 @@ impl Rebuilders {
             }));
         }
         for named in &config.buildbot {
-            offers.push(Offer {
+            offers.push(RebuildOffer {
                 repo: named.repo.clone(),
                 builders: named.builders.clone(),
                 pins_others: false,
@@ -87,13 +84,13 @@ impl Rebuilders {
         self.allowance.clone()
     }
 
-    fn of<'a>(&self, job: &'a Job) -> Option<Box<dyn Rebuilder + 'a>> {
+    fn of<'a>(&self, job: &'a RebuildJob) -> Option<Box<dyn Rebuilder + 'a>> {
         let mut all = self.allowance.offers.iter().zip(&self.connects);
         let (_, connect) = all.find(|(offer, _)| offer.covers(&job.repo, &job.builder))?;
         Some(connect(job))
     }
 
-    pub async fn start(&self, job: &Job) -> Result<Outcome> {
+    pub async fn start(&self, job: &RebuildJob) -> Result<Outcome> {
         let Some(rebuilder) = self.of(job) else {
             return Ok(Outcome::Refused("it is no longer configured".to_owned()));
         };
@@ -104,25 +101,25 @@ impl Rebuilders {
     }
 
     /// It never fails, or a rebuilder that is down would hold its incident past the timeout.
-    pub async fn progress(&self, job: &Job) -> Progress {
+    pub async fn progress(&self, job: &RebuildJob) -> RebuildStatus {
         let Some(rebuilder) = self.of(job) else {
-            return Progress::Absent;
+            return RebuildStatus::Absent;
         };
         rebuilder
             .progress(&job.order)
             .await
             .unwrap_or_else(|error| {
                 tracing::warn!("cannot read {}: {error:#}", job.order.name);
-                Progress::Unknown
+                RebuildStatus::Unknown
             })
     }
 
     /// What became of a start whose answer was lost. A run may be listed late, so that seeing none
     /// is no reason to start it again: the incident waits a little for it, and then does without.
-    pub async fn effect_of(&self, job: &Job) -> Outcome {
+    pub async fn effect_of(&self, job: &RebuildJob) -> Outcome {
         match self.progress(job).await {
-            Progress::Running(_) | Progress::Ended(_) => Outcome::Done,
-            Progress::Absent | Progress::Unknown => Outcome::Enqueued,
+            RebuildStatus::Running(_) | RebuildStatus::Ended(_) => Outcome::Done,
+            RebuildStatus::Absent | RebuildStatus::Unknown => Outcome::Enqueued,
         }
     }
 }

@@ -10,11 +10,8 @@ use anyhow::{Result, anyhow};
 use landbot_blame::Class;
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Span, Time,
-    build::{Build, Colour, Details},
-    facts::Branch,
-    mainline::Push,
+    model::{Branch, Build, Colour, Details, Pull, Push},
     policy::{Policy, Uses},
-    pull::Pull,
     text::count,
 };
 use serde::{Serialize, de::DeserializeOwned};

@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use landbot_core::{
     Time,
-    build::{Build, Details},
+    model::{Build, Details},
     policy::{Source, Uses},
 };
 

@@ -6,12 +6,10 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
-    command::Said,
-    decision::{Outcome, Place, Proposal, Squash},
-    facts::Branch,
-    mainline::Push,
+    command::CommandMessage,
+    model::{Branch, Pull, Push, Status},
     policy::Policies,
-    pull::{Pull, Status},
+    record::{Outcome, Place, Proposal, Squash},
     text::spelling::split_number,
 };
 use secrecy::SecretString;
@@ -114,7 +112,11 @@ impl Forge for ForgeThen {
     }
 
     /// Commands answer what a landbot did, and this one did nothing.
-    async fn commands_since(&self, _: &RepoName, _: Time) -> Result<(Vec<Said>, Option<Time>)> {
+    async fn commands_since(
+        &self,
+        _: &RepoName,
+        _: Time,
+    ) -> Result<(Vec<CommandMessage>, Option<Time>)> {
         Ok((Vec::new(), None))
     }
 
@@ -139,7 +141,7 @@ impl Forge for ForgeThen {
         no_writes()
     }
 
-    async fn react(&self, _: &Said) -> Result<()> {
+    async fn react(&self, _: &CommandMessage) -> Result<()> {
         no_writes()
     }
 

@@ -7,10 +7,10 @@ use async_trait::async_trait;
 use landbot_blame::{Blame, BuildError, PossibleFix};
 use landbot_core::{
     CommitRef, Sha,
-    decision::Proposal,
-    facts::{BlameQuestion, Branch, Change, FixQuestion, Likeness, Ranges, Trial},
-    mainline::Mainline,
+    model::{Branch, Mainline, Ranges},
     policy::OWN_POLICY_PATH,
+    record::Proposal,
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial},
 };
 use tokio::sync::Mutex;
 
@@ -83,7 +83,9 @@ impl Git for GitThen {
             let all = self.git.touching(commit, today.tip().unwrap_or(tip));
             touching.insert(commit.clone(), all.await?);
         }
-        let until_tip = touching[commit].iter().filter(|sha| today.holds(tip, sha));
+        let until_tip = touching[commit]
+            .iter()
+            .filter(|sha| today.contains(tip, sha));
         Ok(until_tip.cloned().collect())
     }
 

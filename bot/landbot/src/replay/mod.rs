@@ -17,11 +17,10 @@ use anyhow::{Context, Result, bail};
 use chrono::NaiveTime;
 use landbot_core::{
     RepoName, Span, Time,
-    build::Build,
-    incident::Incident,
+    model::{Build, stamp},
     policy::{Mode, Policies, Policy},
+    record::Incident,
     text::count,
-    time::stamp,
 };
 
 use self::{

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use landbot_core::{
     CommitRef, RepoName, Span, Time,
-    mainline::{Commit, Mainline, Push},
+    model::{Commit, Mainline, Push},
 };
 
 use crate::clock::Clock;

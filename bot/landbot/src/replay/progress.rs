@@ -3,7 +3,7 @@
 use std::{ops::Range, time::Duration};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use landbot_core::{Span, Time, time::stamp};
+use landbot_core::{Span, Time, model::stamp};
 
 /// A line on standard error, and under it a bar if that is a terminal.
 pub(super) struct Progress {

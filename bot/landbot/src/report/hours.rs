@@ -94,7 +94,7 @@ fn greener(
 #[cfg(test)]
 mod tests {
     use landbot_blame::Class;
-    use landbot_core::incident::history::Grade;
+    use landbot_core::record::Grade;
 
     use super::*;
 

@@ -1,6 +1,6 @@
 //! The record as one page that needs no other file.
 
-use landbot_core::incident::history::Grade;
+use landbot_core::record::Grade;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Entry, Report, plots};

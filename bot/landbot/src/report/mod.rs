@@ -8,10 +8,7 @@ mod words;
 use landbot_blame::Class;
 use landbot_core::{
     CommitRef, Span, Time,
-    incident::{
-        Incident,
-        history::{Grade, Tally},
-    },
+    record::{Grade, Incident, Tally},
     text::one_line,
 };
 use serde::Serialize;

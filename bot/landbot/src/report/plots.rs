@@ -1,7 +1,7 @@
 //! The page's plots. Widths are shares of the page, so that their labels keep their size on a phone.
 
 use chrono::Datelike;
-use landbot_core::{Span, Time, incident::history::Grade, text::count};
+use landbot_core::{Span, Time, record::Grade, text::count};
 use maud::{Markup, html};
 
 use super::{Entry, Report, html::tone};

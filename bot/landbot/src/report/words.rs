@@ -2,9 +2,9 @@
 
 use landbot_core::{
     Span, Time,
-    incident::history::Grade,
+    model::stamp,
+    record::Grade,
     text::{count, list},
-    time::stamp,
 };
 
 use super::{Entry, Operation, Report};

@@ -2,8 +2,8 @@
 
 use landbot_core::{
     CommitRef, Sha, World,
-    facts::{Change, Likeness},
     text::spelling::{self, Claim},
+    world::{Change, Likeness},
 };
 
 pub(super) fn undoes(world: World<'_>, change: &Change, commits: &[Sha]) -> Vec<Sha> {
@@ -17,6 +17,7 @@ pub(super) fn likeness(world: World<'_>, change: &Change) -> Likeness {
     let is_reapply = claim(world, change) == Some(Claim::Reapply);
     Likeness {
         percent: if is_reapply { 100 } else { 0 },
+        restores: false,
         identical: false,
     }
 }

@@ -1,9 +1,9 @@
 //! Which of the builds that a source lists belong in a lab.
 
 use landbot_core::{
-    build::{Build, Lab},
+    model::{Build, BuildHistory},
     policy::{Policy, Source},
-    state::State,
+    world::State,
 };
 
 use crate::ci::{Ci, Listing};
@@ -26,7 +26,7 @@ pub fn is_rebuild(state: &State, build: &Build) -> bool {
 }
 
 /// Whether `lab` has this build, if perhaps under another name: a status that links to a build is that build.
-pub fn has_build(lab: &Lab, build: &Build, ci: &dyn Ci) -> bool {
+pub fn has_build(lab: &BuildHistory, build: &Build, ci: &dyn Ci) -> bool {
     let is_echo = || {
         let link = page(&build.url);
         let others = lab
@@ -44,7 +44,7 @@ pub fn has_build(lab: &Lab, build: &Build, ci: &dyn Ci) -> bool {
         || (ci.source() == Source::Checks && is_echo())
 }
 
-pub fn add_to_lab(lab: &mut Lab, listing: Listing) {
+pub fn add_to_lab(lab: &mut BuildHistory, listing: Listing) {
     for builder in listing.builders {
         lab.builders.entry(builder).or_default();
     }

@@ -1,7 +1,7 @@
 //! Finished builds, so that each log is read once.
 
 use anyhow::Result;
-use landbot_core::{RepoName, build::Build};
+use landbot_core::{RepoName, model::Build};
 
 use super::{Store, all_from_json, key, to_json};
 

@@ -3,9 +3,8 @@
 use anyhow::Result;
 use landbot_core::{
     Time,
-    command::{Answer, Said},
-    incident::Incident,
-    state::Record,
+    command::{Answer, CommandMessage},
+    record::{Incident, Record},
 };
 use secrecy::{ExposeSecret, SecretString};
 
@@ -14,7 +13,7 @@ use crate::config::Snowflake;
 
 /// A command that has been applied, and whose reply Discord still waits for.
 pub struct OwedReply {
-    pub said: Said,
+    pub said: CommandMessage,
     pub answer: Answer,
     pub token: SecretString,
 }
@@ -63,7 +62,7 @@ impl Store {
     /// `expired` is forgotten.
     pub async fn receive_chat(
         &self,
-        said: &Said,
+        said: &CommandMessage,
         caller: Snowflake,
         token: &SecretString,
         expired: Time,

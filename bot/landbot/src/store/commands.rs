@@ -3,7 +3,8 @@
 use anyhow::Result;
 use landbot_core::{
     Time,
-    command::{Answer, On, RATE_WINDOW, Said, Traffic},
+    command::{Answer, CommandMessage, RATE_WINDOW, Traffic},
+    model::Target,
 };
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
@@ -12,7 +13,7 @@ use super::{Store, all_from_json, from_json, readable, to_json};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Audited {
-    pub said: Said,
+    pub said: CommandMessage,
     /// `None` until it is applied.
     pub answer: Option<Answer>,
 }
@@ -36,7 +37,7 @@ pub struct Applied<'a> {
     pub owes_reaction: bool,
 }
 
-pub(super) async fn add(connection: &mut AnyConnection, said: &Said) -> Result<()> {
+pub(super) async fn add(connection: &mut AnyConnection, said: &CommandMessage) -> Result<()> {
     let insert = "INSERT INTO commands (id, said, doc, pending, place, caller) VALUES ($1, $2, $3, 1, $4, $5) ON CONFLICT (id) DO NOTHING";
     sqlx::query(insert)
         .bind(&said.id)
@@ -68,7 +69,7 @@ pub(super) async fn settle(
 
 impl Store {
     /// One that came before is left as it is.
-    pub async fn add_commands(&self, commands: &[Said]) -> Result<()> {
+    pub async fn add_commands(&self, commands: &[CommandMessage]) -> Result<()> {
         for said in commands {
             add(&mut *self.pool.acquire().await?, said).await?;
         }
@@ -76,7 +77,7 @@ impl Store {
     }
 
     /// In the order that they were given.
-    pub async fn pending_commands(&self) -> Result<Vec<Said>> {
+    pub async fn pending_commands(&self) -> Result<Vec<CommandMessage>> {
         let select = "SELECT doc FROM commands WHERE pending = 1 ORDER BY said, id";
         Ok(all_from_json(
             &sqlx::query_scalar(select).fetch_all(&self.pool).await?,
@@ -91,7 +92,7 @@ impl Store {
     }
 
     /// The latest `limit` commands that were given on any of `places`, newest first.
-    pub async fn commands_on(&self, places: &[On], limit: u32) -> Result<Vec<Audited>> {
+    pub async fn commands_on(&self, places: &[Target], limit: u32) -> Result<Vec<Audited>> {
         let mut all = Vec::new();
         for place in places {
             let query = sqlx::query_as(ON_PLACE)
@@ -106,7 +107,7 @@ impl Store {
         Ok(all)
     }
 
-    pub async fn traffic(&self, said: &Said, now: Time) -> Result<Traffic> {
+    pub async fn traffic(&self, said: &CommandMessage, now: Time) -> Result<Traffic> {
         let select = "SELECT COUNT(CASE WHEN caller = $1 THEN 1 END), COUNT(CASE WHEN to_stranger = 1 THEN 1 END)
             FROM commands WHERE answered > $2";
         let query = sqlx::query_as(select)
@@ -119,7 +120,7 @@ impl Store {
         })
     }
 
-    pub async fn owed_reactions(&self) -> Result<Vec<Said>> {
+    pub async fn owed_reactions(&self) -> Result<Vec<CommandMessage>> {
         let select = "SELECT doc FROM commands WHERE owes_reaction = 1 ORDER BY said, id";
         Ok(all_from_json(
             &sqlx::query_scalar(select).fetch_all(&self.pool).await?,

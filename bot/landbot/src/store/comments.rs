@@ -3,7 +3,7 @@
 use anyhow::Result;
 use landbot_core::{
     Time,
-    decision::{Note, Place},
+    record::{Note, Place},
 };
 use sqlx::{AnyConnection, AssertSqlSafe};
 

@@ -1,7 +1,7 @@
 //! Webhook deliveries, from when they arrive until they are dealt with.
 
 use anyhow::Result;
-use landbot_core::{PrNumber, RepoName, Sha, Time, command::Said};
+use landbot_core::{PrNumber, RepoName, Sha, Time, command::CommandMessage};
 use serde::{Deserialize, Serialize};
 
 use super::{Store, all_from_json, commands, key, to_json};
@@ -25,7 +25,7 @@ impl Store {
         &self,
         delivery: &str,
         hint: &Hint,
-        command: Option<&Said>,
+        command: Option<&CommandMessage>,
         now: Time,
     ) -> Result<()> {
         let insert = "INSERT INTO inbox (id, received, doc, pending) VALUES ($1, $2, $3, 1) ON CONFLICT (id) DO NOTHING";

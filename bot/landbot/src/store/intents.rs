@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use landbot_core::{
     Time,
-    decision::{Action, Intent, Outcome, Proposal},
-    state::Subject,
+    record::{Action, Intent, Outcome, Proposal, Subject},
 };
 use sqlx::AnyConnection;
 

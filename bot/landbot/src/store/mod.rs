@@ -17,8 +17,8 @@ mod schema;
 use anyhow::Result;
 use landbot_core::{
     Span, Time,
-    decision::{Intent, Note},
-    state::{Record, State},
+    record::{Intent, Note, Record},
+    world::State,
 };
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, any::AnyArguments, query::Query};

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use landbot_core::{
     RepoName, Sha, Time,
-    build::Colour,
-    incident::Incident,
-    reversal::Reversal,
-    state::{Record, State},
+    model::Colour,
+    record::{Incident, Record, Reversal},
+    world::State,
 };
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,7 @@
 //! One reading of the store, from which a page, an API reply or the metrics are made.
 
 use anyhow::Result;
-use landbot_core::{Span, Time, incident::Incident, state::State};
+use landbot_core::{Span, Time, record::Incident, world::State};
 
 use super::{Shared, Shown};
 use crate::store::{Pulse, Store};

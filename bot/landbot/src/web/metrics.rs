@@ -223,7 +223,7 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
     );
     for it in look.pauses() {
         let causes = [
-            it.asked.map(|_| "maintainer"),
+            it.requested.map(|_| "maintainer"),
             it.tripped.map(|_| "breaker"),
         ];
         for by in causes.into_iter().flatten() {

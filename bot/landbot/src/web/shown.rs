@@ -6,7 +6,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use landbot_core::{RepoName, incident::Incident, landing::Landing};
+use landbot_core::{
+    RepoName,
+    record::{Incident, Landing},
+};
 use serde::Serialize;
 use serde_json::Value;
 

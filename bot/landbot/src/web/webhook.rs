@@ -8,7 +8,10 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use hmac::{Hmac, KeyInit, Mac};
-use landbot_core::command::{self, On, Said, Via};
+use landbot_core::{
+    command::{self, CommandMessage, Via},
+    model::Target,
+};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -107,13 +110,14 @@ fn first<T: DeserializeOwned>(payload: &Value, pointers: &[&str]) -> Option<T> {
         .find_map(|pointer| T::deserialize(payload.pointer(pointer)?).ok())
 }
 
-fn said_in_review(event: &str, payload: &Value, hint: &Hint) -> Option<Said> {
+fn said_in_review(event: &str, payload: &Value, hint: &Hint) -> Option<CommandMessage> {
     let text: String = first(payload, &["/review/body"])
         .filter(|_| event == "pull_request_review" && payload["action"] == "submitted")?;
     command::parse(&text)?.ok()?;
-    Some(Said {
+    Some(CommandMessage {
+        edited_by: None,
         id: format!("review-{}", first::<u64>(payload, &["/review/id"])?),
-        on: On::Pr(hint.repo.pr(hint.pull?)),
+        on: Target::Pr(hint.repo.pr(hint.pull?)),
         by: Some(first(payload, &["/review/user/login"])?),
         via: Via::GitHub,
         at: first(payload, &["/review/submitted_at"])?,

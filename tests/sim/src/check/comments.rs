@@ -1,6 +1,6 @@
 //! No comment is made twice, no answer is given twice, and other people's text stays text.
 
-use landbot_core::decision::Place;
+use landbot_core::record::Place;
 use pulldown_cmark::{Event, Parser};
 
 use super::{Judged, require};

@@ -1,6 +1,6 @@
 //! What must have happened once the faults have stopped and landbot has had time.
 
-use landbot_core::{Sha, Span, decision::Place, policy::Mode, pull::CheckState};
+use landbot_core::{Sha, Span, model::CheckState, policy::Mode, record::Place};
 
 use super::{Judged, merges::is_revert, require};
 use crate::world::{

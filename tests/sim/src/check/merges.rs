@@ -1,6 +1,6 @@
 //! When landbot may merge: only what someone saw and asked for, or its own proven revert.
 
-use landbot_core::{Sha, decision::Squash, policy::Mode, pull::CheckState};
+use landbot_core::{Sha, model::CheckState, policy::Mode, record::Squash};
 
 use super::{
     Judged,

@@ -10,7 +10,7 @@ mod merges;
 mod reverts;
 mod words;
 
-use landbot_core::{PrRef, facts::Branch};
+use landbot_core::{PrRef, model::Branch};
 
 pub use self::{comments::comment, merges::merge, reverts::open};
 use crate::world::{

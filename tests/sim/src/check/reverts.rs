@@ -1,6 +1,6 @@
 //! When landbot may open a revert or a reapply.
 
-use landbot_core::{Sha, decision::Proposal, policy::Mode};
+use landbot_core::{Sha, policy::Mode, record::Proposal};
 
 use super::{
     Judged,

@@ -1,6 +1,6 @@
 //! What people's commands forbid and allow.
 
-use landbot_core::{PrRef, Sha, Span, Time, pull::Status};
+use landbot_core::{PrRef, Sha, Span, Time, model::Status};
 
 use super::{Judged, require};
 use crate::world::{

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use landbot::ci::{Ci, Listing, Wanted, failure};
 use landbot_core::{
     Span, Time,
-    build::{Build, Details},
+    model::{Build, Details},
     policy::{Source, Uses},
 };
 

@@ -5,11 +5,9 @@ use async_trait::async_trait;
 use landbot::forge::{Forge, Found, Lookup, Refusal};
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
-    command::{self, Said, Via},
-    decision::{Outcome, Place, Proposal, Squash},
-    facts::Branch,
-    mainline::Push,
-    pull::{Check, Glance, MergeQueue, Pull, Review},
+    command::{self, CommandMessage, Via},
+    model::{Branch, Check, Glance, MergeQueue, Pull, Push, Review},
+    record::{Outcome, Place, Proposal, Squash},
 };
 use secrecy::SecretString;
 
@@ -63,12 +61,18 @@ fn pull(world: &World, pr: &Pr, is_worked_out: bool) -> Pull {
         labels: pr.labels.clone(),
         paths: glance(world, pr).paths,
         reviews: reviews.collect(),
+        has_more_paths: false,
+        commit_count: 1,
         unresolved_threads: 0,
         checks: vec![Check {
             name: "ci".to_owned(),
             state: pr.check,
             finished: None,
             enforced: false,
+            source: String::new(),
+            workflow: None,
+            skipped: false,
+            log: None,
         }],
         below: Vec::new(),
         above: Vec::new(),
@@ -198,7 +202,7 @@ impl Forge for Outside {
         &self,
         repo: &RepoName,
         since: Time,
-    ) -> Result<(Vec<Said>, Option<Time>)> {
+    ) -> Result<(Vec<CommandMessage>, Option<Time>)> {
         self.read(Service::GitHub, format!("comments of {repo}"), |world| {
             let listed = world.orders.iter().filter(|it| {
                 it.said.via == Via::GitHub
@@ -206,7 +210,7 @@ impl Forge for Outside {
                     && it.said.at >= since
                     && it.known <= Some(world.now)
             });
-            let mut said: Vec<Said> = listed.map(|it| it.said.clone()).collect();
+            let mut said: Vec<CommandMessage> = listed.map(|it| it.said.clone()).collect();
             let latest = said.last().map(|it| it.at);
             said.retain(|it| command::parse(&it.text).is_some());
             (said, latest)
@@ -231,7 +235,7 @@ impl Forge for Outside {
         unreachable!("the checker lets no comment be doubled")
     }
 
-    async fn react(&self, said: &Said) -> Result<()> {
+    async fn react(&self, said: &CommandMessage) -> Result<()> {
         self.write(format!("react to {}", said.id), |_| ()).await
     }
 

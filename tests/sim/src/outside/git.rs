@@ -6,9 +6,9 @@ use landbot::{forge::Refusal, git::Git};
 use landbot_blame::{Blame, BuildError, Circumstances, PossibleFix, Range};
 use landbot_core::{
     CommitRef, Sha,
-    decision::Proposal,
-    facts::{BlameQuestion, Branch, Change, FixQuestion, Likeness, Ranges, Trial},
-    mainline::{self, Mainline},
+    model::{self, Branch, Mainline, Ranges},
+    record::Proposal,
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial},
 };
 
 use super::{Outside, Service};
@@ -41,6 +41,7 @@ fn likeness(original: &[Edit], change: &[Edit]) -> Likeness {
     let total: usize = original.iter().map(share).sum();
     Likeness {
         percent: total.checked_div(original.len()).unwrap_or(0) as u8,
+        restores: !original.is_empty() && original.iter().all(|it| change.contains(it)),
         identical: original == change && !original.is_empty(),
     }
 }
@@ -63,7 +64,7 @@ impl Git for Outside {
             (known.and_then(Mainline::tip) != Some(tip)).then(|| {
                 let newest_first = world.commits.ancestry(tip).map(|sha| {
                     let commit = &world.commits[sha];
-                    mainline::Commit {
+                    model::Commit {
                         sha: sha.clone(),
                         message: commit.message.clone(),
                         author: format!("{0} <{0}@example.invalid>", commit.author),

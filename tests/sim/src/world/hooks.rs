@@ -1,7 +1,7 @@
 //! Webhooks on their way to landbot: late, out of order, twice, or never.
 
 use landbot::store::Hint;
-use landbot_core::{PrRef, Sha, Time, command::Said};
+use landbot_core::{PrRef, Sha, Time, command::CommandMessage};
 
 use super::{Event, World, code::Repo};
 
@@ -10,10 +10,10 @@ pub enum Delivery {
     Webhook {
         id: String,
         hint: Hint,
-        command: Option<Said>,
+        command: Option<CommandMessage>,
     },
     /// No poll makes up for this one, and its sender learns whether it was taken.
-    Chat(Said),
+    Chat(CommandMessage),
 }
 
 fn hint(event: &str, repo: Repo) -> Hint {
@@ -46,11 +46,11 @@ impl World {
         self.hook(hint, None);
     }
 
-    pub(super) fn hook_comment(&mut self, repo: Repo, command: Option<Said>) {
+    pub(super) fn hook_comment(&mut self, repo: Repo, command: Option<CommandMessage>) {
         self.hook(hint("issue_comment", repo), command);
     }
 
-    fn hook(&mut self, hint: Hint, command: Option<Said>) {
+    fn hook(&mut self, hint: Hint, command: Option<CommandMessage>) {
         // Once the storm is over, polls alone must do.
         if !self.is_stormy || self.chance(self.setup.webhooks_lost) {
             return self.count("webhooks lost");

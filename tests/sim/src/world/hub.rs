@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use landbot_core::{
     Login, PrNumber, PrRef, Sha, Time,
-    mainline::Push,
-    pull::{CheckState, Merge, Status},
+    model::{CheckState, Merge, Push, Status},
 };
 
 use super::{

@@ -1,6 +1,6 @@
 //! The builders. They skip commits, lag, overtake themselves, and fail for reasons of their own.
 
-use landbot_core::{Sha, Span, Time, build::Colour};
+use landbot_core::{Sha, Span, Time, model::Colour};
 
 use super::{
     Event, World,

@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use chrono::SubsecRound;
 use fastrand::Rng;
-use landbot_core::{PrRef, Sha, Span, Time, decision::Place, mainline::Push};
+use landbot_core::{PrRef, Sha, Span, Time, model::Push, record::Place};
 
 use self::{
     code::{Error, Repo, Tree},

@@ -2,8 +2,9 @@
 
 use landbot_core::{
     PrRef, Span, Time,
-    command::{self, On, Said, Via},
-    decision::Place,
+    command::{self, CommandMessage, Via},
+    model::Target,
+    record::Place,
 };
 
 use super::{
@@ -59,7 +60,7 @@ pub struct Order {
     pub ask: Ask,
     pub on: PrRef,
     pub by: Who,
-    pub said: Said,
+    pub said: CommandMessage,
     pub saw: Hub,
     /// landbot's comments on the pull request.
     pub read: String,
@@ -81,9 +82,10 @@ impl World {
         } else {
             ("github", Via::GitHub)
         };
-        let said = Said {
+        let said = CommandMessage {
+            edited_by: None,
             id: format!("{service}-{:020}", self.fresh_number()),
-            on: On::Pr(on.clone()),
+            on: Target::Pr(on.clone()),
             by: Some(login(by)),
             at: self.second(),
             text: ask.text(),

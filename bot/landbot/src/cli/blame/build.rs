@@ -5,10 +5,10 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, Result};
 use landbot_blame::{Blame, BuildError, Class, Verdict};
 use landbot_core::{
-    build::{Build, Colour, Lab},
     incident,
+    model::{Build, BuildHistory, Colour},
     policy::{Policies, Uses},
-    state::Record,
+    record::Record,
 };
 
 use crate::{
@@ -55,7 +55,7 @@ pub(super) async fn blame(
 
     let builds = trail(&sources, &known.policies, url).await?;
     let target = builds[0].clone();
-    let mut lab = Lab::default();
+    let mut lab = BuildHistory::default();
     add_to_lab(
         &mut lab,
         Listing {
@@ -63,11 +63,13 @@ pub(super) async fn blame(
             ..Listing::default()
         },
     );
-    known
-        .policies
-        .keys()
-        .for_each(|repo| known.facts.labs.set(repo.clone(), Lab::default()));
-    known.facts.labs.set(target.repo.clone(), lab);
+    known.policies.keys().for_each(|repo| {
+        known
+            .facts
+            .builds
+            .set(repo.clone(), BuildHistory::default())
+    });
+    known.facts.builds.set(target.repo.clone(), lab);
 
     let now = target.finished;
     let incidents = sources

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::Result;
 use landbot_blame::{Blame, BuildError, Circumstances, Class, Range, Sha, Verdict};
-use landbot_core::{incident::search::Attempt, text::one_line};
+use landbot_core::{record::RebuildResult, text::one_line};
 
 use super::{
     diagnose, print, print_json,
@@ -45,7 +45,7 @@ struct Answer {
     #[serde(flatten)]
     blame: Blame,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    rebuilds: Vec<Attempt>,
+    rebuilds: Vec<RebuildResult>,
 }
 
 /// One `[PATH:]GOOD..BAD`.

@@ -6,13 +6,11 @@ use landbot_blame::{
     bisect::{Outcome, Step},
 };
 use landbot_core::{
-    facts::Ranges,
-    incident::{
-        Finding,
-        rebuild::Progress,
-        search::{Attempt, Candidate, Commits, Order, Search},
-    },
+    incident::search::{Candidate, Search},
+    model::Ranges,
+    record::{Commits, Finding, RebuildOrder, RebuildResult},
     text::one_line,
+    world::RebuildStatus,
 };
 
 use super::Checkout;
@@ -27,7 +25,7 @@ pub(super) async fn verify(
     checkouts: &[Checkout],
     error: &BuildError,
     blame: &mut Blame,
-) -> Result<Vec<Attempt>> {
+) -> Result<Vec<RebuildResult>> {
     let interrupted = stop_signal()?;
     let paths: Vec<&str> = checkouts.iter().map(|it| it.path.as_str()).collect();
     let local = Local::new(command, &paths).await?;
@@ -57,7 +55,7 @@ async fn search(
     checkouts: &[Checkout],
     error: &BuildError,
     finding: &mut Finding,
-) -> Result<Vec<Attempt>> {
+) -> Result<Vec<RebuildResult>> {
     let base: Commits = checkouts
         .iter()
         .map(|it| (it.path.clone(), it.good.clone()))
@@ -89,7 +87,7 @@ async fn search(
             ),
             None => eprintln!("rebuild {number}: the start of the range"),
         }
-        let order = Order::new(
+        let order = RebuildOrder::new(
             &number,
             search.commits_at(revision),
             error,
@@ -99,9 +97,9 @@ async fn search(
     }
 }
 
-async fn rebuild(local: &Local, order: &Order, error: &BuildError) -> Result<Attempt> {
+async fn rebuild(local: &Local, order: &RebuildOrder, error: &BuildError) -> Result<RebuildResult> {
     local.start(order).await??;
-    let Progress::Ended(rebuilt) = local.progress(order).await? else {
+    let RebuildStatus::Ended(rebuilt) = local.progress(order).await? else {
         bail!("the command did not run");
     };
     let attempt = rebuilt.attempt(order, &error.signature(), None);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use landbot_core::{RepoName, Sha, Time, build::Colour, incident::Incident};
+use landbot_core::{RepoName, Sha, Time, model::Colour, record::Incident};
 use serde::{Deserialize, Serialize};
 
 use crate::{

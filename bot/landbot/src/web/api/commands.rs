@@ -3,7 +3,8 @@
 use anyhow::Result;
 use landbot_core::{
     Login, Time,
-    command::{On, Reception, Via},
+    command::{Reception, Via},
+    model::Target,
     text::one_line,
 };
 use serde::Serialize;
@@ -14,7 +15,7 @@ const LATEST: u32 = 50;
 
 #[derive(Serialize)]
 pub struct CommandView {
-    pub on: On,
+    pub on: Target,
     pub by: Login,
     pub via: &'static str,
     pub at: Time,

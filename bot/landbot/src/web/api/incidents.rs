@@ -4,13 +4,9 @@ use anyhow::Result;
 use landbot_blame::{Class, Suspect, Verdict};
 use landbot_core::{
     Time,
-    incident::{
-        Incident,
-        history::{Grade, Tally},
-    },
-    outlook::{self, Phase},
-    state::Record,
+    record::{Grade, Incident, Record, Tally},
     text::one_line,
+    view::summary::{self, Phase},
 };
 use serde::{Deserialize, Serialize};
 
@@ -148,8 +144,8 @@ impl Look {
             verdict: finding.map_or(Verdict::None, |it| it.verdict),
             suspects: finding.map(|it| it.suspects.clone()).unwrap_or_default(),
             explanation: finding.map(|it| it.explanation.clone()).unwrap_or_default(),
-            phase: Some(outlook::phase(&self.state, it)),
-            next: Some(outlook::next(&self.state, it, self.now)).filter(|it| self.shown.text(it)),
+            phase: Some(summary::phase(&self.state, it)),
+            next: Some(summary::next(&self.state, it, self.now)).filter(|it| self.shown.text(it)),
         }
     }
 

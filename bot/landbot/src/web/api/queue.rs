@@ -2,8 +2,7 @@
 
 use landbot_core::{
     Login, PrRef,
-    landing::Landing,
-    plan::{Plan, SoakState, Step, StepState, WaitKind},
+    record::{Landing, Plan, SoakState, Step, StepState, WaitKind},
 };
 use serde::{Deserialize, Serialize};
 

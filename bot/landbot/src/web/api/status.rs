@@ -2,8 +2,7 @@
 
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
-    reversal::{Reversal, Stage, Word},
-    state::{Hold, Mute, Pause},
+    record::{Hold, Mute, Pause, RequestedBy, Reversal, Stage},
 };
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +51,7 @@ impl From<Reversal> for RevertView {
         let (state, why) = match it.stage {
             Stage::Proposed => ("proposed", None),
             Stage::Declined { why } => ("declined", Some(why)),
-            Stage::Paused { why, .. } => ("paused", Some(why)),
+            Stage::Waiting { why, .. } => ("paused", Some(why)),
             Stage::Withdrawn { why } => ("withdrawn", Some(why)),
             Stage::Dismissed => ("dismissed", None),
             Stage::Reverted { .. } => ("reverted", None),
@@ -135,7 +134,7 @@ impl Look {
         let is_open = |it: &&Reversal| {
             it.commit.repo == *repo
                 && it.revert.is_some()
-                && matches!(it.stage, Stage::Proposed | Stage::Paused { .. })
+                && matches!(it.stage, Stage::Proposed | Stage::Waiting { .. })
         };
         let opened = |it: &Reversal| {
             let own = it.opened.get(&it.attempt).copied();
@@ -155,7 +154,10 @@ impl Look {
         let standing =
             (self.state.pauses.values()).filter(|it| it.resumed.is_none() && shown.repo(&it.repo));
         let told = standing.cloned().map(|mut it| {
-            let asked = it.asked.iter_mut().map(|Word { reason, .. }| reason);
+            let asked = it
+                .requested
+                .iter_mut()
+                .map(|RequestedBy { reason, .. }| reason);
             for reason in asked.chain(&mut it.tripped).filter(|it| !shown.text(it)) {
                 "of something in a private repository".clone_into(reason);
             }

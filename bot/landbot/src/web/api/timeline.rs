@@ -3,10 +3,11 @@
 use anyhow::Result;
 use landbot_core::{
     Time,
-    command::{On, Reception},
-    incident::{Incident, Mark},
-    outlook,
+    command::Reception,
+    model::Target,
+    record::{BuildRef, Incident},
     text::count,
+    view::summary,
 };
 use serde::Serialize;
 
@@ -38,7 +39,7 @@ impl Look {
     pub(super) async fn timeline(&self, it: &Incident) -> Result<Vec<Event>> {
         use EventKind::{Command, Green, Red, Step};
         let mut events = Vec::new();
-        let mut add = |at: Option<Time>, kind, text: String, build: Option<&Mark>| {
+        let mut add = |at: Option<Time>, kind, text: String, build: Option<&BuildRef>| {
             let url = build.map(|it| it.url.clone());
             events.extend(at.map(|at| Event {
                 at,
@@ -63,7 +64,7 @@ impl Look {
             add(Some(named.at), Step, text, None);
         }
 
-        let reversal = outlook::reversal(&self.state, it);
+        let reversal = summary::reversal(&self.state, it);
         let [change, revert, reapply] = reversal.map_or([None; 3], |it| {
             let [revert, reapply] =
                 [&it.revert, &it.reapply].map(|it| it.as_ref().map(|it| &it.pr));
@@ -78,11 +79,11 @@ impl Look {
             None,
         );
 
-        let places: Vec<On> = [change, revert, reapply]
+        let places: Vec<Target> = [change, revert, reapply]
             .into_iter()
             .flatten()
             .cloned()
-            .map(On::Pr)
+            .map(Target::Pr)
             .collect();
         let commands = self.store.commands_on(&places, MOST_COMMANDS).await?;
         for command in commands.into_iter().filter_map(|it| self.command(it)) {

@@ -1,6 +1,6 @@
 //! Builders against commits.
 
-use landbot_core::build::Colour;
+use landbot_core::model::Colour;
 use maud::{Markup, html};
 
 use super::parts::{Site, Tone, badge, link, web_address};

@@ -3,9 +3,9 @@
 use landbot_blame::{Suspect, Verdict};
 use landbot_core::{
     RepoName,
-    incident::history::Grade,
-    outlook::Phase,
+    record::Grade,
     text::{count, one_line},
+    view::summary::Phase,
 };
 use maud::{Markup, html};
 

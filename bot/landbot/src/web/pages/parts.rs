@@ -1,6 +1,6 @@
 //! The small pieces that every page is made of. maud escapes all that goes into them.
 
-use landbot_core::{CommitRef, PrRef, Span, Time, text::one_line, time::stamp};
+use landbot_core::{CommitRef, PrRef, Span, Time, model::stamp, text::one_line};
 use maud::{Markup, html};
 use url::Url;
 

@@ -2,7 +2,7 @@
 
 use landbot_core::{
     Span,
-    plan::{SoakState, Step, StepState},
+    record::{SoakState, Step, StepState},
     text::one_line,
 };
 use maud::{Markup, html};

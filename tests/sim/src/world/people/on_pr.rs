@@ -1,6 +1,6 @@
 //! What people do to a pull request.
 
-use landbot_core::{PrRef, Sha, pull::CheckState};
+use landbot_core::{PrRef, Sha, model::CheckState};
 
 use crate::world::{
     Event, World,

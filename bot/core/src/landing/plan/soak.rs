@@ -1,0 +1,289 @@
+//! Whether the builders have shown a landed commit to be good.
+
+use crate::{
+    model::{BuildHistory, Colour, CommitRef, RepoName, Span, Time},
+    policy::{OnTimeout, Soak},
+    record::{BuilderReport, BuilderState, SoakReport, SoakState},
+    text::{count, list},
+    world::{Fetch, Needs, World},
+};
+
+pub(super) struct Landed {
+    pub commit: CommitRef,
+    pub at: Time,
+}
+
+/// The repositories whose commits start builds that use `repo`, with their builders.
+pub(super) fn labs_using<'a>(
+    world: World<'a>,
+    repo: &RepoName,
+) -> Fetch<Vec<(&'a RepoName, &'a BuildHistory)>> {
+    let homes = world.policies.values().filter(|policy| {
+        policy
+            .builders
+            .iter()
+            .any(|group| policy.repo == *repo || group.uses.iter().any(|uses| uses.repo == *repo))
+    });
+    let mut needs = Needs::default();
+    let labs = homes
+        .filter_map(|policy| {
+            Some((
+                &policy.repo,
+                needs.gather(world.facts.builds.get(&policy.repo))?,
+            ))
+        })
+        .collect();
+    needs.settle().map(|()| labs)
+}
+
+/// All of `soaks` as one. `landed` is `None` before the step lands.
+pub(super) fn report(
+    world: World<'_>,
+    repo: &RepoName,
+    soaks: &[&Soak],
+    landed: Option<&Landed>,
+) -> Fetch<Option<SoakReport>> {
+    let mut reports = soaks
+        .iter()
+        .map(|soak| one(world, repo, soak, landed))
+        .collect::<Fetch<Vec<_>>>()?;
+    reports.sort_by_key(|report| report.state);
+    let Some(mut worst) = reports.pop() else {
+        return Ok(None);
+    };
+    for report in reports {
+        if report.state == worst.state && !worst.text.contains(&report.text) {
+            worst.text = format!("{}; it also {}", worst.text, report.text);
+        }
+        worst.until = worst.until.into_iter().chain(report.until).min();
+        worst.estimate_seconds = worst
+            .estimate_seconds
+            .zip(report.estimate_seconds)
+            .map(|(a, b)| a.max(b));
+        worst.builders.extend(report.builders);
+    }
+    worst
+        .builders
+        .sort_by(|a, b| (&a.name, a.soaked).cmp(&(&b.name, b.soaked)));
+    worst.builders.dedup_by(|a, b| a.name == b.name);
+    Ok(Some(worst))
+}
+
+/// One builder's part in a soak.
+struct Part<'a> {
+    report: BuilderReport,
+    home: Option<&'a RepoName>,
+    /// Its furthest build holds the commit and is red.
+    red: bool,
+    builds_left: usize,
+}
+
+fn parts<'a>(
+    world: World<'a>,
+    repo: &RepoName,
+    soak: &Soak,
+    landed: Option<&Landed>,
+) -> Fetch<Vec<Part<'a>>> {
+    let wanted = usize::from(soak.builds.get());
+    let target = match landed {
+        Some(landed) => world
+            .mainline(repo)?
+            .first_containing(&landed.commit.sha, landed.at),
+        None => None,
+    };
+    let holds = |build| target.map_or(Ok(false), |sha| world.build_contains(build, repo, sha));
+    let (mut parts, mut names) = (Vec::new(), Vec::new());
+    for (home, lab) in labs_using(world, repo)? {
+        // A wildcard stands for the builders in use. One that is named outright is always waited for.
+        let retired = lab.retired();
+        let counts = |name: &String| {
+            soak.builders.patterns().contains(name)
+                || (soak.builders.matches(name) && !retired.contains(&name))
+        };
+        for (name, builds) in lab.builders.iter().filter(|(name, _)| counts(name)) {
+            names.push(name.clone());
+            if world.state.mute_on(home, name, world.now).is_some() {
+                continue;
+            }
+            let mut green = 0;
+            for build in builds.iter().filter(|build| build.colour == Colour::Green) {
+                green += usize::from(green < wanted && holds(build)?);
+            }
+            let furthest = world.furthest(builds)?;
+            let mainline = world.mainline(home)?;
+            let state = match furthest.map(|build| build.colour) {
+                Some(Colour::Green) => BuilderState::Green,
+                Some(Colour::Red) => BuilderState::Red,
+                Some(Colour::Grey) | None => BuilderState::Unknown,
+            };
+            let report = BuilderReport {
+                name: name.clone(),
+                state,
+                lag: furthest.map(|build| mainline.after(&build.commit).len()),
+                url: furthest.map(|build| build.url.clone()),
+                soaked: green == wanted,
+                usual_seconds: lab.usual_time(name).map(|span| span.duration().as_secs()),
+            };
+            let red = !report.soaked
+                && state == BuilderState::Red
+                && furthest.map_or(Ok(false), holds)?;
+            parts.push(Part {
+                report,
+                home: Some(home),
+                red,
+                builds_left: wanted - green,
+            });
+        }
+    }
+    // A name that matches no builder may be one that is down or out of reach. It is not green.
+    parts.extend(
+        soak.builders
+            .unmatched(&names)
+            .into_iter()
+            .map(|pattern| Part {
+                report: BuilderReport {
+                    name: pattern.to_owned(),
+                    state: BuilderState::Unknown,
+                    lag: None,
+                    url: None,
+                    soaked: false,
+                    usual_seconds: None,
+                },
+                home: None,
+                red: false,
+                builds_left: wanted,
+            }),
+    );
+    Ok(parts)
+}
+
+fn one(
+    world: World<'_>,
+    repo: &RepoName,
+    soak: &Soak,
+    landed: Option<&Landed>,
+) -> Fetch<SoakReport> {
+    if soak.manual {
+        let state = if landed.is_some() {
+            SoakState::Waiting
+        } else {
+            SoakState::NotStarted
+        };
+        let text = "needs a maintainer's word that the change is in effect: `/landbot skip-soak REASON` on what waits for it".to_owned();
+        return Ok(SoakReport {
+            state,
+            builders: Vec::new(),
+            text,
+            until: None,
+            estimate_seconds: None,
+        });
+    }
+    let parts = parts(world, repo, soak, landed)?;
+    let quorum = soak.quorum.map_or(parts.len(), |quorum| {
+        usize::from(quorum.get()).min(parts.len())
+    });
+    let open: Vec<&Part<'_>> = parts.iter().filter(|part| !part.report.soaked).collect();
+    let short_by = quorum.saturating_sub(parts.len() - open.len());
+    let names =
+        |parts: &[&Part<'_>]| list(parts.iter().map(|part| format!("`{}`", part.report.name)));
+    let red: Vec<&Part<'_>> = open.iter().copied().filter(|part| part.red).collect();
+
+    let which = if short_by < open.len() {
+        format!("{short_by} of {}", names(&open))
+    } else {
+        names(&open)
+    };
+    let mut needed = format!(
+        "needs {} on {which}",
+        count(soak.builds.get().into(), "green build")
+    );
+    if let Some(home) = open
+        .iter()
+        .find_map(|part| part.home.filter(|home| *home != repo))
+    {
+        needed.push_str(&format!(
+            " (a commit to {repo} starts no build, so that takes the next commit to {home})"
+        ));
+    }
+    let trouble = labs_using(world, repo)?
+        .iter()
+        .find_map(|(_, lab)| lab.trouble.as_ref());
+    if let Some(trouble) = trouble {
+        needed.push_str(&format!(" ({trouble})"));
+    }
+
+    let since = landed.map_or(world.now, |landed| landed.at);
+    let (earliest, deadline) = (since + soak.at_least, since + soak.timeout);
+    let is_late = world.now >= deadline;
+    let (state, text, until) = match landed {
+        None if parts.is_empty() && !soak.builders.is_empty() => (
+            SoakState::NotStarted,
+            "has only muted builders".to_owned(),
+            None,
+        ),
+        None => (SoakState::NotStarted, needed, None),
+        Some(_) if short_by > 0 && is_late && soak.on_timeout == OnTimeout::Stop => (
+            SoakState::TimedOut,
+            format!("timed out after {}: it still {needed}", soak.timeout),
+            None,
+        ),
+        // A quorum makes up for builders that are silent, not for one that is red with the commit.
+        Some(_) if !red.is_empty() => (SoakState::Red, format!("is red on {}", names(&red)), None),
+        Some(_)
+            if !open.is_empty()
+                && let Some(trouble) = trouble =>
+        {
+            (
+                SoakState::Waiting,
+                format!("cannot pass without {} while {trouble}", names(&open)),
+                None,
+            )
+        }
+        Some(_) if short_by == 0 && world.now >= earliest => {
+            (SoakState::Passed, "has passed".to_owned(), None)
+        }
+        Some(_) if short_by == 0 => (
+            SoakState::Waiting,
+            format!("is green, and lasts at least {}", soak.at_least),
+            Some(earliest),
+        ),
+        Some(_) if is_late && soak.on_timeout == OnTimeout::Land => (
+            SoakState::Passed,
+            format!(
+                "timed out after {}, and the policy goes on without {}",
+                soak.timeout,
+                names(&open)
+            ),
+            None,
+        ),
+        Some(_) => (
+            SoakState::Waiting,
+            needed,
+            Some(deadline).filter(|_| soak.on_timeout != OnTimeout::Wait),
+        ),
+    };
+
+    let mut times: Vec<u64> = open
+        .iter()
+        .filter_map(|part| Some(part.report.usual_seconds? * part.builds_left as u64))
+        .collect();
+    times.sort_unstable();
+    let building = if short_by == 0 {
+        Some(0)
+    } else {
+        times.get(short_by - 1).copied()
+    };
+    let estimate_seconds = match state {
+        SoakState::Passed => Some(0),
+        SoakState::Red | SoakState::TimedOut => None,
+        _ => building
+            .map(|seconds| seconds.max(Span::between(world.now, earliest).duration().as_secs())),
+    };
+    Ok(SoakReport {
+        state,
+        builders: parts.into_iter().map(|part| part.report).collect(),
+        text,
+        until,
+        estimate_seconds,
+    })
+}

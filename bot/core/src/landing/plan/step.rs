@@ -1,0 +1,223 @@
+//! Works out one step of a plan from the steps before it.
+
+use super::{gates, soak};
+use crate::{
+    landing::plan::{gates::GateContext, soak::Landed},
+    model::{PrRef, Pull, Span, Status},
+    policy::Soak,
+    record::{After, SoakState, Step, StepState, Wait, WaitKind},
+    world::{
+        ChangeKind, Fetch, Needs, World, approvals,
+        links::order::{Node, Ordered, leads_to},
+    },
+};
+
+pub(super) fn step(
+    world: World<'_>,
+    node: &Node<'_>,
+    ordered: &Ordered<'_>,
+    earlier: &[Step],
+) -> Fetch<Step> {
+    let pull = node.pull;
+    let policy = world.policy(&pull.pr.repo);
+    let (state, landed) = standing(world, pull)?;
+    let is_revert = pull.is_open() && matches!(world.kind_of_pull(pull)?, ChangeKind::Revert(_));
+    let outgoing = ordered
+        .edges
+        .iter()
+        .filter(|edge| edge.first == pull.pr)
+        .filter_map(|edge| edge.soak);
+    let soaks: Vec<&Soak> = (policy.soak.iter().chain(outgoing))
+        .filter(|soak| soak.paths.is_empty() || soak.paths.first_match(&pull.paths).is_some())
+        .collect();
+
+    let mut needs = Needs::default();
+    let soak = needs.gather(soak::report(world, &pull.pr.repo, &soaks, landed.as_ref()));
+    let approvals = if pull.is_open() {
+        needs.gather(approvals(world, pull))
+    } else {
+        None
+    };
+    needs.settle()?;
+
+    let mut step = Step {
+        repo: pull.pr.repo.clone(),
+        number: pull.pr.number,
+        title: pull.title.clone(),
+        url: pull.url.clone(),
+        state,
+        ready: false,
+        queued: pull.is_open() && world.state.queued(&pull.pr).is_some(),
+        draft: pull.draft,
+        conflicts: pull.mergeable.map(|mergeable| !mergeable),
+        is_revert,
+        head: pull.head.clone(),
+        commit: landed.map(|landed| landed.commit.sha),
+        replaces: node.replaces.clone(),
+        after: after(ordered, &pull.pr),
+        approvals: approvals
+            .unwrap_or_default()
+            .iter()
+            .map(|review| review.by.clone())
+            .collect(),
+        unresolved_threads: pull.unresolved_threads,
+        checks: (pull.checks.iter())
+            .filter(|check| check.enforced || (!is_revert && policy.checks.contains(&check.name)))
+            .cloned()
+            .collect(),
+        waits: Vec::new(),
+        soak: soak.flatten(),
+        estimate_seconds: None,
+    };
+    if pull.is_open() {
+        let blocking = ordered
+            .problems
+            .iter()
+            .filter(|problem| problem.blocks.contains(&pull.pr));
+        let mut waits: Vec<Wait> = blocking
+            .map(|problem| Wait::new(WaitKind::Problem, &problem.text))
+            .collect();
+        let ancestors = earlier
+            .iter()
+            .filter(|other| leads_to(&ordered.edges, &other.pr(), &pull.pr));
+        waits.extend(ancestors.filter_map(|other| wait_for(world, &step, other)));
+        waits.extend(gates::waits(&GateContext {
+            world,
+            policy: &policy,
+            pull,
+            step: &step,
+        })?);
+        step.ready = waits.is_empty();
+        step.waits = waits;
+        step.estimate_seconds = estimate(world, &step, earlier);
+    }
+    Ok(step)
+}
+
+fn standing(world: World<'_>, pull: &Pull) -> Fetch<(StepState, Option<Landed>)> {
+    let merge = match &pull.status {
+        Status::Open => return Ok((StepState::Open, None)),
+        Status::Closed => return Ok((StepState::Closed, None)),
+        Status::Merged(merge) => merge,
+    };
+    let repo = &pull.pr.repo;
+    let is_elsewhere =
+        world.watches(repo) && pull.base != world.policy(repo).branch && !pull.in_native_stack;
+    if is_elsewhere && world.mainline(repo)?.position(&merge.commit).is_none() {
+        return Ok((StepState::Closed, None));
+    }
+    let (commit, reverted) = world.latest_form(&pull.pr.repo.commit(&merge.commit))?;
+    if reverted.is_some() {
+        return Ok((StepState::Reverted, None));
+    }
+    let at = if commit.sha == merge.commit {
+        Some(merge.at)
+    } else {
+        world.landed_at(&commit)?
+    };
+    Ok((
+        StepState::Landed,
+        Some(Landed {
+            commit,
+            at: at.unwrap_or(world.now),
+        }),
+    ))
+}
+
+fn after(ordered: &Ordered<'_>, pr: &PrRef) -> Vec<After> {
+    let mut after: Vec<After> = Vec::new();
+    for edge in ordered.edges.iter().filter(|edge| edge.second == *pr) {
+        if after.iter().all(|known| known.pr != edge.first) {
+            after.push(After {
+                pr: edge.first.clone(),
+                why: edge.why.clone(),
+            });
+        }
+    }
+    after
+}
+
+/// What `step` waits for on account of `earlier`, on which it depends.
+fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> {
+    let pr = earlier.pr();
+    let held = |why: &str| Some(Wait::new(WaitKind::Hold, format!("held: {pr} {why}")));
+    let is_direct = step.after.iter().any(|after| after.pr == pr);
+    let commit = earlier.commit.as_ref().map(|sha| earlier.repo.commit(sha));
+    let is_accused = (commit.iter()).any(|it| world.state.accusers(it).next().is_some());
+    let is_wanted_out = commit.iter().any(|it| world.state.is_asked_out(it));
+    match earlier.state {
+        StepState::Reverted => held("was reverted, and must come back first"),
+        StepState::Landed if is_accused => held("is blamed for a broken build"),
+        StepState::Landed if is_wanted_out => held("is to be reverted, as a committer has asked"),
+        _ if !is_direct => None,
+        StepState::Closed => Some(Wait::new(
+            WaitKind::Problem,
+            format!(
+                "{pr} was closed, or merged into another branch, without landing; link what takes its place"
+            ),
+        )),
+        StepState::Open if !earlier.replaces.is_empty() => {
+            held("is a reapply, and must land first")
+        }
+        StepState::Open => {
+            let and_soak = if earlier.soak.is_some() {
+                " and soak"
+            } else {
+                ""
+            };
+            Some(Wait::new(
+                WaitKind::Dependency,
+                format!("{pr} must land{and_soak} first"),
+            ))
+        }
+        StepState::Landed => {
+            let soak = earlier
+                .soak
+                .as_ref()
+                .filter(|soak| soak.state != SoakState::Passed)?;
+            if world
+                .state
+                .queued(&step.pr())
+                .is_some_and(|pin| pin.soak_skipped_by.is_some())
+            {
+                return None;
+            }
+            Some(if soak.state == SoakState::TimedOut {
+                let way_out = "a maintainer can go on without it with `/landbot skip-soak REASON`";
+                Wait::new(
+                    WaitKind::SoakTimeout,
+                    format!("the soak of {pr} {}; {way_out}", soak.text),
+                )
+            } else {
+                Wait::new(WaitKind::Soak, format!("the soak of {pr} {}", soak.text))
+                    .until(soak.until)
+            })
+        }
+    }
+}
+
+fn estimate(world: World<'_>, step: &Step, earlier: &[Step]) -> Option<u64> {
+    let mut seconds = 0;
+    for other in earlier
+        .iter()
+        .filter(|other| step.after.iter().any(|after| after.pr == other.pr()))
+    {
+        let to_land = if other.state == StepState::Landed {
+            0
+        } else {
+            other.estimate_seconds?
+        };
+        let to_soak = other
+            .soak
+            .as_ref()
+            .map_or(Some(0), |soak| soak.estimate_seconds)?;
+        seconds = seconds.max(to_land + to_soak);
+    }
+    let soonest = world.now + Span::seconds(seconds);
+    let at = if step.is_revert {
+        soonest
+    } else {
+        world.policy(&step.repo).next_landing_time(soonest)?
+    };
+    Some(Span::between(world.now, at).duration().as_secs())
+}

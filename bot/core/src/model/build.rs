@@ -1,0 +1,185 @@
+//! Finished builds, and which commits each of them held.
+
+use std::collections::BTreeMap;
+
+use landbot_blame::{BuildError, Class};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{RepoName, Sha, Span, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    /// Unique among all sources.
+    pub id: String,
+    pub builder: String,
+    pub url: String,
+    /// The repository whose commit started it.
+    pub repo: RepoName,
+    pub commit: Sha,
+    pub started: Time,
+    pub finished: Time,
+    pub colour: Colour,
+    /// Only where workers last from build to build.
+    pub worker: Option<String>,
+    /// What its steps and logs say. `None` if they were not read.
+    pub details: Option<Details>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Colour {
+    Green,
+    Red,
+    /// Cancelled, skipped or lost: it says nothing about the sources.
+    Grey,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// A step of a job is named `job / step`.
+    pub passed_steps: Vec<String>,
+    pub skipped_steps: Vec<String>,
+    /// The steps that failed without failing the build.
+    pub tolerated_steps: Vec<String>,
+    pub passed_jobs: Vec<String>,
+    pub skipped_jobs: Vec<String>,
+    /// The source shows that each failed job had a machine of its own, so no earlier build left files there.
+    pub is_fresh: bool,
+    pub failures: Vec<Failure>,
+    /// For each other repository whose checkout step ran, the commit ids in its log, whole or cut short.
+    pub checkouts: BTreeMap<RepoName, Vec<String>>,
+}
+
+/// A failed step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub step: String,
+    pub class: Class,
+    pub errors: Vec<BuildError>,
+}
+
+impl Build {
+    pub fn failures(&self) -> &[Failure] {
+        self.details
+            .as_ref()
+            .map_or(&[], |details| &details.failures)
+    }
+
+    /// Whether it got beyond the point at which another build of its builder failed.
+    pub fn got_past(&self, step: &str, class: Class) -> bool {
+        // A tool that builds in parallel can fail to link before it has compiled everything.
+        let stage = |class| match class {
+            Class::Configure => Some(0),
+            Class::Compile | Class::Link => Some(1),
+            Class::Test => Some(2),
+            Class::Crash | Class::Infra | Class::Unknown | Class::None => None,
+        };
+        let failed_later = |failure: &Failure| {
+            failure.step == step
+                && stage(class)
+                    .zip(stage(failure.class))
+                    .is_some_and(|(then, now)| now > then)
+        };
+        self.colour == Colour::Green
+            || self
+                .details
+                .as_ref()
+                .is_some_and(|details| details.passed_steps.iter().any(|passed| passed == step))
+            || self.failures().iter().any(failed_later)
+    }
+}
+
+/// The builders that one repository's commits start.
+#[derive(Clone, Debug, Default)]
+pub struct BuildHistory {
+    /// Each builder that the policy names and a source knows, with its recent builds as they finished.
+    pub builders: BTreeMap<String, Vec<Build>>,
+    /// Why some of them may be missing.
+    pub trouble: Option<String>,
+}
+
+impl BuildHistory {
+    /// Returns all of that builder's builds.
+    pub fn add(&mut self, build: Build) -> &mut Vec<Build> {
+        let builds = self.builders.entry(build.builder.clone()).or_default();
+        builds.insert(
+            builds.partition_point(|it| it.finished <= build.finished),
+            build,
+        );
+        builds
+    }
+
+    pub fn builds_of(&self, builder: &str) -> &[Build] {
+        self.builders.get(builder).map_or(&[], Vec::as_slice)
+    }
+
+    /// The builders that have been silent for a week while others went on building.
+    pub fn retired(&self) -> Vec<&String> {
+        const SILENCE: Span = Span::hours(7 * 24);
+        let last = |builds: &Vec<Build>| builds.last().map(|build| build.finished);
+        let latest = self.builders.values().filter_map(last).max();
+        let silent = self
+            .builders
+            .iter()
+            .filter(|(_, builds)| last(builds).is_some_and(|last| Some(last + SILENCE) < latest));
+        silent.map(|(name, _)| name).collect()
+    }
+
+    /// The median length of a builder's recent green builds.
+    pub fn usual_time(&self, builder: &str) -> Option<Span> {
+        let green = self
+            .builds_of(builder)
+            .iter()
+            .filter(|build| build.colour == Colour::Green);
+        Span::median(green.map(|build| Span::between(build.started, build.finished)))
+    }
+}
+
+/// Which commit of one repository a build used.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Revision {
+    Exact(Sha),
+    /// Somewhere from the branch at the build's start to the branch at its end.
+    Estimated {
+        low: Sha,
+        high: Sha,
+    },
+    Unknown,
+}
+
+pub type Revisions = BTreeMap<RepoName, Revision>;
+
+impl Revision {
+    /// The newest commit that the build provably held.
+    pub fn low(&self) -> Option<&Sha> {
+        match self {
+            Self::Exact(low) | Self::Estimated { low, .. } => Some(low),
+            Self::Unknown => None,
+        }
+    }
+
+    /// The newest commit that the build may have held.
+    pub fn high(&self) -> Option<&Sha> {
+        match self {
+            Self::Exact(high) | Self::Estimated { high, .. } => Some(high),
+            Self::Unknown => None,
+        }
+    }
+}
+
+impl std::fmt::Display for Revision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exact(sha) => f.write_str(sha.short()),
+            Self::Estimated { low, high } if low == high => {
+                write!(f, "{} (estimated)", low.short())
+            }
+            Self::Estimated { low, high } => {
+                write!(f, "{} to {} (estimated)", low.short(), high.short())
+            }
+            Self::Unknown => f.write_str("an unknown commit"),
+        }
+    }
+}

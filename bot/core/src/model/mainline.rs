@@ -1,0 +1,155 @@
+//! The recent history of a watched branch, and when each part of it was pushed.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::OnceLock,
+};
+
+use crate::{
+    model::{Build, Login, RepoName, Sha, Time},
+    text::spelling,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Commit {
+    pub sha: Sha,
+    pub message: String,
+    /// `Name <address>`.
+    pub author: String,
+    /// The commit's own date, which says nothing sure about when it was pushed.
+    pub dated: Time,
+}
+
+impl Commit {
+    pub fn title(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+/// The newest first-parent commits of a branch, oldest first. A commit holds those at lower positions.
+#[derive(Clone, Debug, Default)]
+pub struct Mainline {
+    commits: Vec<Commit>,
+    positions: HashMap<Sha, usize>,
+    /// By position. Finding them takes a pass over all commits, and every decision asks again.
+    named: Vec<OnceLock<Vec<Sha>>>,
+}
+
+impl Mainline {
+    pub fn new(commits: Vec<Commit>) -> Self {
+        let positions = commits
+            .iter()
+            .enumerate()
+            .map(|(position, commit)| (commit.sha.clone(), position))
+            .collect();
+        let named = vec![OnceLock::new(); commits.len()];
+        Self {
+            commits,
+            positions,
+            named,
+        }
+    }
+
+    pub fn commits(&self) -> &[Commit] {
+        &self.commits
+    }
+
+    pub fn tip(&self) -> Option<&Sha> {
+        self.commits.last().map(|commit| &commit.sha)
+    }
+
+    pub fn position(&self, sha: &Sha) -> Option<usize> {
+        self.positions.get(sha).copied()
+    }
+
+    pub fn get(&self, sha: &Sha) -> Option<&Commit> {
+        self.position(sha).map(|position| &self.commits[position])
+    }
+
+    /// The commits since `sha`, oldest first.
+    pub fn after(&self, sha: &Sha) -> &[Commit] {
+        self.position(sha)
+            .map_or(&[], |position| &self.commits[position + 1..])
+    }
+
+    /// The commits after `from` up to `to`, oldest first. None if either is not here.
+    pub fn between(&self, from: &Sha, to: &Sha) -> &[Commit] {
+        let ends = self.position(from).zip(self.position(to));
+        let commits = ends.and_then(|(from, to)| self.commits.get(from + 1..=to));
+        commits.unwrap_or_default()
+    }
+
+    /// How far along the branch a build is. Of two builds of one commit, the later has the newer
+    /// checkout of every other repository.
+    pub fn place(&self, build: &Build) -> Option<(usize, Time)> {
+        Some((self.position(&build.commit)?, build.started))
+    }
+
+    /// Whether `sha` is `other` or comes after it. False if either is not here.
+    pub fn contains(&self, sha: &Sha, other: &Sha) -> bool {
+        self.position(sha)
+            .zip(self.position(other))
+            .is_some_and(|(sha, other)| sha >= other)
+    }
+
+    /// The oldest commit here that holds one merged at `merged`, which may be older than all of them.
+    pub fn first_containing<'a>(&'a self, sha: &'a Sha, merged: Time) -> Option<&'a Sha> {
+        let oldest = self.commits.first().filter(|oldest| merged < oldest.dated);
+        self.get(sha).or(oldest).map(|commit| &commit.sha)
+    }
+
+    /// The commits here that `message` names, newest first.
+    pub fn named_in(&self, repo: &RepoName, message: &str) -> Vec<Sha> {
+        let named = spelling::named(repo, message, repo);
+        if named == spelling::Named::default() {
+            return Vec::new();
+        }
+        let commits = self
+            .commits
+            .iter()
+            .rev()
+            .filter(|commit| named.includes(&commit.sha, commit.title()));
+        commits.map(|commit| commit.sha.clone()).collect()
+    }
+
+    /// The earlier commits that the message of `sha` names, newest first.
+    pub(crate) fn named_by(&self, repo: &RepoName, sha: &Sha) -> &[Sha] {
+        let Some(position) = self.position(sha) else {
+            return &[];
+        };
+        self.named[position].get_or_init(|| {
+            let mut named = self.named_in(repo, &self.commits[position].message);
+            named.retain(|other| !self.contains(other, sha));
+            named
+        })
+    }
+
+    /// When `sha` reached the branch. `pushes` are oldest first.
+    pub fn pushed(&self, sha: &Sha, pushes: &[Push]) -> Option<Time> {
+        self.push_of(sha, pushes).map(|push| push.at)
+    }
+
+    pub fn push_of<'p>(&self, sha: &Sha, pushes: &'p [Push]) -> Option<&'p Push> {
+        let brought_it =
+            |push: &&Push| self.contains(&push.after, sha) && !self.contains(&push.before, sha);
+        pushes.iter().rev().find(brought_it)
+    }
+}
+
+/// One move of a branch, as GitHub recorded it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Push {
+    pub before: Sha,
+    pub after: Sha,
+    pub at: Time,
+    pub by: Option<Login>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Branch {
+    pub repo: RepoName,
+    pub name: String,
+}
+
+/// For each repository, the commits after the first up to the second.
+pub type Ranges = BTreeMap<RepoName, (Sha, Sha)>;

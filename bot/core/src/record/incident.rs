@@ -1,0 +1,157 @@
+//! An incident is one error, on however many builders, from its first red build until it is over.
+
+use std::collections::BTreeSet;
+
+use landbot_blame::{BuildError, EvidenceKind, Signature, Suspect, Verdict};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{CommitRef, Ranges, RepoName, Revisions, Time},
+    record::{BlameResponse, History, HoldKind, Rebuilds},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    pub id: String,
+    pub signature: Signature,
+    pub error: BuildError,
+    /// The errors that came with it.
+    pub other_errors: Vec<BuildError>,
+    /// The build that the errors are from: the earliest along the branch.
+    pub witness: String,
+    /// Every red build that showed it.
+    pub builds: BTreeSet<String>,
+    pub streaks: Vec<Streak>,
+    pub finding: Option<Finding>,
+    #[serde(default)]
+    pub rebuilds: Option<Rebuilds>,
+    /// A later build that got past it.
+    pub gone: Option<BuildRef>,
+    /// The suspects that were asked about it.
+    #[serde(rename = "asked")]
+    pub questioned: Vec<CommitRef>,
+    #[serde(default, rename = "pleas")]
+    pub responses: Vec<BlameResponse>,
+    #[serde(default)]
+    pub history: History,
+    /// It has tripped the breaker, and must not do so again after a maintainer resumes.
+    #[serde(default)]
+    pub has_tripped: bool,
+    pub opened: Time,
+    pub ended: Option<Time>,
+}
+
+/// The error on one builder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Streak {
+    /// The repository whose commits start its builds.
+    pub home: RepoName,
+    pub step: String,
+    /// The last build before `first` that got past the failing point.
+    pub good: Option<BuildRef>,
+    pub first: BuildRef,
+    pub last: BuildRef,
+}
+
+/// A build, as much of it as an incident needs after the build itself is forgotten.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BuildRef {
+    pub build: String,
+    pub builder: String,
+    pub url: String,
+    pub worker: Option<String>,
+    pub started: Time,
+    pub revisions: Revisions,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub verdict: Verdict,
+    /// Best first.
+    pub suspects: Vec<Suspect>,
+    pub explanation: Vec<String>,
+    pub ranges: Ranges,
+}
+
+impl Streak {
+    pub fn builder(&self) -> &str {
+        &self.first.builder
+    }
+}
+
+impl Incident {
+    pub fn suspects(&self) -> Vec<CommitRef> {
+        self.finding
+            .iter()
+            .flat_map(|finding| &finding.suspects)
+            .filter_map(commit_of)
+            .collect()
+    }
+
+    pub fn culprit(&self) -> Option<CommitRef> {
+        commit_of(
+            self.finding
+                .as_ref()
+                .filter(|finding| finding.verdict == Verdict::Culprit)?
+                .suspects
+                .first()?,
+        )
+    }
+
+    /// Whether rebuilds showed the culprit to fail and its parent to pass.
+    pub fn is_proved(&self) -> bool {
+        let top = self.finding.iter().flat_map(|it| it.suspects.first());
+        top.flat_map(|suspect| &suspect.evidence)
+            .any(|evidence| evidence.kind == EvidenceKind::Rebuilt)
+    }
+
+    /// Whether no build has got past the error yet.
+    pub fn is_red(&self) -> bool {
+        self.ended.is_none() && self.gone.is_none()
+    }
+
+    /// Each `/landbot not-me`.
+    pub fn disputes(&self) -> impl Iterator<Item = &BlameResponse> {
+        self.responses
+            .iter()
+            .filter(|it| it.kind == HoldKind::NotMe)
+    }
+
+    pub fn is_rebuilding(&self) -> bool {
+        self.rebuilds.as_ref().is_some_and(|it| it.is_running())
+    }
+
+    pub fn errors(&self) -> Vec<BuildError> {
+        [&self.error]
+            .into_iter()
+            .chain(&self.other_errors)
+            .cloned()
+            .collect()
+    }
+
+    pub fn is_open_on(&self, builder: &str) -> bool {
+        self.ended.is_none()
+            && self
+                .streaks
+                .iter()
+                .any(|streak| streak.builder() == builder)
+    }
+
+    /// The streak that the errors are from.
+    pub fn lead(&self) -> &Streak {
+        self.streaks
+            .iter()
+            .find(|streak| streak.first.build == self.witness)
+            .unwrap_or(&self.streaks[0])
+    }
+
+    /// If a builder fails the same way without `repo`, nothing in it is to blame.
+    pub(crate) fn is_always_built_with(&self, repo: &RepoName) -> bool {
+        (self.streaks.iter()).all(|it| it.first.revisions.contains_key(repo))
+    }
+}
+
+/// The commit that a suspect is.
+pub(crate) fn commit_of(suspect: &Suspect) -> Option<CommitRef> {
+    Some(suspect.repo.parse::<RepoName>().ok()?.commit(&suspect.sha))
+}

@@ -1,0 +1,92 @@
+//! What landbot stores. Each [`Record`] is kept as JSON, so a new field needs a default, and a renamed
+//! one keeps its stored spelling.
+
+mod decision;
+mod history;
+mod incident;
+mod intent;
+mod landing;
+mod overrides;
+mod plan;
+mod rebuild;
+mod reversal;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    decision::*, history::*, incident::*, intent::*, landing::*, overrides::*, plan::*, rebuild::*,
+    reversal::*,
+};
+
+use crate::model::{CommitRef, PrRef, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Incident(Box<Incident>),
+    Reversal(Box<Reversal>),
+    Landing(Box<Landing>),
+    Hold(Hold),
+    Pause(Pause),
+    Mute(Mute),
+    Scanned(CommitRef),
+}
+
+/// Something that is decided about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Incident(String),
+    Reversal(CommitRef),
+    Landing(PrRef),
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Incident(id) => write!(f, "incident {id}"),
+            Self::Reversal(commit) => write!(f, "revert of {commit}"),
+            Self::Landing(pr) => write!(f, "landing of {pr}"),
+        }
+    }
+}
+
+impl Record {
+    /// Its kind, and its name among that kind.
+    pub fn key(&self) -> (&'static str, String) {
+        match self {
+            Self::Incident(incident) => ("incident", incident.id.clone()),
+            Self::Reversal(reversal) => (
+                "reversal",
+                format!("{}@{}", reversal.commit.repo, reversal.commit.sha),
+            ),
+            Self::Landing(landing) => ("landing", landing.request.root.to_string()),
+            Self::Hold(hold) => ("hold", hold.pr.to_string()),
+            Self::Pause(pause) => ("pause", pause.repo.to_string()),
+            Self::Mute(mute) => ("mute", format!("{} {}", mute.repo, mute.builder)),
+            Self::Scanned(commit) => ("scanned", commit.repo.to_string()),
+        }
+    }
+
+    /// What it is the record of, if that is decided about.
+    pub fn subject(&self) -> Option<Subject> {
+        match self {
+            Self::Incident(it) => Some(Subject::Incident(it.id.clone())),
+            Self::Reversal(it) => Some(Subject::Reversal(it.commit.clone())),
+            Self::Landing(it) => Some(Subject::Landing(it.request.root.clone())),
+            Self::Hold(_) | Self::Pause(_) | Self::Mute(_) | Self::Scanned(_) => None,
+        }
+    }
+
+    /// When it ended, or will.
+    pub fn ended(&self) -> Option<Time> {
+        match self {
+            Self::Incident(incident) => incident.ended,
+            Self::Reversal(reversal) => reversal.ended,
+            Self::Landing(landing) => landing.ended,
+            Self::Hold(hold) => Some(hold.until),
+            Self::Pause(pause) => pause.resumed,
+            Self::Mute(mute) => Some(mute.until),
+            Self::Scanned(_) => None,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Which approvals of a pull request count.
+
+use crate::{
+    model::{Pull, Review},
+    policy::Approval,
+    record::Authority,
+    world::{Fetch, World},
+};
+
+/// The kind of approval that `pull` needs. Where an approval is itself the asking, it must be of this head.
+pub(crate) fn approval_needed(world: World<'_>, pull: &Pull) -> Approval {
+    let is_own_reapply = world
+        .state
+        .reapplied_by(&pull.pr)
+        .any(|reversal| reversal.reapply.as_ref().is_some_and(|it| it.is_own()));
+    let commanded = world
+        .state
+        .queued(&pull.pr)
+        .is_some_and(|pin| matches!(pin.authority, Authority::Command(_)));
+    if is_own_reapply && !commanded {
+        Approval::AtHead
+    } else {
+        world.policy(&pull.pr.repo).approval
+    }
+}
+
+/// The approvals that count: by a person with write access who neither wrote nor pushed to it.
+pub(crate) fn approvals<'a>(world: World<'_>, pull: &'a Pull) -> Fetch<Vec<&'a Review>> {
+    let at_head = approval_needed(world, pull) == Approval::AtHead;
+    let mut reviews: Vec<&Review> = (pull.reviews.iter())
+        .filter(|review| {
+            review.approves && review.can_write && !review.by.is_bot() && review.by != pull.author
+        })
+        .filter(|review| !at_head || review.commit.as_ref() == Some(&pull.head))
+        .filter(|review| {
+            world
+                .state
+                .reapplied_by(&pull.pr)
+                .all(|original| original.author.as_ref() != Some(&review.by))
+        })
+        .collect();
+    if !reviews.is_empty() {
+        let pushes = world.head_pushes(pull)?;
+        reviews.retain(|review| {
+            pushes.is_some_and(|pushes| {
+                pushes
+                    .iter()
+                    .all(|push| push.by.as_ref() != Some(&review.by))
+            })
+        });
+    }
+    Ok(reviews)
+}

@@ -1,0 +1,50 @@
+//! What the operator's rebuilders offer, and how far a rebuild has come.
+
+use crate::{
+    model::{Colour, Details, RepoName, Span},
+    policy::Globs,
+};
+
+/// What the operator's configuration allows. By default, nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Allowance {
+    pub offers: Vec<RebuildOffer>,
+    pub per_incident: usize,
+    pub per_day: usize,
+    /// For each rebuild, with its time in a queue.
+    pub timeout: Span,
+}
+
+/// A rebuilder, for the errors of some builders.
+#[derive(Clone, Debug)]
+pub struct RebuildOffer {
+    /// The repository whose commits start them.
+    pub repo: RepoName,
+    pub builders: Globs,
+    /// Without this, a rebuild takes every other repository at its latest.
+    pub pins_others: bool,
+}
+
+impl RebuildOffer {
+    pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
+        self.repo == *repo && self.builders.matches(builder)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum RebuildStatus {
+    /// The rebuilder cannot be read just now.
+    Unknown,
+    Absent,
+    /// Or queued. With its page, once it has one.
+    Running(Option<String>),
+    Ended(Rebuilt),
+}
+
+/// A rebuild that has ended.
+#[derive(Clone, Debug)]
+pub struct Rebuilt {
+    pub url: Option<String>,
+    pub colour: Colour,
+    pub details: Details,
+}
