@@ -20,6 +20,7 @@ use landbot_sandbox::Sandbox;
 use serde_json::Value;
 use tokio::{net::TcpListener, task::JoinSet};
 
+use crate::support::http;
 use crate::support::scene::Scene;
 
 const PAGES: [&str; 5] = ["", "queue", "incidents", "builders", "reverts"];
@@ -72,11 +73,11 @@ impl Site {
     }
 
     async fn code(&self, path: &str) -> Result<u16> {
-        Ok(reqwest::get(self.at(path)).await?.status().as_u16())
+        Ok(http::get(self.at(path)).await?.status().as_u16())
     }
 
     async fn get(&self, path: &str) -> Result<String> {
-        let reply = reqwest::get(self.at(path)).await?;
+        let reply = http::get(self.at(path)).await?;
         Ok(reply.error_for_status()?.text().await?)
     }
 

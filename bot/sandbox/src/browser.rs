@@ -47,7 +47,10 @@ impl Visit {
             self.url.host_str() == Some("127.0.0.1"),
             "{origin} is not on 127.0.0.1; use a real browser for that"
         );
-        let client = Client::builder().no_proxy().redirect(Policy::none());
+        let client = Client::builder()
+            .tls_certs_only([])
+            .no_proxy()
+            .redirect(Policy::none());
         let (client, url) = (client.build()?, self.url.clone());
         let request = match &self.form {
             None => client.get(url),

@@ -1,4 +1,4 @@
-//! A person's work tree, which reaches the sandbox by fetch and push alone.
+//! How people commit: in a work tree, which reaches the sandbox by fetch and push alone, or on the server.
 
 use std::path::{Path, PathBuf};
 
@@ -6,8 +6,44 @@ use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::OwnedMutexGuard;
 
+use crate::auth::Who;
 use crate::git::{self, Signature};
-use crate::{MAIN, Person};
+use crate::{MAIN, Permission, Person};
+
+impl Person {
+    /// Commits files in the bare repository, with all the effects of a push and none of its thirty processes.
+    /// It does nothing for the App or without write access: a real push then gets the server's real answer.
+    pub(crate) async fn commit_on_server(
+        &self,
+        repo: &str,
+        branch: &str,
+        message: &str,
+        files: &[(&str, &str)],
+    ) -> Result<Option<String>> {
+        let person = self.clone();
+        let [repo, branch, message] = [repo, branch, message].map(str::to_owned);
+        let own = |&(path, text): &(&str, &str)| (path.to_owned(), text.to_owned());
+        let files: Vec<_> = files.iter().map(own).collect();
+        let commit = move || {
+            let mut world = person.sandbox.world();
+            let id = world.named(&repo)?;
+            let who = world.authenticate(Some(&format!("Bearer {}", person.token())));
+            let repo = &world.repos[id];
+            if !matches!(&who, Ok(who @ Who::User(_)) if repo.permission(who) >= Permission::Write)
+            {
+                return Ok(None);
+            }
+            let parent = repo.branches.get(&branch).or(repo.branches.get(MAIN));
+            let author = Signature::of(person.login(), world.now());
+            let sha =
+                (repo.git).commit_files(parent.map(String::as_str), &message, &files, &author)?;
+            repo.git.set_ref(&format!("refs/heads/{branch}"), &sha)?;
+            world.absorb_push(id, person.login())?;
+            Ok(Some(sha))
+        };
+        tokio::task::spawn_blocking(commit).await?
+    }
+}
 
 /// One branch, checked out. A [`Person`] and its clones have one at a time: drop it before the next.
 pub struct Checkout {

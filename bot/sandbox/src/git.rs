@@ -1,12 +1,18 @@
-//! The git program, run on one bare repository and kept apart from the user's configuration.
+//! One bare repository.
+//!
+//! The git program, kept apart from the user's configuration, makes diffs, merges and transfers, so that
+//! landbot's libgit2 is held against another implementation. Refs and plain objects go through libgit2,
+//! because a process for each would be most of a test's time.
 
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::DateTime;
+use git2::{Index, IndexEntry, IndexTime, Oid, Repository, RepositoryInitOptions};
 
 use crate::clock::Time;
 
@@ -47,14 +53,22 @@ impl Signature {
             );
     }
 
-    fn parse(name: &str, email: &str, seconds: &str) -> Option<Self> {
-        let date = DateTime::from_timestamp(seconds.parse().ok()?, 0)?;
-        Some(Self {
-            name: name.to_owned(),
-            email: email.to_owned(),
-            date,
-        })
+    fn read(signature: &git2::Signature<'_>) -> Self {
+        Self {
+            name: text(signature.name_bytes()),
+            email: text(signature.email_bytes()),
+            date: DateTime::from_timestamp(signature.when().seconds(), 0).unwrap_or_default(),
+        }
     }
+
+    fn to_git2(&self) -> Result<git2::Signature<'static>> {
+        let date = git2::Time::new(self.date.timestamp(), 0);
+        Ok(git2::Signature::new(&self.name, &self.email, &date)?)
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
 }
 
 #[derive(Clone, Debug)]
@@ -68,19 +82,15 @@ pub struct Commit {
 }
 
 impl Commit {
-    const FORMAT: &str = "--format=%H%n%T%n%P%n%an%n%ae%n%at%n%cn%n%ce%n%ct%n%B";
-
-    fn parse(record: &str) -> Option<Self> {
-        let mut fields = record.splitn(10, '\n');
-        let mut next = || fields.next();
-        Some(Self {
-            sha: next()?.to_owned(),
-            tree: next()?.to_owned(),
-            parents: next()?.split_whitespace().map(str::to_owned).collect(),
-            author: Signature::parse(next()?, next()?, next()?)?,
-            committer: Signature::parse(next()?, next()?, next()?)?,
-            message: next()?.trim_end().to_owned(),
-        })
+    fn read(commit: &git2::Commit<'_>) -> Self {
+        Self {
+            sha: commit.id().to_string(),
+            tree: commit.tree_id().to_string(),
+            parents: commit.parent_ids().map(|id| id.to_string()).collect(),
+            author: Signature::read(&commit.author()),
+            committer: Signature::read(&commit.committer()),
+            message: text(commit.message_bytes()).trim_end().to_owned(),
+        }
     }
 
     pub fn title(&self) -> &str {
@@ -111,7 +121,18 @@ impl ChangedFile {
 
 /// `git`, with nothing of the environment but `PATH`, and the given settings.
 pub fn command(dir: &Path, settings: &[(&str, &str)]) -> Command {
-    let mut git = Command::new("git");
+    program("git", dir, settings)
+}
+
+/// As [`command`], for any of git's own programs.
+pub fn program(name: &str, dir: &Path, settings: &[(&str, &str)]) -> Command {
+    // Given a bare name and a changed `PATH`, Rust starts the program with `fork`, which copies the page
+    // tables of this whole process. With a full path it uses `posix_spawn`.
+    static PROGRAMS: LazyLock<PathBuf> = LazyLock::new(|| {
+        let answer = Command::new("git").arg("--exec-path").output();
+        (answer.map(|output| text(&output.stdout).trim_end().into())).unwrap_or_default()
+    });
+    let mut git = Command::new(PROGRAMS.join(name));
     git.current_dir(dir)
         .env_clear()
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
@@ -176,16 +197,14 @@ impl Git {
             dir.display()
         );
         std::fs::create_dir_all(&dir)?;
-        let git = Self { dir };
-        git.run(&[
-            "init",
-            "--quiet",
-            "--bare",
-            "--template=",
-            "--initial-branch",
-            crate::MAIN,
-        ])?;
-        Ok(git)
+        let mut options = RepositoryInitOptions::new();
+        (options.bare(true).external_template(false)).initial_head(crate::MAIN);
+        Repository::init_opts(&dir, &options)?;
+        Ok(Self { dir })
+    }
+
+    fn open(&self) -> Result<Repository> {
+        Ok(Repository::open_bare(&self.dir)?)
     }
 
     fn output(&self, args: &[&str]) -> Result<Output> {
@@ -211,51 +230,51 @@ impl Git {
     }
 
     pub fn branches(&self) -> Result<BTreeMap<String, String>> {
-        let list = self.run(&[
-            "for-each-ref",
-            "--format=%(refname:lstrip=2) %(objectname)",
-            "refs/heads",
-        ])?;
-        let pairs = list.lines().filter_map(|line| line.split_once(' '));
-        Ok(pairs
-            .map(|(name, sha)| (name.to_owned(), sha.to_owned()))
-            .collect())
+        let mut branches = BTreeMap::new();
+        for branch in self.open()?.branches(Some(git2::BranchType::Local))? {
+            let (branch, _) = branch?;
+            let tip = branch.get().peel_to_commit()?.id();
+            branches.insert(text(branch.name_bytes()?), tip.to_string());
+        }
+        Ok(branches)
     }
 
-    /// At most `limit` commits of `range`, newest first.
+    /// Points the ref `name` at a commit. [`ZERO_SHA`] deletes it.
+    pub fn set_ref(&self, name: &str, to: &str) -> Result<()> {
+        let repo = self.open()?;
+        if to == ZERO_SHA {
+            repo.find_reference(name)?.delete()?;
+        } else {
+            repo.reference(name, find_commit(&repo, to)?.id(), true, "")?;
+        }
+        Ok(())
+    }
+
+    /// At most `limit` commits of `range`, which is `A..B` or one revision, newest first.
     pub fn log(&self, range: &str, limit: usize) -> Result<Vec<Commit>> {
-        let limit = format!("--max-count={limit}");
-        let log = self.run(&[
-            "log",
-            "-z",
-            Commit::FORMAT,
-            &limit,
-            "--end-of-options",
-            range,
-            "--",
-        ])?;
-        Ok(log.split('\0').filter_map(Commit::parse).collect())
+        let repo = self.open()?;
+        let mut walk = repo.revwalk()?;
+        if range.contains("..") {
+            walk.push_range(range)?;
+        } else {
+            walk.push(find_commit(&repo, range)?.id())?;
+        }
+        walk.take(limit)
+            .map(|id| Ok(Commit::read(&repo.find_commit(id?)?)))
+            .collect()
     }
 
     /// The id and type of the object that a revision expression names.
     pub fn object(&self, expression: &str) -> Result<Option<(String, String)>> {
-        let args = [
-            "cat-file",
-            "--batch-check=found %(objectname) %(objecttype)",
-        ];
-        let output = feed(command(&self.dir, &[]).args(args), expression.as_bytes())?;
-        let line = stdout(&args, &output)?;
-        let found = line
-            .trim_end()
-            .strip_prefix("found ")
-            .and_then(|rest| rest.split_once(' '));
-        Ok(found.map(|(id, kind)| (id.to_owned(), kind.to_owned())))
+        let repo = self.open()?;
+        let object = repo.revparse_single(expression).ok();
+        Ok(object.and_then(|found| Some((found.id().to_string(), found.kind()?.to_string()))))
     }
 
     pub fn merge_base(&self, a: &str, b: &str) -> Option<String> {
-        self.run(&["merge-base", a, b])
-            .ok()
-            .map(|sha| sha.trim().to_owned())
+        let repo = self.open().ok()?;
+        let id = |name| Some(find_commit(&repo, name).ok()?.id());
+        Some(repo.merge_base(id(a)?, id(b)?).ok()?.to_string())
     }
 
     /// What `head` changes since it left `base`.
@@ -319,6 +338,10 @@ impl Git {
             None => Ok(commit.to_owned()),
         };
         let (ours, theirs) = (side(ours)?, side(theirs)?);
+        if self.merge_base(&ours, &theirs).as_ref() == Some(&ours) {
+            let tree = find_commit(&self.open()?, &theirs)?.tree_id();
+            return Ok(Some(tree.to_string()));
+        }
         let args = ["merge-tree", "--write-tree", &ours, &theirs];
         let output = self.output(&args)?;
         if output.status.code() == Some(1) {
@@ -336,14 +359,64 @@ impl Git {
         author: &Signature,
         now: Time,
     ) -> Result<String> {
-        let args = ["commit-tree", tree, "-p", parent];
-        let mut git = command(&self.dir, &[]);
-        author.sign("AUTHOR", &mut git);
-        Signature::github(now).sign("COMMITTER", &mut git);
-        let output = feed(
-            git.args(args),
-            format!("{}\n", message.trim_end()).as_bytes(),
+        let repo = self.open()?;
+        let commit = repo.commit(
+            None,
+            &author.to_git2()?,
+            &Signature::github(now).to_git2()?,
+            &format!("{}\n", message.trim_end()),
+            &repo.revparse_single(tree)?.peel_to_tree()?,
+            &[&find_commit(&repo, parent)?],
         )?;
-        Ok(stdout(&args, &output)?.trim().to_owned())
+        Ok(commit.to_string())
     }
+
+    /// Commits `(path, text)` files on top of `parent`, as `git add` and `git commit` would.
+    pub fn commit_files(
+        &self,
+        parent: Option<&str>,
+        message: &str,
+        files: &[(String, String)],
+        author: &Signature,
+    ) -> Result<String> {
+        const PLAIN_FILE: u32 = 0o100_644;
+        let (repo, mut index) = (self.open()?, Index::new()?);
+        let parent = parent.map(|sha| find_commit(&repo, sha)).transpose()?;
+        if let Some(parent) = &parent {
+            index.read_tree(&parent.tree()?)?;
+        }
+        for (path, text) in files {
+            let old = index.get_path(Path::new(path), 0);
+            let entry = old.unwrap_or_else(|| IndexEntry {
+                ctime: IndexTime::new(0, 0),
+                mtime: IndexTime::new(0, 0),
+                dev: 0,
+                ino: 0,
+                mode: PLAIN_FILE,
+                uid: 0,
+                gid: 0,
+                file_size: 0,
+                id: Oid::ZERO_SHA1,
+                flags: 0,
+                flags_extended: 0,
+                path: path.clone().into_bytes(),
+            });
+            let id = repo.blob(text.as_bytes())?;
+            index.add(&IndexEntry { id, ..entry })?;
+        }
+        let (author, tree) = (author.to_git2()?, index.write_tree_to(&repo)?);
+        let commit = repo.commit(
+            None,
+            &author,
+            &author,
+            &git2::message_prettify(message, None)?,
+            &repo.find_tree(tree)?,
+            &Vec::from_iter(&parent),
+        )?;
+        Ok(commit.to_string())
+    }
+}
+
+fn find_commit<'r>(repo: &'r Repository, revision: &str) -> Result<git2::Commit<'r>> {
+    Ok(repo.revparse_single(revision)?.peel_to_commit()?)
 }

@@ -102,7 +102,9 @@ impl Sandbox {
             reason = "ring has no post-quantum key exchange, which loopback does not need"
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
+        // Loopback needs no root certificates, and reading the system's is slow.
         let client = reqwest::Client::builder()
+            .tls_certs_only([])
             .no_proxy()
             .user_agent("landbot-sandbox")
             .build()?;

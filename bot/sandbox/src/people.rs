@@ -250,6 +250,9 @@ impl Person {
         message: &str,
         files: &[(&str, &str)],
     ) -> Result<String> {
+        if let Some(sha) = self.commit_on_server(repo, branch, message, files).await? {
+            return Ok(sha);
+        }
         let checkout = self.checkout(repo, branch).await?;
         checkout.write(files).await?;
         checkout.commit(message).await?;

@@ -7,6 +7,7 @@ use landbot_sandbox::{BOT_LOGIN, Pr, PrView, story::wait_for};
 use serde_json::json;
 
 use crate::support::{
+    http,
     process::{Service, deliver},
     scene::{COMPILER, Scene},
 };
@@ -94,7 +95,7 @@ impl Scene {
 impl Service {
     pub async fn unready(&self) -> Result<()> {
         let url = format!("{}/readyz", self.url);
-        let unready = || async { Ok((reqwest::get(&url).await?.status() == 503).then_some(())) };
+        let unready = || async { Ok((http::get(&url).await?.status() == 503).then_some(())) };
         wait_for("the service to say that it is not ready", unready).await
     }
 }

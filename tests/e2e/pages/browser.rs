@@ -12,6 +12,8 @@ use tokio::{
     process::{Child, Command},
 };
 
+use crate::support::http;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Screen {
     name: &'static str,
@@ -86,7 +88,7 @@ impl Browser {
     }
 
     async fn ask_driver(&self, command: &str, body: Value) -> Result<Value> {
-        let request = reqwest::Client::new().post(format!("{}/{command}", self.session));
+        let request = http::client().post(format!("{}/{command}", self.session));
         let mut reply: Value = request
             .json(&body)
             .send()

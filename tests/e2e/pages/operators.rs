@@ -9,6 +9,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::Site;
 use crate::support::{
+    http,
     process::run,
     scene::{COMPILER, OPEN, Scene, assert_has},
 };
@@ -75,22 +76,19 @@ async fn the_second_listener_takes_webhooks_alone_and_the_log_is_json() -> Resul
         "style.css",
     ] {
         assert_eq!(
-            reqwest::get(format!("{hooks}/{path}")).await?.status(),
+            http::get(format!("{hooks}/{path}")).await?.status(),
             404,
             "{path}"
         );
     }
-    let unsigned = reqwest::Client::new().post(format!("{hooks}/webhooks/github"));
+    let unsigned = http::client().post(format!("{hooks}/webhooks/github"));
     assert_eq!(unsigned.body("{}").send().await?.status(), 401);
     scene
         .github
         .set_webhook_url(Some(&format!("{hooks}/webhooks/github")));
     scene.innocent(COMPILER).await?;
     let metrics = wait_for("a delivery and a turn to be counted", || async {
-        let text = reqwest::get(format!("{pages}/metrics"))
-            .await?
-            .text()
-            .await?;
+        let text = http::get(format!("{pages}/metrics")).await?.text().await?;
         let none = [
             r#"service="github",outcome="accepted"} 0"#,
             "timestamp_seconds 0",
@@ -131,19 +129,12 @@ async fn bad_settings_and_bad_addresses_get_a_clear_answer() -> Result<()> {
     ] {
         assert_eq!(site.code(path).await?, code, "{path}");
     }
-    let home = reqwest::get(site.at("")).await?;
+    let home = http::get(site.at("")).await?;
     assert_has(
         home.headers()["content-security-policy"].to_str()?,
         &["default-src 'none'"],
     );
-    assert_eq!(
-        reqwest::Client::new()
-            .post(site.at(""))
-            .send()
-            .await?
-            .status(),
-        405
-    );
+    assert_eq!(http::client().post(site.at("")).send().await?.status(), 405);
 
     configure(&scene, "public_url = \"https://me:secret@status.example/\"")?;
     run(&mut scene.cli(&["serve"]))

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::{PAGES, Site};
 use crate::support::{
     breakage::TYPO,
+    http,
     scene::{COMPILER, OPEN, Scene, TESTS, assert_has},
 };
 
@@ -24,7 +25,7 @@ async fn everything(site: &Site, incident: &str) -> Result<String> {
         .chain(api)
         .chain(others)
     {
-        all.push_str(&reqwest::get(site.at(&path)).await?.text().await?);
+        all.push_str(&http::get(site.at(&path)).await?.text().await?);
     }
     Ok(all)
 }

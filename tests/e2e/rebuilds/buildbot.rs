@@ -13,6 +13,7 @@ use landbot_sandbox::{
 use serde_json::Value;
 
 use crate::support::{
+    http,
     lab::{BuildbotLab, PASSWORD, USER},
     process::Service,
     scene::assert_has,
@@ -109,7 +110,7 @@ async fn forced_builds_prove_a_culprit_whose_revert_is_then_merged() -> Result<(
     );
 
     let builds = format!("{url}api/v2/builds?property=reason&property=target");
-    let builds: Value = reqwest::get(builds).await?.json().await?;
+    let builds: Value = http::get(builds).await?.json().await?;
     let builds = builds["builds"].as_array().unwrap().iter();
     let forced: Vec<&Value> = builds
         .map(|it| &it["properties"])

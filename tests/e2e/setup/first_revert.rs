@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::{Init, checkout};
-use crate::support::{process::run, scene::assert_has};
+use crate::support::{http, process::run, scene::assert_has};
 
 /// A shell in `dir` that finds the binary under test, and has none of our settings.
 fn shell(dir: &Path, script: &str) -> Result<Command> {
@@ -79,7 +79,7 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
     run(&mut typed(mode)?).await.ok();
     let _service = typed(&format!("exec {serve}"))?.spawn()?;
     wait_for("the service to be ready", || async {
-        let reply = reqwest::get(format!("http://{address}/readyz")).await;
+        let reply = http::get(format!("http://{address}/readyz")).await;
         Ok(reply.ok().filter(|reply| reply.status().is_success()))
     })
     .await?;
@@ -88,7 +88,7 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
     let told = tells("landbot  proposes Revert \"").await?;
     assert_has(&told, &["main is RED at \"Build\""]);
     let link = told.split_whitespace().find(|word| word.contains("/pull/"));
-    let revert = reqwest::get(link.context("no link")?).await?.text().await?;
+    let revert = http::get(link.context("no link")?).await?.text().await?;
     assert_has(
         &revert,
         &[
@@ -101,7 +101,7 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
 
     let metrics = async |name: &str| {
         wait_for(&format!("the metric {name}"), || async {
-            let text = reqwest::get(format!("http://{address}/metrics"))
+            let text = http::get(format!("http://{address}/metrics"))
                 .await?
                 .text()
                 .await?;
@@ -125,7 +125,7 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
         .await
         .ok();
     let (api, token) = reach.trim().split_once(' ').context("no token")?;
-    let comment = reqwest::Client::new().post(format!("{api}/repos/acme/widget/issues/1/comments"));
+    let comment = http::client().post(format!("{api}/repos/acme/widget/issues/1/comments"));
     let comment = comment.header("user-agent", "test").bearer_auth(token);
     comment
         .json(&json!({ "body": "/landbot pause" }))

@@ -13,6 +13,8 @@ use landbot_sandbox::story::{BUILDERS, Failure, Lab, Outcome, PROJECT, SUITE, St
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::http;
+
 /// The login that may force builds.
 pub const USER: &str = "committer";
 pub const PASSWORD: &str = "lab-password";
@@ -39,7 +41,7 @@ impl BuildbotLab {
         let (web_port, worker_port) = free_ports()?;
         let lab = Self {
             url: format!("http://127.0.0.1:{web_port}/"),
-            client: reqwest::Client::builder().no_proxy().build()?,
+            client: http::client(),
             daemons: Mutex::default(),
             dir: tempfile::tempdir()?,
         };

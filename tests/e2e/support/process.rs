@@ -15,6 +15,8 @@ use tokio::{
     process::{Child, Command},
 };
 
+use super::http;
+
 /// The binary, cut off from the settings of whoever runs the tests.
 pub fn landbot(dir: &Path) -> Command {
     landbot_under(&[], dir)
@@ -83,9 +85,7 @@ impl Ran {
 /// Sends a comment's webhook, signed if there is a secret. Returns the status of the answer.
 pub async fn deliver(to: &str, id: u64, payload: &Value, secret: Option<&str>) -> Result<u16> {
     let body = payload.to_string();
-    let mut request = reqwest::Client::builder()
-        .tls_certs_only([])
-        .build()?
+    let mut request = http::client()
         .post(to)
         .header("x-github-event", "issue_comment")
         .header("x-github-delivery", id);
@@ -152,11 +152,7 @@ impl Service {
     pub async fn ready(self) -> Result<Self> {
         let url = format!("{}/readyz", self.url);
         wait_for("the service to be ready", || async {
-            Ok(reqwest::get(&url)
-                .await?
-                .status()
-                .is_success()
-                .then_some(()))
+            Ok(http::get(&url).await?.status().is_success().then_some(()))
         })
         .await?;
         Ok(self)
@@ -167,7 +163,7 @@ impl Service {
     }
 
     pub async fn get(&self, path: &str) -> Result<Value> {
-        Ok(reqwest::get(format!("{}{path}", self.url))
+        Ok(http::get(format!("{}{path}", self.url))
             .await?
             .error_for_status()?
             .json()

@@ -43,7 +43,7 @@ impl Desk {
     }
 
     fn command(&self, dir: &str, script: &str) -> Command {
-        let mut command = Command::new("sh");
+        let mut command = Command::new("/bin/sh");
         command
             .args(["-ec", script])
             .current_dir(self.path(dir))

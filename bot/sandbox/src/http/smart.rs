@@ -87,9 +87,8 @@ fn backend(shared: &Shared, dir: &Path, endpoint: &str, call: &Call) -> Result<R
         ("uploadpack.allowAnySHA1InWant", "true"),
         ("uploadpack.allowFilter", "true"),
     ];
-    let mut git = git::command(dir, &settings);
-    git.arg("http-backend")
-        .env("GIT_PROJECT_ROOT", dir)
+    let mut git = git::program("git-http-backend", dir, &settings);
+    git.env("GIT_PROJECT_ROOT", dir)
         .env("GIT_HTTP_EXPORT_ALL", "1")
         .env("PATH_INFO", format!("/{endpoint}"))
         .env("REQUEST_METHOD", call.method.as_str())

@@ -185,7 +185,7 @@ impl World {
             .clone();
         let pull_ref = format!("refs/pull/{}/head", key.number);
         if pull.head_repo == key.repo {
-            home.git.run(&["update-ref", &pull_ref, &head])?;
+            home.git.set_ref(&pull_ref, &head)?;
         } else {
             home.git.fetch(
                 &source.git,

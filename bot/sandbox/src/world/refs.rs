@@ -73,7 +73,7 @@ impl World {
     ) -> Result<()> {
         self.repos[repo]
             .git
-            .run(&["update-ref", &format!("refs/heads/{branch}"), to])?;
+            .set_ref(&format!("refs/heads/{branch}"), to)?;
         self.branch_moved(repo, branch, to, kind, actor)
     }
 

@@ -95,6 +95,7 @@ impl Scene {
     /// A client with no token, which follows no redirect.
     fn bare(&self, method: Method, path: &str) -> Result<reqwest::RequestBuilder> {
         let client = reqwest::Client::builder()
+            .tls_certs_only([])
             .no_proxy()
             .user_agent("test")
             .redirect(reqwest::redirect::Policy::none());
