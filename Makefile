@@ -1,14 +1,16 @@
 # Each target installs what it needs. Downloads that are not crates go into .cache/.
 
 CARGO_TARGET_DIR ?= target
+# Twice the cores, because many tests mostly wait for a server or a lease.
+export RUST_TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 
-.PHONY: demo test bench lint deb check-deploy check-install
+.PHONY: demo test test-quick bench lint deb check-deploy check-install
 
 demo:
 	tests/setup/system.sh build
-	cargo build --locked --release --bins
+	cargo build --locked --package landbot
 	rm -rf target/demo
-	target/release/landbot demo --dir target/demo
+	$(CARGO_TARGET_DIR)/debug/landbot demo --dir target/demo
 
 test:
 	tests/setup/system.sh test
@@ -17,7 +19,12 @@ test:
 	tests/setup/discord.sh
 	tests/setup/buildbot.sh
 	tests/setup/postgres.sh
-	cargo test --locked --workspace --no-fail-fast
+	TMPDIR="$$(tests/setup/tmpdir.sh)" cargo test --locked --workspace --no-fail-fast
+
+# The decisions and the log reader alone, which need no server and few dependencies.
+test-quick:
+	tests/setup/system.sh build
+	cargo test --locked --package landbot-core --package landbot-blame --no-fail-fast
 
 bench:
 	tests/setup/system.sh bench
