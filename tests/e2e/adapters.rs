@@ -8,10 +8,7 @@ use axum::{
     http::{StatusCode, Uri},
     response::{IntoResponse, Redirect},
 };
-use landbot::{
-    ci::Ci,
-    github::{Actions, RunPage},
-};
+use landbot::{ci::Actions, github::RunPage, ports::Ci};
 use landbot_blame::Class;
 use landbot_core::policy::Policy;
 use landbot_sandbox::NewRun;

@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use landbot::{
     chat::{self, Lane, Poster, Rest},
-    clock::Clock,
     config::Config,
+    ports::Clock,
     web::{self, Shared},
 };
 use landbot_core::{Span, Time};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use landbot::{config::Config, policies};
+use landbot::config::{Config, policies};
 use landbot_core::policy::{OwnPolicy, Policy};
 use schemars::schema_for;
 

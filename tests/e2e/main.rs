@@ -8,6 +8,7 @@ mod faults;
 mod formats;
 mod incidents;
 mod landing;
+mod layers;
 mod limits;
 mod pages;
 mod plan;

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use landbot::{
-    clock::Clock,
     config::Config,
+    ports::Clock,
     web::{self, Shared},
 };
 use landbot_core::{Span, Time};

@@ -263,7 +263,7 @@ async fn a_command_on_the_original_is_heard_before_its_reapply_is_reverted() -> 
     scene.github.fail_requests_with("collaborators/neighbour");
     scene.tick_in_trouble().await?;
     assert_has(
-        &format!("{:?}", *scene.engine.troubles().borrow()),
+        &format!("{:?}", scene.engine.troubles()),
         &[&format!("stopped by a command on {}", culprit.pr)],
     );
 

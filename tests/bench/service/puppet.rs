@@ -12,12 +12,11 @@ use std::{
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use landbot::{
-    clock::Clock,
-    config::Config,
+    config::{Config, policies},
     engine::{Engine, RATE_LIMIT, Reach, Settings},
     git::Mirrors,
     github::GitHub,
-    policies,
+    ports::Clock,
     sources::Sources,
     store::Store,
     web::{self, Shared},
@@ -141,7 +140,7 @@ pub async fn play(config: &Path) -> Result<()> {
         } else {
             engine.turn(Reach::Hinted).await?;
         }
-        let troubles = engine.troubles().borrow().clone();
+        let troubles = engine.troubles();
         if let Some((what, why)) = troubles.iter().find(|(what, _)| *what != RATE_LIMIT) {
             bail!("{what}: {why}");
         }

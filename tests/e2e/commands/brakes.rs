@@ -127,7 +127,7 @@ async fn no_revert_is_opened_while_an_earlier_one_cannot_be_graded() -> Result<(
     scene.tick_in_trouble().await?;
     scene.only(COMPILER, "Revert").await?;
     assert_has(
-        &format!("{:?}", *scene.engine.troubles().borrow()),
+        &format!("{:?}", scene.engine.troubles()),
         &["waiting to open Revert", "it could be stopped by incident"],
     );
 

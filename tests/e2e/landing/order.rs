@@ -273,7 +273,7 @@ async fn a_broken_policy_leaves_the_last_good_one_in_force() -> Result<()> {
         &scene.status_on(&test).await?,
         &["the landing window is closed until"],
     );
-    let troubles = format!("{:?}", *scene.engine.troubles().borrow());
+    let troubles = format!("{:?}", scene.engine.troubles());
     assert_has(
         &troubles,
         &[

@@ -10,10 +10,10 @@ use axum::{
     response::{IntoResponse, Redirect},
 };
 use landbot::{
-    buildbot::Master,
-    forge::Forge,
-    git::{Git, Mirrors},
+    ci::buildbot::Master,
+    git::Mirrors,
     github::RunPage,
+    ports::{Forge, Git},
 };
 use landbot_core::{RepoName, Time, model::Branch};
 use serde_json::json;

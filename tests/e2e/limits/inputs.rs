@@ -75,7 +75,7 @@ async fn a_repositorys_own_policy_has_the_limit_of_any_other() -> Result<()> {
     let files = [(OWN_POLICY_PATH, text.as_str())];
     (scene.author.commit(COMPILER, MAIN, "Say much", &files)).await?;
     scene.tick_in_trouble().await?;
-    let troubles = format!("{:?}", *scene.engine.troubles().borrow());
+    let troubles = format!("{:?}", scene.engine.troubles());
     assert_has(&troubles, &["larger than 1 MiB", "last good one stays"]);
     Ok(())
 }

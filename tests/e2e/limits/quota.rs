@@ -1,7 +1,7 @@
 //! GitHub's rate limits, and the reserve for reverts.
 
 use anyhow::Result;
-use landbot::{config::Config, forge::Forge, github::GitHub};
+use landbot::{config::Config, github::GitHub, ports::Forge};
 use landbot_core::{PrNumber, RepoName, record::Place};
 use landbot_sandbox::Pr;
 use serde_json::json;
@@ -39,7 +39,7 @@ impl Client {
     }
 
     async fn query(&self) -> Result<()> {
-        let pr = landbot::forge::Lookup::Pull(self.repo.pr(PrNumber(9)));
+        let pr = landbot::ports::Lookup::Pull(self.repo.pr(PrNumber(9)));
         self.github.look_up(&[pr]).await.map(drop)
     }
 
@@ -163,7 +163,7 @@ async fn the_last_of_the_quota_goes_to_a_revert() -> Result<()> {
             revert.pr.path("pulls", "/merge")
         ]
     );
-    let troubles = format!("{:?}", *scene.engine.troubles().borrow());
+    let troubles = format!("{:?}", scene.engine.troubles());
     assert_has(&troubles, &["300 an hour", "kept for reverts"]);
 
     scene.after_hours(1).await?;

@@ -111,11 +111,11 @@ async fn a_repository_of_unknown_visibility_is_hidden() -> Result<()> {
         Site::of(&scene).await?,
         scene.incidents().await?.remove(0).id,
     );
-    let mut pulse = scene.store.pulse().await?;
-    pulse.private.values_mut().for_each(|it| *it = None);
+    let mut snapshot = scene.store.snapshot().await?;
+    snapshot.private.values_mut().for_each(|it| *it = None);
     // The second is how things stand before the engine's first turn has ended.
-    for pulse in [pulse, Default::default()] {
-        scene.store.set_pulse(&pulse).await?;
+    for snapshot in [snapshot, Default::default()] {
+        scene.store.set_snapshot(&snapshot).await?;
         let all = everything(&site, &incident).await?;
         assert!(!all.contains("acme/") && !all.contains(TYPO), "{all}");
         assert_has(&all, &["Unknown", "show_private"]);

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, sync::Arc};
 
 use anyhow::Result;
-use landbot::{config::Config, github::GitHub, rebuild::Rebuilders};
+use landbot::{config::Config, github::GitHub};
 use landbot_blame::BuildError;
 use landbot_core::record::{Outcome, RebuildJob, RebuildOrder};
 use landbot_sandbox::{
@@ -139,7 +139,7 @@ async fn refusal(file: &Path, commit: &str) -> Result<String> {
         builder: BUILDER.to_owned(),
         order: RebuildOrder::new("test", commits, &BuildError::default(), chrono::Utc::now()),
     };
-    match Rebuilders::new(&config.rebuilds, &github)?
+    match landbot::ci::rebuilders(&config.rebuilds, &github)?
         .start(&job)
         .await?
     {

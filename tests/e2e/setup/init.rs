@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result};
-use landbot::{config::Config, policies};
+use landbot::config::{Config, policies};
 use landbot_core::policy::Mode;
 use landbot_sandbox::Visit;
 use serde_json::Value;

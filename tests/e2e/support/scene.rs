@@ -12,13 +12,11 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use landbot::{
-    clock::Clock,
-    config::Config,
+    config::{Config, policies},
     engine::{Engine, Reach, Settings},
     git::Mirrors,
     github::GitHub,
-    policies,
-    rebuild::Rebuilders,
+    ports::Clock,
     sources::Sources,
     store::Store,
 };
@@ -235,7 +233,7 @@ impl Scene {
     /// Lets landbot poll and do all that is due. Nothing may go wrong for it.
     pub async fn tick(&mut self) -> Result<()> {
         self.tick_in_trouble().await?;
-        assert_eq!(*self.engine.troubles().borrow(), Default::default());
+        assert_eq!(self.engine.troubles(), Default::default());
         Ok(())
     }
 
@@ -516,7 +514,7 @@ async fn start_engine(
         dry_run: false,
         public_url: config.web.public_url.clone(),
     };
-    let rebuilders = Rebuilders::new(&config.rebuilds, &github)?;
+    let rebuilders = landbot::ci::rebuilders(&config.rebuilds, &github)?;
     let sources = Sources::on_github(github, Some(Arc::new(mirrors))).with_rebuilders(rebuilders);
     Ok((
         Engine::start(sources, store.clone(), clock, policies, settings).await?,

@@ -5,9 +5,8 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 use anyhow::{Result, anyhow, bail, ensure};
 use futures_util::FutureExt;
 use landbot::{
-    ci::Ci,
-    clock::Clock,
-    engine::{Engine, Reach, Settings, Troubles},
+    engine::{Engine, Reach, Settings},
+    ports::{Ci, Clock, Troubles},
     sources::Sources,
 };
 use landbot_core::{PrRef, RepoName, Span, Time, policy::Policies};
@@ -236,7 +235,7 @@ impl Driver {
 
     fn troubles(&self) -> Troubles {
         let troubles = self.engine.as_ref().map(Engine::troubles);
-        troubles.map_or_else(Troubles::new, |it| it.borrow().clone())
+        troubles.unwrap_or_default()
     }
 
     async fn start_and_turn(&mut self, reach: Reach) -> Result<()> {

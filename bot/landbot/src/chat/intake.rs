@@ -131,9 +131,9 @@ async fn accept(
     interaction: Interaction,
     at: Time,
 ) -> Result<Result<u32, String>> {
-    let pulse = shared.store.pulse().await?;
-    let shown = Shown::new(&pulse, &shared.config.web);
-    let watched = pulse.branches.into_keys();
+    let snapshot = shared.store.snapshot().await?;
+    let shown = Shown::new(&snapshot, &shared.config.web);
+    let watched = snapshot.branches.into_keys();
     let all: Vec<_> = watched.filter(|repo| shown.repo(repo)).collect();
     let default = shared.config.default_repo.as_ref();
     let (caller, said) = match read(config, &interaction, &Repos { all: &all, default }, at) {

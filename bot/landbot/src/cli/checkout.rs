@@ -5,7 +5,11 @@ use std::process::Command;
 use anyhow::{Result, anyhow};
 use landbot_core::{PrRef, RepoName, model::PrSpec, policy::Policies};
 
-use crate::{config::Config, failure::bad_input, github::GitHub, policies};
+use crate::{
+    config::{Config, policies},
+    failure::bad_input,
+    github::GitHub,
+};
 
 /// The git program, because it reads every kind of checkout.
 fn git(arguments: &[&str]) -> Option<String> {

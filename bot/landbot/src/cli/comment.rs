@@ -5,9 +5,8 @@ use landbot_core::{model::PrSpec, record::Place};
 
 use super::{checkout, github_as_user, print};
 use crate::{
-    config::Config,
-    forge::{Forge, Found, Lookup},
-    policies,
+    config::{Config, policies},
+    ports::{Forge, Found, Lookup},
 };
 
 #[derive(clap::Args)]

@@ -15,10 +15,9 @@ use tokio::net::TcpListener;
 
 use super::{
     print, sandbox,
-    serve::serve,
     shell::{quoted, stop_signal},
 };
-use crate::{chat, config::Config, failure::bad_input, plain_http::plain_client};
+use crate::{chat, config::Config, failure::bad_input, plain_http::plain_client, service::serve};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

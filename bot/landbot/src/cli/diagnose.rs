@@ -3,6 +3,7 @@
 use std::{fmt::Write, fs::File};
 
 use anyhow::Result;
+use futures_util::FutureExt;
 use landbot_blame::{BuildError, Class, Diagnosis};
 use landbot_core::text::{count, one_line};
 
@@ -10,12 +11,7 @@ use super::{
     github_as_user, print, print_json,
     render::{BOLD, DIM},
 };
-use crate::{
-    buildbot::{Master, Page},
-    config::Config,
-    failure::bad_input,
-    github::RunPage,
-};
+use crate::{ci, config::Config, failure::bad_input};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -70,10 +66,9 @@ pub(super) fn headline(error: &BuildError) -> String {
 }
 
 pub(super) async fn read(log: &str, config: &Config) -> Result<Diagnosis> {
-    let failures = if let Some(page) = Page::parse(log) {
-        Master::new(&page.master)?.failures_at(&page).await?
-    } else if let Some(page) = RunPage::parse(log) {
-        github_as_user(config).await?.failures_at(&page).await?
+    let github = || github_as_user(config).boxed();
+    let failures = if let Some(failures) = ci::failures_at(log, &github).await? {
+        failures
     } else if log.starts_with("http://") || log.starts_with("https://") {
         return Err(not_a_build(log));
     } else {

@@ -13,10 +13,8 @@ use landbot_core::{
 
 use super::{checkout, github_as_user, print, print_json, render, status};
 use crate::{
-    clock::{Clock, SystemClock},
-    config::Config,
-    forge::{Found, Lookup},
-    policies,
+    config::{Config, policies},
+    ports::{Clock, Found, Lookup, SystemClock},
     sources::{Knowledge, Sources, learn},
     web::api::Status,
 };

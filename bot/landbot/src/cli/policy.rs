@@ -1,23 +1,20 @@
 //! `landbot policy check`.
 
-use std::{collections::BTreeMap, fmt::Write, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fmt::Write, path::PathBuf};
 
 use anyhow::Result;
 use landbot_core::{
     RepoName, Time,
-    policy::{OWN_POLICY_PATH, Policies, Policy, Source, Window},
+    policy::{OWN_POLICY_PATH, Policies, Policy, Window},
 };
 use serde_json::json;
 
 use super::{github_as_user, print, print_json};
 use crate::{
-    buildbot::Master,
     ci,
-    clock::{Clock, SystemClock},
-    config::{Config, read_text},
+    config::{Config, policies, read_text},
     failure::bad_input,
-    github::GitHub,
-    policies,
+    ports::{Clock, SystemClock},
 };
 
 #[derive(clap::Subcommand)]
@@ -143,25 +140,6 @@ fn read(paths: &[PathBuf], config: &Config) -> Result<Policies> {
     Ok(checked)
 }
 
-/// Every builder at the policy's sources. GitHub is asked for only if one of those needs it.
-pub(super) async fn builder_names(
-    policy: &Policy,
-    github: impl AsyncFnOnce() -> Result<Arc<GitHub>>,
-) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    let is_on = |source| policy.builders.iter().any(|group| group.source == source);
-    if let Some(url) = policy.buildbot.as_ref().filter(|_| is_on(Source::Buildbot)) {
-        names.extend(Master::new(url)?.builders().await?.into_values());
-    }
-    if is_on(Source::Actions) || is_on(Source::Checks) {
-        let sources = ci::for_policy(policy, &github().await?)?;
-        for ci in sources.iter().filter(|ci| ci.source() != Source::Buildbot) {
-            names.extend(ci.finished(&|_| true, None).await?.builders);
-        }
-    }
-    Ok(names)
-}
-
 async fn unmatched_builders(
     checked: &Policies,
     all: &Policies,
@@ -177,7 +155,7 @@ async fn unmatched_builders(
     };
     let mut names = Vec::new();
     for policy in all.values().filter(is_relevant) {
-        names.extend(builder_names(policy, || github_as_user(config)).await?);
+        names.extend(ci::builder_names(policy, &|| Box::pin(github_as_user(config))).await?);
     }
     let mut warnings = Vec::new();
     for policy in checked.values() {

@@ -5,10 +5,11 @@ use landbot_core::Span;
 
 use super::{github_as_user, report::Shape};
 use crate::{
-    config::Config,
-    policies,
-    replay::replay,
-    report::{Operation, Report},
+    config::{Config, policies},
+    service::{
+        replay::replay,
+        report::{Operation, Report},
+    },
 };
 
 #[derive(clap::Args)]

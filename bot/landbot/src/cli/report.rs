@@ -12,10 +12,10 @@ use super::{
     render::{BOLD, DIM, GREEN, RED, YELLOW, hyperlink},
 };
 use crate::{
-    clock::{Clock, SystemClock},
     config::Config,
     failure::bad_input,
-    report::{Operation, Period, Report},
+    ports::{Clock, SystemClock},
+    service::report::{Operation, Period, Report},
     store::{Location, Store},
 };
 

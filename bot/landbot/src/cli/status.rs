@@ -14,9 +14,9 @@ use super::{
     render::{self, BOLD, GREEN, RED, YELLOW, hyperlink},
 };
 use crate::{
-    clock::{Clock, SystemClock},
     failure::{bad_input, root_cause},
     plain_http::plain_client,
+    ports::{Clock, SystemClock},
     web::api::{BuildView, Health, IncidentView, Status},
 };
 

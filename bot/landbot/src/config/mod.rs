@@ -2,6 +2,7 @@
 
 mod database;
 mod discord;
+pub mod policies;
 mod web;
 
 use std::{
@@ -206,7 +207,7 @@ impl Config {
             return Ok(Self::default());
         };
         let mut config: Self =
-            from_toml(&read_text(path)?).map_err(|error| crate::policies::broken(path, &error))?;
+            from_toml(&read_text(path)?).map_err(|error| policies::broken(path, &error))?;
         if config.timing.poll == Span::default() {
             return Err(bad_input(format!(
                 "{}: `poll` must be longer than zero",

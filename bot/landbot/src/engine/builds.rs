@@ -6,12 +6,12 @@ use anyhow::Result;
 use landbot_core::{
     RepoName, Span, Time,
     model::{Build, BuildHistory, Colour},
-    policy::{Policy, Source},
+    policy::Policy,
 };
 
 use super::Engine;
 use crate::{
-    ci::{Ci, Listing},
+    ports::{Ci, Listing},
     sources::{add_to_lab, has_build, is_read_from, is_rebuild},
 };
 
@@ -74,7 +74,7 @@ impl Engine {
     ) -> Result<Vec<Build>> {
         let mut new = Vec::new();
         for ci in self.sources.ci(policy)? {
-            let name = format!("{} builds of {}", ci.name(), policy.repo);
+            let name = format!("{} builds of {}", ci.kind().key, policy.repo);
             let mark: Option<Time> = self.store.mark(&name).await?;
             let started = self.clock.now();
             let Some(Listing {
@@ -83,7 +83,7 @@ impl Engine {
                 read_to,
             }) = self.note(&name, self.list(&*ci, policy, mark).await)
             else {
-                lab.trouble = Some(format!("{} cannot be reached", ci.name()));
+                lab.trouble = Some(format!("{} cannot be reached", ci.kind().name));
                 continue;
             };
             builds.sort_by_key(|build| build.finished);
@@ -92,7 +92,7 @@ impl Engine {
                 .max(mark)
                 .unwrap_or(started);
             // Only Buildbot says which builders exist. One that is gone must not hold up a soak.
-            if ci.source() == Source::Buildbot {
+            if ci.kind().lists_all_builders {
                 let listed: HashSet<&String> = builders.iter().collect();
                 lab.builders
                     .retain(|name, _| listed.contains(name) || !is_read_from(policy, &*ci, name));
@@ -114,7 +114,7 @@ impl Engine {
                 {
                     unread = unread.or(Some(build.finished));
                     trouble = Err(error.context(build.url));
-                    lab.trouble = Some(format!("a build on {} cannot be read yet", ci.name()));
+                    lab.trouble = Some(format!("a build on {} cannot be read yet", ci.kind().name));
                     continue;
                 }
                 first_tried.remove(&build.id);

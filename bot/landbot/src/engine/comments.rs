@@ -4,7 +4,7 @@ use anyhow::Result;
 use landbot_core::record::Place;
 
 use super::Engine;
-use crate::{forge::Refusal, store::PendingComment};
+use crate::{ports::Refusal, store::PendingComment};
 
 /// GitHub takes 65,536 characters.
 const LONGEST: usize = 60_000;

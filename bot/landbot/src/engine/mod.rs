@@ -31,16 +31,13 @@ use tracing::Instrument;
 pub use self::quota::RATE_LIMIT;
 use self::refresh::Stale;
 use crate::{
-    clock::Clock,
+    ports::{Clock, Troubles},
     sources::{Knowledge, Sources},
     store::Store,
 };
 
 /// How long what has ended still bears on decisions.
 const MEMORY: Span = Span::hours(30 * 24);
-
-/// What is going wrong at present, by what it is going wrong with.
-pub type Troubles = BTreeMap<String, String>;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -146,12 +143,12 @@ impl Engine {
         Ok(engine)
     }
 
-    pub fn troubles(&self) -> watch::Receiver<Troubles> {
-        self.troubles.subscribe()
+    pub fn troubles(&self) -> Troubles {
+        Troubles::clone(&self.troubles.borrow())
     }
 
     /// Whoever holds this may drop a turn, and cuts off no write.
-    pub fn pen(&self) -> Arc<Mutex<()>> {
+    pub fn write_lock(&self) -> Arc<Mutex<()>> {
         self.pen.clone()
     }
 

@@ -10,7 +10,7 @@ use landbot_core::{
 };
 
 use super::Engine;
-use crate::store::{BranchPulse, Cell, Headline, Light, Pulse, Row};
+use crate::store::{BranchSnapshot, Cell, Headline, Light, Row, StatusSnapshot};
 
 /// How many commits the grid has.
 const COLUMNS: usize = 20;
@@ -23,7 +23,7 @@ const RETRY: Span = Span::seconds(30);
 /// What has been stored already. Most turns change none of it.
 #[derive(Default)]
 pub(super) struct Published {
-    pulse: Option<Pulse>,
+    snapshot: Option<StatusSnapshot>,
     /// When to ask again whether each repository is private.
     ask_again: BTreeMap<RepoName, Time>,
     /// With the tip of the branch at the time.
@@ -45,12 +45,12 @@ struct Standing {
 
 impl Engine {
     pub(super) async fn publish(&mut self) -> Result<()> {
-        let last = match self.published.pulse.take() {
+        let last = match self.published.snapshot.take() {
             Some(last) => last,
-            None => self.store.pulse().await?,
+            None => self.store.snapshot().await?,
         };
         let troubles = self.troubles.borrow().clone();
-        let mut pulse = Pulse {
+        let mut snapshot = StatusSnapshot {
             at: last.at,
             quota: last.quota,
             troubles,
@@ -59,19 +59,19 @@ impl Engine {
         };
         for repo in self.repos() {
             let branch = self.publish_branch(&repo).await?;
-            pulse.branches.insert(repo, branch);
+            snapshot.branches.insert(repo, branch);
         }
         let now = self.clock.now();
-        if pulse != last || last.at.is_none_or(|at| at + BEAT <= now) {
-            (pulse.at, pulse.quota) = (Some(now), self.sources.forge.quota());
-            self.store.set_pulse(&pulse).await?;
+        if snapshot != last || last.at.is_none_or(|at| at + BEAT <= now) {
+            (snapshot.at, snapshot.quota) = (Some(now), self.sources.forge.quota());
+            self.store.set_snapshot(&snapshot).await?;
         }
-        self.published.pulse = Some(pulse);
+        self.published.snapshot = Some(snapshot);
         Ok(())
     }
 
     /// While GitHub cannot be asked, its last word stands: an outage is when the page is wanted most.
-    async fn visibilities(&mut self, last: &Pulse) -> BTreeMap<RepoName, Option<bool>> {
+    async fn visibilities(&mut self, last: &StatusSnapshot) -> BTreeMap<RepoName, Option<bool>> {
         let plans = self.known.state.open_landings().map(|it| &it.plan);
         let planned = plans.flat_map(|plan| {
             let steps = plan.steps.iter().map(|it| &it.repo);
@@ -105,13 +105,13 @@ impl Engine {
         private
     }
 
-    async fn publish_branch(&mut self, repo: &RepoName) -> Result<BranchPulse> {
+    async fn publish_branch(&mut self, repo: &RepoName) -> Result<BranchSnapshot> {
         let (policy, facts) = (&self.base_policies[repo], &self.known.facts);
         let uses = policy.builders.iter().flat_map(|group| &group.uses);
-        let mut branch = BranchPulse {
+        let mut branch = BranchSnapshot {
             name: policy.branch.clone(),
             uses: uses.map(|it| it.repo.clone()).collect(),
-            ..BranchPulse::default()
+            ..BranchSnapshot::default()
         };
         let (no_lab, no_commits) = (BuildHistory::default(), Mainline::default());
         let lab = facts.builds.get(repo).unwrap_or(&no_lab);

@@ -9,7 +9,7 @@ use landbot_core::{
 
 use super::{Engine, refresh::Stale};
 use crate::{
-    forge::{Found, Lookup},
+    ports::{Found, Lookup},
     store::Attempt,
 };
 
@@ -52,7 +52,7 @@ impl Engine {
             return Ok(Stale::branches(None));
         }
         self.take_write_slot().await;
-        let _pen = self.pen().lock_owned().await;
+        let _pen = self.write_lock().lock_owned().await;
         let mut stored = match self.store.attempt(&intent.key).await? {
             Attempt::Due(stored) => *stored,
             Attempt::Settled(outcome) => {

@@ -19,7 +19,6 @@ use landbot_core::{
 use tokio::task::block_in_place;
 
 use super::{
-    Git,
     cleared::Cleared,
     diff::{ChangedEntry, Diffs, changed_entries},
     history::GitHistory,
@@ -31,7 +30,7 @@ use super::{
 };
 use crate::{
     config::GitHubConfig,
-    forge::{Forge, Refusal},
+    ports::{Forge, Git, Refusal},
 };
 
 pub struct Mirrors {

@@ -1,4 +1,4 @@
-//! History: what the engine asks of git, and the mirrors that answer.
+//! History: the mirrors that answer what the engine asks of git.
 
 mod cleared;
 pub mod diff;
@@ -12,37 +12,4 @@ pub mod revert;
 mod upkeep;
 mod walk;
 
-use anyhow::Result;
-use async_trait::async_trait;
-use landbot_blame::{Blame, BuildError, PossibleFix};
-use landbot_core::{
-    CommitRef, Sha,
-    model::{Branch, Mainline},
-    record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
-};
-
 pub use self::{health::Health, mirror::Mirrors, upkeep::Patience};
-use crate::forge::Refusal;
-
-/// The questions are those of [`landbot_core::Facts`], which says what each means.
-#[async_trait]
-pub trait Git: Send + Sync {
-    /// Fetches a watched branch. `None` if it is still where `known` ends.
-    async fn sync(&self, branch: &Branch, known: Option<&Mainline>) -> Result<Option<Mainline>>;
-    async fn file(&self, commit: &CommitRef, path: &str) -> Result<Option<Vec<u8>>>;
-    async fn paths(&self, commit: &CommitRef) -> Result<Vec<String>>;
-    async fn touching(&self, commit: &CommitRef, tip: &Sha) -> Result<Vec<Sha>>;
-    async fn undoes(&self, change: &Change, named: &[Sha]) -> Result<Vec<Sha>>;
-    async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness>;
-    async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial>;
-    async fn users(&self, _tip: &CommitRef, _undo: &[Sha]) -> Result<Vec<User>> {
-        Ok(Vec::new())
-    }
-    async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame>;
-    async fn fixes(&self, question: &FixQuestion, error: &BuildError) -> Result<Vec<PossibleFix>>;
-    /// Makes the proposal's commit, which is the same each time.
-    async fn commit(&self, proposal: &Proposal) -> Result<Sha>;
-    /// Makes a new branch. One that is at `head` already is no refusal, and no other is ever moved.
-    async fn push(&self, branch: &Branch, head: &Sha) -> Result<Result<(), Refusal>>;
-}

@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::io::AsyncReadExt;
 
 use super::progress::Progress;
-use crate::forge::Refusal;
+use crate::ports::Refusal;
 
 pub(super) struct Remote {
     pub dir: PathBuf,

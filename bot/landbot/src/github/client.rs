@@ -21,11 +21,10 @@ use super::{
     reply::{Cache, Reply},
 };
 use crate::{
-    clock::{Clock, SystemClock},
     config::GitHubConfig,
     failure::{bad_input, root_cause},
-    forge::Quota,
     hang::Hangs,
+    ports::{Clock, Quota, SystemClock},
 };
 
 const CONNECT: Duration = Duration::from_secs(10);

@@ -12,11 +12,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{GitHub, reply::Reply};
-use crate::forge::Refusal;
+use crate::ports::Refusal;
 
 /// A comment, in a listing or in a webhook.
 #[derive(Deserialize)]
-pub struct WireComment {
+pub(super) struct WireComment {
     id: u64,
     body: Option<String>,
     user: Option<User>,

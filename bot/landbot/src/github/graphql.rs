@@ -8,7 +8,7 @@ use landbot_core::{PrRef, RepoName, model::Branch, policy::OWN_POLICY_PATH};
 use serde_json::{Map, Value, json};
 
 use super::{GitHub, wire};
-use crate::forge::{Found, Lookup};
+use crate::ports::{Found, Lookup};
 
 /// Keeps a request well inside GitHub's ten seconds.
 const MOST_IN_A_REQUEST: usize = 12;

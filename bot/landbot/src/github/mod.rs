@@ -1,21 +1,19 @@
 //! GitHub: octocrab for authentication and transport, under small, lenient types of our own.
 
-mod actions;
 pub(crate) mod app;
-mod checks;
 mod client;
 mod comments;
 mod graphql;
+mod jobs;
 mod own_check;
 mod pace;
 mod reply;
 mod rest;
+pub mod webhook;
 mod wire;
 
-pub(crate) use self::{actions::colour, client::escaped};
+pub(crate) use self::{client::escaped, jobs::colour};
 pub use self::{
-    actions::{Actions, RunPage},
-    checks::Checks,
     client::{GitHub, user_token},
-    comments::WireComment,
+    jobs::RunPage,
 };

@@ -6,7 +6,7 @@ use landbot_core::CommitRef;
 use serde_json::{Value, json};
 
 use super::GitHub;
-use crate::forge::Refusal;
+use crate::ports::Refusal;
 
 const NAME: &str = "landbot";
 

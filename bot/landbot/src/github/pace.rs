@@ -7,7 +7,7 @@ use http::StatusCode;
 use landbot_core::{Span, Time};
 
 use super::reply::Reply;
-use crate::forge::Quota;
+use crate::ports::Quota;
 
 const HOUR: Span = Span::hours(1);
 /// GitHub's limit on making content. `write_spacing` keeps to its other one, of 80 a minute.

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{GitHub, client::escaped, comments::User, reply::Reply};
-use crate::forge::{Forge, Found, Lookup, Quota, Refusal};
+use crate::ports::{Forge, Found, Lookup, Quota, Refusal};
 
 #[derive(Deserialize)]
 struct WirePull {

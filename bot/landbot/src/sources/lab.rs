@@ -2,16 +2,16 @@
 
 use landbot_core::{
     model::{Build, BuildHistory},
-    policy::{Policy, Source},
+    policy::Policy,
     world::State,
 };
 
-use crate::ci::{Ci, Listing};
+use crate::ports::{Ci, Listing};
 
 pub fn is_read_from(policy: &Policy, ci: &dyn Ci, builder: &str) -> bool {
     policy
         .group_of(builder)
-        .is_some_and(|group| group.source == ci.source())
+        .is_some_and(|group| group.source == ci.kind().source)
 }
 
 /// A page's address in one of its spellings.
@@ -41,7 +41,7 @@ pub fn has_build(lab: &BuildHistory, build: &Build, ci: &dyn Ci) -> bool {
     lab.builds_of(&build.builder)
         .iter()
         .any(|other| other.id == build.id)
-        || (ci.source() == Source::Checks && is_echo())
+        || (ci.kind().repeats_others && is_echo())
 }
 
 pub fn add_to_lab(lab: &mut BuildHistory, listing: Listing) {

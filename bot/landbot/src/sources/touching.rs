@@ -6,7 +6,7 @@ use anyhow::Result;
 use landbot_core::{CommitRef, Sha, World};
 
 use super::Learn;
-use crate::git::Git;
+use crate::ports::Git;
 
 /// Each push asks this again of every commit that is followed, so it goes on from the last answer.
 pub(super) async fn touching(

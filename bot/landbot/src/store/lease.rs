@@ -10,7 +10,7 @@ use super::{Store, schema::Dialect};
 
 /// One instance's time with the lease.
 #[derive(Clone)]
-pub(super) struct Term {
+pub(super) struct LeaseEpoch {
     holder: String,
     epoch: i64,
     length: Span,
@@ -53,7 +53,7 @@ impl Store {
             .fetch_all(&self.pool)
             .await?;
         Ok(epochs.first().map(|&epoch| Self {
-            term: Some(Term {
+            lease: Some(LeaseEpoch {
                 holder: holder.to_owned(),
                 epoch,
                 length,
@@ -63,16 +63,16 @@ impl Store {
     }
 
     async fn extend(&self, connection: &mut AnyConnection) -> Result<()> {
-        let Some(term) = &self.term else {
+        let Some(lease) = &self.lease else {
             return Ok(());
         };
         let now = self.now_in_sql();
         let extend =
             format!("UPDATE lease SET expires = {now} + $3 WHERE holder = $1 AND epoch = $2");
         let done = sqlx::query(AssertSqlSafe(extend))
-            .bind(&term.holder)
-            .bind(term.epoch)
-            .bind(milliseconds(term.length))
+            .bind(&lease.holder)
+            .bind(lease.epoch)
+            .bind(milliseconds(lease.length))
             .execute(connection)
             .await?;
         ensure!(done.rows_affected() > 0, Deposed);
@@ -86,12 +86,12 @@ impl Store {
 
     /// Lets another instance take over at once.
     pub async fn give_up_lease(&self) -> Result<()> {
-        if let Some(term) = &self.term {
+        if let Some(lease) = &self.lease {
             sqlx::query(
                 "UPDATE lease SET holder = '', expires = 0 WHERE holder = $1 AND epoch = $2",
             )
-            .bind(&term.holder)
-            .bind(term.epoch)
+            .bind(&lease.holder)
+            .bind(lease.epoch)
             .execute(&self.pool)
             .await?;
         }
@@ -101,14 +101,14 @@ impl Store {
     /// For each change that the engine makes. A takeover waits for it, so the next leader reads all of it.
     pub(super) async fn begin(&self) -> Result<Transaction<'static, Any>> {
         let mut tx = self.pool.begin().await?;
-        if let Some(term) = &self.term {
+        if let Some(lease) = &self.lease {
             let held = sqlx::query(match self.dialect {
                 Dialect::Sqlite => "SELECT epoch FROM lease WHERE holder = $1 AND epoch = $2",
                 Dialect::Postgres => {
                     "SELECT epoch FROM lease WHERE holder = $1 AND epoch = $2 FOR SHARE"
                 }
             });
-            let held = held.bind(&term.holder).bind(term.epoch);
+            let held = held.bind(&lease.holder).bind(lease.epoch);
             ensure!(!held.fetch_all(&mut *tx).await?.is_empty(), Deposed);
         }
         Ok(tx)

@@ -178,7 +178,7 @@ impl Store {
         Self {
             pool,
             dialect,
-            term: None,
+            lease: None,
         }
     }
 

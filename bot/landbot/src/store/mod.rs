@@ -32,7 +32,7 @@ pub use self::{
     intents::{Attempt, StoredIntent},
     lease::Deposed,
     location::Location,
-    pages::{BranchPulse, Cell, Headline, Light, Pulse, Row},
+    pages::{BranchSnapshot, Cell, Headline, Light, Row, StatusSnapshot},
     schema::TooNew,
 };
 
@@ -41,7 +41,7 @@ pub struct Store {
     pool: AnyPool,
     dialect: schema::Dialect,
     /// With one, the engine's changes are made only while it lasts.
-    term: Option<lease::Term>,
+    lease: Option<lease::LeaseEpoch>,
 }
 
 /// What one decision changes. It is stored whole or not at all.

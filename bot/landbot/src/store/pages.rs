@@ -12,25 +12,25 @@ use landbot_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{Audited, Store, all_from_json, commands::audited, key, readable};
-use crate::{engine::Troubles, forge::Quota};
+use crate::ports::{Quota, Troubles};
 
 const PULSE: &str = "pulse";
 
 /// What only the engine knows, as of the end of its last turn.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Pulse {
+pub struct StatusSnapshot {
     pub at: Option<Time>,
     pub quota: Option<Quota>,
     pub troubles: Troubles,
     /// Each repository that is watched or in a plan. `None` if GitHub has not said.
     pub private: BTreeMap<RepoName, Option<bool>>,
-    pub branches: BTreeMap<RepoName, BranchPulse>,
+    pub branches: BTreeMap<RepoName, BranchSnapshot>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct BranchPulse {
+pub struct BranchSnapshot {
     pub name: String,
     /// Why its builds may not all be known.
     pub trouble: Option<String>,
@@ -63,7 +63,7 @@ pub enum Light {
     Unknown,
 }
 
-/// One builder's row of the grid. It is apart from the pulse, so that a build rewrites only its own row.
+/// One builder's row of the grid. It is apart from the snapshot, so that a build rewrites only its own row.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Row {
@@ -94,12 +94,12 @@ const PENDING_COMMANDS: &str = "SELECT COUNT(*) FROM commands WHERE pending = 1"
 
 impl Store {
     /// Empty before the engine's first turn.
-    pub async fn pulse(&self) -> Result<Pulse> {
+    pub async fn snapshot(&self) -> Result<StatusSnapshot> {
         Ok(self.mark(PULSE).await?.unwrap_or_default())
     }
 
-    pub async fn set_pulse(&self, pulse: &Pulse) -> Result<()> {
-        self.set_mark(PULSE, pulse).await
+    pub async fn set_snapshot(&self, snapshot: &StatusSnapshot) -> Result<()> {
+        self.set_mark(PULSE, snapshot).await
     }
 
     pub async fn row(&self, repo: &RepoName, builder: &str) -> Result<Row> {

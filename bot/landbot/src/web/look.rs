@@ -4,7 +4,7 @@ use anyhow::Result;
 use landbot_core::{Span, Time, record::Incident, world::State};
 
 use super::{Shared, Shown};
-use crate::store::{Pulse, Store};
+use crate::store::{StatusSnapshot, Store};
 
 /// The engine is late once it has missed this many polls, with this long for the turn itself.
 const MISSED_POLLS: u64 = 3;
@@ -13,7 +13,7 @@ const A_LONG_TURN: Span = Span::seconds(120);
 pub(super) struct Look {
     pub store: Store,
     pub now: Time,
-    pub pulse: Pulse,
+    pub snapshot: StatusSnapshot,
     /// The engine has not finished a turn for too long, or ever.
     pub is_stale: bool,
     pub shown: Shown,
@@ -24,14 +24,14 @@ pub(super) struct Look {
 impl Look {
     pub(super) async fn take(shared: &Shared) -> Result<Self> {
         let (store, now) = (&shared.store, shared.clock.now());
-        let pulse = store.pulse().await?;
+        let snapshot = store.snapshot().await?;
         let missed = Span::seconds(MISSED_POLLS * shared.config.timing.poll.duration().as_secs());
         let mut look = Self {
             store: store.clone(),
             now,
-            is_stale: pulse.at.is_none_or(|at| at + missed + A_LONG_TURN < now),
-            shown: Shown::new(&pulse, &shared.config.web),
-            pulse,
+            is_stale: snapshot.at.is_none_or(|at| at + missed + A_LONG_TURN < now),
+            shown: Shown::new(&snapshot, &shared.config.web),
+            snapshot,
             state: store.records_since(now).await?,
         };
         for incident in look

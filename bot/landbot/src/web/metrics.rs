@@ -140,8 +140,8 @@ impl ByRepo {
 async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
     let look = Look::take(shared).await?;
     let pending = look.store.count_pending_commands().await?;
-    let (pulse, queued) = (&look.pulse, look.state.open_landings().count());
-    let last_turn = pulse.at.map_or(0, |at| at.timestamp());
+    let (snapshot, queued) = (&look.snapshot, look.state.open_landings().count());
+    let last_turn = snapshot.at.map_or(0, |at| at.timestamp());
     single(
         registry,
         "last_turn_timestamp_seconds",
@@ -152,7 +152,7 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
         registry,
         "troubles",
         "Things that the engine cannot read or write",
-        pulse.troubles.len(),
+        snapshot.troubles.len(),
     );
     single(
         registry,
@@ -166,7 +166,7 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
         "Requests to land that are not over",
         queued,
     );
-    if let Some(quota) = &pulse.quota {
+    if let Some(quota) = &snapshot.quota {
         single(
             registry,
             "github_quota_remaining",
@@ -207,7 +207,11 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
         "When the oldest revert that is still open was opened",
     );
     let open = look.open_incidents();
-    for repo in pulse.branches.keys().filter(|repo| look.shown.repo(repo)) {
+    for repo in snapshot
+        .branches
+        .keys()
+        .filter(|repo| look.shown.repo(repo))
+    {
         incidents.set(
             repo,
             None,

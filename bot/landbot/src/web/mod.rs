@@ -25,7 +25,7 @@ use secrecy::SecretString;
 use tokio::{net::TcpListener, sync::Notify};
 
 pub use self::shown::Shown;
-use crate::{clock::Clock, config::Config, store::Store};
+use crate::{config::Config, ports::Clock, store::Store};
 
 /// Should a title or a log ever get past the escaping, the browser still runs and loads none of it.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \

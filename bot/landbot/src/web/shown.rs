@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use crate::{
     config::WebConfig,
-    store::{Pulse, Store},
+    store::{StatusSnapshot, Store},
 };
 
 pub struct Shown {
@@ -29,28 +29,28 @@ pub struct Shown {
 
 impl Shown {
     pub async fn load(store: &Store, config: &WebConfig) -> Result<Self> {
-        Ok(Self::new(&store.pulse().await?, config))
+        Ok(Self::new(&store.snapshot().await?, config))
     }
 
-    pub(crate) fn new(pulse: &Pulse, config: &WebConfig) -> Self {
-        let public = (pulse.private.iter())
+    pub(crate) fn new(snapshot: &StatusSnapshot, config: &WebConfig) -> Self {
+        let public = (snapshot.private.iter())
             .filter_map(|(repo, is_private)| (*is_private == Some(false)).then_some(repo));
         let repos: BTreeSet<RepoName> = public.chain(&config.show_private).cloned().collect();
         let builders = |is_shown: bool| -> BTreeSet<&String> {
-            (pulse.branches.iter())
+            (snapshot.branches.iter())
                 .filter(|(repo, _)| repos.contains(repo) == is_shown)
                 .flat_map(|(_, branch)| branch.builders.keys())
                 .collect()
         };
         Self {
-            hidden: (pulse.private.keys())
+            hidden: (snapshot.private.keys())
                 .filter(|repo| !repos.contains(repo))
                 .cloned()
                 .collect(),
             hidden_builders: (builders(false).difference(&builders(true)))
                 .map(ToString::to_string)
                 .collect(),
-            hides_watched: pulse.branches.keys().any(|repo| !repos.contains(repo)),
+            hides_watched: snapshot.branches.keys().any(|repo| !repos.contains(repo)),
             repos,
         }
     }
@@ -156,11 +156,11 @@ mod tests {
 
     #[test]
     fn a_hidden_name_is_found_however_it_is_written_but_not_inside_another() {
-        let pulse = Pulse {
+        let snapshot = StatusSnapshot {
             private: [("acme/app".parse().unwrap(), None)].into(),
-            ..Pulse::default()
+            ..StatusSnapshot::default()
         };
-        let shown = Shown::new(&pulse, &WebConfig::default());
+        let shown = Shown::new(&snapshot, &WebConfig::default());
         for text in [
             "after Acme/App#12",
             "after app#12",

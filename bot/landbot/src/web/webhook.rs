@@ -8,18 +8,12 @@ use axum::{
     http::{HeaderMap, StatusCode},
 };
 use hmac::{Hmac, KeyInit, Mac};
-use landbot_core::{
-    command::{self, CommandMessage, Via},
-    model::Target,
-};
 use secrecy::ExposeSecret;
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
 use sha2::Sha256;
 use tokio::sync::Semaphore;
 
 use super::{Failed, Shared};
-use crate::{github::WireComment, store::Hint};
+use crate::github::webhook;
 
 type Answer = (StatusCode, &'static str);
 
@@ -88,13 +82,7 @@ pub(super) async fn receive(
             "a delivery is JSON of at most 128 levels, with X-GitHub-Event and X-GitHub-Delivery\n",
         ));
     };
-    if let Some(hint) = hint(event, &payload) {
-        let is_new_comment = event == "issue_comment" && payload["action"] == "created";
-        let command = WireComment::deserialize(&payload["comment"])
-            .ok()
-            .filter(|_| is_new_comment)
-            .and_then(|comment| comment.said(&hint.repo));
-        let command = command.or_else(|| said_in_review(event, &payload, &hint));
+    if let Some((hint, command)) = webhook::read(event, &payload) {
         shared
             .store
             .receive(delivery, &hint, command.as_ref(), shared.clock.now())
@@ -102,61 +90,4 @@ pub(super) async fn receive(
         shared.arrivals.notify_one();
     }
     Ok((StatusCode::ACCEPTED, "accepted\n"))
-}
-
-fn first<T: DeserializeOwned>(payload: &Value, pointers: &[&str]) -> Option<T> {
-    pointers
-        .iter()
-        .find_map(|pointer| T::deserialize(payload.pointer(pointer)?).ok())
-}
-
-fn said_in_review(event: &str, payload: &Value, hint: &Hint) -> Option<CommandMessage> {
-    let text: String = first(payload, &["/review/body"])
-        .filter(|_| event == "pull_request_review" && payload["action"] == "submitted")?;
-    command::parse(&text)?.ok()?;
-    Some(CommandMessage {
-        edited_by: None,
-        id: format!("review-{}", first::<u64>(payload, &["/review/id"])?),
-        on: Target::Pr(hint.repo.pr(hint.pull?)),
-        by: Some(first(payload, &["/review/user/login"])?),
-        via: Via::GitHub,
-        at: first(payload, &["/review/submitted_at"])?,
-        text,
-        in_review: true,
-    })
-}
-
-/// `None` for an event about no repository, such as a ping.
-fn hint(event: &str, payload: &Value) -> Option<Hint> {
-    let pushed: Option<String> = first(payload, &["/ref"]);
-    let result = [
-        "/state",
-        "/check_run/conclusion",
-        "/workflow_run/conclusion",
-    ];
-    let has_failed = first::<String>(payload, &result).is_some_and(|it| it == "failure");
-    // A run's own name may be its title.
-    let name = [
-        "/context",
-        "/check_run/name",
-        "/workflow/name",
-        "/workflow_run/name",
-    ];
-    Some(Hint {
-        failed: first(payload, &name).filter(|_| has_failed),
-        event: event.to_owned(),
-        repo: first(payload, &["/repository/full_name"])?,
-        pull: first(payload, &["/pull_request/number"]),
-        // A check of a fork's pull request names only its commit.
-        commit: first(
-            payload,
-            &[
-                "/sha",
-                "/check_run/head_sha",
-                "/check_suite/head_sha",
-                "/workflow_run/head_sha",
-            ],
-        ),
-        branch: pushed.and_then(|name| Some(name.strip_prefix("refs/heads/")?.to_owned())),
-    })
 }

@@ -2,11 +2,15 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use landbot::ci::{Ci, Listing, Wanted, failure};
+use landbot::{
+    build_log::failure,
+    ci::buildbot,
+    ports::{Ci, CiKind, Listing, Wanted},
+};
 use landbot_core::{
     Span, Time,
     model::{Build, Details},
-    policy::{Source, Uses},
+    policy::Uses,
 };
 
 use super::{Outside, Service};
@@ -67,12 +71,8 @@ fn details(world: &World, run: &Run, uses: &[Uses]) -> Result<Details> {
 
 #[async_trait]
 impl Ci for Outside {
-    fn source(&self) -> Source {
-        Source::Buildbot
-    }
-
-    fn name(&self) -> &'static str {
-        "Buildbot"
+    fn kind(&self) -> &'static CiKind {
+        &buildbot::KIND
     }
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {

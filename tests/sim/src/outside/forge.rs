@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
-use landbot::forge::{Forge, Found, Lookup, Refusal};
+use landbot::ports::{Forge, Found, Lookup, Refusal};
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
     command::{self, CommandMessage, Via},

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
-use landbot::{forge::Refusal, git::Git};
+use landbot::ports::{Git, Refusal};
 use landbot_blame::{Blame, BuildError, Circumstances, PossibleFix, Range};
 use landbot_core::{
     CommitRef, Sha,

@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
-use landbot::{clock::Clock, store::Store};
+use landbot::{ports::Clock, store::Store};
 use landbot_core::{Span, Time};
 use tokio::sync::Notify;
 

@@ -12,14 +12,12 @@ use landbot_core::{
 };
 
 use crate::{
-    buildbot::Page,
-    ci::{Ci, Listing},
+    ci,
     cli::{diagnose::not_a_build, github_as_user},
-    config::Config,
+    config::{Config, policies},
     failure::bad_input,
     git::Mirrors,
-    github::RunPage,
-    policies,
+    ports::{Ci, Listing},
     sources::{Knowledge, Sources, add_to_lab},
 };
 
@@ -33,7 +31,7 @@ pub(super) async fn blame(
     cache: Option<PathBuf>,
     config: &Config,
 ) -> Result<(Option<BuildError>, Blame)> {
-    if Page::parse(url).is_none() && RunPage::parse(url).is_none() {
+    if !ci::is_build_page(url) {
         return Err(not_a_build(url));
     }
     let cache = cache

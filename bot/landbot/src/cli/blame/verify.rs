@@ -14,10 +14,7 @@ use landbot_core::{
 };
 
 use super::Checkout;
-use crate::{
-    cli::shell::stop_signal,
-    rebuild::{Local, Rebuilder},
-};
+use crate::{ci::Local, cli::shell::stop_signal, ports::Rebuilder};
 
 /// Amends `blame` with what the rebuilds show, and returns them.
 pub(super) async fn verify(

@@ -17,7 +17,10 @@ use serde_json::json;
 use self::finding::{Check, Finding, Outcome, Verdict};
 use super::{print, print_json};
 use crate::{
-    chat, config::Config, failure::bad_input, github::GitHub, policies, rebuild::Rebuilders,
+    chat, ci,
+    config::{Config, policies},
+    failure::bad_input,
+    github::GitHub,
     store::Store,
 };
 
@@ -82,7 +85,7 @@ async fn examine(config: &Config, found: &mut dyn FnMut(Finding)) {
         found(Check::Mirror.of(repo, repo::mirror(config, policy, &github).await));
         found(Check::Builders.of(repo, repo::builders(policy, &policies, &github).await));
         if installed.first() == Some(repo)
-            && let Err(error) = Rebuilders::new(&config.rebuilds, &github)
+            && let Err(error) = ci::rebuilders(&config.rebuilds, &github)
         {
             found(Check::Builders.of_all(Verdict::of_error(&error, "mend [rebuilds]")));
         }

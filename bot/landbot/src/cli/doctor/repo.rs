@@ -9,7 +9,7 @@ use landbot_core::{
 
 use super::finding::Verdict;
 use crate::{
-    cli::policy::builder_names,
+    ci::builder_names,
     config::{Config, check_writable},
     git::{Health, Mirrors},
     github::GitHub,
@@ -50,7 +50,7 @@ pub async fn builders(policy: &Policy, all: &Policies, github: &Arc<GitHub>) -> 
             ),
         };
     }
-    let names = match builder_names(policy, async || Ok(github.clone())).await {
+    let names = match builder_names(policy, &|| Box::pin(async { Ok(github.clone()) })).await {
         Ok(names) => names,
         Err(error) => {
             return Verdict::of_error(

@@ -15,10 +15,9 @@ use toml::Value;
 
 use super::Args;
 use crate::{
-    config::{GitHubConfig, check_writable},
+    config::{GitHubConfig, check_writable, policies},
     failure::bad_input,
     github::app::NewApp,
-    policies,
 };
 
 const KEY: &str = "app.pem";

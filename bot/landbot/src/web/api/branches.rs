@@ -7,7 +7,7 @@ use landbot_core::{RepoName, Sha, Time, model::Colour, record::Incident};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    store::{BranchPulse, Cell, Light},
+    store::{BranchSnapshot, Cell, Light},
     web::look::Look,
 };
 
@@ -115,8 +115,8 @@ impl From<&Cell> for CellView {
 pub(in crate::web) type Listed<'a> = (Health, &'a RepoName, &'a str);
 
 impl Look {
-    fn shown_branches(&self) -> impl Iterator<Item = (&RepoName, &BranchPulse)> {
-        (self.pulse.branches.iter()).filter(|(repo, _)| self.shown.repo(repo))
+    fn shown_branches(&self) -> impl Iterator<Item = (&RepoName, &BranchSnapshot)> {
+        (self.snapshot.branches.iter()).filter(|(repo, _)| self.shown.repo(repo))
     }
 
     fn health(&self, repo: &RepoName, builder: &str, light: &Light) -> Health {
@@ -149,7 +149,7 @@ impl Look {
         branches
     }
 
-    fn branch(&self, repo: &RepoName, it: &BranchPulse, open: &[&Incident]) -> BranchView {
+    fn branch(&self, repo: &RepoName, it: &BranchSnapshot, open: &[&Incident]) -> BranchView {
         let with = |health| {
             (it.builders.iter())
                 .filter(move |(name, light)| self.health(repo, name, light) == health)
@@ -241,13 +241,15 @@ impl Look {
                 .iter()
                 .position(|it| it.repo == **repo)
                 .unwrap_or_else(|| {
-                    let commits = self.pulse.branches[*repo]
-                        .commits
-                        .iter()
-                        .map(|it| CommitView {
-                            sha: it.sha.clone(),
-                            title: Some(it.title.clone()).filter(|title| self.shown.text(title)),
-                        });
+                    let commits =
+                        self.snapshot.branches[*repo]
+                            .commits
+                            .iter()
+                            .map(|it| CommitView {
+                                sha: it.sha.clone(),
+                                title: Some(it.title.clone())
+                                    .filter(|title| self.shown.text(title)),
+                            });
                     grids.push(Grid {
                         repo: (*repo).clone(),
                         commits: commits.collect(),

@@ -7,7 +7,7 @@ use landbot_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{BranchView, IncidentView, LandingView};
-use crate::{engine::Troubles, web::look::Look};
+use crate::{ports::Troubles, web::look::Look};
 
 /// The defaults are for the CLI, which may be newer than the service.
 #[derive(Default, Serialize, Deserialize)]
@@ -80,10 +80,10 @@ impl Look {
             .filter(|it| it.until > self.now && shown.repo(&it.pr.repo) && shown.words(it));
         let mutes = (self.state.mutes.values())
             .filter(|it| it.until > self.now && shown.repo(&it.repo) && shown.words(it));
-        let troubles = (self.pulse.troubles.clone().into_iter())
+        let troubles = (self.snapshot.troubles.clone().into_iter())
             .filter(|(what, why)| shown.trouble(what, why));
         Status {
-            as_of: self.pulse.at,
+            as_of: self.snapshot.at,
             stale: self.is_stale,
             withheld: self.withholds(),
             branches: self.branches(),

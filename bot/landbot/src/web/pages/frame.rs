@@ -49,7 +49,7 @@ impl Visit {
             @if look.is_stale {
                 p.banner.amber {
                     strong { "This may be out of date. " }
-                    @if let Some(at) = look.pulse.at {
+                    @if let Some(at) = look.snapshot.at {
                         "landbot last finished reading GitHub and the builders " (self.site.ago(at)) "."
                     } @else {
                         "landbot has not yet finished reading GitHub and the builders."
@@ -58,7 +58,7 @@ impl Visit {
             }
             (body)
             p { small {
-                @if let Some(at) = look.pulse.at { "As of " (moment(at)) ". " }
+                @if let Some(at) = look.snapshot.at { "As of " (moment(at)) ". " }
                 @if look.withholds() { "Whatever involves a private repository is left out. " }
                 "This page only shows: to act, comment " code { "/landbot help" } " on a pull request."
             } }

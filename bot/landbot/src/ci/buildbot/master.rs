@@ -14,7 +14,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    ci::{Spool, failure},
+    build_log::{Spool, failure},
     failure::{bad_input, root_cause},
     plain_http::plain_client,
 };

@@ -21,8 +21,10 @@ use tokio::{
     sync::Mutex,
 };
 
-use super::Rebuilder;
-use crate::{ci::failure, forge::Refusal};
+use crate::{
+    build_log::failure,
+    ports::{Rebuilder, Refusal},
+};
 
 /// A hook or `git rebase --exec` sets these, and they would turn git back to the user's checkout.
 const GIT_LOCATIONS: [&str; 4] = [

@@ -13,15 +13,13 @@ use landbot_core::{
 };
 use tokio::{sync::Notify, time::sleep};
 
-use super::{DRAIN, Readiness, answer, tenure::Tenure};
+use super::{DRAIN, Readiness, answer, lease::LeaseGuard};
 use crate::{
-    chat,
-    config::Config,
+    chat, ci,
+    config::{Config, policies},
     engine::{Engine, Reach, Settings},
     git::Mirrors,
     github::GitHub,
-    policies,
-    rebuild::Rebuilders,
     sources::Sources,
     store::Store,
     web::Shared,
@@ -55,7 +53,7 @@ impl Instance<'_> {
     /// Until it is told to stop.
     pub async fn run(&self) -> Result<()> {
         let holder = format!("{:016x}", getrandom::u64().map_err(anyhow::Error::msg)?);
-        while let Some(tenure) = self
+        while let Some(guard) = self
             .shared
             .stopping
             .run_until_cancelled(self.stand_by(&holder))
@@ -63,10 +61,10 @@ impl Instance<'_> {
         {
             tracing::info!("this instance holds the lease, and writes");
             self.shared.is_leader.store(true, Ordering::Relaxed);
-            let led = tenure.during(self.lead(&tenure.store)).await;
+            let led = guard.during(self.lead(&guard.store)).await;
             self.shared.is_leader.store(false, Ordering::Relaxed);
             match led {
-                Some(Ok(Drained::Wholly)) => tenure.give_up().await,
+                Some(Ok(Drained::Wholly)) => guard.give_up().await,
                 // The lease is left to run out, which gives that write time to arrive.
                 Some(Ok(Drained::ButForAWrite)) => {
                     tracing::warn!("a write is unanswered; the next leader looks for its effect");
@@ -74,7 +72,7 @@ impl Instance<'_> {
                 Some(Err(error)) => {
                     tracing::error!("cannot start: {error:#}");
                     self.readiness.note_engine(false);
-                    tenure.give_up().await;
+                    guard.give_up().await;
                     self.shared
                         .stopping
                         .run_until_cancelled(sleep(self.config.database.lease.duration()))
@@ -86,17 +84,17 @@ impl Instance<'_> {
         Ok(())
     }
 
-    async fn stand_by(&self, holder: &str) -> Tenure {
+    async fn stand_by(&self, holder: &str) -> LeaseGuard {
         let (lease, waiting) = (self.config.database.lease, Notify::new());
         let ask = async {
             let mut has_said = false;
             loop {
-                let taken = Tenure::take(&self.shared.store, holder, lease, &self.readiness);
+                let taken = LeaseGuard::take(&self.shared.store, holder, lease, &self.readiness);
                 match self
                     .readiness
                     .note_database(answer(lease.duration(), taken).await)
                 {
-                    Some(Some(tenure)) => return tenure,
+                    Some(Some(guard)) => return guard,
                     Some(None) if !has_said => {
                         tracing::info!("another instance holds the lease; this one stands by");
                         self.readiness.note_engine(true);
@@ -113,7 +111,7 @@ impl Instance<'_> {
             self.keep_mirrors_warm().await
         };
         tokio::select! {
-            tenure = ask => tenure,
+            guard = ask => guard,
             never = warm => never,
             never = self.follow_policies() => never,
         }
@@ -159,7 +157,7 @@ impl Instance<'_> {
     /// With a new engine, because all that an earlier one knew may have changed under another leader.
     async fn lead(&self, store: &Store) -> Result<Drained> {
         let sources = Sources::on_github(self.github.clone(), Some(self.mirrors.clone()))
-            .with_rebuilders(Rebuilders::new(&self.config.rebuilds, &self.github)?);
+            .with_rebuilders(ci::rebuilders(&self.config.rebuilds, &self.github)?);
         let policies = self.policies().clone();
         let start = Engine::start(
             sources,
@@ -177,10 +175,10 @@ impl Instance<'_> {
         else {
             return Ok(Drained::Wholly);
         };
-        let pen = engine.pen();
+        let write_lock = engine.write_lock();
         let drain = async {
             self.shared.stopping.cancelled().await;
-            match tokio::time::timeout(DRAIN, pen.lock()).await {
+            match tokio::time::timeout(DRAIN, write_lock.lock()).await {
                 Ok(_) => Drained::Wholly,
                 Err(_) => Drained::ButForAWrite,
             }

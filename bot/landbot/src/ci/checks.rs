@@ -7,15 +7,24 @@ use async_trait::async_trait;
 use landbot_core::{
     Time,
     model::{Branch, Build, Colour, Details, Push},
-    policy::{Source, Uses},
+    policy::{Policy, Source, Uses},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{GitHub, actions::colour};
+use super::Provider;
 use crate::{
-    ci::{Ci, Listing, Wanted, failure},
-    forge::Forge,
+    build_log::failure,
+    github::{GitHub, colour},
+    ports::{Ci, CiKind, Forge, Listing, Wanted},
+};
+
+pub static KIND: CiKind = CiKind {
+    source: Source::Checks,
+    name: "GitHub's checks",
+    key: "GitHub's checks",
+    lists_all_builders: false,
+    repeats_others: true,
 };
 
 /// These can be read only commit by commit, so only the latest pushes are.
@@ -158,12 +167,8 @@ impl Checks {
 
 #[async_trait]
 impl Ci for Checks {
-    fn source(&self) -> Source {
-        Source::Checks
-    }
-
-    fn name(&self) -> &'static str {
-        "GitHub's checks"
+    fn kind(&self) -> &'static CiKind {
+        &KIND
     }
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
@@ -190,5 +195,17 @@ impl Ci for Checks {
 
     async fn trail(&self, _: &str) -> Result<Option<Vec<Build>>> {
         Ok(None)
+    }
+}
+
+pub(super) struct Entry;
+
+impl Provider for Entry {
+    fn kind(&self) -> &'static CiKind {
+        &KIND
+    }
+
+    fn connect(&self, policy: &Policy, github: &Arc<GitHub>) -> Result<Arc<dyn Ci>> {
+        Ok(Arc::new(Checks::new(github.clone(), policy.watched())))
     }
 }

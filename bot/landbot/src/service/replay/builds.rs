@@ -7,14 +7,11 @@ use async_trait::async_trait;
 use landbot_core::{
     Time,
     model::{Build, Details},
-    policy::{Source, Uses},
+    policy::Uses,
 };
 
 use super::{archive::Archive, past::Then};
-use crate::{
-    ci::{Ci, Listing, Wanted},
-    clock::Clock,
-};
+use crate::ports::{Ci, CiKind, Clock, Listing, Wanted};
 
 pub(super) struct CiThen {
     ci: Arc<dyn Ci>,
@@ -49,12 +46,8 @@ impl CiThen {
 
 #[async_trait]
 impl Ci for CiThen {
-    fn source(&self) -> Source {
-        self.ci.source()
-    }
-
-    fn name(&self) -> &'static str {
-        self.ci.name()
+    fn kind(&self) -> &'static CiKind {
+        self.ci.kind()
     }
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {

@@ -21,13 +21,7 @@ use landbot_core::{
 
 pub use self::lab::{add_to_lab, has_build, is_read_from, is_rebuild};
 use self::touching::touching;
-use crate::{
-    ci::{self, Ci},
-    forge::{Forge, Found, Lookup},
-    git::Git,
-    github::GitHub,
-    rebuild::Rebuilders,
-};
+use crate::ports::{Ci, Forge, Found, Git, Lookup, Rebuilders};
 
 /// How far back the pushes to a watched branch are read, to place builds and commits in time.
 pub const PUSHES_REACH: Span = Span::hours(7 * 24);
@@ -71,14 +65,6 @@ impl Sources {
             connect,
             connected: Mutex::default(),
         }
-    }
-
-    pub fn on_github(github: Arc<GitHub>, git: Option<Arc<dyn Git>>) -> Self {
-        Self::new(
-            github.clone(),
-            git,
-            Box::new(move |policy| ci::for_policy(policy, &github)),
-        )
     }
 
     pub fn with_rebuilders(self, rebuilders: Rebuilders) -> Self {
@@ -283,7 +269,7 @@ impl Sources {
                 Ok(listing) => add_to_lab(&mut lab, listing),
                 Err(error) => {
                     tracing::warn!("{error:#}");
-                    lab.trouble = Some(format!("{} cannot be reached", ci.name()));
+                    lab.trouble = Some(format!("{} cannot be reached", ci.kind().name));
                 }
             }
         }

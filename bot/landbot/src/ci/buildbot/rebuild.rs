@@ -15,10 +15,12 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Rebuilder;
+use super::Master;
 use crate::{
-    buildbot::Master, config::BuildbotRebuilder, failure::root_cause, forge::Refusal,
+    config::BuildbotRebuilder,
+    failure::root_cause,
     github::escaped,
+    ports::{Rebuilder, Refusal},
 };
 
 /// How far this machine's clock may be ahead of the master's.

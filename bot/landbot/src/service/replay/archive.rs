@@ -19,9 +19,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::{
-    ci::Ci,
-    clock::{Clock, SystemClock},
-    forge::{Forge, Found, Lookup},
+    ports::{Ci, Clock, Forge, Found, Lookup, SystemClock},
     store::Store,
 };
 
@@ -132,7 +130,7 @@ impl Archive {
         const SECOND: Span = Span::seconds(1);
         // A run is listed under the day that it began, and may end on the next.
         let is_final = day + Span::DAY + Span::DAY < SystemClock.now();
-        let source = json!([ci.name(), policy.buildbot, policy.repo, policy.branch]);
+        let source = json!([ci.kind().key, policy.buildbot, policy.repo, policy.branch]);
         let mut builds = BTreeMap::new();
         let mut next = Some(SECOND.before(day + Span::DAY));
         while let Some(to) = next.filter(|to| *to >= day) {

@@ -14,10 +14,9 @@ use landbot_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Rebuilder;
 use crate::{
-    forge::Refusal,
     github::{GitHub, colour, escaped},
+    ports::{Rebuilder, Refusal},
 };
 
 /// How far this machine's clock may be ahead of GitHub's.

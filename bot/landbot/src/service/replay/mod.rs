@@ -32,13 +32,14 @@ use self::{
     progress::Progress,
 };
 use crate::{
-    ci::{self, Ci},
+    ci,
     config::Config,
     engine::{Engine, Reach, Settings},
     failure::bad_input,
-    git::{Git, Mirrors},
+    git::Mirrors,
     github::GitHub,
-    report::Period,
+    ports::{Ci, Git},
+    service::report::Period,
     sources::{Sources, is_read_from},
     store::Store,
 };
@@ -145,7 +146,7 @@ pub async fn replay(
     }
 
     gaps.extend(archive.gaps());
-    let troubles = engine.troubles().borrow().clone();
+    let troubles = engine.troubles();
     gaps.extend(troubles.iter().map(|(what, why)| format!("{what}: {why}")));
     let state = store.records_since(period.from).await?;
     Ok(Replayed {
@@ -169,7 +170,7 @@ async fn list(
     let mut feeds = Vec::new();
     for policy in policies.values() {
         'sources: for ci in ci::for_policy(policy, github)? {
-            let name = format!("{} builds of {}", ci.name(), policy.repo);
+            let name = format!("{} builds of {}", ci.kind().name, policy.repo);
             let progress = Progress::start(&format!("Listing {name}"), from..period.until);
             let mut builds = Vec::new();
             for day in days.clone().take_while(|day| *day <= period.until) {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use landbot_core::Time;
 
 use super::{Actions, escaped};
-use crate::ci::Past;
+use crate::ports::Past;
 
 const PAGE: usize = 100;
 

@@ -15,7 +15,7 @@ use landbot_core::{
 use tokio::sync::Mutex;
 
 use super::{no_writes, past::Then};
-use crate::{forge::Refusal, git::Git};
+use crate::ports::{Git, Refusal};
 
 pub(super) struct GitThen {
     git: Arc<dyn Git>,

@@ -1,10 +1,4 @@
-//! Builds old commits again: one trait over a local command, Actions, and Buildbot's force scheduler.
-
-mod actions;
-mod buildbot;
-mod local;
-
-use std::sync::Arc;
+//! What the engine asks of whatever builds old commits again.
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -13,9 +7,7 @@ use landbot_core::{
     world::{Allowance, RebuildOffer, RebuildStatus},
 };
 
-pub use self::local::Local;
-use self::{actions::Dispatch, buildbot::Force};
-use crate::{config::RebuildsConfig, forge::Refusal, github::GitHub};
+use super::Refusal;
 
 #[async_trait]
 pub trait Rebuilder: Send + Sync {
@@ -26,7 +18,7 @@ pub trait Rebuilder: Send + Sync {
 }
 
 /// Makes the rebuilder for the builder and branch of a job.
-type Connect = Box<dyn for<'a> Fn(&'a RebuildJob) -> Box<dyn Rebuilder + 'a> + Send + Sync>;
+pub type Connect = Box<dyn for<'a> Fn(&'a RebuildJob) -> Box<dyn Rebuilder + 'a> + Send + Sync>;
 
 /// The rebuilders that the operator's configuration names. A local one is never among them.
 #[derive(Default)]
@@ -37,47 +29,18 @@ pub struct Rebuilders {
 }
 
 impl Rebuilders {
-    pub fn new(config: &RebuildsConfig, github: &Arc<GitHub>) -> Result<Self> {
-        let (mut offers, mut connects) = (Vec::new(), Vec::<Connect>::new());
-        for named in &config.actions {
-            offers.push(RebuildOffer {
-                repo: named.repo.clone(),
-                builders: named.builders.clone(),
-                pins_others: true,
-            });
-            let (github, workflow) = (github.clone(), named.workflow.clone());
-            connects.push(Box::new(move |job| {
-                Box::new(Dispatch {
-                    github: github.clone(),
-                    workflow: workflow.clone(),
-                    job,
-                })
-            }));
-        }
-        for named in &config.buildbot {
-            offers.push(RebuildOffer {
-                repo: named.repo.clone(),
-                builders: named.builders.clone(),
-                pins_others: false,
-            });
-            let lab = Arc::new(buildbot::Lab::new(named)?);
-            connects.push(Box::new(move |job| {
-                Box::new(Force {
-                    lab: lab.clone(),
-                    job,
-                })
-            }));
-        }
-        let allowance = Allowance {
-            offers,
-            per_incident: config.per_incident,
-            per_day: config.per_day,
-            timeout: config.timeout,
-        };
-        Ok(Self {
+    /// With the limits of `allowance`, and no rebuilder yet.
+    pub fn within(allowance: Allowance) -> Self {
+        Self {
             allowance,
-            connects,
-        })
+            connects: Vec::new(),
+        }
+    }
+
+    /// `connect` makes the rebuilder for each job that `offer` covers.
+    pub fn add(&mut self, offer: RebuildOffer, connect: Connect) {
+        self.allowance.offers.push(offer);
+        self.connects.push(connect);
     }
 
     pub fn allowance(&self) -> Allowance {

@@ -1,60 +1,44 @@
 //! Builds from GitHub Actions: a workflow is a builder, and a run is a build.
 
 mod past;
+mod rebuild;
 
-use std::{
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use http::StatusCode;
 use landbot_core::{
     RepoName, Sha, Span, Time,
-    model::{Branch, Build, Colour, Details, Failure},
-    policy::{Source, Uses},
+    model::{Branch, Build, Details, Failure},
+    policy::{Policy, Source, Uses},
+    world::RebuildOffer,
 };
-use regex::Regex;
 use serde::Deserialize;
 
-use super::{GitHub, client::escaped};
+use self::rebuild::Dispatch;
+use super::{LazyGitHub, Provider};
 use crate::{
-    ci::{Ci, Listing, Past, Spool, Wanted, failure},
-    failure::{bad_input, root_cause},
-    plain_http::plain_client,
+    config::RebuildsConfig,
+    failure::bad_input,
+    github::{GitHub, RunPage, colour, escaped},
+    ports::{Ci, CiKind, Listing, Past, Rebuilders, Wanted},
+};
+
+pub static KIND: CiKind = CiKind {
+    source: Source::Actions,
+    name: "GitHub Actions",
+    key: "GitHub Actions",
+    lists_all_builders: false,
+    repeats_others: false,
 };
 
 /// Runs are listed by when they were made, so a listing must reach back over the longest one.
 const LONGEST_RUN: Span = Span::hours(12);
-const MOST_FAILED_JOBS: usize = 8;
 
 pub struct Actions {
     github: Arc<GitHub>,
     branch: Branch,
-}
-
-/// The address of a run's page, or of one of its jobs.
-#[derive(Debug, PartialEq)]
-pub struct RunPage {
-    pub repo: RepoName,
-    run: u64,
-    job: Option<u64>,
-}
-
-impl RunPage {
-    pub fn parse(url: &str) -> Option<Self> {
-        static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^https?://[^/]+/([^/]+/[^/]+)/actions/runs/([0-9]+)(?:/job/([0-9]+))?")
-                .expect("a valid pattern")
-        });
-        let found = FORM.captures(url)?;
-        Some(Self {
-            repo: found[1].parse().ok()?,
-            run: found[2].parse().ok()?,
-            job: found.get(3).and_then(|job| job.as_str().parse().ok()),
-        })
-    }
 }
 
 #[derive(Deserialize)]
@@ -78,151 +62,6 @@ struct Run {
 #[derive(Deserialize)]
 struct Repository {
     full_name: RepoName,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Job {
-    id: u64,
-    name: String,
-    conclusion: Option<String>,
-    #[serde(default)]
-    steps: Vec<Step>,
-}
-
-#[derive(Deserialize)]
-struct Step {
-    name: String,
-    conclusion: Option<String>,
-}
-
-pub(crate) fn colour(conclusion: &str) -> Colour {
-    match conclusion {
-        "success" => Colour::Green,
-        "failure" => Colour::Red,
-        _ => Colour::Grey,
-    }
-}
-
-impl Job {
-    fn steps<'a>(&'a self, conclusion: &'a str) -> impl Iterator<Item = &'a Step> {
-        self.steps
-            .iter()
-            .filter(move |step| step.conclusion.as_deref() == Some(conclusion))
-    }
-
-    fn name_of(&self, step: &Step) -> String {
-        format!("{} / {}", self.name, step.name)
-    }
-}
-
-impl GitHub {
-    pub async fn failures_at(&self, page: &RunPage) -> Result<Vec<Failure>> {
-        let mut jobs = self.jobs(&page.repo, page.run).await?;
-        jobs.retain(|job| page.job.is_none_or(|id| id == job.id));
-        Ok(self.details_of(&page.repo, &jobs, &[]).await?.failures)
-    }
-
-    pub(crate) async fn jobs(&self, repo: &RepoName, run: u64) -> Result<Vec<Job>> {
-        let first = self
-            .get(repo, &format!("actions/runs/{run}/jobs?per_page=100"))
-            .await?;
-        if first.status == StatusCode::NOT_FOUND {
-            return Err(bad_input(format!(
-                "{repo} has no run {run}; check the address"
-            )));
-        }
-        self.pages(repo, first, Some("jobs"), |_| true).await
-    }
-
-    pub(crate) async fn details_of(
-        &self,
-        repo: &RepoName,
-        jobs: &[Job],
-        uses: &[Uses],
-    ) -> Result<Details> {
-        let (mut details, mut missing) = (Details::default(), None);
-        for job in jobs {
-            details
-                .passed_steps
-                .extend(job.steps("success").map(|step| job.name_of(step)));
-            let checked_out = |uses: &&Uses| {
-                !details.checkouts.contains_key(&uses.repo)
-                    && job
-                        .steps("success")
-                        .any(|step| Some(&step.name) == uses.step.as_ref())
-            };
-            let checked_out: Vec<&Uses> = uses.iter().filter(checked_out).collect();
-            let has_failed = job.conclusion.as_deref() == Some("failure")
-                && details.failures.len() < MOST_FAILED_JOBS;
-            if !has_failed && checked_out.is_empty() {
-                continue;
-            }
-            let mut log = match self.log(repo, job).await? {
-                Some(log) => log,
-                None => {
-                    missing = Some(&job.name);
-                    Spool::new()?
-                }
-            };
-            for uses in checked_out {
-                details
-                    .checkouts
-                    .insert(uses.repo.clone(), log.checkouts()?);
-            }
-            if has_failed {
-                let step = job
-                    .steps("failure")
-                    .next()
-                    .map_or_else(|| job.name.clone(), |step| job.name_of(step));
-                details.failures.push(failure(step, log.diagnose().await?));
-            }
-        }
-        // With no error to lose, the caller may as well ask again: a log can come late.
-        if let Some(job) = missing
-            && details.failures.iter().all(|it| it.errors.is_empty())
-        {
-            bail!("GitHub has no log of the job `{job}`; it may have expired");
-        }
-        Ok(details)
-    }
-
-    /// `None` if there is none. The link that GitHub redirects to needs no token, and is given none.
-    async fn log(&self, repo: &RepoName, job: &Job) -> Result<Option<Spool>> {
-        let is_gone = |status| matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE);
-        let reply = self
-            .get(repo, &format!("actions/jobs/{}/logs", job.id))
-            .await?;
-        if is_gone(reply.status) {
-            return Ok(None);
-        }
-        let Some(link) = reply.header("location") else {
-            bail!(
-                "GitHub gave no log of the job `{}`: {}",
-                job.name,
-                reply.message()
-            )
-        };
-        let lost = |error: reqwest::Error| {
-            anyhow!(
-                "cannot download the log of `{}`: {}",
-                job.name,
-                root_cause(error.without_url())
-            )
-        };
-        let request = plain_client(Duration::from_secs(60))?.get(link);
-        let response = request.send().await.map_err(lost)?;
-        if is_gone(response.status()) {
-            return Ok(None);
-        }
-        let mut response = response.error_for_status().map_err(lost)?;
-        let mut spool = Spool::new()?;
-        while let Some(bytes) = response.chunk().await.map_err(lost)? {
-            if !spool.add(&bytes)? {
-                break;
-            }
-        }
-        Ok(Some(spool))
-    }
 }
 
 impl Actions {
@@ -315,12 +154,8 @@ impl Actions {
 
 #[async_trait]
 impl Ci for Actions {
-    fn source(&self) -> Source {
-        Source::Actions
-    }
-
-    fn name(&self) -> &'static str {
-        "GitHub Actions"
+    fn kind(&self) -> &'static CiKind {
+        &KIND
     }
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
@@ -398,5 +233,56 @@ impl Ci for Actions {
             .filter(|other| other.id < run.id)
             .filter_map(|other| self.build(other));
         Ok(Some([build].into_iter().chain(earlier).collect()))
+    }
+}
+
+pub(super) struct Entry;
+
+#[async_trait]
+impl Provider for Entry {
+    fn kind(&self) -> &'static CiKind {
+        &KIND
+    }
+
+    fn connect(&self, policy: &Policy, github: &Arc<GitHub>) -> Result<Arc<dyn Ci>> {
+        Ok(Arc::new(Actions::new(github.clone(), policy.watched())))
+    }
+
+    fn is_build_page(&self, url: &str) -> bool {
+        RunPage::parse(url).is_some()
+    }
+
+    async fn failures_at(&self, url: &str, github: LazyGitHub<'_>) -> Result<Option<Vec<Failure>>> {
+        match RunPage::parse(url) {
+            Some(page) => github().await?.failures_at(&page).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn add_rebuilders(
+        &self,
+        config: &RebuildsConfig,
+        github: &Arc<GitHub>,
+        all: &mut Rebuilders,
+    ) -> Result<()> {
+        for named in &config.actions {
+            let offer = RebuildOffer {
+                repo: named.repo.clone(),
+                builders: named.builders.clone(),
+                pins_others: true,
+            };
+            let (github, workflow) = (github.clone(), named.workflow.clone());
+            all.add(
+                offer,
+                Box::new(move |job| {
+                    Box::new(Dispatch {
+                        github: github.clone(),
+                        workflow: workflow.clone(),
+                        job,
+                    })
+                }),
+            );
+        }
+        Ok(())
     }
 }

@@ -15,10 +15,7 @@ use landbot_core::{
 use secrecy::SecretString;
 
 use super::{archive::Archive, no_writes, past::Then};
-use crate::{
-    clock::Clock,
-    forge::{Forge, Found, Lookup, Refusal},
-};
+use crate::ports::{Clock, Forge, Found, Lookup, Refusal};
 
 pub(super) struct ForgeThen {
     pub archive: Arc<Archive>,

@@ -28,7 +28,7 @@ impl Moment {
     }
 }
 
-pub(super) struct Tenure {
+pub(super) struct LeaseGuard {
     /// Fenced by the lease.
     pub store: Store,
     length: Duration,
@@ -38,7 +38,7 @@ pub(super) struct Tenure {
     heartbeat: JoinSet<()>,
 }
 
-impl Tenure {
+impl LeaseGuard {
     /// `None` while another instance holds the lease.
     pub async fn take(
         store: &Store,

@@ -9,7 +9,7 @@ use landbot_core::{
     model::{Commit, Mainline, Push},
 };
 
-use crate::clock::Clock;
+use crate::ports::Clock;
 
 /// A branch's commits today, and the pushes that brought them.
 pub(super) struct Moves {

@@ -1,6 +1,7 @@
 //! Builds from a Buildbot master's REST API.
 
 mod master;
+mod rebuild;
 
 use std::{
     collections::HashMap,
@@ -13,14 +14,31 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use landbot_core::{
     Span, Time,
-    model::{Branch, Build, Details},
-    policy::{Source, Uses},
+    model::{Branch, Build, Details, Failure},
+    policy::{Policy, Source, Uses},
     record::RebuildOrder,
+    world::RebuildOffer,
 };
 
-use self::master::WireBuild;
 pub use self::master::{Master, Page};
-use crate::ci::{Ci, Listing, Past, Wanted};
+use self::{
+    master::WireBuild,
+    rebuild::{Force, Lab},
+};
+use super::{LazyGitHub, Provider};
+use crate::{
+    config::RebuildsConfig,
+    github::GitHub,
+    ports::{Ci, CiKind, Listing, Past, Rebuilders, Wanted},
+};
+
+pub static KIND: CiKind = CiKind {
+    source: Source::Buildbot,
+    name: "Buildbot",
+    key: "Buildbot",
+    lists_all_builders: true,
+    repeats_others: false,
+};
 
 /// How many builds of each builder to read when nothing is known yet.
 const RECENT: usize = 20;
@@ -105,12 +123,8 @@ impl Buildbot {
 
 #[async_trait]
 impl Ci for Buildbot {
-    fn source(&self) -> Source {
-        Source::Buildbot
-    }
-
-    fn name(&self) -> &'static str {
-        "Buildbot"
+    fn kind(&self) -> &'static CiKind {
+        &KIND
     }
 
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
@@ -192,5 +206,70 @@ impl Ci for Buildbot {
                 .chain(earlier.iter().filter_map(|wire| self.build(wire, name)))
                 .collect(),
         ))
+    }
+}
+
+pub(super) struct Entry;
+
+fn master_of(policy: &Policy) -> Result<&str> {
+    (policy.buildbot.as_deref()).context("the policy does not say where its Buildbot is")
+}
+
+#[async_trait]
+impl Provider for Entry {
+    fn kind(&self) -> &'static CiKind {
+        &KIND
+    }
+
+    fn connect(&self, policy: &Policy, _: &Arc<GitHub>) -> Result<Arc<dyn Ci>> {
+        Ok(Arc::new(Buildbot::new(
+            master_of(policy)?,
+            policy.watched(),
+        )?))
+    }
+
+    async fn builder_names(&self, policy: &Policy, _: LazyGitHub<'_>) -> Result<Vec<String>> {
+        let builders = Master::new(master_of(policy)?)?.builders().await?;
+        Ok(builders.into_values().collect())
+    }
+
+    fn is_build_page(&self, url: &str) -> bool {
+        Page::parse(url).is_some()
+    }
+
+    async fn failures_at(&self, url: &str, _: LazyGitHub<'_>) -> Result<Option<Vec<Failure>>> {
+        match Page::parse(url) {
+            Some(page) => Master::new(&page.master)?
+                .failures_at(&page)
+                .await
+                .map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn add_rebuilders(
+        &self,
+        config: &RebuildsConfig,
+        _: &Arc<GitHub>,
+        all: &mut Rebuilders,
+    ) -> Result<()> {
+        for named in &config.buildbot {
+            let offer = RebuildOffer {
+                repo: named.repo.clone(),
+                builders: named.builders.clone(),
+                pins_others: false,
+            };
+            let lab = Arc::new(Lab::new(named)?);
+            all.add(
+                offer,
+                Box::new(move |job| {
+                    Box::new(Force {
+                        lab: lab.clone(),
+                        job,
+                    })
+                }),
+            );
+        }
+        Ok(())
     }
 }

@@ -18,9 +18,9 @@ use crate::{
 };
 
 const COMPILED_IN: [&str; 3] = [
-    include_str!("../../../policies/llvm-project.toml"),
-    include_str!("../../../policies/llvm-test-suite.toml"),
-    include_str!("../../../policies/llvm-zorg.toml"),
+    include_str!("../../../../policies/llvm-project.toml"),
+    include_str!("../../../../policies/llvm-test-suite.toml"),
+    include_str!("../../../../policies/llvm-zorg.toml"),
 ];
 
 fn compiled_in_order() -> impl Iterator<Item = Policy> {

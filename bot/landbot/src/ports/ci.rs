@@ -1,0 +1,59 @@
+//! What the engine asks of a source of builds.
+
+use anyhow::Result;
+use async_trait::async_trait;
+use landbot_core::{
+    Time,
+    model::{Build, Details},
+    policy::{Source, Uses},
+};
+use serde::{Deserialize, Serialize};
+
+/// One kind of source, with all that its callers need to know about what it can do.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CiKind {
+    /// What a policy calls it.
+    pub source: Source,
+    /// For people: "… cannot be reached".
+    pub name: &'static str,
+    /// What its cursors are stored under. Unlike the name, it never changes.
+    pub key: &'static str,
+    /// A listing names every builder that exists, so one that is left out is gone.
+    pub lists_all_builders: bool,
+    /// One of its builds may only be the report of another source's, to which it then links.
+    pub repeats_others: bool,
+}
+
+pub type Wanted<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+
+#[derive(Default)]
+pub struct Listing {
+    /// Those that exist, whether or not they have built lately.
+    pub builders: Vec<String>,
+    pub builds: Vec<Build>,
+    /// The end of the last build that was looked at, wanted or not, if the next listing may start there.
+    pub read_to: Option<Time>,
+}
+
+/// A page of old builds, of every builder.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Past {
+    pub builds: Vec<Build>,
+    /// If there may be more, they are no later than this.
+    pub rest: Option<Time>,
+}
+
+/// One source of builds of one repository's watched branch.
+#[async_trait]
+pub trait Ci: Send + Sync {
+    fn kind(&self) -> &'static CiKind;
+    /// Finished builds, without details: all since a time and perhaps some before, or else the last few.
+    async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing>;
+    async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details>;
+    /// The newest page of the builds from one second to another. `None` if there is no such list.
+    async fn past(&self, _from: Time, _to: Time) -> Result<Option<Past>> {
+        Ok(None)
+    }
+    /// If `url` is the page of a build here: that build, then earlier ones of its builder.
+    async fn trail(&self, url: &str) -> Result<Option<Vec<Build>>>;
+}
