@@ -4,7 +4,7 @@ use super::{grammar, holds, land, maintain, questions, undo};
 use crate::{
     command::{
         About, Answer, Call, Command, CommandMessage, Editor, Reception, Spec, Unreadable, Via,
-        Who, grammar::Effect,
+        Who, grammar::Impact,
     },
     model::Span,
     record::{Decision, HoldKind},
@@ -56,7 +56,7 @@ pub fn apply(world: World<'_>, said: &CommandMessage, traffic: Traffic) -> Fetch
     let is_flood = traffic.of_caller >= MOST_FROM_ANYONE
         && !command
             .as_ref()
-            .is_ok_and(|(spec, _)| spec.effect == Effect::Stops);
+            .is_ok_and(|(spec, _)| spec.impact == Impact::Stops);
     let answer = match command {
         _ if is_flood => Answer::refused(format!(
             "I take at most {MOST_FROM_ANYONE} commands an hour from one person, apart from those that stop something."
@@ -68,7 +68,7 @@ pub fn apply(world: World<'_>, said: &CommandMessage, traffic: Traffic) -> Fetch
             "Someone else edited this comment before I read it, so I have done nothing. Please give the command in a new comment.",
         ),
         // An edit may have changed what was asked, and when. To stop something is safe all the same.
-        Ok((spec, _)) if said.edited_by.is_some() && spec.effect == Effect::Changes => {
+        Ok((spec, _)) if said.edited_by.is_some() && spec.impact == Impact::Changes => {
             Answer::refused(
                 "This comment was edited before I read it, so I have done nothing. Please give the command in a new comment.",
             )
@@ -109,7 +109,7 @@ fn life(spec: &Spec, command: &Command) -> Option<Span> {
         Command::Revert { .. } => Some(Span::seconds(15 * 60)),
         // Without it a broken builder gets someone blamed.
         Command::Mute { .. } => None,
-        _ => (spec.effect == Effect::Changes).then_some(Span::hours(24)),
+        _ => (spec.impact == Impact::Changes).then_some(Span::hours(24)),
     }
 }
 
@@ -137,11 +137,8 @@ fn reply(said: &CommandMessage, answer: &Answer, is_welcome: bool, decision: &mu
             false => format!("reply-to:{}", said.caller()),
         };
         // A table or a list must start its own line.
-        let gap = if answer.text.starts_with(['|', '1']) {
-            "\n\n"
-        } else {
-            ""
-        };
+        let is_report = answer.reception == Reception::Done && said.bears_on().is_none();
+        let gap = if is_report { "\n\n" } else { "" };
         decision.notify(
             pr,
             name,
@@ -263,6 +260,12 @@ fn on_pull(call: &Call<'_>, command: Command, decision: &mut Decision) -> Fetch<
         Command::NotMe { reason } => holds::hold(call, HoldKind::NotMe, wait, reason, decision)?,
         Command::Release => holds::release(call, decision)?,
         Command::Revert { reason } => Some(undo::revert(call, reason, decision)?),
+        Command::StateReapply { reapply, is_it } => Some(undo::state_reapply(
+            call,
+            &reapply.seen_from(&call.pull.pr.repo),
+            is_it,
+            decision,
+        )?),
         Command::Reapply { unchanged } => Some(undo::reapply(call, unchanged, decision)?),
         Command::Plan
         | Command::Status

@@ -91,6 +91,17 @@ pub(super) fn reapply(words: &[&str]) -> Result<Command, String> {
         [word, rest @ ..] if word.eq_ignore_ascii_case("unchanged") => {
             bare(rest, Command::Reapply { unchanged: true })
         }
+        [word, rest @ ..] if ["is", "not"].iter().any(|it| it.eq_ignore_ascii_case(word)) => {
+            let (is_it, rest) = match rest {
+                [not, rest @ ..] if not.eq_ignore_ascii_case("not") => (false, rest),
+                rest => (word.eq_ignore_ascii_case("is"), rest),
+            };
+            let (pr, rest) = rest.split_first().ok_or("A pull request is missing.")?;
+            let reapply = pr
+                .parse()
+                .map_err(|_| format!("{} is not a pull request.", code(pr)))?;
+            bare(rest, Command::StateReapply { reapply, is_it })
+        }
         _ => bare(words, Command::Reapply { unchanged: false }),
     }
 }

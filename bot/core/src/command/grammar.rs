@@ -34,6 +34,11 @@ pub enum Command {
     Reapply {
         unchanged: bool,
     },
+    /// Says whether a pull request is the reapply of this one.
+    StateReapply {
+        reapply: PrSpec,
+        is_it: bool,
+    },
     SkipSoak {
         reason: String,
     },
@@ -59,7 +64,7 @@ pub struct Spec {
     pub does: &'static str,
     pub about: About,
     pub who: Who,
-    pub(super) effect: Effect,
+    pub(super) impact: Impact,
     read: fn(&[&str]) -> Result<Command, String>,
 }
 
@@ -71,7 +76,7 @@ pub enum About {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Effect {
+pub(super) enum Impact {
     Nothing,
     /// It only keeps landbot from doing something, so no limit on commands refuses it.
     Stops,
@@ -96,7 +101,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "show what lands first, and what each step waits for",
         about: About::Pull,
         who: Who::Anyone,
-        effect: Effect::Nothing,
+        impact: Impact::Nothing,
         read: |words| bare(words, Command::Plan),
     },
     Spec {
@@ -105,7 +110,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "show what is red, queued, paused and muted",
         about: About::Repo,
         who: Who::Anyone,
-        effect: Effect::Nothing,
+        impact: Impact::Nothing,
         read: |words| bare(words, Command::Status),
     },
     Spec {
@@ -114,7 +119,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "show the evidence for a blame, or the reason for a wait",
         about: About::Either,
         who: Who::Anyone,
-        effect: Effect::Nothing,
+        impact: Impact::Nothing,
         read: |_| Ok(Command::Why),
     },
     Spec {
@@ -123,7 +128,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "list these commands",
         about: About::Repo,
         who: Who::Anyone,
-        effect: Effect::Nothing,
+        impact: Impact::Nothing,
         read: |_| Ok(Command::Help),
     },
     Spec {
@@ -132,7 +137,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "queue this pull request, its `Depends-On:` lines, and those named `with`",
         about: About::Pull,
         who: Who::Committers,
-        effect: Effect::Changes,
+        impact: Impact::Changes,
         read: arguments::land,
     },
     Spec {
@@ -141,7 +146,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "take it out of the queue",
         about: About::Pull,
         who: Who::Author,
-        effect: Effect::Stops,
+        impact: Impact::Stops,
         read: |words| bare(words, Command::Cancel),
     },
     Spec {
@@ -150,7 +155,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "keep it from landing, or from being reverted, for a time",
         about: About::Pull,
         who: Who::AuthorOnce,
-        effect: Effect::Stops,
+        impact: Impact::Stops,
         read: arguments::hold,
     },
     Spec {
@@ -159,7 +164,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "end a hold",
         about: About::Pull,
         who: Who::Holder,
-        effect: Effect::Changes,
+        impact: Impact::Changes,
         read: |words| bare(words, Command::Release),
     },
     Spec {
@@ -168,7 +173,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "say that a fix is coming: the revert waits once, then goes on",
         about: About::Pull,
         who: Who::AuthorOnce,
-        effect: Effect::Stops,
+        impact: Impact::Stops,
         read: arguments::fixing,
     },
     Spec {
@@ -177,7 +182,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "dispute the blame: the revert waits once, and the merger and maintainers are asked",
         about: About::Pull,
         who: Who::AuthorOnce,
-        effect: Effect::Stops,
+        impact: Impact::Stops,
         read: |words| {
             Ok(Command::NotMe {
                 reason: words.join(" "),
@@ -190,16 +195,16 @@ pub static COMMANDS: [Spec; 16] = [
         does: "open a revert of this landed change",
         about: About::Pull,
         who: Who::Committers,
-        effect: Effect::Changes,
+        impact: Impact::Changes,
         read: arguments::revert,
     },
     Spec {
         name: "reapply",
-        arguments: "[unchanged]",
-        does: "open a reapply of this reverted change",
+        arguments: "[unchanged] [is PR] [not PR]",
+        does: "open a reapply of this reverted change, or say that a pull request is or is not one",
         about: About::Pull,
         who: Who::Committers,
-        effect: Effect::Changes,
+        impact: Impact::Changes,
         read: arguments::reapply,
     },
     Spec {
@@ -208,7 +213,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "queue it without waiting for the builders",
         about: About::Pull,
         who: Who::Maintainers,
-        effect: Effect::Changes,
+        impact: Impact::Changes,
         read: arguments::skip_soak,
     },
     Spec {
@@ -217,7 +222,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "neither blame for a builder nor wait for it, for a time; `0s` ends that",
         about: About::Repo,
         who: Who::Maintainers,
-        effect: Effect::Changes,
+        impact: Impact::Changes,
         read: arguments::mute,
     },
     Spec {
@@ -226,7 +231,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "open and merge nothing in this repository",
         about: About::Repo,
         who: Who::Maintainers,
-        effect: Effect::Stops,
+        impact: Impact::Stops,
         read: |words| {
             Ok(Command::Pause {
                 reason: words.join(" "),
@@ -239,7 +244,7 @@ pub static COMMANDS: [Spec; 16] = [
         does: "end a pause, and reset the breaker",
         about: About::Repo,
         who: Who::Maintainers,
-        effect: Effect::Changes,
+        impact: Impact::Changes,
         read: |_| Ok(Command::Resume),
     },
 ];

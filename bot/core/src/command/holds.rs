@@ -4,11 +4,10 @@ use std::{collections::BTreeSet, mem::discriminant};
 
 use crate::{
     command::{Answer, Call, Reception},
-    landing::words::STILL_ENQUEUED,
     model::{CommitRef, Login, MergeQueue, PrRef, Pull, Span, Status, stamp},
     record::{BlameResponse, Decision, Hold, HoldKind, Incident, Place, Record, Reversal},
     text::{code, mention, prose},
-    view::incident as words,
+    view::{incident as words, landing::STILL_ENQUEUED},
     world::{CommitStatus, Fetch, World},
 };
 
@@ -20,39 +19,49 @@ pub(super) struct Accused<'a> {
     author: Option<&'a Login>,
 }
 
-pub(super) fn accused<'a>(world: World<'a>, pull: &'a Pull) -> Option<Accused<'a>> {
+pub(super) fn accused<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<Option<Accused<'a>>> {
     let state = world.state;
     let (commit, pr, author) = match pull.merge() {
         Some(merge) => {
             let commit = pull.pr.repo.commit(&merge.commit);
             // landbot's own reapply is the work of whoever wrote the original.
-            let author = state
-                .reversals
-                .get(&commit)
-                .and_then(|it| it.author.as_ref());
+            let author = state.reversal_of(&commit).and_then(|it| it.author.as_ref());
             (commit, Some(&pull.pr), author.or(Some(&pull.author)))
         }
         None => {
-            let it = state.reverted_by(&pull.pr)?;
+            let Some(it) = state.reverted_by(&pull.pr) else {
+                return Ok(None);
+            };
             (it.commit.clone(), it.pr.as_ref(), it.author.as_ref())
         }
     };
-    let names_it = |it: &&Incident| match it.culprit() {
-        Some(culprit) => culprit == commit,
-        None => it.suspects().contains(&commit),
+    // A pull request may have landed as several commits, and any of them may be the one in question.
+    let commits: Vec<CommitRef> = (world.commits_of_change(&commit)?.iter())
+        .map(|sha| commit.repo.commit(sha))
+        .collect();
+    let named = |it: &Incident| {
+        it.culprit()
+            .map_or_else(|| it.suspects(), |culprit| vec![culprit])
     };
+    let mut all_named = state
+        .incidents
+        .values()
+        .filter(|it| it.is_red())
+        .flat_map(named);
+    let commit = all_named.find(|it| commits.contains(it)).unwrap_or(commit);
+    let names_it = |it: &&Incident| named(it).contains(&commit);
     let incidents = state
         .incidents
         .values()
         .filter(|it| it.is_red())
         .filter(names_it)
         .collect();
-    Some(Accused {
+    Ok(Some(Accused {
         commit,
         incidents,
         pr,
         author,
-    })
+    }))
 }
 
 /// A change that was reverted and has come back goes by its reapply, as it does for `revert`.
@@ -89,13 +98,10 @@ pub(super) fn hold(
 
 /// Whichever of `pull` and its revert is in GitHub's merge queue.
 fn past_holding<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<Option<&'a PrRef>> {
-    let reversal = pull.merge().and_then(|merge| {
-        world
-            .state
-            .reversals
-            .get(&pull.pr.repo.commit(&merge.commit))
-    });
-    let held = match reversal.and_then(|it| it.revert.as_ref()) {
+    let reversal = pull
+        .merge()
+        .and_then(|merge| world.state.reversal_of(&pull.pr.repo.commit(&merge.commit)));
+    let held = match reversal.and_then(|it| it.revert()) {
         Some(revert) => world.pull(&revert.pr)?,
         None => Some(pull),
     };
@@ -119,7 +125,7 @@ fn set_hold(
         ..
     } = *call;
     let pull = in_its_place(world, pull)?;
-    let accused = accused(world, pull).filter(|it| !it.incidents.is_empty());
+    let accused = accused(world, pull)?.filter(|it| !it.incidents.is_empty());
     let refuse = |why: &str| Ok(Some(Answer::refused(why)));
     let mut hold = Hold {
         pr: pull.pr.clone(),
@@ -156,7 +162,7 @@ fn set_hold(
                 .until
                 .min(world.now + world.policy(&pull.pr.repo).revert.fix_wait);
             hold.pr = accused.pr.unwrap_or(&pull.pr).clone();
-            plead(world, &accused, &hold, decision)?;
+            record_response(world, &accused, &hold, decision)?;
             if let Some(standing) = world.state.hold_on(&hold.pr, world.now) {
                 return add_to(call, standing, hold, decision).map(Some);
             }
@@ -232,7 +238,7 @@ fn objection(call: &Call<'_>, accused: &Accused<'_>, kind: &HoldKind) -> Fetch<O
     })
 }
 
-fn plead(
+fn record_response(
     world: World<'_>,
     accused: &Accused<'_>,
     hold: &Hold,
@@ -289,9 +295,10 @@ fn plead(
 pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Fetch<Option<Answer>> {
     let (state, now) = (call.world.state, call.world.now);
     let pr = &in_its_place(call.world, call.pull)?.pr;
-    let reversals = state.reversals.values().filter(|it| {
-        it.pr.as_ref() == Some(pr) || it.revert.as_ref().is_some_and(|it| it.pr == *pr)
-    });
+    let reversals = state
+        .reversals
+        .values()
+        .filter(|it| it.pr.as_ref() == Some(pr) || it.revert().is_some_and(|it| it.pr == *pr));
     let prs: BTreeSet<&PrRef> = reversals.flat_map(Reversal::threads).chain([pr]).collect();
     let holds = prs.into_iter().filter_map(|pr| state.hold_on(pr, now));
     for hold in holds.filter(|hold| call.can_write || hold.by == *call.by) {

@@ -14,7 +14,8 @@ use crate::{
         links::{self, Relation},
         list, prose,
     },
-    world::{Fetch, World},
+    view::landing::STILL_ENQUEUED,
+    world::{CHECKS_TO_START, Fetch, World},
 };
 
 pub(super) fn land(
@@ -165,6 +166,7 @@ fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Fetch<Answ
             pr.clone(),
             Pin {
                 soak_skipped_by: skips_soak.then(|| by.clone()),
+                lands_unchecked: is_repeated_without_checks(world, said, pull),
                 ..pin
             },
         );
@@ -174,6 +176,16 @@ fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Fetch<Answ
     let reply = reply(world, &plan, &landing.pins);
     decision.records.push(Record::Landing(Box::new(landing)));
     Ok(Answer::done(reply))
+}
+
+/// Whether the command comes after landbot has said that no check has started on this head.
+fn is_repeated_without_checks(world: World<'_>, said: &CommandMessage, pull: &Pull) -> bool {
+    let earlier = world
+        .state
+        .queued(&pull.pr)
+        .filter(|pin| pin.head == pull.head);
+    pull.checks.is_empty()
+        && earlier.is_some_and(|pin| pin.lands_unchecked || pin.at + CHECKS_TO_START <= said.at)
 }
 
 /// A comment names no head, so what the committer saw is whatever provably stood before it. GitHub's
@@ -265,14 +277,13 @@ pub(super) fn cancel(call: &Call<'_>, decision: &mut Decision) -> Answer {
         landing.pins.entry(pull.pr.clone()).and_modify(|pin| {
             pin.progress = Progress::Cancelled(by.clone());
             pin.cancelled = Some(world.now);
+            pin.may_requeue = false;
         });
         decision.records.push(Record::Landing(Box::new(landing)));
     }
     match pull.merge_queue {
         _ if decision.records.is_empty() => Answer::refused("This pull request is not queued."),
-        MergeQueue::Inside => {
-            Answer::done(format!("Cancelled. {}", landing::words::STILL_ENQUEUED))
-        }
+        MergeQueue::Inside => Answer::done(format!("Cancelled. {}", STILL_ENQUEUED)),
         MergeQueue::Off | MergeQueue::Outside => Answer::done("Cancelled."),
     }
 }

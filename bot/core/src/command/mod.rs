@@ -103,7 +103,7 @@ impl CommandMessage {
     /// What it may change: the pull request, or wherever it was given, the whole repository.
     pub fn bears_on(&self) -> Option<Target> {
         let (spec, _) = grammar::read(&self.text)?.ok()?;
-        (spec.effect != grammar::Effect::Nothing).then(|| match spec.about {
+        (spec.impact != grammar::Impact::Nothing).then(|| match spec.about {
             About::Repo => Target::Repo(self.on.repo().clone()),
             About::Pull | About::Either => self.on.clone(),
         })
@@ -112,7 +112,7 @@ impl CommandMessage {
     /// The pull request whose revert or landing it stops. With none under way, it is refused.
     pub fn objects_to(&self) -> Option<&PrRef> {
         let (spec, _) = grammar::read(&self.text)?.ok()?;
-        let is_objection = spec.effect == grammar::Effect::Stops && spec.about == About::Pull;
+        let is_objection = spec.impact == grammar::Impact::Stops && spec.about == About::Pull;
         self.on.pr().filter(|_| is_objection)
     }
 

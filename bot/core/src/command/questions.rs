@@ -2,11 +2,11 @@
 
 use super::holds::{accused, in_its_place};
 use crate::{
-    landing::{self, plan},
+    landing::plan,
     model::{Colour, CommitRef, Pull, RepoName, Status, stamp},
     record::{Decision, Incident, Progress, Request},
     text::{code, count, list, prose},
-    view::{incident as words, summary},
+    view::{self, incident as words, summary},
     world::{Fetch, World},
 };
 
@@ -18,7 +18,7 @@ fn steps(world: World<'_>, pull: &Pull) -> Fetch<String> {
     let queued = landings.find(|it| it.pins.contains_key(&pull.pr));
     let request = queued.map_or_else(|| Request::of(&pull.pr), |it| it.request.clone());
     let plan = plan::plan(world, &request)?.unwrap_or_default();
-    Ok(landing::words::steps(&plan, |step| step.queued))
+    Ok(view::landing::steps(&plan, |step| step.queued))
 }
 
 /// A stranger's question puts no check run on another's pull request.
@@ -179,13 +179,16 @@ pub(super) fn why_red(world: World<'_>, repo: &RepoName) -> String {
 pub(super) fn why(world: World<'_>, pull: &Pull) -> Fetch<String> {
     let state = world.state;
     let mut parts = Vec::new();
-    if let Some(accused) = accused(world, in_its_place(world, pull)?) {
+    if let Some(accused) = accused(world, in_its_place(world, pull)?)? {
         let commit = &accused.commit;
         // Once the error is gone, the evidence still says why the change was reverted.
-        let former = state
-            .incidents
-            .values()
-            .rfind(|it| it.culprit().as_ref() == Some(commit));
+        let former = match state.reversal_of(commit) {
+            Some(reversal) => state.incidents_of(reversal).next_back(),
+            None => state
+                .incidents
+                .values()
+                .rfind(|it| it.culprit().as_ref() == Some(commit)),
+        };
         let incidents = match accused.incidents.is_empty() {
             true => Vec::from_iter(former),
             false => accused.incidents,
@@ -194,9 +197,9 @@ pub(super) fn why(world: World<'_>, pull: &Pull) -> Fetch<String> {
             incidents
                 .iter()
                 .take(MOST_EXPLAINED)
-                .map(|it| evidence(world, it, Some(commit))),
+                .map(|it| evidence(world, it, it.culprit().as_ref().or(Some(commit)))),
         );
-        if let Some(reversal) = state.reversals.get(commit).filter(|_| parts.is_empty()) {
+        if let Some(reversal) = state.reversal_of(commit).filter(|_| parts.is_empty()) {
             let asked = reversal
                 .requested
                 .iter()

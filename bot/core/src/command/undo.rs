@@ -2,10 +2,11 @@
 
 use crate::{
     command::{Answer, Call},
-    model::{CommitRef, Pull},
+    model::{CommitRef, PrRef, Pull, Status},
     policy::Mode,
-    record::{Decision, RequestedBy, Reversal, Stage},
-    world::{CommitStatus, Fetch, World},
+    record::{Decision, RequestedBy, Stage, Tracked},
+    revert,
+    world::{CommitStatus, Fetch, Trial, World},
 };
 
 /// The commit that carries a landed pull request's change now, or why there is none to work on.
@@ -43,7 +44,7 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
             "It was reverted already, in {by}."
         )));
     }
-    let earlier = world.state.reversals.get(&commit);
+    let earlier = world.state.reversal_of(&commit);
     if earlier.is_some_and(|it| it.stage == Stage::Dismissed && it.ended > Some(call.said.at)) {
         return Ok(Answer::refused(
             "Someone has just closed its revert. If the change is still to go out, please say it again.",
@@ -56,15 +57,29 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
             "{latest} changed these files after you asked. If the change is still to go out, please say it again."
         )));
     }
-    let mut reversal = Reversal::under_way(world, &commit);
-    reversal.ask_revert(RequestedBy {
-        by: by.clone(),
-        reason,
-    });
+    let mut reversal = revert::under_way(world, &commit)?;
+    if reversal.siblings.is_empty()
+        && revert::trial(world, &commit.repo, std::slice::from_ref(&commit.sha))?
+            == Some(&Trial::Empty)
+    {
+        return Ok(Answer::refused(
+            "There is nothing to revert: undoing it would change no file.",
+        ));
+    }
+    reversal.request_revert(
+        RequestedBy {
+            by: by.clone(),
+            reason,
+        },
+        call.said.at,
+    );
+    let what = match reversal.siblings.len() {
+        0 => commit.sha.to_string(),
+        others => format!("all {} commits of this pull request", others + 1),
+    };
     decision.records.push(reversal.into());
     Ok(Answer::done(format!(
-        "I will open a revert of {}, unless one is open already.",
-        commit.sha
+        "I will open a revert of {what}, unless one is open already."
     )))
 }
 
@@ -90,13 +105,16 @@ pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision)
             "It was reverted in {revert} after you asked. If it is still to come back, please say it again."
         )));
     }
-    let mut reversal = Reversal::under_way(world, &commit);
-    reversal.ask_reapply(RequestedBy {
-        by: by.clone(),
-        reason: String::new(),
-    });
+    let mut reversal = revert::under_way(world, &commit)?;
+    reversal.request_reapply(
+        RequestedBy {
+            by: by.clone(),
+            reason: String::new(),
+        },
+        call.said.at,
+    );
     reversal.may_return_unchanged |= unchanged;
-    let reply = match &reversal.reapply {
+    let reply = match reversal.reapply() {
         Some(reapply) if unchanged => format!(
             "{} may land with no fix, once it is ready and approved.",
             reapply.pr
@@ -106,4 +124,81 @@ pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision)
     };
     decision.records.push(reversal.into());
     Ok(Answer::done(reply))
+}
+
+/// `/landbot reapply is PR` and `/landbot reapply not PR`, on the change that was reverted.
+pub(super) fn state_reapply(
+    call: &Call<'_>,
+    reapply: &PrRef,
+    is_it: bool,
+    decision: &mut Decision,
+) -> Fetch<Answer> {
+    let Call { world, pull, .. } = *call;
+    let refuse = |why: String| Ok(Answer::refused(why));
+    let Some(commit) = pull.merge().map(|merge| pull.pr.repo.commit(&merge.commit)) else {
+        return refuse("Please say that on the pull request that was reverted.".to_owned());
+    };
+    let (CommitStatus::Reverted { by }
+    | CommitStatus::Reapplied {
+        reverted_by: by, ..
+    }) = world.status_of(&commit)?
+    else {
+        return refuse("This change has not been reverted.".to_owned());
+    };
+    let other = match reapply.repo == commit.repo && *reapply != pull.pr {
+        true => world.pull(reapply)?,
+        false => None,
+    };
+    let mainline = world.mainline(&commit.repo)?;
+    let mut reversal = revert::under_way(world, &commit)?;
+    match other.map(|it| &it.status) {
+        None => {
+            return refuse(format!(
+                "{reapply} is no other pull request of {}.",
+                commit.repo
+            ));
+        }
+        Some(Status::Closed) if is_it => return refuse(format!("{reapply} is closed.")),
+        Some(Status::Merged(merge))
+            if is_it && (merge.commit == by || !mainline.contains(&merge.commit, &by)) =>
+        {
+            return refuse(format!("{reapply} did not land after the revert, {by}."));
+        }
+        _ if !is_it
+            && reversal
+                .reapply()
+                .is_some_and(|it| it.pr == *reapply && it.is_own()) =>
+        {
+            return refuse(format!(
+                "{reapply} is my own reapply. Close it if it is not wanted."
+            ));
+        }
+        _ => {}
+    }
+    let stated = &mut reversal.stated_reapplies;
+    stated.retain(|_, other| !(is_it && *other));
+    stated.insert(reapply.clone(), is_it);
+    if is_it || reversal.reapply().is_some_and(|it| it.pr == *reapply) {
+        let own = reversal
+            .attempts
+            .reapplies
+            .present()
+            .pull
+            .as_ref()
+            .map(|it| &it.pr);
+        let theirs = other.filter(|it| is_it && own != Some(&it.pr));
+        reversal
+            .attempts
+            .reapplies
+            .adopt(theirs.map(Tracked::of_person));
+    }
+    decision.records.push(reversal.into());
+    Ok(Answer::done(match is_it {
+        true => format!(
+            "Noted: {reapply} is the reapply. What depends on this change may land once that has."
+        ),
+        false => format!(
+            "Noted: {reapply} is not the reapply, and nothing that depends on this change lands on its account."
+        ),
+    }))
 }

@@ -41,15 +41,13 @@ fn passed_with_it(
     incident: &Incident,
     culprit: &CommitRef,
 ) -> Fetch<Option<String>> {
-    for (_, pass) in range::passes(world, incident)? {
-        if pass.contains(world, culprit)? {
-            return Ok(Some(format!(
-                "A build on `{}` held {culprit} and did not have the error.",
-                pass.builder
-            )));
-        }
-    }
-    Ok(None)
+    let passes = range::passes(world, incident, |_, build| build.contains(world, culprit))?;
+    Ok(passes.first().map(|(_, pass)| {
+        format!(
+            "A build on `{}` contained {culprit} and did not have the error.",
+            pass.builder
+        )
+    }))
 }
 
 /// Diffs do not order the commits of two repositories. A use was sound if what it uses changed after it.

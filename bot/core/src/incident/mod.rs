@@ -1,27 +1,31 @@
 //! Turns red builds into incidents, and finds the culprit of each.
 
-pub(crate) mod brakes;
-mod confirm;
+mod breaker;
 mod correlate;
 mod doubts;
 mod grade;
+pub mod observe;
+pub mod outage;
+mod questions;
 mod range;
 mod rebuild;
 pub mod search;
+pub mod sightings;
+
+use landbot_blame::Verdict;
 
 pub use self::correlate::correlate;
+use self::observe::observe;
 use crate::{
-    model::{Build, Colour, CommitRef, Ranges, RepoName, Sha, Span},
+    incident::observe::Observation,
+    model::{Build, CommitRef, Ranges, Sha, Span},
     policy::Mode,
-    record::{BuildRef, Decision, Finding, Incident, Place, Record, Reversal, Streak, commit_of},
-    view::incident as words,
-    world::{BlameQuestion, CommitStatus, Fetch, World},
+    record::{BuildRef, Decision, Finding, Incident, Stage, Streak},
+    world::{BlameQuestion, CommitStatus, Fetch, Needs, World},
 };
-use landbot_blame::{Class, EvidenceKind, Verdict};
 
 /// An incident with no red build for this long is over, whatever became of its builders.
 const SILENCE: Span = Span::hours(30 * 24);
-const MOST_QUESTIONS: usize = 3;
 
 impl BuildRef {
     fn of(world: World<'_>, build: &Build) -> Fetch<Self> {
@@ -44,17 +48,6 @@ impl Streak {
     /// Whether one of its builds provably held `commit`.
     pub(super) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
         Ok(self.first.contains(world, commit)? || self.last.contains(world, commit)?)
-    }
-
-    pub(crate) fn builds<'a>(&self, world: World<'a>) -> Fetch<&'a [Build]> {
-        if !world.watches(&self.home) {
-            return Ok(&[]);
-        }
-        Ok(world
-            .facts
-            .builds
-            .get(&self.home)?
-            .builds_of(self.builder()))
     }
 }
 
@@ -84,41 +77,62 @@ impl Incident {
     }
 }
 
-pub(crate) fn decide(world: World<'_>, incident: &Incident) -> Fetch<Decision> {
-    let mut incident = incident.clone();
-    let mut decision = Decision::default();
+/// An incident after one more look.
+pub(crate) struct IncidentStep {
+    pub incident: Incident,
+    pub decision: Decision,
+    /// Its culprit, while that stands and the error is there.
+    pub accused: Option<CommitRef>,
+    pub news: Vec<IncidentNews>,
+}
+
+/// What people are to hear about an incident.
+pub(crate) enum IncidentNews {
+    Question { suspect: CommitRef, stands: bool },
+    BrokenWorker,
+    Outage,
+    Tripped { commit: CommitRef, why: String },
+}
+
+pub(crate) fn advance(world: World<'_>, incident: &Incident) -> Fetch<IncidentStep> {
+    let mut step = IncidentStep {
+        incident: incident.clone(),
+        decision: Decision::default(),
+        accused: None,
+        news: Vec::new(),
+    };
+    let incident = &mut step.incident;
     if incident.gone.is_none() {
-        incident.gone = range::pass_after_failure(world, &incident)?;
+        incident.gone = range::pass_after_failure(world, incident)?;
     }
     let is_acted_on = match incident.culprit() {
         Some(culprit) => world.status_of(&culprit)? != CommitStatus::Standing,
         None => false,
     };
     if incident.gone.is_none() && !is_acted_on {
-        blame_from_log(world, &mut incident)?;
-        rebuild::advance(world, &mut incident, &mut decision)?;
-        apply_doubts(world, &mut incident)?;
-        if let Some(culprit) = incident.culprit() {
-            decision
-                .records
-                .extend(Reversal::accuse(world, &culprit, &incident));
-        }
+        blame_from_log(world, incident)?;
+        rebuild::advance(world, incident, &mut step.decision)?;
+        apply_doubts(world, incident)?;
+        step.accused = incident.culprit();
     }
-    if is_over(world, &incident)? {
+    if is_over(world, incident)? {
         incident.ended = Some(world.now);
     }
-    grade::update(world, &mut incident)?;
-    brakes::watch(world, &mut incident, &mut decision)?;
-    if let Some(outage) = brakes::outage(world, &incident) {
-        brakes::report_outage(world, &outage, &incident, &mut decision);
-    } else if !(incident.is_red() && world.state.is_muted(&incident, world.now)) {
-        ask_suspects(world, &mut incident, &mut decision)?;
-        tell_contact(world, &incident, &mut decision);
+    grade::update(world, incident)?;
+    breaker::watch(world, &mut step);
+    if let Some(outage) = outage::outage(world, &step.incident) {
+        if outage.is_sure && world.mode(&step.incident.lead().home)? > Mode::Observe {
+            step.news.push(IncidentNews::Outage);
+        }
+    } else if !(step.incident.is_red() && world.state.is_muted(&step.incident, world.now)) {
+        questions::ask_suspects(world, &mut step);
+        if questions::is_for_the_contact(world, &step.incident) {
+            step.news.push(IncidentNews::BrokenWorker);
+        }
     }
     // All that is left is to grade it. The breaker goes by that, but each revert is checked afresh.
-    decision.can_wait = incident.gone.is_some();
-    decision.records.push(Record::Incident(Box::new(incident)));
-    Ok(decision)
+    step.decision.can_wait = step.incident.gone.is_some();
+    Ok(step)
 }
 
 /// Brings the incident's range and finding up to date with the builds known now.
@@ -128,10 +142,13 @@ pub fn investigate(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
 }
 
 fn blame_from_log(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
-    for streak in &mut incident.streaks {
-        if let Some(good) = range::last_good(world, streak, incident.error.class)? {
-            streak.good = Some(good);
-        }
+    let mut needs = Needs::default();
+    let last_good =
+        |streak| needs.gather(range::last_good(world, streak, incident.symptom(streak)))?;
+    let goods: Vec<Option<BuildRef>> = incident.streaks.iter().map(last_good).collect();
+    needs.settle()?;
+    for (streak, good) in incident.streaks.iter_mut().zip(goods) {
+        streak.good = good.or(streak.good.take());
     }
     let unsure = |why: String| Finding {
         verdict: Verdict::None,
@@ -170,7 +187,7 @@ fn apply_doubts(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     Ok(())
 }
 
-/// With a reverted culprit, it is over when the builders that failed are green with the reapply.
+/// With a reverted culprit, it is over when the builders that failed have passed with the reapply.
 fn is_over(world: World<'_>, incident: &Incident) -> Fetch<bool> {
     if incident
         .streaks
@@ -179,133 +196,50 @@ fn is_over(world: World<'_>, incident: &Incident) -> Fetch<bool> {
     {
         return Ok(true);
     }
-    let mut reapply: Option<(RepoName, Sha)> = None;
+    let mut reapply: Option<CommitRef> = None;
     if let Some(culprit) = incident.culprit() {
         let (latest, revert) = world.latest_form(&culprit)?;
         match revert {
             Some(by) if may_come_back(world, &latest, &by)? => return Ok(false),
-            None if latest != culprit => reapply = Some((latest.repo, latest.sha)),
+            None if latest != culprit => reapply = Some(latest),
             _ => {}
         }
     }
+    let mut needs = Needs::default();
     for streak in &incident.streaks {
-        let mut recovered = false;
-        for build in streak.builds(world)? {
-            recovered |= match &reapply {
-                Some((repo, sha)) => {
-                    build.colour == Colour::Green && world.build_contains(build, repo, sha)?
-                }
-                None => {
-                    build.got_past(&streak.step, incident.error.class)
-                        && range::follows(world, &BuildRef::of(world, build)?, &streak.last)?
-                }
-            };
-        }
-        if !recovered {
+        if needs.gather(has_recovered(world, incident, streak, reapply.as_ref())) == Some(false) {
             return Ok(false);
         }
     }
-    Ok(true)
+    needs.settle().map(|()| true)
 }
 
-/// Nobody waits for the reapply of a commit whose revert went unnoticed, as one before the first start does.
+/// Whether the streak's builder has been without the error since its last red build, or with `reapply` if there is one.
+fn has_recovered(
+    world: World<'_>,
+    incident: &Incident,
+    streak: &Streak,
+    reapply: Option<&CommitRef>,
+) -> Fetch<bool> {
+    for build in world.builds_of(streak)? {
+        let is_later = match reapply {
+            Some(reapply) => world.build_contains(build, &reapply.repo, &reapply.sha)?,
+            None => range::follows(world, &BuildRef::of(world, build)?, &streak.last)?,
+        };
+        if is_later && observe(world, build, incident.symptom(streak))? == Observation::Absent {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a reapply of `commit` may yet land. None is expected if `revert` is from before landbot first ran.
 fn may_come_back(world: World<'_>, commit: &CommitRef, revert: &Sha) -> Fetch<bool> {
     let (mainline, state) = (world.mainline(&commit.repo)?, world.state);
     let scanned = state.scanned.get(&commit.repo);
-    let reversal = state.reversals.get(commit);
+    let reversal = state.reversal_of(commit);
     Ok(
         scanned.is_none_or(|scanned| !mainline.contains(scanned, revert))
-            || reversal.is_some_and(|it| it.ended.is_none() && !it.is_given_up()),
+            || reversal.is_some_and(|it| it.ended.is_none() && it.stage != Stage::GivenUp),
     )
-}
-
-/// Having touched a file is reason to be asked only when nobody did more.
-fn worth_asking(incident: &Incident) -> Vec<CommitRef> {
-    let all = incident
-        .finding
-        .iter()
-        .flat_map(|finding| &finding.suspects);
-    let did_more = all.filter(|suspect| {
-        suspect
-            .evidence
-            .iter()
-            .any(|evidence| evidence.kind != EvidenceKind::TouchedFile)
-    });
-    let did_more: Vec<CommitRef> = did_more.filter_map(commit_of).collect();
-    if did_more.is_empty() {
-        incident.suspects()
-    } else {
-        did_more
-    }
-}
-
-fn ask_suspects(world: World<'_>, incident: &mut Incident, decision: &mut Decision) -> Fetch<()> {
-    let is_unsure = incident.is_red()
-        && incident
-            .finding
-            .as_ref()
-            .is_some_and(|finding| finding.verdict == Verdict::Suspects);
-    let mut suspects = if is_unsure {
-        worth_asking(incident)
-    } else {
-        Vec::new()
-    };
-    // One commit often causes several errors. If it stands accused of one, leave the others in peace.
-    if suspects.first().is_some_and(|top| {
-        world
-            .state
-            .accusers(top)
-            .any(|other| other.id != incident.id)
-    }) {
-        suspects.clear();
-    }
-    suspects.truncate(MOST_QUESTIONS);
-    for suspect in &suspects {
-        // A rebuild may yet answer the question without troubling anyone.
-        let may_speak =
-            world.policy(&suspect.repo).revert.mode >= Mode::Comment && !incident.is_rebuilding();
-        if may_speak
-            && incident.questioned.len() < MOST_QUESTIONS
-            && !incident.questioned.contains(suspect)
-        {
-            incident.questioned.push(suspect.clone());
-        }
-    }
-    for asked in &incident.questioned {
-        let pull = world.pull_of(asked)?;
-        let text = if suspects.contains(asked) {
-            words::question(incident, asked, pull)
-        } else {
-            words::withdrawal(incident, asked)
-        };
-        decision.say(
-            Place::of(asked, pull.map(|pull| &pull.pr)),
-            "question",
-            &incident.id,
-            text,
-        );
-    }
-    Ok(())
-}
-
-/// A failure that comes back with no commit to explain it is for whoever keeps the worker.
-fn tell_contact(world: World<'_>, incident: &Incident, decision: &mut Decision) {
-    let policy = world.policy(&incident.lead().home);
-    let is_unexplained = incident.finding.as_ref().is_some_and(|finding| {
-        finding.verdict == Verdict::None
-            && (incident.error.class == Class::Infra || !finding.ranges.is_empty())
-    });
-    if let Some(contact) = &policy.contact
-        && policy.revert.mode >= Mode::Comment
-        && is_unexplained
-        && !incident.is_rebuilding()
-        && incident.gone.is_none()
-        && incident.builds.len() > 1
-    {
-        decision.notify(
-            contact,
-            format!("worker:{}", incident.id),
-            words::broken_worker(incident),
-        );
-    }
 }

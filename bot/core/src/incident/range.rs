@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use landbot_blame::Class;
-
+use super::observe::observe;
 use crate::{
+    incident::observe::{Observation, Symptom},
     model::{Build, Ranges, RepoName, Revision},
     record::{BuildRef, Incident, Streak},
-    world::{Fetch, World},
+    world::{Fetch, Needs, World},
 };
 
 /// Whether `later` provably held all that `earlier` may have, in every repository that both use.
@@ -35,43 +35,43 @@ pub(crate) fn follows(world: World<'_>, later: &BuildRef, earlier: &BuildRef) ->
     Ok(is_ahead || (later.build != earlier.build && later.started >= earlier.started))
 }
 
+/// The last build before the streak that was provably without the error.
 pub(super) fn last_good(
     world: World<'_>,
     streak: &Streak,
-    class: Class,
+    symptom: Symptom<'_>,
 ) -> Fetch<Option<BuildRef>> {
     let mut placed = Vec::new();
-    for build in streak.builds(world)? {
-        if build.got_past(&streak.step, class) {
-            placed.extend(world.place(build)?.map(|place| (place, build)));
-        }
+    for build in world.builds_of(streak)? {
+        placed.extend(world.place(build)?.map(|place| (place, build)));
     }
     placed.sort_by_key(|(place, _)| *place);
     for (_, build) in placed.into_iter().rev() {
-        let mark = BuildRef::of(world, build)?;
-        let mut precedes = !follows(world, &mark, &streak.first)?;
+        let candidate = BuildRef::of(world, build)?;
+        let mut precedes = !follows(world, &candidate, &streak.first)?;
         for (repo, bad) in &streak.first.revisions {
-            let bounds = bad
+            precedes &= match bad
                 .high()
-                .zip(mark.revisions.get(repo).and_then(Revision::low));
-            precedes &= match bounds {
+                .zip(candidate.revisions.get(repo).and_then(Revision::low))
+            {
                 Some((bad, good)) => world.mainline(repo)?.contains(bad, good),
                 None => false,
             };
         }
-        if precedes {
-            return Ok(Some(mark));
+        if precedes && observe(world, build, symptom)? == Observation::Absent {
+            return Ok(Some(candidate));
         }
     }
     Ok(None)
 }
 
-/// The builds that got past the error's step, on a builder that had the error or on one just like it.
+/// The builds of interest that were provably without the error, on a builder that had it or on one just like it.
 pub(super) fn passes<'i>(
     world: World<'_>,
     incident: &'i Incident,
+    is_of_interest: impl Fn(&Streak, &BuildRef) -> Fetch<bool>,
 ) -> Fetch<Vec<(&'i Streak, BuildRef)>> {
-    let mut passes = Vec::new();
+    let (mut passes, mut needs) = (Vec::new(), Needs::default());
     for streak in incident
         .streaks
         .iter()
@@ -81,36 +81,45 @@ pub(super) fn passes<'i>(
         let twins = policy
             .group_of(streak.builder())
             .filter(|group| group.identical);
-        let lab = world.facts.builds.get(&streak.home)?;
+        let history = world.facts.builds.get(&streak.home)?;
         let alike: Vec<&Build> = match twins {
-            None => lab.builds_of(streak.builder()).iter().collect(),
-            Some(_) => (lab.builders.iter())
+            None => history.builds_of(streak.builder()).iter().collect(),
+            Some(_) => (history.builders.iter())
                 .filter(|(name, _)| policy.group_of(name) == twins)
                 .flat_map(|(_, builds)| builds)
                 .collect(),
         };
         for build in alike
             .into_iter()
-            .filter(|build| build.got_past(&streak.step, incident.error.class))
+            .filter(|it| !incident.builds.contains(&it.id))
         {
-            passes.push((streak, BuildRef::of(world, build)?));
+            let candidate = BuildRef::of(world, build)?;
+            if is_of_interest(streak, &candidate)?
+                && needs.gather(observe(world, build, incident.symptom(streak)))
+                    == Some(Observation::Absent)
+            {
+                passes.push((streak, candidate));
+            }
         }
     }
-    Ok(passes)
+    needs.settle().map(|()| passes)
 }
 
-/// The earliest build that got past the error after it was seen.
+/// The earliest build that was provably without the error after it was seen.
 pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Fetch<Option<BuildRef>> {
-    let mut earliest: Option<BuildRef> = None;
-    for (streak, mark) in passes(world, incident)? {
+    let is_after_failure = |streak: &Streak, build: &BuildRef| {
         // A twin's pass on the very same commits counts whichever of the two started first.
-        let is_twin_of_failure =
-            mark.builder != streak.first.builder && mark.revisions == streak.first.revisions;
-        let is_earlier = earliest
+        let is_twin =
+            build.builder != streak.first.builder && build.revisions == streak.first.revisions;
+        Ok(is_twin || follows(world, build, &streak.first)?)
+    };
+    let mut earliest: Option<BuildRef> = None;
+    for (_, pass) in passes(world, incident, is_after_failure)? {
+        if earliest
             .as_ref()
-            .map_or(Ok(true), |other| follows(world, other, &mark))?;
-        if is_earlier && (is_twin_of_failure || follows(world, &mark, &streak.first)?) {
-            earliest = Some(mark);
+            .map_or(Ok(true), |other| follows(world, other, &pass))?
+        {
+            earliest = Some(pass);
         }
     }
     Ok(earliest)

@@ -1,6 +1,7 @@
 //! A search for the culprit by rebuilding, over the ranges of one repository or of several.
 
 use crate::{
+    incident::observe::{Observation, Symptom},
     model::{Colour, Sha, Time},
     record::{Commits, Finding, RebuildOrder, RebuildResult},
     text::count,
@@ -19,14 +20,23 @@ impl Rebuilt {
         signature: &Signature,
         step: Option<&str>,
     ) -> RebuildResult {
-        let mut errors = self.details.failures.iter().flat_map(|it| &it.errors);
-        let mut passed = self.details.passed_steps.iter();
-        let outcome = match self.colour {
-            Colour::Grey => Outcome::Inconclusive,
-            _ if errors.any(|error| error.signature() == *signature) => Outcome::Fails,
-            Colour::Green => Outcome::Passes,
-            Colour::Red if passed.any(|name| Some(name.as_str()) == step) => Outcome::Passes,
-            Colour::Red => Outcome::Inconclusive,
+        let symptom = Symptom {
+            signature,
+            class: order.class,
+            step: step.unwrap_or_default(),
+        };
+        let outcome = match (self.colour, symptom.seen_in(&self.details)) {
+            (Colour::Grey, _) => Outcome::Inconclusive,
+            (_, Observation::Present) => Outcome::Fails,
+            (_, Observation::Absent) => Outcome::Passes,
+            // A rebuilder is told what to build, and may do that in steps of other names.
+            (Colour::Green, _)
+                if !symptom.was_passed_over(&self.details)
+                    && self.details.tolerated_steps.is_empty() =>
+            {
+                Outcome::Passes
+            }
+            (_, Observation::Unknown) => Outcome::Inconclusive,
         };
         RebuildResult {
             commits: order.commits.clone(),

@@ -1,19 +1,21 @@
 //! Follows a plan on a committer's word, merging only what they saw.
 
 pub mod plan;
-pub mod words;
+pub(crate) mod stops;
 
 use std::collections::BTreeMap;
 
+pub(crate) use self::stops::dead_end;
+use self::stops::reason_to_stop;
 use crate::{
-    model::{CheckState, MergeQueue, PrRef, Pull, Status},
-    policy::Mode,
+    landing::stops::Stop,
+    model::{Check, CheckState, MergeQueue, PrRef, Pull},
     record::{
-        Action, Authority, Decision, Landing, Outcome, Pin, Progress, Record, Request, Squash,
-        Step, Wait, WaitKind,
+        Action, Authority, Decision, Landing, Pin, Progress, Record, Request, Squash, Step,
+        WaitKind,
     },
-    revert::refusal_to_close,
-    world::{Fetch, World},
+    revert::{objections_to_landing, rules::Objection},
+    world::{CHECKS_TO_START, Fetch, World},
 };
 
 impl Landing {
@@ -56,9 +58,24 @@ pub(crate) fn queue(world: World<'_>, pull: &Pull, authority: Authority, decisio
     decision.records.push(Record::Landing(Box::new(landing)));
 }
 
-pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Fetch<Decision> {
-    let mut landing = landing.clone();
-    let mut decision = Decision::default();
+/// A landing after one more look.
+pub(crate) struct LandingStep {
+    pub landing: Landing,
+    pub decision: Decision,
+    pub news: Vec<(PrRef, LandingNews)>,
+}
+
+/// What those concerned are to hear of one queued pull request.
+pub(crate) enum LandingNews {
+    Stopped(Stop),
+    CheckFailed,
+    NoChecks,
+    /// It should now wait, but is in GitHub's merge queue.
+    HeldTooLate,
+}
+
+pub(crate) fn advance(world: World<'_>, landing: &Landing) -> Fetch<LandingStep> {
+    let (mut landing, mut decision, mut news) = (landing.clone(), Decision::default(), Vec::new());
     let plan = plan::plan(world, &landing.request)?.unwrap_or_default();
     for (pr, pin) in landing.pins.iter_mut().filter(|(_, pin)| pin.is_waiting()) {
         let Some(pull) = world.pull(pr)? else {
@@ -68,28 +85,29 @@ pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Fetch<Decision> {
         let step = plan.step(pr);
         if pull.merge().is_some() {
             pin.progress = Progress::Landed;
-        } else if let Some(why) = reason_to_stop(world, pin, pull, step)? {
-            // Whoever closed it knows that it will not land.
-            if pull.is_open() {
-                decision.notify(
-                    pr,
-                    format!("stopped:{}", pin.key(pr)),
-                    words::stopped(pin, pull, &why),
-                );
+        } else if let Some(stop) = reason_to_stop(world, pin, pull, step)? {
+            pin.progress = Progress::Stopped(stop.why.clone());
+            pin.may_requeue = pin.authority == Authority::Policy
+                && pull.is_open()
+                && !objections_to_landing(world, pull)?
+                    .iter()
+                    .all(Objection::is_wait);
+            // Whoever closed it knows that it will not land, and a reversal gives its own reasons.
+            if pull.is_open() && (!pin.may_requeue || pull.merge_queue == MergeQueue::Inside) {
+                news.push((pr.clone(), LandingNews::Stopped(stop)));
             }
-            pin.progress = Progress::Stopped(why);
         } else if let Some(step) = step {
             pin.was_approved |= !step.approvals.is_empty();
-            call_for_help(world, &mut decision, pin, pull, step);
-            step.waits
-                .iter()
-                .filter_map(|wait| wait.until)
-                .for_each(|until| decision.wake_at(until));
+            news.extend(
+                calls_for_help(world, pin, pull, step, &mut decision)?
+                    .into_iter()
+                    .map(|it| (pr.clone(), it)),
+            );
+            for until in step.waits.iter().filter_map(|wait| wait.until) {
+                decision.wake_at(until);
+            }
             if step.ready {
-                decision.intend(
-                    format!("merge:{}", pin.key(pr)),
-                    Action::Merge(squash(pin, pull, step)),
-                );
+                decision.intend(pin.merge_key(pr), Action::Merge(squash(pin, pull, step)));
             }
         }
     }
@@ -97,48 +115,43 @@ pub(crate) fn decide(world: World<'_>, landing: &Landing) -> Fetch<Decision> {
         landing.ended = Some(world.now);
     }
     landing.plan = plan;
-    for (pr, pin) in &landing.pins {
-        decision.check(pr.repo.commit(&pin.head), words::check(world, &landing, pr));
-        decision.status(pr, "landing", words::status(world, &landing, pr));
-    }
-    decision.records.push(Record::Landing(Box::new(landing)));
-    Ok(decision)
-}
-
-/// A wait that only a change to the pull request, or a new command, can end.
-pub(crate) fn dead_end<'a>(step: &'a Step, pull: &Pull) -> Option<&'a Wait> {
-    // What it conflicts with, or is based on, may yet land or come back.
-    let is_first = !step
-        .waits
-        .iter()
-        .any(|wait| matches!(wait.kind, WaitKind::Dependency | WaitKind::Hold));
-    step.waits.iter().find(|wait| match wait.kind {
-        WaitKind::Problem | WaitKind::SoakTimeout => true,
-        WaitKind::Conflict => is_first,
-        WaitKind::Base => is_first && !pull.in_native_stack,
-        _ => false,
+    Ok(LandingStep {
+        landing,
+        decision,
+        news,
     })
 }
 
-/// Tells those concerned, once, of a wait that only they can end.
-fn call_for_help(world: World<'_>, decision: &mut Decision, pin: &Pin, pull: &Pull, step: &Step) {
-    let (pr, key) = (&pull.pr, pin.key(&pull.pr));
-    if step
-        .checks
-        .iter()
-        .any(|check| check.state == CheckState::Failed)
+/// The waits that only people can end.
+fn calls_for_help(
+    world: World<'_>,
+    pin: &Pin,
+    pull: &Pull,
+    step: &Step,
+    decision: &mut Decision,
+) -> Fetch<Vec<LandingNews>> {
+    let mut news = Vec::new();
+    // The reversal calls for help with a revert that landbot has queued itself.
+    let is_red = |check: &Check| check.state == CheckState::Failed;
+    if pin.asker().is_some()
+        && pull.checks.iter().any(is_red)
+        && step.waits.iter().any(|wait| wait.kind == WaitKind::Checks)
+        && (step.is_revert || step.checks.iter().any(is_red))
     {
-        decision.notify(pr, format!("failed:{key}"), words::check_failed(pin, pull));
+        news.push(LandingNews::CheckFailed);
+    }
+    if plan::lacks_checks(world, pull, step)? {
+        match pin.at + CHECKS_TO_START {
+            due if world.now < due => decision.wake_at(due),
+            _ => news.push(LandingNews::NoChecks),
+        }
     }
     if pull.merge_queue == MergeQueue::Inside
         && step.waits.iter().any(|wait| wait.kind == WaitKind::Hold)
     {
-        decision.notify(
-            pr,
-            format!("enqueued:{key}"),
-            words::held_too_late(world, pin, pull),
-        );
+        news.push(LandingNews::HeldTooLate);
     }
+    Ok(news)
 }
 
 fn squash(pin: &Pin, pull: &Pull, step: &Step) -> Squash {
@@ -150,87 +163,5 @@ fn squash(pin: &Pin, pull: &Pull, step: &Step) -> Squash {
         asynchronous: pull.in_native_stack || pull.merge_queue != MergeQueue::Off,
         is_revert: step.is_revert,
         queued: pin.at,
-    }
-}
-
-fn reason_to_stop(
-    world: World<'_>,
-    pin: &Pin,
-    pull: &Pull,
-    step: Option<&Step>,
-) -> Fetch<Option<String>> {
-    let repo = &pull.pr.repo;
-    let policy = world.policy(repo);
-    let stop = |why: &str| Ok(Some(why.to_owned()));
-    if pull.status == Status::Closed {
-        return stop("it was closed");
-    }
-    if let Some(why) = refusal_to_close(world, &pull.pr) {
-        return stop(&format!(
-            "I meant to close it and could not (`{why}`), so `/landbot land` does not merge it. Close it, or merge it on GitHub"
-        ));
-    }
-    if pull.head != pin.head {
-        return stop(&format!(
-            "it was pushed to after the request, which was for {}",
-            pin.head.short()
-        ));
-    }
-    // GitHub itself moves a stacked pull request onto the branch when what it was stacked on lands.
-    let mut unstacked = !pin.below.is_empty() && pull.base == policy.branch;
-    for below in &pin.below {
-        unstacked &= world
-            .pull(below)?
-            .is_some_and(|below| below.merge().is_some());
-    }
-    if pull.base != pin.base && !unstacked {
-        return stop(&format!(
-            "its base changed from `{}` to `{}` after the request",
-            pin.base, pull.base
-        ));
-    }
-    if pull.title != pin.title || pull.body != pin.body {
-        return stop("its title or description changed after the request");
-    }
-    match pin.asker() {
-        Some(who) if !world.can_write(repo, who)? => {
-            return stop(&format!("{who} no longer has write access to {repo}"));
-        }
-        None if world.mode(repo) < policy.revert.mode => {
-            return stop("the breaker has tripped, so landbot merges no reverts unasked");
-        }
-        None if policy.revert.mode != Mode::Merge => {
-            return stop("the policy no longer lets landbot merge reverts");
-        }
-        _ => {}
-    }
-    let Some(step) = step else {
-        return stop("it is no longer part of the plan");
-    };
-    if pin.authority == Authority::Policy && !step.is_revert {
-        return stop("it no longer exactly undoes a landed commit");
-    }
-    if pin.was_approved
-        && step.approvals.is_empty()
-        && step
-            .waits
-            .iter()
-            .any(|wait| wait.kind == WaitKind::Approval)
-    {
-        return stop("its approval was dismissed or no longer counts");
-    }
-    if let Some(problem) = dead_end(step, pull) {
-        return stop(&problem.text);
-    }
-    match world
-        .state
-        .outcomes
-        .get(&format!("merge:{}", pin.key(&pull.pr)))
-    {
-        Some(Outcome::Refused(why)) => stop(&format!("GitHub refused the merge: `{why}`")),
-        Some(Outcome::Enqueued) if pull.merge_queue != MergeQueue::Inside => {
-            stop("it was dropped from GitHub's merge queue")
-        }
-        _ => Ok(None),
     }
 }

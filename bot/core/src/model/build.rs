@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use landbot_blame::{BuildError, Class};
+use landbot_blame::{BuildError, Class, Signature};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{RepoName, Sha, Span, Time};
@@ -66,27 +66,10 @@ impl Build {
             .map_or(&[], |details| &details.failures)
     }
 
-    /// Whether it got beyond the point at which another build of its builder failed.
-    pub fn got_past(&self, step: &str, class: Class) -> bool {
-        // A tool that builds in parallel can fail to link before it has compiled everything.
-        let stage = |class| match class {
-            Class::Configure => Some(0),
-            Class::Compile | Class::Link => Some(1),
-            Class::Test => Some(2),
-            Class::Crash | Class::Infra | Class::Unknown | Class::None => None,
-        };
-        let failed_later = |failure: &Failure| {
-            failure.step == step
-                && stage(class)
-                    .zip(stage(failure.class))
-                    .is_some_and(|(then, now)| now > then)
-        };
-        self.colour == Colour::Green
-            || self
-                .details
-                .as_ref()
-                .is_some_and(|details| details.passed_steps.iter().any(|passed| passed == step))
-            || self.failures().iter().any(failed_later)
+    /// Its error with that signature, in whichever step.
+    pub fn error_with(&self, signature: &Signature) -> Option<&BuildError> {
+        let mut errors = self.failures().iter().flat_map(|it| &it.errors);
+        errors.find(|error| error.signature() == *signature)
     }
 }
 

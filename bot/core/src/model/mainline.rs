@@ -24,6 +24,28 @@ impl Commit {
     pub fn title(&self) -> &str {
         self.message.lines().next().unwrap_or_default()
     }
+
+    /// Its author and co-authors, as `Name <address>`, without bots.
+    pub fn authors(&self) -> impl Iterator<Item = &str> {
+        let lines = self.message.lines();
+        let co_authors = lines.filter_map(|line| line.strip_prefix("Co-authored-by: "));
+        co_authors
+            .chain([self.author.as_str()])
+            .filter(|author| !author.contains("[bot]"))
+    }
+
+    /// Whether one person had a hand in both. People commit under several names and addresses, so either will do.
+    pub(crate) fn shares_an_author(&self, other: &Self) -> bool {
+        let parts = |commit: &Self| -> Vec<String> {
+            let parts = commit.authors().flat_map(|author| author.split(['<', '>']));
+            parts
+                .map(|part| part.trim().to_lowercase())
+                .filter(|part| !part.is_empty())
+                .collect()
+        };
+        let theirs = parts(other);
+        parts(self).iter().any(|part| theirs.contains(part))
+    }
 }
 
 /// The newest first-parent commits of a branch, oldest first. A commit holds those at lower positions.

@@ -3,10 +3,12 @@
 mod build;
 mod ids;
 mod mainline;
+mod paths;
 mod pull;
 mod target;
 mod time;
 
 pub use landbot_blame::Sha;
 
+pub(crate) use self::paths::{is_build_file, is_logged_as};
 pub use self::{build::*, ids::*, mainline::*, pull::*, target::*, time::*};

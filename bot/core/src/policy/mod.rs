@@ -17,7 +17,7 @@ pub use self::{
     own::{OWN_POLICY_PATH, OwnPolicy},
     window::{Freeze, Window},
 };
-use crate::model::{Branch, Login, PrRef, RepoName, Span};
+use crate::model::{Branch, Check, Login, PrRef, RepoName, Span};
 
 /// How landbot lands, watches and reverts on one repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -335,6 +335,15 @@ impl Policy {
         self.builders
             .iter()
             .find(|group| group.names.matches(builder))
+    }
+
+    /// Whether a check that fails or is pending keeps a pull request from landing.
+    pub fn requires(&self, check: &Check) -> bool {
+        // A check's name is no path, so `*` covers a slash in it too.
+        let names = [check.name.clone(), check.name.replace('/', " ")];
+        check.enforced
+            || self.checks.contains(&check.name)
+            || self.optional_checks.first_match(&names).is_none()
     }
 
     /// Every soak, whether it stands alone or in an order rule.

@@ -137,6 +137,13 @@ impl Incident {
                 .any(|streak| streak.builder() == builder)
     }
 
+    /// The files that its error names, as the log spells them but with forward slashes.
+    pub(crate) fn files(&self) -> Vec<String> {
+        let frames = self.error.frames.iter().map(|frame| &frame.file);
+        let files = self.error.file.iter().chain(frames);
+        files.map(|file| file.replace('\\', "/")).collect()
+    }
+
     /// The streak that the errors are from.
     pub fn lead(&self) -> &Streak {
         self.streaks

@@ -36,6 +36,12 @@ pub struct Pin {
     /// When a `cancel` was applied to it.
     #[serde(default)]
     pub cancelled: Option<Time>,
+    /// A rule on reverts took it out of the queue, so it is queued again once that rule is met.
+    #[serde(default)]
+    pub may_requeue: bool,
+    /// A committer has repeated `land` on being told that no check had started.
+    #[serde(default)]
+    pub lands_unchecked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +79,8 @@ impl Pin {
             soak_skipped_by: None,
             progress: Progress::Waiting,
             cancelled: None,
+            may_requeue: false,
+            lands_unchecked: false,
         }
     }
 
@@ -85,6 +93,11 @@ impl Pin {
             Authority::Command(who) | Authority::Approval(who) => Some(who),
             Authority::Policy => None,
         }
+    }
+
+    /// The stored key of the intent that merges `pr` on this request.
+    pub(crate) fn merge_key(&self, pr: &PrRef) -> String {
+        format!("merge:{}", self.key(pr))
     }
 
     /// Names this request, so that asking again is a new write and a new notice.

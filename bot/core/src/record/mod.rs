@@ -18,7 +18,7 @@ pub use self::{
     reversal::*,
 };
 
-use crate::model::{CommitRef, PrRef, Time};
+use crate::model::{CommitRef, PrRef, RepoName, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,18 +51,14 @@ impl std::fmt::Display for Subject {
 }
 
 impl Record {
-    /// Its kind, and its name among that kind.
-    pub fn key(&self) -> (&'static str, String) {
+    pub fn key(&self) -> RecordKey {
         match self {
-            Self::Incident(incident) => ("incident", incident.id.clone()),
-            Self::Reversal(reversal) => (
-                "reversal",
-                format!("{}@{}", reversal.commit.repo, reversal.commit.sha),
-            ),
-            Self::Landing(landing) => ("landing", landing.request.root.to_string()),
-            Self::Hold(hold) => ("hold", hold.pr.to_string()),
-            Self::Pause(pause) => ("pause", pause.repo.to_string()),
-            Self::Mute(mute) => ("mute", format!("{} {}", mute.repo, mute.builder)),
+            Self::Incident(it) => Subject::Incident(it.id.clone()).record_key(),
+            Self::Reversal(it) => Subject::Reversal(it.commit.clone()).record_key(),
+            Self::Landing(it) => Subject::Landing(it.request.root.clone()).record_key(),
+            Self::Hold(hold) => Hold::key_of(&hold.pr),
+            Self::Pause(pause) => (Pause::KIND, pause.repo.to_string()),
+            Self::Mute(mute) => Mute::key_of(&mute.repo, &mute.builder),
             Self::Scanned(commit) => ("scanned", commit.repo.to_string()),
         }
     }
@@ -89,4 +85,33 @@ impl Record {
             Self::Scanned(_) => None,
         }
     }
+}
+
+/// A record's kind, and its name among that kind. Databases hold these, so their spelling is frozen.
+pub type RecordKey = (&'static str, String);
+
+impl Subject {
+    pub(crate) fn record_key(&self) -> RecordKey {
+        match self {
+            Self::Incident(id) => ("incident", id.clone()),
+            Self::Reversal(commit) => ("reversal", format!("{}@{}", commit.repo, commit.sha)),
+            Self::Landing(root) => ("landing", root.to_string()),
+        }
+    }
+}
+
+impl Hold {
+    pub(crate) fn key_of(pr: &PrRef) -> RecordKey {
+        ("hold", pr.to_string())
+    }
+}
+
+impl Mute {
+    pub(crate) fn key_of(repo: &RepoName, builder: &str) -> RecordKey {
+        ("mute", format!("{repo} {builder}"))
+    }
+}
+
+impl Pause {
+    pub(crate) const KIND: &str = "pause";
 }

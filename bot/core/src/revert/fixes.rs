@@ -2,138 +2,189 @@
 
 use std::collections::BTreeMap;
 
+use super::neighbours::paths_of;
 use crate::{
-    model::{CommitRef, Pull, Ranges, RepoName, Sha},
-    record::{HoldKind, Incident},
+    incident::sightings::Sightings,
+    model::{Commit, CommitRef, Login, Pull, Ranges, RepoName, Sha, is_build_file, is_logged_as},
+    record::{HoldKind, Incident, Reversal},
     revert::context::RevertContext,
     text::spelling,
-    world::{ChangeKind, CommitStatus, Fetch, FixQuestion},
+    world::{ChangeKind, CommitStatus, Fetch, FixQuestion, Needs, World},
 };
 
-#[derive(Default)]
-pub(super) struct Fixes {
-    /// No build with the error has held these, each with why it may be a fix.
-    pub untried: Vec<(CommitRef, String)>,
-    /// Only a build that may have had a stale directory has shown that some possible fix is none.
-    pub is_any_barely_tried: bool,
-    /// These name the culprit and change its files, but the error outlived them. Newest first.
-    pub failed: Vec<Sha>,
-    /// For each error, a build that holds an untried fix got as far and failed only for something else.
-    pub cured_by: Option<CommitRef>,
+/// Why a commit may be a fix.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FixSign {
+    NamesTheChange,
+    /// Someone named its pull request in `/landbot fixing`.
+    Announced(Login),
+    /// What blame finds in its diff, as a sentence.
+    Diff(String),
+    /// It changes this file, which the error names or the culprit changed.
+    SameFile(String),
+    SameAuthor,
+    BuildFile(String),
 }
 
-pub(super) fn find(case: &RevertContext<'_>, accusers: &[&Incident]) -> Fetch<Fixes> {
-    let (world, culprit) = (case.world, &case.it.commit);
-    let mut fixes = Fixes::default();
-    let mut cures = Vec::new();
-    for incident in accusers {
-        let mut cure = None;
-        for (fix, why) in candidates(case, incident)? {
-            if !incident.failed_with(world, &fix)? {
-                if got_as_far_with(case, incident, &fix)? {
-                    cure = Some(fix.clone());
-                }
-                fixes.untried.push((fix, why));
-            } else if !incident.surely_failed_with(world, &fix)? {
-                fixes.is_any_barely_tried = true;
+/// The commits that name the change and edit its files, and that the error has outlived. Newest first.
+pub(super) fn failed(
+    world: World<'_>,
+    reversal: &Reversal,
+    accusers: &[&Incident],
+) -> Fetch<Vec<Sha>> {
+    let (repo, mut failed) = (&reversal.commit.repo, Vec::new());
+    let Some(incident) = accusers.first() else {
+        return Ok(failed);
+    };
+    let mainline = world.mainline(repo)?;
+    for commit in reversal.commits() {
+        let title = mainline.get(&commit.sha).map_or("", Commit::title);
+        for later in world.touching(&commit)?.iter().map(|sha| repo.commit(sha)) {
+            if !reversal.includes(&later)
+                && spelling::surely_named(repo, world.message_of(&later)?, repo)
+                    .includes(&commit.sha, title)
+                && incident.failed_with(world, &later)?
+                && world.kind_of_commit(&later)? == ChangeKind::Ordinary
+                && world.status_of(&later)? == CommitStatus::Standing
+            {
+                failed.push(later.sha);
             }
         }
-        cures.push(cure);
     }
-    fixes.cured_by = cures
-        .into_iter()
-        .collect::<Option<Vec<_>>>()
-        .and_then(|mut cures| cures.pop());
-
-    for sha in world.touching(culprit)?.iter().rev() {
-        let later = culprit.repo.commit(sha);
-        let named = spelling::surely_named(&culprit.repo, world.message_of(&later)?, &culprit.repo);
-        if let Some(incident) = accusers.first()
-            && named.includes(&culprit.sha, case.landed.title())
-            && incident.failed_with(world, &later)?
-            && world.kind_of_commit(&later)? == ChangeKind::Ordinary
-            && world.status_of(&later)? == CommitStatus::Standing
-        {
-            fixes.failed.push(sha.clone());
-        }
-    }
-    Ok(fixes)
+    failed.sort_by_key(|sha| std::cmp::Reverse(mainline.position(sha)));
+    failed.dedup();
+    Ok(failed)
 }
 
-fn candidates(case: &RevertContext<'_>, incident: &Incident) -> Fetch<BTreeMap<CommitRef, String>> {
-    let (world, culprit) = (case.world, &case.it.commit);
+/// In each repository, the commits that the first red build may have lacked.
+fn since_failure(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Ranges> {
     let mut later = Ranges::new();
-    let mut found = BTreeMap::new();
     for (repo, revision) in &incident.lead().first.revisions {
         let mainline = world.mainline(repo)?;
-        let Some((mut from, tip)) = revision.low().zip(mainline.tip()) else {
-            continue;
-        };
-        if *repo == culprit.repo && !mainline.contains(from, &culprit.sha) {
-            from = &culprit.sha;
+        if let Some((mut from, tip)) = revision.low().zip(mainline.tip()) {
+            if *repo == culprit.repo && !mainline.contains(from, &culprit.sha) {
+                from = &culprit.sha;
+            }
+            later.insert(repo.clone(), (from.clone(), tip.clone()));
         }
-        later.insert(repo.clone(), (from.clone(), tip.clone()));
-        for commit in mainline.after(from) {
-            if world.names(&commit.message, repo, culprit)? {
-                found.insert(repo.commit(&commit.sha), "It names this change.".to_owned());
+    }
+    Ok(later)
+}
+
+/// The commits that look like a fix of the error, by their message or their diff.
+pub(super) fn likely(world: World<'_>, incident: &Incident) -> Fetch<BTreeMap<CommitRef, FixSign>> {
+    let mut found = BTreeMap::new();
+    let Some(culprit) = incident.culprit() else {
+        return Ok(found);
+    };
+    let later = since_failure(world, incident, &culprit)?;
+    for (repo, (from, _)) in &later {
+        for commit in world.mainline(repo)?.after(from) {
+            if world.names(&commit.message, repo, &culprit)? {
+                found.insert(repo.commit(&commit.sha), FixSign::NamesTheChange);
             }
         }
     }
-    for response in incident
-        .responses
-        .iter()
-        .filter(|response| response.commit == *culprit)
-    {
+    for response in &incident.responses {
         if let HoldKind::Fixing(Some(fix)) = &response.kind
+            && response.commit == culprit
             && let Some(merge) = world.pull(fix)?.and_then(Pull::merge)
             && world.mainline(&fix.repo)?.position(&merge.commit).is_some()
         {
             found.insert(
                 fix.repo.commit(&merge.commit),
-                format!("{} named it as the fix.", response.by),
+                FixSign::Announced(response.by.clone()),
             );
         }
     }
     if later.values().any(|(from, tip)| from != tip) {
         let question = FixQuestion {
             incident: incident.id.clone(),
-            culprit: culprit.clone(),
+            culprit,
             later,
         };
         let by_diff = world.facts.fixes.get(&question)?.iter();
         found.extend(by_diff.filter_map(|fix| {
             Some((
                 fix.repo.parse::<RepoName>().ok()?.commit(&fix.sha),
-                fix.why.clone(),
+                FixSign::Diff(fix.why.clone()),
             ))
         }));
     }
     Ok(found)
 }
 
-/// On a builder that stays red for another reason, this is all the sign there is that a fix worked.
-fn got_as_far_with(case: &RevertContext<'_>, incident: &Incident, fix: &CommitRef) -> Fetch<bool> {
-    for streak in &incident.streaks {
-        for build in streak
-            .builds(case.world)?
-            .iter()
-            .filter(|build| !incident.builds.contains(&build.id))
-        {
-            let failed_there = build.failures().iter().any(|failure| {
-                failure.step == streak.step && failure.class == incident.error.class
-            });
-            // A muted build joins no incident, even with the very same error.
-            let mute = case
-                .world
-                .state
-                .mute_on(&build.repo, &build.builder, build.finished);
-            if failed_there
-                && mute.is_none()
-                && case.world.build_contains(build, &fix.repo, &fix.sha)?
-            {
-                return Ok(true);
+/// The likely fixes that no build with the error has contained.
+pub(super) fn likely_and_untried(
+    world: World<'_>,
+    incident: &Incident,
+) -> Fetch<Vec<(CommitRef, FixSign)>> {
+    let mut untried = Vec::new();
+    for (fix, sign) in likely(world, incident)? {
+        if !incident.failed_with(world, &fix)? {
+            untried.push((fix, sign));
+        }
+    }
+    Ok(untried)
+}
+
+/// The newest commit that may have fixed the error, and that builds have not shown to be no fix.
+///
+/// A busy branch always has some such commit. So once the revert is ready, only a likely fix or an edit of the
+/// same files is added to those that have to be built.
+pub(super) fn possible_and_untried(
+    context: &RevertContext<'_>,
+    incident: &Incident,
+    sightings: &Sightings<'_>,
+) -> Fetch<Option<(CommitRef, FixSign)>> {
+    let (world, reversal) = (context.world, context.reversal);
+    let Some(culprit) = incident.culprit() else {
+        return Ok(None);
+    };
+    let mut likely = likely(world, incident)?;
+    let (own_paths, error_files) = (paths_of(world, reversal)?, incident.files());
+    let original = world.mainline(&culprit.repo)?.get(&culprit.sha);
+    for (repo, (from, _)) in since_failure(world, incident, &culprit)? {
+        let mainline = world.mainline(&repo)?;
+        let ready_at = reversal.ready_at.as_ref().and_then(|tips| tips.get(&repo));
+        let (mut untried, mut needs) = (Vec::new(), Needs::default());
+        for landed in mainline.after(&from).iter().rev() {
+            let commit = repo.commit(&landed.sha);
+            if sightings.surely_failed_with(&commit)? {
+                break;
+            }
+            untried.extend(
+                needs
+                    .gather(world.facts.paths.get(&commit))
+                    .map(|paths| (commit, landed, paths)),
+            );
+        }
+        needs.settle()?;
+        for (commit, landed, paths) in untried {
+            let is_near = |path: &&String| {
+                (repo == culprit.repo && own_paths.contains(path))
+                    || error_files.iter().any(|file| is_logged_as(path, file))
+            };
+            let is_since_ready = ready_at
+                .is_some_and(|tip| *tip != landed.sha && mainline.contains(&landed.sha, tip));
+            let far_sign = || match paths.iter().find(|path| is_build_file(path)) {
+                _ if is_since_ready => None,
+                Some(path) => Some(FixSign::BuildFile(path.clone())),
+                None => original
+                    .filter(|it| it.shares_an_author(landed))
+                    .map(|_| FixSign::SameAuthor),
+            };
+            let near_sign = || paths.iter().find(is_near).cloned().map(FixSign::SameFile);
+            if let Some(sign) = likely.remove(&commit).or_else(near_sign).or_else(far_sign) {
+                return Ok(Some((commit, sign)));
             }
         }
     }
-    Ok(false)
+    // What is left was announced in a repository that the first red build did not use.
+    for (fix, sign) in likely {
+        if !sightings.surely_failed_with(&fix)? && matches!(sign, FixSign::Announced(_)) {
+            return Ok(Some((fix, sign)));
+        }
+    }
+    Ok(None)
 }

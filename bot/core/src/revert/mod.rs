@@ -1,173 +1,67 @@
-//! A reversal follows one landed commit out and back in: accused, reverted, reapplied.
+//! Takes a landed change out and brings it back. [`rules`] says when a revert may open or merge.
 
+mod attempts;
 mod context;
-mod exemptions;
-mod fixes;
-mod follow_ups;
-mod guards;
-mod late;
+pub mod fixes;
+pub(crate) mod late;
 mod lifecycle;
+mod neighbours;
 mod reapply;
-mod waits;
-mod words;
+pub mod rules;
+pub mod step;
 
-use std::collections::{BTreeMap, BTreeSet};
-
-pub(crate) use self::context::refusal_to_close;
-pub use self::late::{Late, late};
-
-use crate::{
-    model::{CommitRef, Login, PrRef, Pull, RepoName, Time},
-    record::{Decision, Incident, Outcome, Record, RequestedBy, Reversal, Stage, Streak, Tracked},
-    revert::context::{PrKind, RevertContext},
-    world::{ChangeKind, CommitStatus, Fetch, Needs, State, World},
+pub(crate) use self::{
+    attempts::refusal_to_close,
+    context::{objections_to_landing, trial},
+    neighbours::author_of,
 };
 
-impl Reversal {
-    pub(crate) fn new(commit: &CommitRef) -> Self {
-        Self {
-            commit: commit.clone(),
-            pr: None,
-            author: None,
-            stage: Stage::Proposed,
-            attempt: 1,
-            requested: None,
-            reapply_requested: None,
-            may_return_unchanged: false,
-            fix_wait: None,
-            considered: BTreeSet::new(),
-            told: false,
-            opened: BTreeMap::new(),
-            revert: None,
-            reverts: BTreeSet::new(),
-            reapply: None,
-            ended: None,
-        }
-    }
+use crate::{
+    model::{CommitRef, RepoName, Sha},
+    record::{Incident, PrKind, Record, Reversal, Stage},
+    revert::{
+        rules::Reason,
+        step::{CloseReason, ReversalNews, ReversalStep},
+    },
+    world::{ChangeKind, CommitStatus, Fetch, Needs, Trial, World},
+};
 
-    /// As much of a reversal as a plan needs, for a caller that has it only from the service's API.
-    pub fn outline(commit: &CommitRef, pr: Option<PrRef>, reapply: Option<&PrRef>) -> Self {
-        let reapply = reapply.map(|pr| Tracked {
-            pr: pr.clone(),
-            pushed: None,
-            head: commit.sha.clone(),
-        });
-        Self {
-            pr,
-            reapply,
-            ..Self::new(commit)
-        }
-    }
+/// The reversal of the change that `commit` is part of, made anew or started afresh if it is not under way.
+pub(crate) fn under_way(world: World<'_>, commit: &CommitRef) -> Fetch<Reversal> {
+    Ok(match world.state.reversal_of(commit) {
+        Some(it) if it.ended.is_none() => it.clone(),
+        Some(it) => it.restarted(),
+        None => Reversal {
+            siblings: siblings(world, commit)?,
+            ..Reversal::new(commit)
+        },
+    })
+}
 
-    /// The reversal of `commit`, made anew or started afresh if it is not under way.
-    pub(crate) fn under_way(world: World<'_>, commit: &CommitRef) -> Self {
-        match world.state.reversals.get(commit) {
-            Some(it) if it.ended.is_none() => it.clone(),
-            Some(it) => Self {
-                attempt: it.attempt + 1,
-                fix_wait: it.fix_wait,
-                opened: it.opened.clone(),
-                reverts: it.reverts.clone(),
-                pr: it.pr.clone(),
-                ..Self::new(commit)
-            },
-            None => Self::new(commit),
-        }
-    }
+fn siblings(world: World<'_>, commit: &CommitRef) -> Fetch<Vec<Sha>> {
+    let mut commits = world.commits_of_change(commit)?;
+    commits.retain(|sha| *sha != commit.sha);
+    Ok(commits)
+}
 
-    /// A revert that was withdrawn, or asked for in vain, comes back only with a new red build.
-    /// One that a person closed never does.
-    pub(crate) fn accuse(
-        world: World<'_>,
-        culprit: &CommitRef,
-        incident: &Incident,
-    ) -> Option<Record> {
-        let is_news = world.state.reversals.get(culprit).is_none_or(|it| {
-            let is_new = |streak: &Streak| !it.considered.contains(&streak.last.build);
-            it.ended.is_some()
-                && matches!(it.stage, Stage::Withdrawn { .. } | Stage::Declined { .. })
-                && incident.streaks.iter().any(is_new)
-        });
-        is_news.then(|| Self::under_way(world, culprit).into())
-    }
-
-    /// A person's `/landbot revert`. What GitHub refused before is tried again under a new name.
-    pub(crate) fn ask_revert(&mut self, word: RequestedBy) {
-        if self.revert.is_none() && matches!(self.stage, Stage::Declined { .. }) {
-            self.attempt += 1;
-        }
-        self.stage = Stage::Proposed;
-        self.requested = Some(word);
-    }
-
-    /// A person's `/landbot reapply`. It brings a new draft even if the last one was closed.
-    pub(crate) fn ask_reapply(&mut self, word: RequestedBy) {
-        if self.reapply.is_none() && matches!(self.stage, Stage::Reverted { .. }) {
-            self.attempt += 1;
-        }
-        self.reapply_requested = Some(word);
-    }
-
-    /// Names the branch, the intent and the notices of this attempt.
-    fn name(&self, own: PrKind) -> String {
-        let verb = match own {
-            PrKind::Revert => "revert",
-            PrKind::Reapply => "reapply",
-        };
-        match self.attempt {
-            ..=1 => format!("{verb}-{}", self.commit.sha.short()),
-            attempt => format!("{verb}-{}-{attempt}", self.commit.sha.short()),
-        }
-    }
-
-    fn key(&self, own: PrKind) -> String {
-        format!("open:{}:{}", self.commit.repo, self.name(own))
-    }
-
-    /// Whether this attempt has opened a revert unasked that `opened` does not show yet.
-    fn has_just_opened(&self, world: World<'_>) -> bool {
-        let outcome = world.state.outcomes.get(&self.key(PrKind::Revert));
-        self.requested.is_none()
-            && self.ended.is_none()
-            // While the answer is lost, its own pull request passes for a person's.
-            && !self.revert.as_ref().is_some_and(Tracked::is_own)
-            && !self.opened.contains_key(&self.attempt)
-            && matches!(outcome, Some(Outcome::Opened { .. }))
-    }
-
-    pub(crate) fn opened_since(&self, world: World<'_>, since: Time) -> usize {
-        self.opened.values().filter(|at| **at > since).count()
-            + usize::from(self.has_just_opened(world))
-    }
-
-    /// The change and its reverts, past and present. A hold on any of them holds the revert.
-    pub fn threads(&self) -> impl Iterator<Item = &PrRef> {
-        let revert = self.revert.as_ref().map(|it| &it.pr);
-        let earlier = self.reverts.iter().filter(move |pr| Some(*pr) != revert);
-        self.pr.iter().chain(revert).chain(earlier)
-    }
-
-    /// The change, and its present revert and reapply.
-    pub fn pulls(&self) -> impl Iterator<Item = &PrRef> {
-        let tracked = self.revert.iter().chain(&self.reapply);
-        self.pr.iter().chain(tracked.map(|it| &it.pr))
-    }
-
-    /// Whether `pr` is its reapply, or is landbot's own that another has taken the place of.
-    pub fn is_reapplied_by(&self, state: &State, pr: &PrRef) -> bool {
-        let own = state.outcomes.get(&self.key(PrKind::Reapply));
-        self.reapply.as_ref().is_some_and(|it| it.pr == *pr)
-            || matches!(own, Some(Outcome::Opened { pr: own, .. }) if own == pr)
-    }
-
-    pub fn is_given_up(&self) -> bool {
-        self.stage == Stage::GivenUp
-    }
+/// Starts the reversal of a culprit. One that was withdrawn, or asked for in vain, comes back only with a new
+/// red build. One that a person closed never does.
+pub(crate) fn accuse(
+    world: World<'_>,
+    culprit: &CommitRef,
+    incident: &Incident,
+) -> Fetch<Option<Reversal>> {
+    let is_news = world.state.reversal_of(culprit).is_none_or(|it| {
+        it.ended.is_some()
+            && matches!(it.stage, Stage::Withdrawn { .. } | Stage::Declined { .. })
+            && (incident.streaks.iter()).any(|streak| !it.considered.contains(&streak.last.build))
+    });
+    is_news.then(|| under_way(world, culprit)).transpose()
 }
 
 /// Starts to follow each change that a new commit reverts, whoever made that commit.
 pub fn notice_reverts(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Record>> {
-    let mut records = Vec::new();
+    let mut reversals: Vec<Reversal> = Vec::new();
     let mut needs = Needs::default();
     let mainline = world.mainline(repo)?;
     let mut scanned = world.state.scanned.get(repo);
@@ -184,94 +78,104 @@ pub fn notice_reverts(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Record>> {
         else {
             continue;
         };
-        records.extend(
-            undone
-                .iter()
-                .map(|sha| Reversal::under_way(world, &repo.commit(sha)).into()),
-        );
+        for commit in undone.iter().map(|sha| repo.commit(sha)) {
+            if !reversals.iter().any(|it| it.includes(&commit)) {
+                reversals.extend(needs.gather(of_undone(world, &commit, &undone)));
+            }
+        }
     }
-    records.extend(mainline.tip().map(|tip| Record::Scanned(repo.commit(tip))));
-    needs.settle().map(|()| records)
+    let scanned = mainline.tip().map(|tip| Record::Scanned(repo.commit(tip)));
+    needs.settle()?;
+    Ok(reversals
+        .into_iter()
+        .map(Record::from)
+        .chain(scanned)
+        .collect())
+}
+
+/// A person may revert only some commits of a pull request, and then only those are to come back.
+fn of_undone(world: World<'_>, commit: &CommitRef, undone: &[Sha]) -> Fetch<Reversal> {
+    let is_new = world.state.reversal_of(commit).is_none();
+    if is_new && undone.len() == 1 {
+        return Ok(Reversal::new(commit));
+    }
+    let mut reversal = under_way(world, commit)?;
+    reversal
+        .siblings
+        .retain(|sha| !is_new || undone.contains(sha));
+    Ok(reversal)
+}
+
+/// Reads what has become of the change and its pull requests, and works out what to do next.
+pub(crate) fn advance<'a>(world: World<'a>, reversal: &Reversal) -> Fetch<ReversalStep<'a>> {
+    let commit = &reversal.commit;
+    let mut step = ReversalStep::new(world, reversal.clone());
+    if world.mainline(&commit.repo)?.get(&commit.sha).is_none() {
+        withdraw_stray(&mut step)?;
+        return Ok(step);
+    }
+    step.observe_attempts()?;
+    step.pull = match &reversal.pr {
+        Some(pr) => world.pull(pr)?,
+        None => world.pull_of(commit)?,
+    };
+    step.reversal.pr = step.pull.map(|pull| pull.pr.clone());
+    step.reversal.author = step.pull.map(|pull| author_of(world, pull).clone());
+    match world.status_of(commit)? {
+        CommitStatus::Standing => {
+            // GitHub takes a moment to tie a merge's commits to their pull request.
+            if reversal.pr.is_none() && step.reversal.revert().is_none() {
+                step.reversal.siblings = siblings(world, commit)?;
+            }
+            lifecycle::advance(&mut step)?
+        }
+        CommitStatus::Reverted { .. } if is_partly_in(world, reversal)? => {
+            lifecycle::advance(&mut step)?
+        }
+        // To undo a revert is to reapply, and nobody wants the revert back.
+        CommitStatus::Reverted { by }
+            if matches!(world.kind_of_commit(commit)?, ChangeKind::Revert(_)) =>
+        {
+            step.reversal.stage = Stage::GivenUp;
+            if step.close(PrKind::Revert, CloseReason::RevertedBy(by.clone())) {
+                step.end();
+            }
+            step.news
+                .extend(reversal.told.then_some(ReversalNews::Undone(by)));
+        }
+        CommitStatus::Reverted { by } => reapply::advance(&mut step, &by)?,
+        CommitStatus::Reapplied { reverted_by, with } => {
+            reapply::finish(&mut step, &reverted_by, &with)?
+        }
+    }
+    step.label_revert();
+    Ok(step)
+}
+
+/// Whether a person has reverted only part of a change that is to go out whole.
+fn is_partly_in(world: World<'_>, reversal: &Reversal) -> Fetch<bool> {
+    if reversal.siblings.is_empty() || matches!(reversal.stage, Stage::Reverted { .. }) {
+        return Ok(false);
+    }
+    let standing = context::standing_commits(world, reversal)?;
+    Ok(!standing.is_empty()
+        && trial(world, &reversal.commit.repo, &standing)? == Some(&Trial::Clean))
 }
 
 /// Ends the reversal of a commit that has left the branch. landbot's revert of it is closed first:
 /// merging that would bring the dropped history's other changes back.
-fn withdraw_stray(world: World<'_>, mut it: Reversal) -> Fetch<Decision> {
-    const WHY: &str = "the commit is no longer on the watched branch";
-    let mut decision = Decision::default();
-    let own = match world.state.outcomes.get(&it.key(PrKind::Revert)) {
-        Some(Outcome::Opened { pr, head }) if world.watches(&pr.repo) => {
-            world.pull(pr)?.filter(|pull| pull.head == *head)
-        }
-        _ => None,
-    };
-    if own.is_none_or(|pull| context::close(world, pull, WHY, &mut decision)) {
-        it.stage = Stage::Withdrawn {
-            why: WHY.to_owned(),
-        };
-        it.ended = Some(world.now);
+fn withdraw_stray(step: &mut ReversalStep<'_>) -> Fetch<()> {
+    let reason = Reason::OffTheBranch;
+    let is_watched = step.world.watches(&step.reversal.commit.repo);
+    if is_watched {
+        step.observe_attempts()?;
     }
-    decision.records.push(it.into());
-    Ok(decision)
-}
-
-pub(crate) fn decide(world: World<'_>, reversal: &Reversal) -> Fetch<Decision> {
-    let commit = &reversal.commit;
-    let mainline = world.mainline(&commit.repo)?;
-    let mut it = reversal.clone();
-    if it.has_just_opened(world) {
-        it.opened.insert(it.attempt, world.now);
+    let own = step.reversal.attempts.reverts.present().pull.as_ref();
+    let is_untouched = is_watched && own.is_some_and(|it| it.pushed.as_ref() == Some(&it.head));
+    let why = reason.to_string();
+    if !is_untouched || step.close(PrKind::Revert, CloseReason::Needless(reason)) {
+        step.reversal.stage = Stage::Withdrawn { why };
+        step.end();
     }
-    let (Some(policy), Some(landed), Some(tip)) = (
-        world.policies.get(&commit.repo),
-        mainline.get(&commit.sha),
-        mainline.tip(),
-    ) else {
-        return withdraw_stray(world, it);
-    };
-    let pull = match &it.pr {
-        Some(pr) => world.pull(pr)?,
-        None => world.pull_of(commit)?,
-    };
-    it.pr = pull.map(|pull| pull.pr.clone());
-    it.author = pull.map(|pull| author_of(world, pull).clone());
-    let mut case = RevertContext {
-        world,
-        policy,
-        landed,
-        tip: commit.repo.commit(tip),
-        pull,
-        it,
-        decision: Decision::default(),
-    };
-    match world.status_of(commit)? {
-        CommitStatus::Standing => lifecycle::advance(&mut case)?,
-        // To undo a revert is to reapply, and nobody wants the revert back.
-        CommitStatus::Reverted { by } if case.is_exact_revert()? => {
-            case.it.stage = Stage::GivenUp;
-            if case.close(PrKind::Revert, &format!("{by} has done the same"))? {
-                case.it.ended = Some(world.now);
-            }
-            if case.it.told {
-                let text = format!("**Undone** in {by}.");
-                case.decision.status(case.place(), "reversal", text);
-            }
-        }
-        CommitStatus::Reverted { by } => reapply::advance(&mut case, &by)?,
-        CommitStatus::Reapplied { reverted_by, with } => {
-            reapply::finish(&mut case, &reverted_by, &with)?
-        }
-    }
-    case.label_revert();
-    case.decision.records.push(case.it.into());
-    Ok(case.decision)
-}
-
-/// landbot's own reapply is the work of whoever wrote the original.
-fn author_of<'a>(world: World<'a>, pull: &'a Pull) -> &'a Login {
-    let mut originals = world.state.reapplied_by(&pull.pr);
-    let original = originals.find_map(|it| it.author.as_ref());
-    original
-        .filter(|_| pull.author.is_bot())
-        .unwrap_or(&pull.author)
+    Ok(())
 }

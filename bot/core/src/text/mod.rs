@@ -110,3 +110,9 @@ pub fn own_words(markdown: &str) -> Vec<String> {
         .map(str::to_owned)
         .collect()
 }
+
+/// Those of `parts` that are not empty, as paragraphs.
+pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
+    parts.join("\n\n")
+}

@@ -1,9 +1,11 @@
 //! What landbot says about an error.
 
 use crate::{
+    incident::{IncidentNews, IncidentStep},
     model::{CommitRef, Pull},
-    record::Incident,
+    record::{Incident, Place},
     text::{block, code, link, list, mention, prose},
+    world::{Fetch, World},
 };
 
 const MOST_BUILDERS: usize = 5;
@@ -87,7 +89,64 @@ pub(crate) fn author_and_merger(pull: Option<&Pull>) -> String {
     ])
 }
 
-pub(crate) fn question(incident: &Incident, suspect: &CommitRef, pull: Option<&Pull>) -> String {
+/// Makes the comments that one look at an incident calls for.
+pub(crate) fn tell(world: World<'_>, step: &mut IncidentStep) -> Fetch<()> {
+    let IncidentStep {
+        incident,
+        decision,
+        news,
+        ..
+    } = step;
+    let (id, home) = (&incident.id, &incident.lead().home);
+    let policy = world.policy(home);
+    for news in news {
+        match (news, &policy.contact) {
+            (IncidentNews::Question { suspect, stands }, _) => {
+                let pull = world.pull_of(suspect)?;
+                let text = if *stands {
+                    question(incident, suspect, pull)
+                } else {
+                    withdrawal(incident, suspect)
+                };
+                decision.say(
+                    Place::of(suspect, pull.map(|pull| &pull.pr)),
+                    "question",
+                    id,
+                    text,
+                );
+            }
+            (IncidentNews::BrokenWorker, Some(contact)) => {
+                decision.notify(contact, format!("worker:{id}"), broken_worker(incident))
+            }
+            (IncidentNews::Outage, Some(contact)) => {
+                let text = format!(
+                    "Many unrelated errors appeared at once on the builders of {home}, which looks like an outage. \
+                     I am reverting nothing for them. `/landbot status` lists them."
+                );
+                // So the contact gets one such comment a day at most.
+                let day = incident.opened.format("%Y-%m-%d");
+                decision.notify(contact, format!("outage:{home}:{day}"), text);
+            }
+            (IncidentNews::BrokenWorker | IncidentNews::Outage, None) => {}
+            (IncidentNews::Tripped { commit, why }, _) => {
+                let policy = world.policy(&commit.repo);
+                let text = format!(
+                    "{}landbot was wrong: {}. Sorry. It now only comments on {}, until a maintainer comments `/landbot resume`.",
+                    mention(policy.maintainers.iter().map(Some)),
+                    prose(why),
+                    commit.repo,
+                );
+                let own = Place::of(commit, world.pull_of(commit)?.map(|pull| &pull.pr));
+                for place in policy.contact.iter().map(Place::from).chain([own]) {
+                    decision.notify(place, format!("breaker:{id}"), text.clone());
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn question(incident: &Incident, suspect: &CommitRef, pull: Option<&Pull>) -> String {
     format!(
         "{}Could this change be why {} broke? I am not sure, so I am reverting nothing.\n\n{}\n\n{}",
         author_and_merger(pull),
@@ -97,7 +156,7 @@ pub(crate) fn question(incident: &Incident, suspect: &CommitRef, pull: Option<&P
     )
 }
 
-pub(crate) fn withdrawal(incident: &Incident, suspect: &CommitRef) -> String {
+fn withdrawal(incident: &Incident, suspect: &CommitRef) -> String {
     let answer = match (incident.culprit(), &incident.gone) {
         (Some(culprit), _) if culprit == *suspect => {
             "Later builds show that it was; see the status comment.".to_owned()
@@ -120,7 +179,7 @@ pub(crate) fn withdrawal(incident: &Incident, suspect: &CommitRef) -> String {
     )
 }
 
-pub(crate) fn broken_worker(incident: &Incident) -> String {
+fn broken_worker(incident: &Incident) -> String {
     format!(
         "{} keeps failing, and no commit explains it. Its worker may need attention.\n\n{}\n\n{}",
         builders(incident),

@@ -1,4 +1,9 @@
 //! What people are shown. The command line, the page, comments and chat only format it.
 
+pub(crate) mod description;
 pub mod incident;
+pub mod landing;
+pub(crate) mod reapply;
+pub(crate) mod reversal;
+pub mod rulebook;
 pub mod summary;

@@ -21,7 +21,7 @@ pub enum Phase {
 }
 
 pub fn reversal<'a>(state: &'a State, incident: &Incident) -> Option<&'a Reversal> {
-    state.reversals.get(&incident.culprit()?)
+    state.reversal_of(&incident.culprit()?)
 }
 
 pub fn phase(state: &State, incident: &Incident) -> Phase {
@@ -61,7 +61,7 @@ pub fn for_reversal(state: &State, it: &Reversal) -> String {
         .pr
         .as_ref()
         .map_or(it.commit.to_string(), ToString::to_string);
-    let revert = it.revert.as_ref().map(|revert| &revert.pr);
+    let revert = it.revert().map(|revert| &revert.pr);
     match (&it.stage, revert) {
         (Stage::Proposed, None) => format!("landbot is opening a revert of {change}."),
         (Stage::Proposed, Some(pr)) if state.queued(pr).is_some() => {
@@ -85,7 +85,7 @@ pub fn for_reversal(state: &State, it: &Reversal) -> String {
         (Stage::Dismissed, _) => {
             format!("A person closed the revert of {change}, so it is left to people.")
         }
-        (Stage::Reverted { .. }, _) => match &it.reapply {
+        (Stage::Reverted { .. }, _) => match it.reapply() {
             Some(reapply) if state.queued(&reapply.pr).is_some() => {
                 format!(
                     "{change} is reverted, and its reapply, {}, is queued.",

@@ -3,30 +3,33 @@
 use crate::{
     model::{Pull, Review},
     policy::Approval,
-    record::Authority,
+    record::{Authority, PrKind, Reversal},
     world::{Fetch, World},
 };
 
 /// The kind of approval that `pull` needs. Where an approval is itself the asking, it must be of this head.
-pub(crate) fn approval_needed(world: World<'_>, pull: &Pull) -> Approval {
+pub(crate) fn approval_needed(world: World<'_>, pull: &Pull) -> Fetch<Approval> {
+    let is_own = |it: &&Reversal| {
+        it.reapply()
+            .is_some_and(|it| it.pr == pull.pr && it.is_own())
+    };
     let is_own_reapply = world
-        .state
-        .reapplied_by(&pull.pr)
-        .any(|reversal| reversal.reapply.as_ref().is_some_and(|it| it.is_own()));
-    let commanded = world
-        .state
-        .queued(&pull.pr)
+        .reversals_with(PrKind::Reapply, &pull.pr)?
+        .iter()
+        .any(is_own);
+    let is_commanded = world
+        .queued(&pull.pr)?
         .is_some_and(|pin| matches!(pin.authority, Authority::Command(_)));
-    if is_own_reapply && !commanded {
+    Ok(if is_own_reapply && !is_commanded {
         Approval::AtHead
     } else {
         world.policy(&pull.pr.repo).approval
-    }
+    })
 }
 
 /// The approvals that count: by a person with write access who neither wrote nor pushed to it.
 pub(crate) fn approvals<'a>(world: World<'_>, pull: &'a Pull) -> Fetch<Vec<&'a Review>> {
-    let at_head = approval_needed(world, pull) == Approval::AtHead;
+    let at_head = approval_needed(world, pull)? == Approval::AtHead;
     let mut reviews: Vec<&Review> = (pull.reviews.iter())
         .filter(|review| {
             review.approves && review.can_write && !review.by.is_bot() && review.by != pull.author

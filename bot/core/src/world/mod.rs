@@ -1,21 +1,33 @@
 //! Everything that a decision may look at.
 
 mod approvals;
+mod checks;
 mod facts;
 pub(crate) mod links;
+mod reapplies;
 mod rebuilders;
+mod records;
 mod revisions;
 mod state;
 mod status;
 mod unread;
 
+use landbot_blame::BuildError;
+
 use std::{borrow::Cow, collections::BTreeSet, sync::LazyLock};
 
-pub(crate) use self::approvals::{approval_needed, approvals};
-pub use self::{facts::*, rebuilders::*, state::*, status::*, unread::*};
+pub(crate) use self::{
+    approvals::{approval_needed, approvals},
+    checks::CHECKS_TO_START,
+};
+pub use self::{facts::*, reapplies::*, rebuilders::*, state::*, status::*, unread::*};
 use crate::{
-    model::{Branch, Build, CommitRef, Login, Mainline, PrRef, Pull, Push, RepoName, Time},
+    model::{
+        Branch, Build, BuildHistory, CommitRef, Login, Mainline, PrRef, Pull, Push, RepoName, Sha,
+        Time,
+    },
     policy::{Builders, Policies, Policy},
+    record::Streak,
 };
 
 #[derive(Clone, Copy)]
@@ -121,8 +133,95 @@ impl<'a> World<'a> {
             .map_or(Ok(None), |pr| self.pull(pr))
     }
 
+    /// Whether someone has write access. `None` if that cannot be read.
+    pub(crate) fn permission(&self, repo: &RepoName, who: &Login) -> Fetch<Option<bool>> {
+        if who.is_bot() {
+            return Ok(Some(false));
+        }
+        self.facts
+            .can_write
+            .get(&(repo.clone(), who.clone()))
+            .copied()
+    }
+
+    /// The same for a decision that cannot be made without it. Unknown is neither yes nor no.
     pub fn can_write(&self, repo: &RepoName, who: &Login) -> Fetch<bool> {
-        Ok(!who.is_bot() && *self.facts.can_write.get(&(repo.clone(), who.clone()))? == Some(true))
+        let unknown = || Needs(vec![Need::CanWrite((repo.clone(), who.clone()))]);
+        self.permission(repo, who)?.ok_or_else(unknown)
+    }
+
+    /// The commits that the pull request of `commit` landed as, newest first. A rebase makes several.
+    pub(crate) fn commits_of_change(&self, commit: &CommitRef) -> Fetch<Vec<Sha>> {
+        let (repo, mut commits) = (&commit.repo, Vec::new());
+        let pull = self.pull_of(commit)?.filter(|pull| pull.commit_count > 1);
+        if let Some((pull, merge)) = pull.zip(pull.and_then(Pull::merge)) {
+            let mainline = self.mainline(repo)?;
+            let end = mainline.position(&merge.commit).map_or(0, |at| at + 1);
+            for landed in mainline.commits()[..end]
+                .iter()
+                .rev()
+                .take(pull.commit_count)
+            {
+                if self.facts.pull_of.get(&repo.commit(&landed.sha))?.as_ref() != Some(&pull.pr) {
+                    break;
+                }
+                commits.push(landed.sha.clone());
+            }
+        }
+        Ok(if commits.contains(&commit.sha) {
+            commits
+        } else {
+            vec![commit.sha.clone()]
+        })
+    }
+
+    /// The errors that blame is asked about: those of the incident, as the build in question shows them.
+    pub fn errors_of(&self, question: &BlameQuestion) -> Option<Vec<BuildError>> {
+        let incident = self.state.incidents.get(&question.incident)?;
+        if question.witness == incident.witness {
+            return Some(incident.errors());
+        }
+        let builds = incident
+            .streaks
+            .iter()
+            .filter_map(|it| self.builds_of(it).ok());
+        let witness = builds.flatten().find(|it| it.id == question.witness)?;
+        let shown = |known: BuildError| witness.error_with(&known.signature()).cloned();
+        Some(incident.errors().into_iter().filter_map(shown).collect())
+    }
+
+    /// The recent builds of the builder that `streak` is on.
+    pub(crate) fn builds_of(&self, streak: &Streak) -> Fetch<&'a [Build]> {
+        if !self.watches(&streak.home) {
+            return Ok(&[]);
+        }
+        Ok(self
+            .facts
+            .builds
+            .get(&streak.home)?
+            .builds_of(streak.builder()))
+    }
+
+    /// The repositories whose commits start builds that use `repo`, with their builders.
+    pub(crate) fn builds_using(
+        &self,
+        repo: &RepoName,
+    ) -> Fetch<Vec<(&'a RepoName, &'a BuildHistory)>> {
+        let homes = self.policies.values().filter(|policy| {
+            policy.builders.iter().any(|group| {
+                policy.repo == *repo || group.uses.iter().any(|uses| uses.repo == *repo)
+            })
+        });
+        let mut needs = Needs::default();
+        let histories = homes
+            .filter_map(|policy| {
+                Some((
+                    &policy.repo,
+                    needs.gather(self.facts.builds.get(&policy.repo))?,
+                ))
+            })
+            .collect();
+        needs.settle().map(|()| histories)
     }
 
     pub fn group_of(&self, build: &Build) -> Option<&'a Builders> {

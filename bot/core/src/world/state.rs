@@ -138,38 +138,56 @@ impl State {
         self.mute_of(repo, builder).filter(|it| it.until > time)
     }
 
+    /// The incidents that name part of the change as their culprit, whether or not their error has gone.
+    pub(crate) fn incidents_of<'a>(
+        &'a self,
+        reversal: &'a Reversal,
+    ) -> impl DoubleEndedIterator<Item = &'a Incident> {
+        (self.incidents.values()).filter(|it| {
+            it.culprit()
+                .is_some_and(|culprit| reversal.includes(&culprit))
+        })
+    }
+
     /// Whether only muted builders show it.
     pub fn is_muted(&self, incident: &Incident, now: Time) -> bool {
         let mut streaks = incident.streaks.iter();
         streaks.all(|it| self.mute_on(&it.home, it.builder(), now).is_some())
     }
 
-    /// Whether a person's request to revert `commit` is under way.
-    pub fn is_asked_out(&self, commit: &CommitRef) -> bool {
-        (self.reversals.get(commit)).is_some_and(|it| it.ended.is_none() && it.requested.is_some())
+    /// The reversal of the change that `commit` is part of.
+    pub fn reversal_of(&self, commit: &CommitRef) -> Option<&Reversal> {
+        let mut all = self.reversals.values();
+        self.reversals
+            .get(commit)
+            .or_else(|| all.find(|it| it.includes(commit)))
     }
 
-    /// The incidents that name `commit` as their culprit and whose error has not gone away.
-    pub fn accusers<'a>(&'a self, commit: &'a CommitRef) -> impl Iterator<Item = &'a Incident> {
-        self.incidents
-            .values()
-            .filter(move |it| it.is_red() && it.culprit().as_ref() == Some(commit))
+    /// The incidents that blame the change that `commit` is part of, and whose error has not gone away.
+    pub fn accusers<'a>(
+        &'a self,
+        commit: &CommitRef,
+    ) -> impl Iterator<Item = &'a Incident> + use<'a> {
+        let (reversal, commit) = (self.reversal_of(commit), commit.clone());
+        let is_it = move |culprit: CommitRef| {
+            culprit == commit || reversal.is_some_and(|it| it.includes(&culprit))
+        };
+        (self.incidents.values()).filter(move |it| it.is_red() && it.culprit().is_some_and(&is_it))
     }
 
     /// The reversal whose revert is `pr`.
     pub fn reverted_by(&self, pr: &PrRef) -> Option<&Reversal> {
         self.reversals
             .values()
-            .find(|it| it.revert.as_ref().is_some_and(|revert| revert.pr == *pr))
+            .find(|it| it.revert().is_some_and(|revert| revert.pr == *pr))
     }
 
     /// The revert of `commit` that landbot opened unasked.
     pub(crate) fn unasked_revert_of(&self, commit: &CommitRef) -> Option<&PrRef> {
         let reversal = self
-            .reversals
-            .get(commit)
+            .reversal_of(commit)
             .filter(|it| it.requested.is_none())?;
-        let revert = reversal.revert.as_ref().filter(|it| it.is_own())?;
+        let revert = reversal.revert().filter(|it| it.is_own())?;
         Some(&revert.pr)
     }
 
@@ -177,7 +195,7 @@ impl State {
     pub fn reapplied_by<'a>(&'a self, pr: &'a PrRef) -> impl Iterator<Item = &'a Reversal> {
         self.reversals
             .values()
-            .filter(move |it| it.reapply.as_ref().is_some_and(|reapply| reapply.pr == *pr))
+            .filter(move |it| it.reapply().is_some_and(|reapply| reapply.pr == *pr))
     }
 
     /// The pull request that takes the place of `pr` in a plan: its latest reapply, or itself.
@@ -187,7 +205,7 @@ impl State {
                 .reversals
                 .values()
                 .find(|it| it.pr.as_ref() == Some(*pr))?;
-            reversal.reapply.as_ref().map(|reapply| &reapply.pr)
+            reversal.reapply().map(|reapply| &reapply.pr)
         };
         std::iter::successors(Some(pr), next)
             .take(self.reversals.len() + 1)

@@ -28,7 +28,7 @@ pub enum ChangeKind {
 const LONGEST_CHAIN: usize = 16;
 
 impl World<'_> {
-    fn undoes(&self, change: Change, message: &str) -> Fetch<&Vec<Sha>> {
+    pub(super) fn undoes(&self, change: Change, message: &str) -> Fetch<&Vec<Sha>> {
         let mainline = self.mainline(change.repo())?;
         let named = match &change {
             Change::Landed(commit) => mainline.named_by(&commit.repo, &commit.sha).to_vec(),
@@ -53,7 +53,11 @@ impl World<'_> {
         for sha in undone {
             let commit = repo.commit(sha);
             let message = self.message_of(&commit)?;
-            if let ChangeKind::Revert(_) = self.kind(Change::Landed(commit), message, depth + 1)? {
+            // A commit and its revert that go out together bring nothing back.
+            if let ChangeKind::Revert(inner) =
+                self.kind(Change::Landed(commit), message, depth + 1)?
+                && inner.iter().any(|it| !undone.contains(it))
+            {
                 return Ok(ChangeKind::Reapply);
             }
         }
@@ -88,8 +92,10 @@ impl World<'_> {
     /// The pull requests on which a hold keeps `commit` from being reverted: its own, and its reverts.
     pub fn threads_of(&self, commit: &CommitRef) -> Fetch<Vec<PrRef>> {
         let own = self.facts.pull_of.get(commit)?;
-        let reversal = self.state.reversals.get(commit);
-        let reverts = reversal.into_iter().flat_map(Reversal::threads);
+        let reverts = self
+            .reversal_of(commit)?
+            .into_iter()
+            .flat_map(Reversal::threads);
         Ok(own.iter().chain(reverts).cloned().collect())
     }
 
@@ -110,56 +116,28 @@ impl World<'_> {
         Ok(spelling::named(&commit.repo, message, here).includes(&commit.sha, title))
     }
 
-    /// Whether `change` brings `original` back.
-    pub fn reapplies(&self, change: Change, message: &str, original: &CommitRef) -> Fetch<bool> {
-        // A fix may rewrite much of a small change, so less will do when the message vouches for it.
-        const NAMED: u8 = 35;
-        const UNNAMED: u8 = 70;
-        let likeness = *self.facts.likeness.get(&(change, original.sha.clone()))?;
-        let enough = if self.names(message, &original.repo, original)? {
-            NAMED
-        } else {
-            UNNAMED
-        };
-        Ok(likeness.percent >= enough)
-    }
-
-    /// A pull request that began as the reapply is still that, however much its fix rewrote.
-    fn is_known_reapply(&self, sha: &Sha, original: &CommitRef) -> Fetch<bool> {
-        let reversal = self.state.reversals.get(original);
-        let Some(reapply) = reversal.and_then(|it| it.reapply.as_ref()) else {
-            return Ok(false);
-        };
-        let merge = self.pull(&reapply.pr)?.and_then(Pull::merge);
-        Ok(merge.is_some_and(|merge| merge.commit == *sha))
-    }
-
     pub fn status_of(&self, commit: &CommitRef) -> Fetch<CommitStatus> {
-        let mut reverted_by: Option<&Sha> = None;
-        for sha in self.touching(commit)? {
-            let later = commit.repo.commit(sha);
-            let message = self.message_of(&later)?;
-            let change = Change::Landed(later);
-            match reverted_by {
-                None if self.undoes(change.clone(), message)?.contains(&commit.sha) => {
-                    reverted_by = Some(sha)
-                }
-                Some(revert)
-                    if self.reapplies(change, message, commit)?
-                        || self.is_known_reapply(sha, commit)? =>
-                {
-                    return Ok(CommitStatus::Reapplied {
-                        reverted_by: revert.clone(),
-                        with: sha.clone(),
-                    });
-                }
-                _ => {}
+        let mut later = self.touching(commit)?.iter();
+        let revert = loop {
+            let Some(sha) = later.next() else {
+                return Ok(CommitStatus::Standing);
+            };
+            let it = commit.repo.commit(sha);
+            if self
+                .undoes(Change::Landed(it.clone()), self.message_of(&it)?)?
+                .contains(&commit.sha)
+            {
+                break sha.clone();
             }
-        }
+        };
         Ok(
-            reverted_by.map_or(CommitStatus::Standing, |by| CommitStatus::Reverted {
-                by: by.clone(),
-            }),
+            match self.landed_reapply(commit, &revert, later.as_slice())? {
+                Some(with) => CommitStatus::Reapplied {
+                    reverted_by: revert,
+                    with,
+                },
+                None => CommitStatus::Reverted { by: revert },
+            },
         )
     }
 

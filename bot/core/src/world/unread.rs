@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     model::{RepoName, Target},
-    record::Subject,
+    record::{Pause, RecordKey, Subject},
     world::{Fetch, World},
 };
 
@@ -50,8 +50,21 @@ impl<'a> World<'a> {
 }
 
 impl Unread {
+    pub(super) fn is_record(&self, key: RecordKey) -> bool {
+        matches!(self, Self::Record(kind, id) if (kind.as_str(), id) == (key.0, &key.1))
+    }
+
+    pub(super) fn is_commands_of(&self, repo: &RepoName) -> bool {
+        matches!(self, Self::Commands(Target::Repo(of)) if of == repo)
+    }
+
+    /// Whether it leaves the record of `subject` in doubt.
+    pub(super) fn bears_on(&self, subject: &Subject) -> bool {
+        matches!(self, Self::Decision(of) if of == subject) || self.is_record(subject.record_key())
+    }
+
     /// Whether it is a stored pause that may be that of `repo`. One whose repository cannot be told counts for all.
     pub fn may_be_pause_of(&self, repo: &RepoName) -> bool {
-        matches!(self, Self::Record(kind, id) if kind == "pause" && !id.parse().is_ok_and(|of: RepoName| of != *repo))
+        matches!(self, Self::Record(kind, id) if kind == Pause::KIND && !id.parse().is_ok_and(|of: RepoName| of != *repo))
     }
 }

@@ -52,12 +52,14 @@ fn presses(state: &State, incident: &Incident) -> Vec<Press> {
     else {
         return Vec::new();
     };
-    let revert = it.revert.as_ref();
+    let revert = it.revert();
     // An author without write access may hold only their own change.
     let held = it.pr.as_ref().or(revert.map(|revert| &revert.pr));
     // What anyone else has pushed needs to be looked at on GitHub.
-    let landed =
-        revert.filter(|it| it.pushed.as_ref() == Some(&it.head) && state.queued(&it.pr).is_none());
+    let landed = revert.filter(|it| {
+        it.pushed.as_ref() == Some(&it.head)
+            && state.queued(&it.pr).is_none_or(|pin| pin.asker().is_none())
+    });
     let land = landed.map(|it| Press::Land(it.pr.clone(), it.head.clone()));
     held.cloned()
         .map(Press::Hold)

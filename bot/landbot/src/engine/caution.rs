@@ -78,13 +78,13 @@ impl<'a> Grounds<'a> {
             Subject::Reversal(commit) => {
                 self.reversal.is_some_and(|it| it.commit == *commit)
                     || (self.merged.zip(state.reversals.get(commit)))
-                        .is_some_and(|(pr, it)| it.is_reapplied_by(state, pr))
+                        .is_some_and(|(pr, it)| it.attempts.reapplies.pulls().any(|it| it == pr))
             }
             Subject::Incident(id) => {
                 self.accusers.iter().any(|it| it.id == *id)
                     || (self.is_unasked_revert
                         && (state.incidents.get(id))
-                            .is_some_and(|it| it.may_trip(self.world, self.repo)))
+                            .is_some_and(|it| self.world.may_trip(it, self.repo)))
             }
             Subject::Landing(_) => false,
         }

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use landbot_core::{
+    decide::{self, Late},
     record::{Action, Outcome, Proposal},
-    revert::{self, Late},
 };
 
 use super::{Engine, writes::branch_of};
@@ -53,7 +53,7 @@ impl Engine {
         let now = self.clock.now();
         let late = (self.sources)
             .ask(&mut self.known, now, |world| {
-                revert::late(world, key, &pr, &head)
+                decide::late(world, key, &pr, &head)
             })
             .await?;
         Ok(Some((Outcome::Opened { pr, head }, late)))

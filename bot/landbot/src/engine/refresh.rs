@@ -136,8 +136,7 @@ impl Engine {
         let named = open.flat_map(|Incident { history, .. }| {
             (history.namings.iter()).filter(|it| !history.shows_own_revert(&it.commit))
         });
-        let reverts =
-            named.filter_map(|it| Some(&state.reversals.get(&it.commit)?.revert.as_ref()?.pr));
+        let reverts = named.filter_map(|it| Some(&state.reversal_of(&it.commit)?.revert()?.pr));
         let needs: BTreeSet<Need> = (steps.chain(tracked.chain(reverts).cloned()))
             .filter(|pr| self.known.facts.pulls.get(pr).is_err())
             .map(Need::Pull)

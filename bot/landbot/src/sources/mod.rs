@@ -202,8 +202,13 @@ impl Sources {
             (Need::Blame(asked), Some(git)) => set!(
                 blames,
                 asked,
-                git.blame(&asked, &incident(&asked.incident)?.errors())
-                    .await?
+                git.blame(
+                    &asked,
+                    &world
+                        .errors_of(&asked)
+                        .context("no such incident or build")?
+                )
+                .await?
             ),
             (Need::Fixes(asked), Some(git)) => set!(
                 fixes,

@@ -3,10 +3,11 @@
 use crate::{
     incident::{
         grade::recovery::{How, Recovery, Remedy},
+        observe::{Observation, observe},
         range,
     },
     model::{Build, Colour, CommitRef, Revision},
-    record::{BuildRef, Grade, Incident},
+    record::{BuildRef, Grade, Incident, Streak},
     world::{Change, Fetch, World},
 };
 
@@ -231,17 +232,14 @@ impl<'a> Judge<'a> {
         });
         let mut builds = Vec::new();
         for streak in alike.flat_map(|it| &it.streaks) {
-            builds.extend(streak.builds(world)?);
+            builds.extend(world.builds_of(streak)?);
         }
         for build in builds
             .into_iter()
             .filter(|it| it.colour == Colour::Red && it.finished >= incident.opened)
         {
-            let mut errors = build.failures().iter().flat_map(|failure| &failure.errors);
             if !world.build_contains(build, &revert.repo, &revert.sha)?
-                || !errors.any(|error| {
-                    error.class == incident.error.class && error.signature() == incident.signature
-                })
+                || observe(world, build, incident.symptom(incident.lead()))? != Observation::Present
             {
                 continue;
             }
@@ -258,15 +256,12 @@ impl<'a> Judge<'a> {
     fn is_new_outbreak(&self, red: &BuildRef) -> Fetch<bool> {
         let (world, streaks) = (self.world, &self.incident.streaks);
         let had_it = streaks.iter().any(|streak| streak.builder() == red.builder);
-        for (streak, pass) in range::passes(world, self.incident)? {
-            if (!had_it || streak.builder() == red.builder)
-                && range::follows(world, &pass, &streak.first)?
-                && range::follows(world, red, &pass)?
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let is_between = |streak: &Streak, pass: &BuildRef| {
+            Ok((!had_it || streak.builder() == red.builder)
+                && range::follows(world, pass, &streak.first)?
+                && range::follows(world, red, pass)?)
+        };
+        Ok(!range::passes(world, self.incident, is_between)?.is_empty())
     }
 }
 

@@ -40,9 +40,9 @@ pub(super) fn update(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
 impl History {
     /// Push times are forgotten after a week, so each time is taken once.
     fn follow(&mut self, world: World<'_>, culprit: &CommitRef) -> Fetch<()> {
-        let reversal = world.state.reversals.get(culprit);
+        let reversal = world.state.reversal_of(culprit);
         if self.revert_opened.is_none()
-            && let Some(revert) = reversal.and_then(|it| it.revert.as_ref())
+            && let Some(revert) = reversal.and_then(|it| it.revert())
         {
             self.revert_opened = world.pull(&revert.pr)?.map(|pull| pull.created);
         }
@@ -127,10 +127,10 @@ fn is_revert_due(world: World<'_>, incident: &Incident) -> bool {
     };
     // A new reversal is proposed until its guards have had their say, which `considered` shows.
     world.policy(&culprit.repo).revert.mode < Mode::Open
-        || world.state.reversals.get(&culprit).is_some_and(|it| {
+        || world.state.reversal_of(&culprit).is_some_and(|it| {
             it.stage == Stage::Proposed
                 && !it.considered.is_disjoint(&incident.builds)
-                && it.revert.as_ref().is_none_or(|revert| revert.is_own())
+                && it.revert().is_none_or(|revert| revert.is_own())
         })
 }
 

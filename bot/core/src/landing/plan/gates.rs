@@ -2,11 +2,14 @@
 
 use landbot_blame::Class;
 
-use super::{revert_gates, soak::labs_using};
 use crate::{
-    model::{CheckState, MergeQueue, Pull, stamp},
+    model::{CheckState, MergeQueue, Pull, is_logged_as, stamp},
     policy::{Approval, Policy, Threads},
-    record::{BuilderState, Incident, Step, Wait, WaitKind},
+    record::{BuilderState, Incident, Pin, Step, Wait, WaitKind},
+    revert::{
+        objections_to_landing,
+        rules::{Awaited, Effect, Objection},
+    },
     text::{count, list},
     world::{Fetch, World, approval_needed},
 };
@@ -18,11 +21,11 @@ pub(super) struct GateContext<'a> {
     pub step: &'a Step,
 }
 
-type Gate = fn(&GateContext<'_>) -> Fetch<Option<Wait>>;
+type LandingGate = fn(&GateContext<'_>) -> Fetch<Option<Wait>>;
 
-const FOR_ALL: [Gate; 6] = [pause, hold, draft, conflict, base, checks];
+const FOR_ALL: [LandingGate; 7] = [access, pause, hold, draft, conflict, base, checks];
 /// A revert needs no review and waits for no window.
-const FOR_CHANGES: [Gate; 6] = [
+const FOR_CHANGES: [LandingGate; 6] = [
     approval,
     changes_requested,
     threads,
@@ -30,17 +33,21 @@ const FOR_CHANGES: [Gate; 6] = [
     on_a_break,
     one_at_a_time,
 ];
-const FOR_REVERTS: [Gate; 2] = [revert_gates::still_needed, revert_gates::hold_on_undone];
 
 pub(super) fn waits(candidate: &GateContext<'_>) -> Fetch<Vec<Wait>> {
-    let is_exact = candidate.step.is_revert;
-    // A revert that someone has pushed to passes both.
-    let is_revert = is_exact || (candidate.world.state.reverted_by(&candidate.pull.pr)).is_some();
-    let for_changes = FOR_CHANGES.iter().filter(|_| !is_exact);
-    let for_reverts = FOR_REVERTS.iter().filter(|_| is_revert);
-    let mut waits = Vec::new();
-    for gate in FOR_ALL.iter().chain(for_changes).chain(for_reverts) {
+    let for_changes = FOR_CHANGES.iter().filter(|_| !candidate.step.is_revert);
+    let mut waits: Vec<Wait> = Vec::new();
+    for gate in FOR_ALL.iter().chain(for_changes) {
         waits.extend(gate(candidate)?);
+    }
+    for wait in objections_to_landing(candidate.world, candidate.pull)?
+        .iter()
+        .map(wait_for)
+    {
+        // A pause, or a hold on the revert itself, is also a gate for every pull request.
+        if !waits.contains(&wait) {
+            waits.push(wait);
+        }
     }
     if candidate.pull.merge_queue == MergeQueue::Inside {
         waits.push(Wait::new(WaitKind::Queue, "it is in GitHub's merge queue"));
@@ -55,16 +62,47 @@ pub(super) fn waits(candidate: &GateContext<'_>) -> Fetch<Vec<Wait>> {
     Ok(waits)
 }
 
+/// An objection to a revert, as a plan shows it.
+fn wait_for(objection: &Objection) -> Wait {
+    let reason = &objection.reason;
+    let kind = match objection.effect {
+        Effect::Needless => {
+            return Wait::new(
+                WaitKind::Problem,
+                format!("the revert is no longer needed: {reason}"),
+            );
+        }
+        Effect::LeaveToPeople => WaitKind::Problem,
+        Effect::Wait(Awaited::Checks | Awaited::Rerun) => WaitKind::Checks,
+        Effect::Wait(Awaited::GitHub) => WaitKind::Queue,
+        Effect::Wait(Awaited::Time | Awaited::Builds | Awaited::Committer) => WaitKind::Hold,
+    };
+    Wait::new(kind, reason.to_string()).until(reason.until())
+}
+
+/// Unknown access is neither lost nor kept.
+fn access(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
+    let Some(who) = it.world.queued(&it.pull.pr)?.and_then(Pin::asker) else {
+        return Ok(None);
+    };
+    let is_unknown = it.world.permission(&it.pull.pr.repo, who)?.is_none();
+    Ok(is_unknown.then(|| {
+        Wait::new(
+            WaitKind::Hold,
+            format!("I cannot read whether {who} still has write access"),
+        )
+    }))
+}
+
 fn pause(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
-    let pause = it.world.state.halt_of(&it.pull.pr.repo);
+    let pause = it.world.halt_of(&it.pull.pr.repo)?;
     Ok(pause.map(|pause| Wait::new(WaitKind::Hold, pause.to_string())))
 }
 
 fn hold(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     Ok(it
         .world
-        .state
-        .hold_on(&it.pull.pr, it.world.now)
+        .hold_on(&it.pull.pr)?
         .map(|hold| Wait::new(WaitKind::Hold, hold.to_string()).until(Some(hold.until))))
 }
 
@@ -98,39 +136,60 @@ fn base(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
 }
 
 fn checks(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
-    let named = |state| {
-        it.step
-            .checks
-            .iter()
-            .filter(move |check| check.state == state)
-            .map(|check| &check.name)
+    if lacks_checks(it.world, it.pull, it.step)? {
+        return Ok(Some(Wait::new(
+            WaitKind::Checks,
+            "no check has started on its head yet",
+        )));
+    }
+    let all = &it.step.checks;
+    let named = |state| -> Vec<String> {
+        let checks = all.iter().filter(|check| check.state == state);
+        checks
+            .map(
+                |check| match all.iter().filter(|other| other.name == check.name).count() {
+                    ..=1 => format!("`{}`", check.name),
+                    _ => format!(
+                        "`{}` of `{}`",
+                        check.name,
+                        check.workflow.as_ref().unwrap_or(&check.source)
+                    ),
+                },
+            )
+            .collect()
     };
-    let absent = it.policy.checks.iter().filter(|name| {
-        !it.step.is_revert && it.step.checks.iter().all(|check| check.name != **name)
-    });
-    let groups: [(Vec<&String>, &str); 3] = [
-        (named(CheckState::Failed).collect(), "failed"),
-        (named(CheckState::Running).collect(), "must finish"),
-        (absent.collect(), "must run"),
+    let absent = it
+        .world
+        .absent_checks(it.pull)
+        .into_iter()
+        .filter(|_| !it.step.is_revert);
+    let groups = [
+        (named(CheckState::Failed), "failed"),
+        (named(CheckState::Running), "must finish"),
+        (absent.map(|name| format!("`{name}`")).collect(), "must run"),
     ];
     let groups = groups.iter().filter(|(names, _)| !names.is_empty());
     let parts: Vec<String> = groups
-        .map(|(names, what)| {
-            format!(
-                "{} {what}",
-                list(names.iter().map(|name| format!("`{name}`")))
-            )
-        })
+        .map(|(names, what)| format!("{} {what}", list(names)))
         .collect();
     Ok((!parts.is_empty()).then(|| Wait::new(WaitKind::Checks, parts.join("; "))))
 }
 
+/// Whether it waits for its first check. The rules on reverts say when one of those does.
+pub(in crate::landing) fn lacks_checks(world: World<'_>, pull: &Pull, step: &Step) -> Fetch<bool> {
+    let is_waived = step.is_revert
+        || world
+            .queued(&pull.pr)?
+            .is_some_and(|pin| pin.lands_unchecked);
+    Ok(!is_waived && world.awaits_first_check(pull)?)
+}
+
 fn approval(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
-    let needed = approval_needed(it.world, it.pull);
+    let needed = approval_needed(it.world, it.pull)?;
     if needed == Approval::None
         || !it.step.approvals.is_empty()
         || (it.pull.has_label(it.policy.approval_waiver.as_ref())
-            && it.world.can_write(&it.pull.pr.repo, &it.pull.author)?)
+            && it.world.permission(&it.pull.pr.repo, &it.pull.author)? == Some(true))
     {
         return Ok(None);
     }
@@ -207,10 +266,10 @@ fn on_a_break(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     {
         return Ok(None);
     }
-    let labs = labs_using(world, &it.pull.pr.repo)?;
-    if let Some(trouble) = labs
+    let histories = world.builds_using(&it.pull.pr.repo)?;
+    if let Some(trouble) = histories
         .iter()
-        .find_map(|(_, lab)| lab.trouble.as_ref())
+        .find_map(|(_, history)| history.trouble.as_ref())
         .filter(|_| !soak.builders.is_empty())
     {
         return Ok(Some(Wait::new(
@@ -225,8 +284,9 @@ fn on_a_break(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         .filter(|builder| builder.state == BuilderState::Red)
     {
         let build = world.furthest(
-            labs.iter()
-                .flat_map(|(_, lab)| lab.builds_of(&builder.name)),
+            histories
+                .iter()
+                .flat_map(|(_, history)| history.builds_of(&builder.name)),
         )?;
         let is_the_worker = build
             .and_then(|build| build.failures().first())
@@ -272,16 +332,8 @@ fn may_fix(world: World<'_>, pull: &Pull, incident: &Incident) -> Fetch<bool> {
             return Ok(true);
         }
     }
-    let file = incident
-        .error
-        .file
-        .as_deref()
-        .unwrap_or_default()
-        .replace('\\', "/");
-    Ok(pull
-        .paths
-        .iter()
-        .any(|path| file == *path || file.ends_with(&format!("/{path}"))))
+    let files = incident.files();
+    Ok((files.first()).is_some_and(|file| pull.paths.iter().any(|path| is_logged_as(path, file))))
 }
 
 fn one_at_a_time(it: &GateContext<'_>) -> Fetch<Option<Wait>> {

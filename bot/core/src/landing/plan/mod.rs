@@ -1,10 +1,10 @@
 //! What lands first, and what each step waits for. The CLI shows a plan and the queue follows it.
 
 mod gates;
-mod revert_gates;
 mod soak;
 mod step;
 
+pub(super) use self::gates::lacks_checks;
 use crate::{
     record::{Plan, Request, Step},
     world::{

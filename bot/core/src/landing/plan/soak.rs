@@ -1,7 +1,8 @@
 //! Whether the builders have shown a landed commit to be good.
 
 use crate::{
-    model::{BuildHistory, Colour, CommitRef, RepoName, Span, Time},
+    incident::observe::{Gap, gap_in},
+    model::{Colour, CommitRef, RepoName, Span, Time},
     policy::{OnTimeout, Soak},
     record::{BuilderReport, BuilderState, SoakReport, SoakState},
     text::{count, list},
@@ -11,29 +12,6 @@ use crate::{
 pub(super) struct Landed {
     pub commit: CommitRef,
     pub at: Time,
-}
-
-/// The repositories whose commits start builds that use `repo`, with their builders.
-pub(super) fn labs_using<'a>(
-    world: World<'a>,
-    repo: &RepoName,
-) -> Fetch<Vec<(&'a RepoName, &'a BuildHistory)>> {
-    let homes = world.policies.values().filter(|policy| {
-        policy
-            .builders
-            .iter()
-            .any(|group| policy.repo == *repo || group.uses.iter().any(|uses| uses.repo == *repo))
-    });
-    let mut needs = Needs::default();
-    let labs = homes
-        .filter_map(|policy| {
-            Some((
-                &policy.repo,
-                needs.gather(world.facts.builds.get(&policy.repo))?,
-            ))
-        })
-        .collect();
-    needs.settle().map(|()| labs)
 }
 
 /// All of `soaks` as one. `landed` is `None` before the step lands.
@@ -76,6 +54,8 @@ struct Part<'a> {
     /// Its furthest build holds the commit and is red.
     red: bool,
     builds_left: usize,
+    /// Why its latest green build with the commit does not count.
+    gap: Option<Gap<'a>>,
 }
 
 fn parts<'a>(
@@ -91,23 +71,26 @@ fn parts<'a>(
             .first_containing(&landed.commit.sha, landed.at),
         None => None,
     };
-    let holds = |build| target.map_or(Ok(false), |sha| world.build_contains(build, repo, sha));
-    let (mut parts, mut names) = (Vec::new(), Vec::new());
-    for (home, lab) in labs_using(world, repo)? {
+    let contains = |build| target.map_or(Ok(false), |sha| world.build_contains(build, repo, sha));
+    let (mut parts, mut names, mut needs) = (Vec::new(), Vec::new(), Needs::default());
+    for (home, history) in world.builds_using(repo)? {
         // A wildcard stands for the builders in use. One that is named outright is always waited for.
-        let retired = lab.retired();
+        let retired = history.retired();
         let counts = |name: &String| {
             soak.builders.patterns().contains(name)
                 || (soak.builders.matches(name) && !retired.contains(&name))
         };
-        for (name, builds) in lab.builders.iter().filter(|(name, _)| counts(name)) {
+        for (name, builds) in history.builders.iter().filter(|(name, _)| counts(name)) {
             names.push(name.clone());
-            if world.state.mute_on(home, name, world.now).is_some() {
+            if world.mute_on(home, name, world.now)?.is_some() {
                 continue;
             }
-            let mut green = 0;
-            for build in builds.iter().filter(|build| build.colour == Colour::Green) {
-                green += usize::from(green < wanted && holds(build)?);
+            let (mut green, mut gap) = (0, None);
+            for (at, build) in builds.iter().enumerate() {
+                if green < wanted && build.colour == Colour::Green && contains(build)? {
+                    gap = needs.gather(gap_in(world, build, &builds[..at])).flatten();
+                    green += usize::from(gap.is_none());
+                }
             }
             let furthest = world.furthest(builds)?;
             let mainline = world.mainline(home)?;
@@ -122,16 +105,19 @@ fn parts<'a>(
                 lag: furthest.map(|build| mainline.after(&build.commit).len()),
                 url: furthest.map(|build| build.url.clone()),
                 soaked: green == wanted,
-                usual_seconds: lab.usual_time(name).map(|span| span.duration().as_secs()),
+                usual_seconds: history
+                    .usual_time(name)
+                    .map(|span| span.duration().as_secs()),
             };
             let red = !report.soaked
                 && state == BuilderState::Red
-                && furthest.map_or(Ok(false), holds)?;
+                && furthest.map_or(Ok(false), contains)?;
             parts.push(Part {
                 report,
                 home: Some(home),
                 red,
                 builds_left: wanted - green,
+                gap,
             });
         }
     }
@@ -152,9 +138,10 @@ fn parts<'a>(
                 home: None,
                 red: false,
                 builds_left: wanted,
+                gap: None,
             }),
     );
-    Ok(parts)
+    needs.settle().map(|()| parts)
 }
 
 fn one(
@@ -205,9 +192,17 @@ fn one(
             " (a commit to {repo} starts no build, so that takes the next commit to {home})"
         ));
     }
-    let trouble = labs_using(world, repo)?
+    needed.extend(open.iter().find_map(|part| {
+        let name = &part.report.name;
+        Some(match part.gap.as_ref()? {
+            Gap::NotPassed(job) => format!(" (`{name}` was green, but `{job}` was skipped or failed; if that does not matter, list it in the policy's `optional_jobs`)"),
+            Gap::NoSteps => format!(" (`{name}` was green, but I cannot read which steps it ran)"),
+        })
+    }));
+    let trouble = world
+        .builds_using(repo)?
         .iter()
-        .find_map(|(_, lab)| lab.trouble.as_ref());
+        .find_map(|(_, history)| history.trouble.as_ref());
     if let Some(trouble) = trouble {
         needed.push_str(&format!(" ({trouble})"));
     }

@@ -5,7 +5,7 @@ use crate::{
     landing::plan::{gates::GateContext, soak::Landed},
     model::{PrRef, Pull, Span, Status},
     policy::Soak,
-    record::{After, SoakState, Step, StepState, Wait, WaitKind},
+    record::{After, Reversal, SoakState, Step, StepState, Wait, WaitKind},
     world::{
         ChangeKind, Fetch, Needs, World, approvals,
         links::order::{Node, Ordered, leads_to},
@@ -28,7 +28,11 @@ pub(super) fn step(
         .filter(|edge| edge.first == pull.pr)
         .filter_map(|edge| edge.soak);
     let soaks: Vec<&Soak> = (policy.soak.iter().chain(outgoing))
-        .filter(|soak| soak.paths.is_empty() || soak.paths.first_match(&pull.paths).is_some())
+        .filter(|soak| {
+            soak.paths.is_empty()
+                || pull.has_more_paths
+                || soak.paths.first_match(&pull.paths).is_some()
+        })
         .collect();
 
     let mut needs = Needs::default();
@@ -62,7 +66,7 @@ pub(super) fn step(
             .collect(),
         unresolved_threads: pull.unresolved_threads,
         checks: (pull.checks.iter())
-            .filter(|check| check.enforced || (!is_revert && policy.checks.contains(&check.name)))
+            .filter(|check| check.enforced || (!is_revert && policy.requires(check)))
             .cloned()
             .collect(),
         waits: Vec::new(),
@@ -80,7 +84,9 @@ pub(super) fn step(
         let ancestors = earlier
             .iter()
             .filter(|other| leads_to(&ordered.edges, &other.pr(), &pull.pr));
-        waits.extend(ancestors.filter_map(|other| wait_for(world, &step, other)));
+        for other in ancestors {
+            waits.extend(wait_for(world, &step, other)?);
+        }
         waits.extend(gates::waits(&GateContext {
             world,
             policy: &policy,
@@ -138,17 +144,31 @@ fn after(ordered: &Ordered<'_>, pr: &PrRef) -> Vec<After> {
 }
 
 /// What `step` waits for on account of `earlier`, on which it depends.
-fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> {
+fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Fetch<Option<Wait>> {
+    if let Some(commit) = earlier.commit.as_ref().map(|sha| earlier.repo.commit(sha)) {
+        let is_requested_out = |it: &Reversal| it.ended.is_none() && it.requested.is_some();
+        if !world.accusers(&commit)?.is_empty() {
+            return Ok(held(earlier, "is blamed for a broken build"));
+        } else if world.reversal_of(&commit)?.is_some_and(is_requested_out) {
+            return Ok(held(earlier, "is to be reverted, as a committer has asked"));
+        }
+    }
+    Ok(wait_for_turn(world, step, earlier))
+}
+
+fn held(earlier: &Step, why: &str) -> Option<Wait> {
+    Some(Wait::new(
+        WaitKind::Hold,
+        format!("held: {} {why}", earlier.pr()),
+    ))
+}
+
+/// The same for an earlier step that nobody wants taken out.
+fn wait_for_turn(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> {
     let pr = earlier.pr();
-    let held = |why: &str| Some(Wait::new(WaitKind::Hold, format!("held: {pr} {why}")));
     let is_direct = step.after.iter().any(|after| after.pr == pr);
-    let commit = earlier.commit.as_ref().map(|sha| earlier.repo.commit(sha));
-    let is_accused = (commit.iter()).any(|it| world.state.accusers(it).next().is_some());
-    let is_wanted_out = commit.iter().any(|it| world.state.is_asked_out(it));
     match earlier.state {
-        StepState::Reverted => held("was reverted, and must come back first"),
-        StepState::Landed if is_accused => held("is blamed for a broken build"),
-        StepState::Landed if is_wanted_out => held("is to be reverted, as a committer has asked"),
+        StepState::Reverted => held(earlier, "was reverted, and must come back first"),
         _ if !is_direct => None,
         StepState::Closed => Some(Wait::new(
             WaitKind::Problem,
@@ -157,7 +177,7 @@ fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> {
             ),
         )),
         StepState::Open if !earlier.replaces.is_empty() => {
-            held("is a reapply, and must land first")
+            held(earlier, "is a reapply, and must land first")
         }
         StepState::Open => {
             let and_soak = if earlier.soak.is_some() {

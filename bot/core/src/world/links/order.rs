@@ -82,6 +82,15 @@ pub(crate) fn order<'a>(world: World<'a>, related: &Related<'a>, root: &PrRef) -
     let mut problems = related.problems.clone();
     let mut ruled = Vec::new();
     for (a, b) in &pairs {
+        if let Some(cut) = may_hide_a_rule(world, related.pulls[a], related.pulls[b])
+            && !leads_to(&stated, a, b)
+            && !leads_to(&stated, b, a)
+        {
+            problems.push(Problem {
+                text: format!("{cut} changes more files than GitHub lists, so I cannot tell which order rules apply; add a `Depends-On:` line to the one that lands second"),
+                blocks: vec![a.clone(), b.clone()],
+            });
+        }
         let mut rules = rules_for(world, related.pulls[a], related.pulls[b]);
         let (overruled, kept): (Vec<_>, Vec<_>) = rules
             .drain(..)
@@ -116,6 +125,24 @@ pub(crate) fn order<'a>(world: World<'a>, related: &Related<'a>, root: &PrRef) -
     }
     stated.extend(ruled);
     sorted(nodes, stated, problems, &stand_in(root))
+}
+
+/// Whichever of two pull requests has a cut list of paths that may hide one which an order rule is for.
+fn may_hide_a_rule<'p>(world: World<'_>, a: &'p Pull, b: &'p Pull) -> Option<&'p PrRef> {
+    let mut cut = [(a, b), (b, a)]
+        .into_iter()
+        .filter(|(this, _)| this.has_more_paths);
+    let found = cut.find(|(this, other)| {
+        world.policy(&this.pr.repo).order.iter().any(|rule| {
+            [&rule.after, &rule.before]
+                .into_iter()
+                .flatten()
+                .any(|repo| *repo == other.pr.repo)
+                && !rule.paths.is_empty()
+                && rule.paths.first_match(&this.paths).is_none()
+        })
+    });
+    found.map(|(this, _)| &this.pr)
 }
 
 /// The order rules of either side's policy that apply to two pull requests.
@@ -159,13 +186,16 @@ fn rules_for<'a>(world: World<'a>, a: &Pull, b: &Pull) -> Vec<Edge<'a>> {
             )
         })
         .collect();
-    if !by_path.is_empty() {
-        return by_path;
-    }
-    let fallbacks = candidates().filter(|(rule, ..)| rule.paths.is_empty());
-    fallbacks
-        .filter_map(|(rule, this, other)| edge(rule, this, other, "its changes".to_owned()))
-        .collect()
+    let is_fallback = by_path.is_empty();
+    // The paths that GitHub does not list may match, and the soak of that rule must not be lost.
+    let may_apply = |rule: &Order, this: &Pull| match rule.paths.is_empty() {
+        true => is_fallback,
+        false => this.has_more_paths && rule.paths.first_match(&this.paths).is_none(),
+    };
+    let others = candidates().filter(|(rule, this, _)| may_apply(rule, this));
+    let others =
+        others.filter_map(|(rule, this, other)| edge(rule, this, other, "its changes".to_owned()));
+    by_path.into_iter().chain(others).collect()
 }
 
 /// Whether `to` must land after `from`, however indirectly.

@@ -48,6 +48,7 @@ impl From<Reversal> for RevertView {
             Stage::Reverted { idle_since, .. } => Some(idle_since),
             _ => None,
         };
+        let [revert, reapply] = [it.revert(), it.reapply()].map(|it| it.map(|it| it.pr.clone()));
         let (state, why) = match it.stage {
             Stage::Proposed => ("proposed", None),
             Stage::Declined { why } => ("declined", Some(why)),
@@ -58,7 +59,6 @@ impl From<Reversal> for RevertView {
             Stage::Reapplied { .. } => ("reapplied", None),
             Stage::GivenUp => ("given_up", None),
         };
-        let [revert, reapply] = [it.revert, it.reapply].map(|tracked| tracked.map(|it| it.pr));
         Self {
             commit: it.commit,
             pr: it.pr,
@@ -133,11 +133,11 @@ impl Look {
     pub(in crate::web) fn oldest_open_revert(&self, repo: &RepoName) -> Option<Time> {
         let is_open = |it: &&Reversal| {
             it.commit.repo == *repo
-                && it.revert.is_some()
+                && it.revert().is_some()
                 && matches!(it.stage, Stage::Proposed | Stage::Waiting { .. })
         };
         let opened = |it: &Reversal| {
-            let own = it.opened.get(&it.attempt).copied();
+            let own = it.attempts.reverts.present().opened;
             own.or_else(|| {
                 (self.state.accusers(&it.commit)).find_map(|it| it.history.revert_opened)
             })

@@ -66,8 +66,7 @@ impl Look {
 
         let reversal = summary::reversal(&self.state, it);
         let [change, revert, reapply] = reversal.map_or([None; 3], |it| {
-            let [revert, reapply] =
-                [&it.revert, &it.reapply].map(|it| it.as_ref().map(|it| &it.pr));
+            let [revert, reapply] = [it.revert(), it.reapply()].map(|it| it.map(|it| &it.pr));
             [it.pr.as_ref(), revert, reapply]
         });
         let [as_revert, as_reapply] =

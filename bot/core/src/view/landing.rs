@@ -2,52 +2,79 @@
 //! only when something has happened.
 
 use crate::{
+    landing::{LandingNews, LandingStep, stops::Stop},
     model::{MergeQueue, PrRef, Pull, stamp},
     record::{Authority, Landing, Pin, Plan, Progress, SoakState, Step, StepState, WaitKind},
-    text::{code, mention, prose},
-    world::World,
+    text::{code, list, mention, paragraphs, prose},
+    world::{Fetch, World},
 };
 
 pub(crate) const STILL_ENQUEUED: &str =
     "It is in GitHub's merge queue already, and will be merged unless someone removes it there.";
 
-fn to_those_concerned(pin: &Pin, pull: &Pull, text: &str) -> String {
-    format!("{}{text}", mention([Some(&pull.author), pin.asker()]))
+const NO_CHECKS: &str = "No check has started on this pull request, though this repository's pull requests usually get some. \
+    It stays queued until they pass. If none is coming, comment `/landbot land` again, and I will land it without.";
+
+/// Brings the comments and check runs of a landing up to date.
+pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
+    let LandingStep {
+        landing,
+        decision,
+        news,
+    } = step;
+    for (pr, news) in news {
+        let (pin, Some(pull)) = (&landing.pins[pr], world.pull(pr)?) else {
+            continue;
+        };
+        let (name, text) = match news {
+            LandingNews::Stopped(stop) => ("stopped", stopped(pull, stop)),
+            LandingNews::CheckFailed => ("failed", check_failed(landing.plan.step(pr))),
+            LandingNews::NoChecks => ("unchecked", NO_CHECKS.to_owned()),
+            LandingNews::HeldTooLate => ("enqueued", held_too_late(world, pin, pull)),
+        };
+        let text = format!("{}{text}", mention([Some(&pull.author), pin.asker()]));
+        decision.notify(&*pr, format!("{name}:{}", pin.key(pr)), text);
+    }
+    for (pr, pin) in &landing.pins {
+        decision.check(pr.repo.commit(&pin.head), check(world, landing, pr));
+        decision.status(pr, "landing", status(world, landing, pr));
+    }
+    Ok(())
 }
 
-pub(super) fn stopped(pin: &Pin, pull: &Pull, why: &str) -> String {
+fn stopped(pull: &Pull, stop: &Stop) -> String {
     let next = match pull.merge_queue {
         MergeQueue::Inside => STILL_ENQUEUED,
-        _ if why.contains("`/landbot ") => "",
-        _ => "Comment `/landbot land` to queue it again.",
+        _ if stop.may_ask_again => "Comment `/landbot land` to queue it again.",
+        _ => "",
     };
-    to_those_concerned(
-        pin,
-        pull,
-        format!("I have not landed this: {}.\n\n{next}", prose(why)).trim_end(),
+    paragraphs([
+        format!("I have not landed this: {}.", prose(&stop.why)),
+        next.to_owned(),
+    ])
+}
+
+fn check_failed(step: Option<&Step>) -> String {
+    let waits = step
+        .into_iter()
+        .flat_map(|it| &it.waits)
+        .filter(|wait| wait.kind == WaitKind::Checks);
+    format!(
+        "A check that this needs has failed: {}. It stays queued, and lands if a re-run passes.",
+        prose(&list(waits.map(|wait| &wait.text)))
     )
 }
 
-pub(super) fn check_failed(pin: &Pin, pull: &Pull) -> String {
-    to_those_concerned(
-        pin,
-        pull,
-        "A check that this needs has failed. It stays queued, and lands if a re-run passes.",
-    )
-}
-
-pub(super) fn held_too_late(world: World<'_>, pin: &Pin, pull: &Pull) -> String {
+fn held_too_late(world: World<'_>, pin: &Pin, pull: &Pull) -> String {
     let policy = world.policy(&pull.pr.repo);
-    let maintainers = policy.maintainers.iter();
-    let maintainers = mention(maintainers.filter(|_| pin.asker().is_none()).map(Some));
-    to_those_concerned(
-        pin,
-        pull,
-        &format!("{maintainers}This should now be held. {STILL_ENQUEUED}"),
+    let maintainers = policy.maintainers.iter().filter(|_| pin.asker().is_none());
+    format!(
+        "{}This should now be held. {STILL_ENQUEUED}",
+        mention(maintainers.map(Some))
     )
 }
 
-pub(super) fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
+fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
     let pin = &landing.pins[pr];
     let headline = match (&pin.progress, &pin.authority) {
         (Progress::Waiting, Authority::Command(who)) => {
@@ -77,7 +104,7 @@ pub(super) fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String 
 }
 
 /// The check run has the whole plan even after the step is done.
-pub(super) fn check(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
+fn check(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
     let title = match &landing.pins[pr].progress {
         Progress::Waiting => "Queued",
         Progress::Landed => "Landed",

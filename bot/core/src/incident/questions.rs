@@ -1,0 +1,91 @@
+//! Who is asked about an error that has no culprit.
+
+use landbot_blame::{Class, EvidenceKind, Verdict};
+
+use crate::{
+    incident::{IncidentNews, IncidentStep},
+    model::CommitRef,
+    policy::Mode,
+    record::{Incident, commit_of},
+    world::World,
+};
+
+const MOST_QUESTIONS: usize = 3;
+
+/// Having touched a file is reason to be asked only when nobody did more.
+fn worth_asking(incident: &Incident) -> Vec<CommitRef> {
+    let all = incident
+        .finding
+        .iter()
+        .flat_map(|finding| &finding.suspects);
+    let did_more = all.filter(|suspect| {
+        suspect
+            .evidence
+            .iter()
+            .any(|evidence| evidence.kind != EvidenceKind::TouchedFile)
+    });
+    let did_more: Vec<CommitRef> = did_more.filter_map(commit_of).collect();
+    if did_more.is_empty() {
+        incident.suspects()
+    } else {
+        did_more
+    }
+}
+
+/// Asks the likeliest suspects, and withdraws each question that no longer stands.
+pub(super) fn ask_suspects(world: World<'_>, step: &mut IncidentStep) {
+    let incident = &mut step.incident;
+    let is_unsure = incident.is_red()
+        && incident
+            .finding
+            .as_ref()
+            .is_some_and(|finding| finding.verdict == Verdict::Suspects);
+    let mut suspects = if is_unsure {
+        worth_asking(incident)
+    } else {
+        Vec::new()
+    };
+    // One commit often causes several errors. If it stands accused of one, leave the others in peace.
+    if suspects.first().is_some_and(|top| {
+        world
+            .state
+            .accusers(top)
+            .any(|other| other.id != incident.id)
+    }) {
+        suspects.clear();
+    }
+    suspects.truncate(MOST_QUESTIONS);
+    for suspect in &suspects {
+        // A rebuild may yet answer the question without troubling anyone.
+        let may_speak =
+            world.policy(&suspect.repo).revert.mode >= Mode::Comment && !incident.is_rebuilding();
+        if may_speak
+            && incident.questioned.len() < MOST_QUESTIONS
+            && !incident.questioned.contains(suspect)
+        {
+            incident.questioned.push(suspect.clone());
+        }
+    }
+    step.news.extend(
+        incident
+            .questioned
+            .iter()
+            .map(|suspect| IncidentNews::Question {
+                suspect: suspect.clone(),
+                stands: suspects.contains(suspect),
+            }),
+    );
+}
+
+/// A failure that comes back with no commit to explain it is for whoever keeps the worker.
+pub(super) fn is_for_the_contact(world: World<'_>, incident: &Incident) -> bool {
+    let is_unexplained = incident.finding.as_ref().is_some_and(|finding| {
+        finding.verdict == Verdict::None
+            && (incident.error.class == Class::Infra || !finding.ranges.is_empty())
+    });
+    world.policy(&incident.lead().home).revert.mode >= Mode::Comment
+        && is_unexplained
+        && !incident.is_rebuilding()
+        && incident.gone.is_none()
+        && incident.builds.len() > 1
+}

@@ -1,0 +1,162 @@
+//! How firmly builds have shown an error. One build can meet a machine's fault, and one directory can be stale.
+
+use landbot_blame::Verdict;
+
+use super::observe::observe;
+use crate::{
+    incident::observe::Observation,
+    model::{Build, Colour, CommitRef, Revision},
+    record::{Incident, commit_of},
+    world::{BlameQuestion, Fetch, World},
+};
+
+/// The builds of unmuted builders that have an incident's error, in the order of the branch.
+pub(crate) struct Sightings<'a> {
+    world: World<'a>,
+    incident: &'a Incident,
+    builds: Vec<&'a Build>,
+    /// The furthest build that broke in the error's step, with this error or with another.
+    latest: Option<&'a Build>,
+}
+
+/// What the sightings lack to show that an error is real.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unconfirmed {
+    SeenOnce,
+    /// Every sighting is from one directory that is kept from build to build.
+    OneDirectory,
+    /// Without the first sighting, the evidence does not single out the culprit.
+    PointsElsewhere,
+}
+
+impl<'a> Sightings<'a> {
+    pub fn of(world: World<'a>, incident: &'a Incident) -> Fetch<Self> {
+        let (mut placed, mut broken) = (Vec::new(), Vec::new());
+        for streak in &incident.streaks {
+            let symptom = incident.symptom(streak);
+            for build in world
+                .builds_of(streak)?
+                .iter()
+                .filter(|it| it.colour == Colour::Red)
+            {
+                if world
+                    .mute_on(&build.repo, &build.builder, build.finished)?
+                    .is_some()
+                {
+                    continue;
+                }
+                // The same error in an earlier or a later outbreak is another incident's.
+                let is_sighting = incident.builds.contains(&build.id)
+                    && observe(world, build, symptom)? == Observation::Present;
+                placed.extend(
+                    world
+                        .place(build)?
+                        .filter(|_| is_sighting)
+                        .map(|place| (place, build)),
+                );
+                broken.extend((is_sighting || symptom.step_broke_in(build)).then_some(build));
+            }
+        }
+        placed.sort_by_key(|(place, _)| *place);
+        let builds = placed.into_iter().map(|(_, build)| build).collect();
+        Ok(Self {
+            world,
+            incident,
+            builds,
+            latest: world.furthest(broken)?,
+        })
+    }
+
+    /// `None` if the error is real: it would stand even if the first sighting were a machine's fault.
+    pub fn unconfirmed(&self) -> Fetch<Option<Unconfirmed>> {
+        if self.incident.is_proved() {
+            return Ok(None);
+        }
+        let Some((first, later @ [_, ..])) = self.builds.split_first() else {
+            return Ok(Some(Unconfirmed::SeenOnce));
+        };
+        let Some(second) = later.iter().find(|it| !self.may_share_files(first, it)) else {
+            return Ok(Some(Unconfirmed::OneDirectory));
+        };
+        // It may have had a later commit that really causes the error.
+        Ok((!self.singles_out_culprit(second)?).then_some(Unconfirmed::PointsElsewhere))
+    }
+
+    /// Whether the error outlived `commit` in a clean build, or in two directories.
+    pub fn surely_failed_with(&self, commit: &CommitRef) -> Fetch<bool> {
+        let mut last = None;
+        for build in self.builds.iter().rev() {
+            if self
+                .world
+                .build_contains(build, &commit.repo, &commit.sha)?
+            {
+                let last = last.get_or_insert(build);
+                if !self.may_share_files(last, build) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// The furthest build that broke in the error's step, unless that one still has the culprit's error.
+    pub fn hidden_by(&self) -> Fetch<Option<&'a Build>> {
+        let Some(latest) = self.latest else {
+            return Ok(None);
+        };
+        let is_shown = match latest.error_with(&self.incident.signature) {
+            None => false,
+            Some(error) if error.line == self.incident.error.line => true,
+            // An edit above may have moved it, or the same words may be another commit's fault.
+            Some(_) => self.singles_out_culprit(latest)?,
+        };
+        Ok((!is_shown).then_some(latest))
+    }
+
+    /// Whether blame names the same culprit from the log of `build` alone.
+    fn singles_out_culprit(&self, build: &Build) -> Fetch<bool> {
+        let (world, incident) = (self.world, self.incident);
+        let Some(finding) = &incident.finding else {
+            return Ok(false);
+        };
+        let mut ranges = finding.ranges.clone();
+        for (repo, (_, bad)) in ranges
+            .iter_mut()
+            .filter(|(repo, _)| incident.is_always_built_with(repo))
+        {
+            match world
+                .revision(build, repo)?
+                .as_ref()
+                .and_then(Revision::high)
+            {
+                Some(high) => bad.clone_from(high),
+                None => return Ok(false),
+            }
+        }
+        if ranges == finding.ranges
+            && build
+                .error_with(&incident.signature)
+                .is_some_and(|it| it.line == incident.error.line)
+        {
+            return Ok(true);
+        }
+        let question = BlameQuestion {
+            witness: build.id.clone(),
+            ..incident.blame_question(ranges)
+        };
+        let blame = world.facts.blames.get(&question)?;
+        Ok(blame.verdict == Verdict::Culprit
+            && blame.suspects.first().and_then(commit_of) == incident.culprit())
+    }
+
+    /// Whether both ran in one directory that is kept from build to build.
+    fn may_share_files(&self, one: &Build, other: &Build) -> bool {
+        let is_clean = |build: &Build| {
+            let stated = self.world.group_of(build).and_then(|group| group.clean);
+            stated.unwrap_or(build.details.as_ref().is_some_and(|it| it.is_fresh))
+        };
+        (&one.builder, &one.worker) == (&other.builder, &other.worker)
+            && !is_clean(one)
+            && !is_clean(other)
+    }
+}

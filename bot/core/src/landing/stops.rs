@@ -1,0 +1,111 @@
+//! What takes a pull request out of the queue.
+
+use crate::{
+    model::{MergeQueue, Pull, Status},
+    record::{Outcome, Pin, Step, Wait, WaitKind},
+    revert::refusal_to_close,
+    world::{Fetch, World},
+};
+
+/// Why a pull request leaves the queue.
+pub(crate) struct Stop {
+    pub why: String,
+    /// Asking again may land it. Otherwise `why` has the way on.
+    pub may_ask_again: bool,
+}
+
+/// A wait that only a change to the pull request, or a new command, can end.
+pub(crate) fn dead_end<'a>(step: &'a Step, pull: &Pull) -> Option<&'a Wait> {
+    // What it conflicts with, or is based on, may yet land or come back.
+    let is_first = !step
+        .waits
+        .iter()
+        .any(|wait| matches!(wait.kind, WaitKind::Dependency | WaitKind::Hold));
+    step.waits.iter().find(|wait| match wait.kind {
+        WaitKind::Problem | WaitKind::SoakTimeout => true,
+        WaitKind::Conflict => is_first,
+        WaitKind::Base => is_first && !pull.in_native_stack,
+        _ => false,
+    })
+}
+
+pub(super) fn reason_to_stop(
+    world: World<'_>,
+    pin: &Pin,
+    pull: &Pull,
+    step: Option<&Step>,
+) -> Fetch<Option<Stop>> {
+    let repo = &pull.pr.repo;
+    let policy = world.policy(repo);
+    let stop = |why: &str| {
+        Ok(Some(Stop {
+            why: why.to_owned(),
+            may_ask_again: true,
+        }))
+    };
+    if pull.status == Status::Closed {
+        return stop("it was closed");
+    }
+    if let Some(why) = refusal_to_close(world, &pull.pr) {
+        let why = format!(
+            "I meant to close it and could not (`{why}`), so `/landbot land` does not merge it. Close it, or merge it on GitHub"
+        );
+        return Ok(Some(Stop {
+            why,
+            may_ask_again: false,
+        }));
+    }
+    if pull.head != pin.head {
+        return stop(&format!(
+            "it was pushed to after the request, which was for {}",
+            pin.head.short()
+        ));
+    }
+    // GitHub itself moves a stacked pull request onto the branch when what it was stacked on lands.
+    let mut unstacked = !pin.below.is_empty() && pull.base == policy.branch;
+    for below in &pin.below {
+        unstacked &= world
+            .pull(below)?
+            .is_some_and(|below| below.merge().is_some());
+    }
+    if pull.base != pin.base && !unstacked {
+        return stop(&format!(
+            "its base changed from `{}` to `{}` after the request",
+            pin.base, pull.base
+        ));
+    }
+    if pull.title != pin.title || pull.body != pin.body {
+        return stop("its title or description changed after the request");
+    }
+    if let Some(who) = pin.asker()
+        && world.permission(repo, who)? == Some(false)
+    {
+        return stop(&format!("{who} no longer has write access to {repo}"));
+    }
+    let Some(step) = step else {
+        return stop("it is no longer part of the plan");
+    };
+
+    if pin.was_approved
+        && step.approvals.is_empty()
+        && step
+            .waits
+            .iter()
+            .any(|wait| wait.kind == WaitKind::Approval)
+    {
+        return stop("its approval was dismissed or no longer counts");
+    }
+    if let Some(problem) = dead_end(step, pull) {
+        return Ok(Some(Stop {
+            why: problem.text.clone(),
+            may_ask_again: problem.kind != WaitKind::SoakTimeout,
+        }));
+    }
+    match world.state.outcomes.get(&pin.merge_key(&pull.pr)) {
+        Some(Outcome::Refused(why)) => stop(&format!("GitHub refused the merge: `{why}`")),
+        Some(Outcome::Enqueued) if pull.merge_queue != MergeQueue::Inside => {
+            stop("it was dropped from GitHub's merge queue")
+        }
+        _ => Ok(None),
+    }
+}

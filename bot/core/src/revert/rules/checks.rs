@@ -1,0 +1,130 @@
+//! Whether the revert itself is safe: by its own checks, or else by what later commits use.
+
+use std::collections::BTreeSet;
+
+use landbot_blame::{BuildError, Signature};
+
+use crate::{
+    model::{Build, Check, CheckState, Details},
+    record::Incident,
+    revert::{context::RevertContext, rules::Reason},
+    world::{CHECKS_TO_START, Fetch},
+};
+
+/// The revert's checks that count, and are in that state.
+fn checks<'c>(
+    context: &'c RevertContext<'_>,
+    state: CheckState,
+) -> impl Iterator<Item = &'c Check> {
+    let all = context.revert.into_iter().flat_map(|it| &it.checks);
+    all.filter(move |it| it.state == state && !it.skipped && context.policy.requires(it))
+}
+
+/// `None` unless each failed step has an error that was understood.
+fn failures<'a>(context: &RevertContext<'a>, check: &Check) -> Fetch<Option<&'a Details>> {
+    let Some(log) = check.log else {
+        return Ok(None);
+    };
+    let details = context
+        .world
+        .facts
+        .check_errors
+        .get(&(context.repo().clone(), log))?;
+    Ok(details
+        .as_ref()
+        .filter(|it| !it.failures.is_empty() && it.failures.iter().all(|it| !it.errors.is_empty())))
+}
+
+/// The errors of the latest build of each builder, and of the incidents that are still red.
+fn errors_of_branch(context: &RevertContext<'_>) -> Fetch<BTreeSet<Signature>> {
+    let (world, mut errors) = (context.world, BTreeSet::new());
+    for (home, history) in world.builds_using(context.repo())? {
+        for builds in history.builders.values() {
+            let failures = world
+                .furthest(builds)?
+                .into_iter()
+                .flat_map(Build::failures);
+            errors.extend(
+                failures
+                    .flat_map(|it| &it.errors)
+                    .map(BuildError::signature),
+            );
+        }
+        let red = world
+            .state
+            .incidents
+            .values()
+            .filter(|it| it.is_red() && it.lead().home == *home);
+        errors.extend(red.flat_map(Incident::errors).map(|it| it.signature()));
+    }
+    Ok(errors)
+}
+
+pub(super) fn new_failure(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    for check in checks(context, CheckState::Failed) {
+        let Some(details) = failures(context, check)? else {
+            return Ok(Some(Reason::CheckUnread(check.name.clone())));
+        };
+        let known = errors_of_branch(context)?;
+        let mut errors = details.failures.iter().flat_map(|it| &it.errors);
+        if let Some(error) = errors.find(|it| !known.contains(&it.signature())) {
+            return Ok(Some(Reason::CheckFails(
+                check.name.clone(),
+                error.message.clone(),
+            )));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn not_past_the_error(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    for check in checks(context, CheckState::Failed) {
+        let stops_short = |details: &Details| {
+            (context.accusers.iter())
+                .any(|it| !it.symptom(it.lead()).is_reached_and_not_in(details))
+        };
+        if failures(context, check)?.is_some_and(stops_short) {
+            return Ok(Some(Reason::CheckNotPast(check.name.clone())));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn pending(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    let (world, Some(revert)) = (context.world, context.revert) else {
+        return Ok(None);
+    };
+    if world.awaits_first_check(revert)? {
+        return Ok(Some(Reason::NoChecksYet(revert.created + CHECKS_TO_START)));
+    }
+    let running = checks(context, CheckState::Running).map(|it| it.name.clone());
+    let pending: BTreeSet<String> = running.chain(world.absent_checks(revert)).collect();
+    Ok((!pending.is_empty()).then(|| Reason::ChecksPending(pending.into_iter().collect())))
+}
+
+/// A linter's pass says nothing of this, and no check saw what has landed since the revert was opened.
+pub(super) fn used_later(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    let (world, policy, Some(revert)) = (context.world, &context.policy, context.revert) else {
+        return Ok(None);
+    };
+    let is_a_build = |check: &Check| {
+        let mut names = check.workflow.iter().chain([&check.name]);
+        check.enforced
+            || policy.checks.contains(&check.name)
+            || names.any(|it| policy.group_of(it).is_some())
+    };
+    // A build that is still running gets the benefit of the doubt, since the revert waits for it anyway.
+    let mut alive = checks(context, CheckState::Passed).chain(checks(context, CheckState::Running));
+    let is_built = (alive.any(is_a_build)
+        || world.awaits_first_check(revert)?
+        || !world.absent_checks(revert).is_empty())
+        && checks(context, CheckState::Failed).next().is_none();
+    let mut unchecked = Vec::new();
+    for user in context.users()? {
+        let landed = world.landed_at(&context.repo().commit(&user.sha))?;
+        if !is_built || landed.is_none_or(|at| at >= revert.created) {
+            unchecked.push(user.clone());
+        }
+    }
+    Ok((!unchecked.is_empty()).then_some(Reason::UsedLater(unchecked)))
+}
