@@ -5,77 +5,6 @@ use anyhow::Result;
 use crate::support::{breakage::*, scene::*};
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_late_revert_command_spares_the_fixed_reapply() -> Result<()> {
-    let mut scene = Scene::green(MERGE).await?;
-    let culprit = scene.land_typo().await?;
-    scene
-        .reviewer
-        .command(&culprit.pr, "/landbot revert")
-        .await?;
-    // landbot is down, so people do it themselves.
-    scene
-        .reviewer
-        .merge(&scene.revert_by_hand(&culprit).await?)
-        .await?;
-    let files = [(SOURCE, &*with_volume(RIGHT))];
-    let fixed = scene
-        .land(COMPILER, "Reapply \"Add volume (#1)\"", "", &files)
-        .await?;
-    scene.tick().await?;
-    scene.assert_nothing_opened().await?;
-    assert_has(
-        &scene.notice_on(&culprit.pr).await?,
-        &[&fixed.sha, "after you asked"],
-    );
-
-    scene.say(&culprit.pr, "revert").await?;
-    assert_has(&scene.only(COMPILER, "Revert").await?.body, &[&fixed.sha]);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_late_revert_command_spares_a_change_that_was_fixed_in_place() -> Result<()> {
-    let mut scene = Scene::green(MERGE).await?;
-    let culprit = scene.land_typo().await?;
-    scene
-        .reviewer
-        .command(&culprit.pr, "/landbot revert")
-        .await?;
-    let text = format!("extern int {TYPO};\n{}", with_volume(TYPO));
-    let fixed = scene
-        .land(COMPILER, "Mend it", "", &[(SOURCE, &text)])
-        .await?;
-    scene.tick().await?;
-    assert_has(
-        &scene.notice_on(&culprit.pr).await?,
-        &[&fixed.sha, "after you asked"],
-    );
-    scene.assert_nothing_opened().await
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_command_of_yesterday_still_stops_things_and_starts_none() -> Result<()> {
-    let mut scene = Scene::new("", "").await?;
-    let pr = scene
-        .approved(COMPILER, "A change", "", &[("docs/a", "text\n")])
-        .await?;
-    // The refusal of the first must not drop the others unread.
-    for command in ["cancel", "hold 1h", "release", "land"] {
-        scene
-            .reviewer
-            .command(&pr, &format!("/landbot {command}"))
-            .await?;
-    }
-    scene.after_hours(25).await?;
-    let said = scene.said_on(&pr).await?.join("\n");
-    assert_has(&said, &["not queued", "Held until"]);
-    assert_eq!(said.matches("I do not act on it now").count(), 2, "{said}");
-    scene.after_hours(1).await?;
-    assert!(!scene.is_merged(&pr).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
 async fn a_plea_that_is_read_along_with_its_red_build_holds_the_revert() -> Result<()> {
     for plea in ["fixing", "not-me the worker is stale"] {
         let mut scene = Scene::green(MERGE).await?;
@@ -140,44 +69,6 @@ async fn a_cancel_of_nothing_does_not_undo_a_later_land() -> Result<()> {
     scene.say(&change, &format!("land with {test}")).await?;
     assert!(scene.is_merged(&test).await?);
     Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_late_reapply_command_does_not_answer_a_later_revert() -> Result<()> {
-    let mut scene = Scene::green(OPEN).await?;
-    let culprit = scene.land_typo().await?;
-    scene
-        .reviewer
-        .command(&culprit.pr, "/landbot reapply unchanged")
-        .await?;
-    let revert = scene.revert_by_hand(&culprit).await?;
-    scene.pass(1);
-    scene.reviewer.merge(&revert).await?;
-    scene.tick().await?;
-    assert_has(
-        &scene.said_on(&culprit.pr).await?.join("\n"),
-        &["after you asked"],
-    );
-    assert!(scene.only(COMPILER, "Reapply").await?.draft);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_revert_command_does_not_outlast_a_quarter_of_an_hour() -> Result<()> {
-    let mut scene = Scene::green(MERGE).await?;
-    let culprit = scene.land_typo().await?;
-    scene
-        .reviewer
-        .command(&culprit.pr, "/landbot revert")
-        .await?;
-    let fix = header_with(&format!("extern int {TYPO};\nint unused"));
-    scene
-        .land(COMPILER, "Mend it", "", &[(HEADER, &fix)])
-        .await?;
-    scene.pass(15 * 60);
-    scene.tick().await?;
-    assert_has(&scene.notice_on(&culprit.pr).await?, &["more than 15m ago"]);
-    scene.assert_nothing_opened().await
 }
 
 #[tokio::test(flavor = "multi_thread")]

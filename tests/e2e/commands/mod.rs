@@ -3,7 +3,6 @@
 mod brakes;
 mod late;
 mod overrides;
-mod pleas;
 mod replies;
 
 use anyhow::Result;

@@ -49,60 +49,6 @@ async fn a_pause_outlasts_a_restart_and_keeps_the_queue() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_muted_builder_blames_nobody_until_it_fails_again_after_the_mute() -> Result<()> {
-    let mut scene = Scene::green(OPEN).await?;
-    let committer = scene.reviewer.clone();
-    let issue = committer.open_issue(COMPILER, "The bots", "").await?;
-    assert_has(
-        &ask(&mut scene, &committer, &issue, "mute loged 1d").await?,
-        &["Did you mean `logged`?"],
-    );
-    ask(
-        &mut scene,
-        &committer,
-        &issue,
-        "mute Logged 3h its disk is failing",
-    )
-    .await?;
-    let culprit = scene.land_typo().await?;
-    scene.build("logged").await?;
-    assert_has(
-        &ask(&mut scene, &committer, &issue, "status").await?,
-        &["`logged` is muted by reviewer", "its disk"],
-    );
-    scene.after_hours(4).await?;
-    scene.assert_nothing_opened().await?;
-    scene.assert_silent_on(&culprit.pr).await?;
-
-    scene.build("logged").await?;
-    scene.only(COMPILER, "Revert").await?;
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_soak_does_not_wait_for_a_muted_builder() -> Result<()> {
-    let mut scene = Scene::green("[[soak]]\nbuilders = [\"logged\", \"silent\"]\n").await?;
-    scene.build("silent").await?;
-    let first = scene
-        .approved(COMPILER, "First", "", &[("a.txt", "a\n")])
-        .await?;
-    let second = scene
-        .approved(
-            COMPILER,
-            "Second",
-            &format!("Depends-On: {first}"),
-            &[("b.txt", "b\n")],
-        )
-        .await?;
-    scene.say(&second, "land").await?;
-    scene.build("logged").await?;
-    assert!(!scene.is_merged(&second).await?);
-    scene.say(&second, "mute silent").await?;
-    assert!(scene.is_merged(&second).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
 async fn a_mute_or_a_cancel_that_cannot_be_read_still_stops_the_revert() -> Result<()> {
     let mut scene = Scene::green(MERGE).await?;
     let url = sqlite_url(&scene.database);

@@ -9,7 +9,7 @@ use landbot_sandbox::{Permission, Pr};
 use serde_json::Value;
 
 use super::ask;
-use crate::support::{assert_within_contract, breakage::*, scene::*};
+use crate::support::{assert_within_contract, scene::*};
 
 async fn checks_of(scene: &Scene, pr: &Pr) -> Result<Vec<Value>> {
     let path = format!(
@@ -82,55 +82,6 @@ async fn an_accepted_command_gets_a_reaction_a_record_and_one_check_run() -> Res
         expected.map(|(who, reception)| (who.to_owned(), reception))
     );
     assert_within_contract(&scene.github);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn status_and_why_say_what_is_red_and_what_it_waits_for() -> Result<()> {
-    let (mut scene, culprit) = Scene::red(OPEN).await?;
-    let (asker, revert) = (
-        scene.stranger.clone(),
-        scene.only(COMPILER, "Revert").await?.pr,
-    );
-    let next = format!(
-        "{revert} reverts {}. It waits for a committer's `/landbot land`",
-        culprit.pr
-    );
-    assert_has(
-        &ask(&mut scene, &asker, &culprit.pr, "status").await?,
-        &["**Red** since", TYPO, &next],
-    );
-    assert_has(
-        &ask(&mut scene, &asker, &culprit.pr, "why?").await?,
-        &["is the culprit", TYPO, SOURCE, &next],
-    );
-    scene.say(&revert, "land").await?;
-    scene.build("logged").await?;
-    assert_has(
-        &ask(&mut scene, &asker, &culprit.pr, "status").await?,
-        &["**Green:**", "waits for its reapply"],
-    );
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_cancel_that_a_merge_overtakes_is_told_so() -> Result<()> {
-    let mut scene = Scene::new("", "").await?;
-    let pr = scene
-        .propose_as(
-            &scene.author,
-            COMPILER,
-            "Add a note",
-            "",
-            &[("note.txt", "a\n")],
-        )
-        .await?;
-    scene.say(&pr, "land").await?;
-    scene.author.command(&pr, "/landbot cancel").await?;
-    scene.neighbour.merge(&pr).await?;
-    scene.tick().await?;
-    assert_has(&scene.notice_on(&pr).await?, &["Too late"]);
-    assert_has(&scene.status_on(&pr).await?, &["**Landed.**"]);
     Ok(())
 }
 

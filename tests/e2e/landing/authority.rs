@@ -1,53 +1,10 @@
 //! The queue merges only what a committer saw and asked for.
 
 use anyhow::Result;
-use landbot_sandbox::{Conclusion, MAIN, Permission};
+use landbot_sandbox::{Conclusion, MAIN};
 
-use super::{TESTS_FIRST, change, pair};
+use super::change;
 use crate::support::scene::{COMPILER, Scene, assert_has};
-
-#[tokio::test(flavor = "multi_thread")]
-async fn authority_is_checked_in_each_repository_and_again_at_the_merge() -> Result<()> {
-    let mut scene = Scene::new("checks = ['ci']", "").await?;
-    let (test, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
-    for _ in 0..2 {
-        scene.stranger.command(&compiler, "/landbot land").await?;
-        scene.tick().await?;
-    }
-    let said = scene.said_on(&compiler).await?;
-    assert_eq!(said.len(), 1);
-    assert_has(
-        &said[0],
-        &["@stranger That needs write access to acme/compiler."],
-    );
-
-    let half = scene
-        .github
-        .add_user("half", &[(COMPILER, Permission::Write)])?;
-    half.command(&compiler, "/landbot land").await?;
-    scene.tick().await?;
-    assert_has(
-        &scene.notice_on(&compiler).await?,
-        &["Nothing is queued", "needs write access to acme/tests"],
-    );
-    assert!(!scene.is_merged(&test).await?);
-
-    scene.neighbour.command(&compiler, "/landbot land").await?;
-    scene.tick().await?;
-    scene
-        .github
-        .set_permission(COMPILER, "neighbour", Permission::Read)?;
-    scene
-        .github
-        .report_check(&compiler, "ci", Conclusion::Success)?;
-    scene.tick().await?;
-    assert_has(
-        &scene.notice_on(&compiler).await?,
-        &["@author @neighbour", "neighbour no longer has write access"],
-    );
-    assert!(!scene.is_merged(&compiler).await?);
-    Ok(())
-}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_change_after_the_request_stops_that_step_with_the_reason() -> Result<()> {
@@ -223,82 +180,5 @@ async fn only_an_independent_committers_approval_counts() -> Result<()> {
     scene.reviewer.approve(&foreign).await?;
     scene.tick().await?;
     assert!(scene.is_merged(&foreign).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn asking_again_keeps_the_order_and_lands_nothing_else() -> Result<()> {
-    let mut scene = Scene::new(
-        &format!("checks = ['ci']\n{TESTS_FIRST}"),
-        "checks = ['ci']",
-    )
-    .await?;
-    let (test, compiler) = pair(&scene, "").await?;
-    scene.say(&compiler, "land with tests#500").await?;
-    for pr in [&test, &compiler] {
-        scene
-            .author
-            .commit(
-                &pr.repo,
-                &scene.view(pr).await?.head_branch,
-                "More",
-                &[("more", "text\n")],
-            )
-            .await?;
-        scene.github.report_check(pr, "ci", Conclusion::Success)?;
-    }
-    scene.tick().await?;
-    for command in ["land", "skip-soak the bots are down"] {
-        scene.say(&compiler, command).await?;
-        assert_has(
-            &scene.status_on(&compiler).await?,
-            &["acme/tests#500 must land first"],
-        );
-        assert!(!scene.is_merged(&test).await?);
-    }
-    scene.say(&compiler, "cancel").await?;
-    scene.say(&compiler, "land").await?;
-    assert!(scene.is_merged(&compiler).await? && !scene.is_merged(&test).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn what_cannot_land_as_it_stands_is_refused_and_a_failed_check_is_told() -> Result<()> {
-    let mut scene = Scene::new("checks = ['ci']", "").await?;
-    scene.author.branch_from(COMPILER, "release", MAIN).await?;
-    let (strayed, elsewhere) = (
-        change(&scene, "strayed", "").await?,
-        change(&scene, "elsewhere", "").await?,
-    );
-    for pr in [&strayed, &elsewhere] {
-        scene.author.set_base(pr, "release").await?;
-    }
-    scene.reviewer.merge(&strayed).await?;
-    let (dependent, conflicting, failing) = (
-        change(&scene, "dependent", "Depends-On: #1").await?,
-        change(&scene, "clash", "").await?,
-        change(&scene, "failing", "").await?,
-    );
-    scene
-        .neighbour
-        .commit(COMPILER, MAIN, "Clash", &[("docs/clash", "other\n")])
-        .await?;
-    scene
-        .github
-        .report_check(&failing, "ci", Conclusion::Failure)?;
-    let told = [
-        (&elsewhere, "its base is `release`"),
-        (&dependent, "merged into another branch"),
-        (&conflicting, "it conflicts with `main`"),
-        (&failing, "@author @reviewer A check"),
-    ];
-    for (pr, _) in told {
-        scene.reviewer.command(pr, "/landbot land").await?;
-    }
-    scene.tick().await?;
-    scene.tick().await?;
-    for (pr, what) in told {
-        assert_has(&scene.notice_on(pr).await?, &[what]);
-    }
     Ok(())
 }

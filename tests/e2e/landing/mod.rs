@@ -8,7 +8,6 @@ use landbot_sandbox::Pr;
 
 use crate::support::scene::{COMPILER, Scene, TESTS};
 
-const TESTS_FIRST: &str = "[[order]]\npaths = ['lib/**']\nafter = 'acme/tests'";
 const SOAK: &str = "[[soak]]\nbuilders = ['logged', 'silent']";
 
 /// A test, and a compiler change whose description is `body`.

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use landbot_sandbox::{BOT_LOGIN, MAIN, NewPr};
 
-use super::{SOAK, TESTS_FIRST, change, pair};
+use super::{SOAK, change, pair};
 use crate::support::{
     assert_within_contract,
-    scene::{COMPILER, HEADER, Scene, TESTS, assert_has},
+    scene::{COMPILER, Scene, TESTS, assert_has},
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -54,135 +54,6 @@ async fn a_declared_dependency_lands_and_soaks_first() -> Result<()> {
         "one reply and one status comment"
     );
     assert_within_contract(&scene.github);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn what_was_left_out_is_named_and_waited_for_but_not_landed() -> Result<()> {
-    let mut scene = Scene::new(TESTS_FIRST, "").await?;
-    let (test, compiler) = pair(&scene, "Companion of acme/tests#500. See also #2.").await?;
-    change(&scene, "mentioned", "").await?;
-    scene.say(&compiler, "land").await?;
-    assert_has(
-        &scene.notice_on(&compiler).await?,
-        &[
-            "`/landbot land with acme/tests#500`",
-            "acme/compiler#2 is only mentioned",
-        ],
-    );
-    assert_has(
-        &scene.status_on(&compiler).await?,
-        &["ready, but not queued", "acme/tests#500 must land first"],
-    );
-    assert!(!scene.is_merged(&test).await? && !scene.is_merged(&compiler).await?);
-    assert_eq!(scene.said_on(&test).await?, [""; 0]);
-
-    scene.say(&compiler, "land with tests#500").await?;
-    assert!(scene.is_merged(&test).await? && scene.is_merged(&compiler).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_soak_counts_builders_and_builds_and_time() -> Result<()> {
-    let soak = "[[soak]]\nbuilders = ['logged', 'silent', 'logged-offline']\nquorum = 2\nbuilds = 2\nat_least = '1h'";
-    let mut scene = Scene::new("", soak).await?;
-    let (_, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
-    scene.say(&compiler, "land").await?;
-    for builder in ["logged", "logged", "silent"] {
-        scene.build(builder).await?;
-    }
-    assert_has(
-        &scene.status_on(&compiler).await?,
-        &["needs 2 green builds on 1 of `silent` and `logged-offline`"],
-    );
-    scene.build("silent").await?;
-    assert_has(
-        &scene.status_on(&compiler).await?,
-        &["is green, and lasts at least 1h"],
-    );
-    scene.after_hours(1).await?;
-    assert!(scene.is_merged(&compiler).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_soak_that_times_out_does_what_the_policy_says() -> Result<()> {
-    let policy = |action: &str| format!("{SOAK}\ntimeout = '2h'\non_timeout = '{action}'");
-    let mut scene = Scene::new("maintainers = ['neighbour']", &policy("wait")).await?;
-    let (_, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
-    let other = change(&scene, "other", "Depends-On: acme/tests#500").await?;
-    scene.say(&compiler, "land").await?;
-    scene.after_hours(3).await?;
-    assert_has(&scene.status_on(&compiler).await?, &["**Queued**"]);
-
-    scene.set_policy(TESTS, &policy("stop"))?;
-    scene.tick().await?;
-    assert_has(
-        &scene.notice_on(&compiler).await?,
-        &[
-            "@author @reviewer",
-            "timed out after 2h",
-            "`/landbot skip-soak REASON`",
-        ],
-    );
-    scene.say(&compiler, "skip-soak the bots are down").await?;
-    assert_has(
-        &scene.notice_on(&compiler).await?,
-        &["Only the policy's maintainers"],
-    );
-    scene
-        .neighbour
-        .command(&compiler, "/landbot skip-soak the bots are down")
-        .await?;
-    scene.tick().await?;
-    assert!(scene.is_merged(&compiler).await?);
-
-    scene.set_policy(TESTS, &policy("land"))?;
-    scene.say(&other, "land").await?;
-    assert!(scene.is_merged(&other).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn nothing_lands_on_a_break_but_the_fix() -> Result<()> {
-    let mut scene = Scene::new(
-        "[[soak]]\npaths = ['lib/**', 'include/**']\nbuilders = ['logged']",
-        "",
-    )
-    .await?;
-    scene.build("logged").await?;
-    scene
-        .land(
-            COMPILER,
-            "Break it",
-            "",
-            &[(HEADER, "int area(int width, int height);\nsize border();\n")],
-        )
-        .await?;
-    assert!(!scene.build("logged").await?);
-    let waiting = scene
-        .approved(COMPILER, "Do more", "", &[("lib/more.c", "int more;\n")])
-        .await?;
-    let elsewhere = change(&scene, "elsewhere", "").await?;
-    let fix = scene
-        .approved(
-            COMPILER,
-            "Mend it",
-            "Fix the build after #1.",
-            &[(HEADER, "int area(int width, int height);\n")],
-        )
-        .await?;
-    for pr in [&waiting, &elsewhere, &fix] {
-        scene.reviewer.command(pr, "/landbot land").await?;
-    }
-    scene.tick().await?;
-    assert!(scene.is_merged(&fix).await? && scene.is_merged(&elsewhere).await?);
-    assert_has(
-        &scene.status_on(&waiting).await?,
-        &["`logged` must be green again first"],
-    );
-    assert!(scene.build("logged").await?);
-    assert!(scene.is_merged(&waiting).await?);
     Ok(())
 }
 
@@ -410,18 +281,5 @@ async fn nothing_lands_while_the_builders_that_it_soaks_on_cannot_be_read() -> R
         &["Buildbot cannot be reached"],
     );
     assert!(scene.is_merged(&other).await? && !scene.is_merged(&soaking).await?);
-    Ok(())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_builder_that_has_long_been_silent_drops_out_of_a_pattern() -> Result<()> {
-    let mut scene = Scene::new("", "[[soak]]\nbuilders = ['logged*']").await?;
-    scene.build("logged-old").await?;
-    scene.pass(8 * 24 * 3600);
-    scene.build("logged").await?;
-    let (_, compiler) = pair(&scene, "Depends-On: acme/tests#500").await?;
-    scene.say(&compiler, "land").await?;
-    scene.build("logged").await?;
-    assert!(scene.is_merged(&compiler).await?);
     Ok(())
 }

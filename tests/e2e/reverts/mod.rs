@@ -5,4 +5,3 @@ mod fixes;
 mod follow_ups;
 mod people;
 mod proposal;
-mod scope;

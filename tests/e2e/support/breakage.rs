@@ -1,11 +1,9 @@
 //! The usual breakage of a [`Scene`], a misspelt name in a new function, and what follows from it.
 
 use anyhow::Result;
-use landbot_sandbox::{Conclusion, MAIN, Pr, PrView, Step};
+use landbot_sandbox::{Conclusion, Pr, PrView, Step};
 
-use super::scene::{
-    COMPILER, HEADER, HEADER_TEXT, Landed, OPEN, SOURCE, SOURCE_TEXT, Scene, TEST, TESTS,
-};
+use super::scene::{COMPILER, Landed, OPEN, SOURCE, SOURCE_TEXT, Scene, TESTS};
 
 pub const TYPO: &str = "dpeth";
 pub const RIGHT: &str = "depth";
@@ -21,34 +19,7 @@ pub fn with_volume(factor: &str) -> String {
     format!("{SOURCE_TEXT}{}", volume(factor))
 }
 
-pub const CELLS_TEST: &str =
-    "#include \"shape.h\"\n\nint main(void) {\n  return cell_count(2) != 4;\n}\n";
-
-/// The header, with `declaration` at its start.
-pub fn header_with(declaration: &str) -> String {
-    format!("{declaration}(int side);\n{HEADER_TEXT}")
-}
-
 impl Scene {
-    /// A green scene in which a test has come to need `cell_count`. Returns the change that declared it.
-    pub async fn with_cells(compiler_policy: &str) -> Result<(Self, Landed)> {
-        let scene = Self::new(compiler_policy, OPEN).await?;
-        let change = scene
-            .land(
-                COMPILER,
-                "Count cells",
-                "",
-                &[(HEADER, &header_with("int cell_count"))],
-            )
-            .await?;
-        scene
-            .neighbour
-            .commit(TESTS, MAIN, "Count cells", &[(TEST, CELLS_TEST)])
-            .await?;
-        assert!(scene.build_unseen("logged").await?);
-        Ok((scene, change))
-    }
-
     /// A scene in which `logged` has built once, green. Reverts in the tests are opened.
     pub async fn green(compiler_policy: &str) -> Result<Self> {
         let scene = Self::new(compiler_policy, OPEN).await?;

@@ -1,4 +1,5 @@
 mod commands;
+mod harness;
 mod inert;
 mod links;
 mod policy;

@@ -1,0 +1,109 @@
+//! Answers what the core asks, from the forge and the builders. Blame is the real one.
+
+use std::collections::HashSet;
+
+use landbot_blame::{Circumstances, Range};
+use landbot_core::{
+    Facts, Need,
+    model::{BuildHistory, Ranges},
+    world::{RebuildStatus, State},
+};
+
+use super::{
+    builders::Builders,
+    forge::{Forge, compiler},
+};
+
+/// All that is not landbot.
+pub struct Outside {
+    pub forge: Forge,
+    pub builders: Builders,
+}
+
+impl Outside {
+    fn ranges(&self, ranges: &Ranges) -> Vec<Range<'_>> {
+        let ranges = ranges.iter().map(|(repo, (good, bad))| Range {
+            repo: repo.to_string(),
+            history: &self.forge.repos[repo],
+            good: good.clone(),
+            bad: bad.clone(),
+        });
+        ranges.collect()
+    }
+
+    /// Forgets the answers that can change. Those about commits and finished builds stay true.
+    pub fn refresh(&self, facts: &mut Facts) {
+        for (name, repo) in &self.forge.repos {
+            facts.set_mainline(name, repo.mainline());
+        }
+        facts.builds.clear();
+        facts.checks_pulls.clear();
+        facts.pulls.clear();
+        facts.open_into.clear();
+        facts.pushes.clear();
+        facts.can_write.clear();
+        facts.pull_of.clear();
+        facts.allowance.clear();
+        facts.progress.clear();
+    }
+
+    pub fn answer(&self, need: Need, state: &State, facts: &mut Facts) {
+        let (forge, builders, repos) = (&self.forge, &self.builders, &self.forge.repos);
+        macro_rules! set {
+            ($table:ident, $question:expr, $answer:expr) => {{
+                let answer = $answer;
+                facts.$table.set($question, answer)
+            }};
+        }
+        match need {
+            Need::Mainline(repo) => set!(mainlines, repo, repos[&repo].mainline()),
+            Need::Builds(repo) if repo == compiler() => set!(builds, repo, builders.history()),
+            Need::Builds(repo) => set!(builds, repo, BuildHistory::default()),
+            Need::Steps(build) => set!(steps, build, builders.steps(&build.2)),
+            Need::CheckErrors(run) => {
+                let log = forge.check_logs.get(usize::try_from(run.1).unwrap());
+                set!(check_errors, run, log.cloned());
+            }
+            Need::ChecksPulls(repo) => set!(checks_pulls, repo, forge.checks_pulls(&repo)),
+            Need::Pull(pr) => set!(pulls, pr, forge.pull(&pr)),
+            Need::OpenInto(branch) => set!(open_into, branch, forge.open_into(&branch)),
+            Need::Pushes(branch) => set!(pushes, branch, forge.pushes(&branch)),
+            Need::CanWrite(who) => set!(can_write, who, forge.can_write(&who.0, &who.1)),
+            Need::PullOf(commit) => set!(pull_of, commit, forge.pull_of(&commit)),
+            Need::Paths(it) => set!(paths, it, repos[&it.repo].paths(&it.sha)),
+            Need::Touching(it) => set!(touching, it, repos[&it.0.repo].touching(&it.0.sha, &it.1)),
+            Need::Undoes(it) => set!(undoes, it, repos[it.0.repo()].undoes(&it.0, &it.1)),
+            Need::Likeness(it) => set!(likeness, it, repos[it.0.repo()].likeness(&it.0, &it.1)),
+            Need::Trial(it) => set!(trials, it, repos[&it.0.repo].trial(&it.0.sha, &it.1)),
+            Need::Users(it) => set!(users, it, repos[&it.0.repo].users(&it.0.sha, &it.1)),
+            Need::Blame(question) => {
+                let errors = state.incidents[&question.incident].errors();
+                let circumstances = Circumstances {
+                    environment_changed: question.worker_changed,
+                };
+                let ranges = self.ranges(&question.ranges);
+                let blame = landbot_blame::blame(&errors, &ranges, &circumstances);
+                set!(blames, question, blame.unwrap());
+            }
+            Need::Fixes(question) => {
+                let culprit = &question.culprit;
+                let parent = repos[&culprit.repo].node(&culprit.sha).parent.clone();
+                let own = (parent.unwrap(), culprit.sha.clone());
+                let fixes = landbot_blame::possible_fixes(
+                    &state.incidents[&question.incident].error,
+                    &self.ranges(&Ranges::from([(culprit.repo.clone(), own)]))[0],
+                    &self.ranges(&question.later),
+                    &mut HashSet::new(),
+                );
+                set!(fixes, question, fixes.unwrap());
+            }
+            Need::Allowance(()) => set!(allowance, (), builders.allowance()),
+            Need::Progress(job) => {
+                let asked = builders.rebuilds.iter().find(|(asked, _)| *asked == job);
+                let status = asked.map_or(RebuildStatus::Absent, |(_, status)| status.clone());
+                set!(progress, job, status);
+            }
+            Need::Unread(_) => {}
+        }
+    }
+}
