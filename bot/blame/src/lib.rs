@@ -23,6 +23,6 @@ mod verdict;
 pub use blame::{Circumstances, blame};
 pub use fixes::possible_fixes;
 pub use history::{BlobId, Change, Commit, History, HistoryError, Range};
-pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature, diagnose};
+pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature, diagnose, diagnose_file};
 pub use report::{Blame, Evidence, EvidenceKind, PossibleFix, Suspect, Verdict};
 pub use sha::Sha;

@@ -26,6 +26,7 @@ type Doubt = fn(&Hearing) -> Result<Option<String>>;
 
 const DOUBTS: &[Doubt] = &[
     not_a_build_error,
+    unknown_words,
     unmet_requirement,
     worker_changed,
     line_differs,
@@ -58,6 +59,11 @@ fn not_a_build_error(hearing: &Hearing) -> Result<Option<String>> {
             "This is a {class} failure. Only a configure, compile or link error can name a culprit."
         )
     }))
+}
+
+fn unknown_words(hearing: &Hearing) -> Result<Option<String>> {
+    Ok((!hearing.case.error.has_known_words())
+        .then(|| "I do not know what this error means, so I name no culprit for it.".to_owned()))
 }
 
 fn unmet_requirement(hearing: &Hearing) -> Result<Option<String>> {

@@ -2,24 +2,50 @@
 
 use std::borrow::Cow;
 
+use super::prefix::Prefix;
 use super::text::{is_number, pattern};
 
 /// The rest of a longer line is not read.
 pub const MAX_LINE: usize = 16 << 10;
 
-/// Whether each line starts with Buildbot's stream letter: `o`, `e`, or `h` for a header.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Streams {
-    Lettered,
-    Plain,
+const ANNOTATION: &str = "##[error]";
+/// How many prefixes are learned of one log.
+const MAX_PREFIXES: usize = 8;
+
+/// What stands in front of the lines of one log.
+#[derive(Default)]
+pub struct Layout {
+    /// Whether each line starts with Buildbot's stream letter: `o`, `e`, or `h` for a header.
+    is_lettered: bool,
+    /// The outermost comes first.
+    prefixes: Vec<Prefix>,
 }
 
-impl Streams {
-    /// One line cannot tell (`error: ...` starts with a stream letter), but the first few can.
+impl Layout {
     pub fn of(head: &[u8]) -> Self {
+        let mut layout = Self::default();
+        layout.is_lettered = Self::has_letters(&layout.first_lines(head));
+        layout.prefixes = Vec::from_iter(Prefix::of_all(&layout.first_lines(head)));
+        layout
+    }
+
+    pub fn can_learn(&self, prefix: &Prefix) -> bool {
+        self.prefixes.len() < MAX_PREFIXES && !self.prefixes.contains(prefix)
+    }
+
+    pub fn learn(&mut self, prefix: Prefix) {
+        self.prefixes.push(prefix);
+    }
+
+    fn first_lines(&self, head: &[u8]) -> Vec<String> {
         let lines = head.split(|&byte| byte == b'\n').take(64);
-        let lines = lines.map(|raw| Line::new(raw, Self::Plain).text);
-        let lines: Vec<_> = lines.filter(|text| !text.is_empty()).collect();
+        let lines = lines.map(|raw| Line::new(raw, self));
+        let lines = lines.filter(|line| !line.is_header && !line.text.is_empty());
+        lines.map(|line| line.text).collect()
+    }
+
+    /// One line cannot tell (`error: ...` starts with a stream letter), but the first few can.
+    fn has_letters(lines: &[String]) -> bool {
         let lettered = lines
             .iter()
             .filter_map(|text| text.strip_prefix(['h', 'o', 'e']));
@@ -31,11 +57,7 @@ impl Streams {
                 })
         };
         let has_header = lines.iter().any(|text| text.starts_with("h in dir "));
-        if has_header || lettered.len() * 5 > lines.len() * 4 && lettered.iter().any(is_no_word) {
-            Self::Lettered
-        } else {
-            Self::Plain
-        }
+        has_header || lettered.len() * 5 > lines.len() * 4 && lettered.iter().any(is_no_word)
     }
 }
 
@@ -43,24 +65,32 @@ pub struct Line {
     pub text: String,
     /// Buildbot's headers list the worker's environment, so they must never be quoted.
     pub is_header: bool,
+    /// Whether GitHub Actions marked it as an error.
+    pub is_annotated: bool,
 }
 
 impl Line {
-    pub fn new(raw: &[u8], streams: Streams) -> Self {
+    pub fn new(raw: &[u8], layout: &Layout) -> Self {
         let decoded = String::from_utf8_lossy(&raw[..raw.len().min(MAX_LINE)]);
         let colourless = strip_escapes(&decoded);
         let mut text = strip_prefixes(colourless.trim_end());
         let mut is_header = false;
-        if streams == Streams::Lettered {
+        if layout.is_lettered {
             is_header = text.starts_with('h');
             text = text.strip_prefix(['h', 'o', 'e']).unwrap_or(text);
         }
         // A terminal shows only what follows the last carriage return.
         let shown = text.rsplit('\r').next().unwrap_or(text);
+        let prefixes = layout.prefixes.iter();
+        let text = prefixes.fold(strip_prefixes(shown), |text, prefix| {
+            strip_prefixes(prefix.strip(text))
+        });
+        let front = colourless.trim_end().strip_suffix(text).unwrap_or("");
         Self {
             // Text copied from a web page has no-break spaces.
-            text: strip_prefixes(shown).replace('\u{a0}', " "),
+            text: text.replace('\u{a0}', " "),
             is_header,
+            is_annotated: front.contains(ANNOTATION),
         }
     }
 }
@@ -73,13 +103,13 @@ fn strip_escapes(text: &str) -> Cow<'_, str> {
     pattern!(r"\x1b(\[[0-9;?]*[A-Za-z]|[\]_][^\x07\x1b]*(\x07|\x1b\\)|\(B)").replace_all(text, "")
 }
 
+/// Strips the marks that one line is enough to tell. `Prefix` finds the others.
 fn strip_prefixes(mut text: &str) -> &str {
     while let Some(rest) = strip_mail_quote(text)
         .or_else(|| strip_timestamp(text))
-        .or_else(|| strip_job_names(text))
+        .or_else(|| strip_columns(text))
         .or_else(|| strip_project_number(text))
-        .or_else(|| strip_container_step(text))
-        .or_else(|| text.strip_prefix("##[error]"))
+        .or_else(|| text.strip_prefix(ANNOTATION))
     {
         text = rest;
     }
@@ -100,8 +130,8 @@ fn strip_timestamp(text: &str) -> Option<&str> {
     end_of_prefix(rest).filter(|_| is_time)
 }
 
-/// `gh run view --log` puts the job and the step before the timestamp.
-fn strip_job_names(text: &str) -> Option<&str> {
+/// A timestamp may be the third column of a table, after the job and the step.
+fn strip_columns(text: &str) -> Option<&str> {
     strip_timestamp(text.splitn(3, '\t').nth(2)?)
 }
 
@@ -112,17 +142,6 @@ fn strip_project_number(text: &str) -> Option<&str> {
     text[end..]
         .strip_prefix('>')
         .filter(|_| is_number(&text[..end]))
-}
-
-/// The step and the seconds that a container build puts in front: `#9 41.27`.
-fn strip_container_step(text: &str) -> Option<&str> {
-    let (step, rest) = text.strip_prefix('#')?.split_once(' ')?;
-    let (seconds, rest) = rest.split_once(' ').unwrap_or((rest, ""));
-    let (whole, fraction) = seconds.split_once('.')?;
-    [step, whole, fraction]
-        .into_iter()
-        .all(is_number)
-        .then_some(rest)
 }
 
 fn end_of_prefix(rest: &str) -> Option<&str> {

@@ -38,6 +38,9 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "enospc",
             "unable to make temporary file",
             "cannot create temporary file",
+            "out of disk space",
+            "enough free space",
+            "structure needs cleaning",
         ],
     ),
     (
@@ -55,6 +58,11 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "memoryerror",
             "insufficient system resources",
             "not enough memory",
+            "java heap space",
+            "gc overhead limit",
+            "insufficient memory",
+            "unable to create native thread",
+            "failed to allocate",
         ],
     ),
     (
@@ -80,6 +88,14 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "returned 137 exit status",
             "(exit 137)",
             "server terminated abruptly",
+            "signal: killed",
+            "signal: 9",
+            "sigkill",
+            "oomkilled",
+            "exit status 137",
+            "exit status: 137",
+            "exited with code 137",
+            "daemon disappeared",
         ],
     ),
     (
@@ -130,6 +146,13 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "invalid bitcode signature",
             "file too small to contain",
             "opening dependency file",
+            "incompatible version of rustc",
+            "invalid metadata files",
+            "index file corrupt",
+            "still dirty after",
+            ") is corrupt",
+            "zip end header not found",
+            "error in opening zip file",
         ],
     ),
     (
@@ -153,6 +176,9 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "cannot open file for write",
             "could not open file for write",
             "failed to write the updated manifest",
+            "could not get lock",
+            "waiting to lock",
+            "index.lock",
         ],
     ),
     (
@@ -188,6 +214,38 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "failed to fetch blobs",
             "remote cache",
             "remote execution",
+            "requested url returned error",
+            "could not read from remote repository",
+            "could not transfer artifact",
+            "could not get ''",
+            "could not head ''",
+            "failed to fetch http",
+            "temporary failure resolving",
+            "name or service not known",
+            "no route to host",
+            "no such host",
+            "i/o timeout",
+            "handshake timeout",
+            "gateway timeout",
+            "gateway time-out",
+            "too many requests",
+            "toomanyrequests",
+            "rate limit exceeded",
+            "max retries exceeded",
+            "econnreset",
+            "econnrefused",
+            "etimedout",
+            "enotfound ",
+            "eai_again",
+            "socket hang up",
+            "operation timed out",
+            "connect timed out",
+            "certificate verify failed",
+            "code = unavailable",
+            "client.timeout exceeded",
+            "channel '' is disconnected",
+            "closedchannelexception",
+            "not our ref",
         ],
     ),
     (
@@ -210,8 +268,31 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "posix_spawn failed",
             "command: executable '' doesn't exist",
             "command: no such file or directory",
+            "exec format error",
+            "not found (required by",
+            "library not loaded",
+            "] error 127",
+            "is not recognized as an internal",
+            "c compiler cannot create executables",
+            "cannot compile programs",
+            "unknown compiler(s)",
+            "linker '' not found",
+            "target may not be installed",
+            "cannot connect to the docker daemon",
         ],
     ),
+];
+
+/// The error codes of MSVC and rustc that show each trouble, in whatever language they are printed.
+#[rustfmt::skip]
+const CODES: &[(Trouble, &[&str])] = &[
+    (Trouble::Disk, &["C1085", "C1088", "LNK1106", "LNK1180"]),
+    (Trouble::Memory, &["C1002", "C1060", "C1076", "C3859", "LNK1102"]),
+    (Trouble::Stale, &[
+        "C1047", "C1051", "C1852", "C1853", "C2859", "LNK1103", "LNK1107", "LNK1136", "LNK1285",
+        "E0460", "E0514", "E0786",
+    ]),
+    (Trouble::Locked, &["C1033", "C1041", "C1090", "C2471", "LNK1168", "LNK1201", "LNK1318"]),
 ];
 
 impl Trouble {
@@ -246,7 +327,9 @@ impl Trouble {
         let found = PHRASES
             .iter()
             .find(|(_, phrases)| contains_any(&words, phrases));
-        found.map(|&(trouble, _)| trouble)
+        let code = message.split(':').next().unwrap_or("");
+        let coded = CODES.iter().find(|(_, codes)| codes.contains(&code));
+        found.or(coded).map(|&(trouble, _)| trouble)
     }
 
     /// Whether it leaves tools reading half-written or outdated files, so that they blame sound

@@ -5,8 +5,9 @@ use std::io::{self, Read};
 use memchr::{memchr, memrchr};
 
 use super::findings::Findings;
-use super::formats;
-use super::line::{Line, MAX_LINE, Streams};
+use super::formats::{self, Event};
+use super::line::{Layout, Line, MAX_LINE};
+use super::prefix::Prefix;
 use super::triggers;
 
 const BLOCK: usize = 1 << 20;
@@ -17,34 +18,60 @@ const REACH: usize = 96 << 10;
 pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
     let mut buffer = Buffer::new(log);
     buffer.fill()?;
-    let streams = Streams::of(&buffer.bytes);
+    let mut layout = Layout::of(&buffer.bytes);
     // Lines before `next` are searched, and those before `claimed` belong to an earlier event.
     let (mut next, mut claimed) = (0, 0_usize);
     loop {
         let (bytes, limit) = (&buffer.bytes[..], buffer.searchable());
+        let tail = if buffer.is_last {
+            bytes.len() - last_lines(bytes).len()
+        } else {
+            limit
+        };
         while next < limit {
-            let triggers = if findings.is_flooded() {
-                &triggers::DECIDING
+            let (triggers, end) = if next >= tail && findings.is_flooded() {
+                (&triggers::CLOSING, limit)
+            } else if next >= tail {
+                (&triggers::ALL, limit)
+            } else if findings.is_flooded() {
+                (&triggers::DECIDING, tail)
+            } else if let Some(end) = findings.failed_output_end(buffer.dropped + next as u64) {
+                let end = (end - buffer.dropped).min(tail as u64);
+                (&triggers::ALL, end as usize)
             } else {
-                &triggers::ALL
+                (&triggers::FAST, tail)
             };
-            let Some(hit) = triggers.find(&bytes[next..limit]) else {
-                next = limit;
-                break;
+            let Some(hit) = triggers.find(&bytes[next..end]) else {
+                next = end;
+                continue;
             };
             let start = line_start(bytes, next + hit);
             let mut cursor = Cursor {
                 before: last_lines(&bytes[claimed..start]),
                 after: first_lines(&bytes[start..]),
                 offset: buffer.dropped + start as u64,
-                streams,
+                layout: &layout,
             };
-            let line = cursor.next_line();
-            let event = line.and_then(|line| formats::read(&line, triggers, &mut cursor));
+            let Some(line) = cursor.next_line() else {
+                break;
+            };
+            if let Some(prefix) = Prefix::around(&line.text, || cursor.neighbours())
+                && layout.can_learn(&prefix)
+            {
+                layout.learn(prefix);
+                continue;
+            }
+            if line.is_annotated {
+                findings.note_annotation();
+            }
+            let event = formats::read(&line, triggers, &mut cursor);
             next = (cursor.offset - buffer.dropped) as usize;
             if let Some(event) = event {
+                // A mere sign of failure may be the context that a later error needs.
+                if !matches!(event, Event::Failure(_)) {
+                    claimed = next;
+                }
                 findings.record(event, buffer.dropped + start as u64);
-                claimed = next;
             }
         }
         if buffer.is_last {
@@ -52,11 +79,12 @@ pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
                 before: last_lines(bytes),
                 after: &[],
                 offset: buffer.dropped + bytes.len() as u64,
-                streams,
+                layout: &layout,
             };
             if let Some(event) = formats::read_end(&tail) {
                 findings.record(event, tail.offset);
             }
+            findings.end_file();
             return Ok(());
         }
         let done = next - last_lines(&bytes[..next]).len();
@@ -96,6 +124,8 @@ struct Buffer<R> {
     /// How many bytes came before `bytes`.
     dropped: u64,
     is_last: bool,
+    /// Whether a lone carriage return ends each line. In other logs it rewrites the line.
+    ends_lines_with_cr: Option<bool>,
 }
 
 impl<R: Read> Buffer<R> {
@@ -105,6 +135,7 @@ impl<R: Read> Buffer<R> {
             bytes: Vec::with_capacity(BLOCK + 4 * REACH),
             dropped: 0,
             is_last: false,
+            ends_lines_with_cr: None,
         }
     }
 
@@ -114,6 +145,11 @@ impl<R: Read> Buffer<R> {
         self.bytes.truncate(unfinished + MAX_LINE);
         let mut block = self.log.by_ref().take(BLOCK as u64);
         self.is_last = block.read_to_end(&mut self.bytes)? < BLOCK;
+        let has_one_line = || memchr(b'\n', self.bytes.trim_ascii_end()).is_none();
+        if *self.ends_lines_with_cr.get_or_insert_with(has_one_line) {
+            let returns = self.bytes.iter_mut().filter(|byte| **byte == b'\r');
+            returns.for_each(|byte| *byte = b'\n');
+        }
         Ok(())
     }
 
@@ -138,7 +174,7 @@ pub struct Cursor<'a> {
     before: &'a [u8],
     after: &'a [u8],
     offset: u64,
-    streams: Streams,
+    layout: &'a Layout,
 }
 
 impl Cursor<'_> {
@@ -151,7 +187,7 @@ impl Cursor<'_> {
         let (raw, rest) = self.after.split_at(line_end(self.after, 0));
         self.after = rest;
         self.offset += raw.len() as u64;
-        (!raw.is_empty()).then(|| Line::new(raw, self.streams))
+        (!raw.is_empty()).then(|| Line::new(raw, self.layout))
     }
 
     /// Takes the next line if `read` makes something of it. No other format will see that line.
@@ -173,12 +209,20 @@ impl Cursor<'_> {
         std::iter::from_fn(move || ahead.take_if(|_| true))
     }
 
+    /// The nearest few lines with text, on both sides.
+    fn neighbours(&self) -> Vec<String> {
+        let has_text = |text: &String| !text.is_empty();
+        let above = self.preceding().take(8).filter(has_text).take(3);
+        let below = self.following().take(8).filter(has_text).take(3);
+        above.chain(below).collect()
+    }
+
     /// The earlier lines, nearest first, back to the last event.
     pub fn preceding(&self) -> impl Iterator<Item = String> {
         let lines = self.before.strip_suffix(b"\n").unwrap_or(self.before);
         lines
             .rsplit(|&byte| byte == b'\n')
-            .map(|raw| Line::new(raw, self.streams))
+            .map(|raw| Line::new(raw, self.layout))
             .take_while(|line| !line.is_header)
             .map(|line| line.text)
     }

@@ -7,8 +7,13 @@ use aho_corasick::{AhoCorasick, MatchKind};
 
 use super::formats::{DECIDING_FORMATS, FORMATS, Format};
 
-pub static ALL: LazyLock<Triggers> = LazyLock::new(|| Triggers::new(FORMATS));
-pub static DECIDING: LazyLock<Triggers> = LazyLock::new(|| Triggers::new(DECIDING_FORMATS));
+/// The words that are searched for everywhere.
+pub static FAST: LazyLock<Triggers> = LazyLock::new(|| Triggers::new(FORMATS, false));
+/// Those and the late ones, for the end of a log and the output of a failed command.
+pub static ALL: LazyLock<Triggers> = LazyLock::new(|| Triggers::new(FORMATS, true));
+/// What is searched for after a flood of errors, before the end of the log and in it.
+pub static DECIDING: LazyLock<Triggers> = LazyLock::new(|| Triggers::new(DECIDING_FORMATS, false));
+pub static CLOSING: LazyLock<Triggers> = LazyLock::new(|| Triggers::new(DECIDING_FORMATS, true));
 
 pub struct Triggers {
     /// Only a leftmost search uses vector instructions, and only a standard one finds overlaps.
@@ -20,10 +25,11 @@ pub struct Triggers {
 }
 
 impl Triggers {
-    fn new(formats: &'static [Format]) -> Self {
+    fn new(formats: &'static [Format], with_late: bool) -> Self {
         let mut words = BTreeMap::new();
         for (index, format) in formats.iter().enumerate() {
-            for word in format.triggers {
+            let late = format.late_triggers.iter().filter(|_| with_late);
+            for word in format.triggers.iter().chain(late) {
                 *words.entry(word).or_insert(0) |= 1 << index;
             }
         }
@@ -55,6 +61,10 @@ impl Triggers {
 
 #[test]
 fn triggers_stay_within_what_the_vector_search_takes() {
-    assert!(ALL.first.patterns_len() <= 64);
-    assert!(ALL.first.min_pattern_len() >= 4);
+    assert!(
+        FAST.first.patterns_len() <= 64,
+        "{}",
+        FAST.first.patterns_len()
+    );
+    assert!(FAST.first.min_pattern_len() >= 4);
 }

@@ -2,9 +2,12 @@
 
 mod classes;
 mod details;
+mod files;
+mod languages;
 mod properties;
 mod samples;
 mod signatures;
+mod understanding;
 mod wrappers;
 
 use landbot_blame::{BuildError, Diagnosis, diagnose};

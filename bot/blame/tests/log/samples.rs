@@ -13,6 +13,8 @@ pub fn all() -> Vec<Sample> {
         include_str!("samples/breakages.txt"),
         include_str!("samples/lookalikes.txt"),
         include_str!("samples/builders.txt"),
+        include_str!("samples/languages.txt"),
+        include_str!("samples/unknown.txt"),
     ];
     let cases = files
         .into_iter()

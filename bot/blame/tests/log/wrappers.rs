@@ -36,6 +36,7 @@ fn every_sample_reads_the_same_in_every_wrapper() {
         let log = sample.log;
         let stamped = |line: &str| format!("2030-01-02T03:04:05.6789012Z {line}");
         let coloured = log.replace("error:", "\x1b[1;31merror:\x1b[m\x1b[K");
+        let is_built = read(log).class.is_build_breakage();
         let forms: [(_, Vec<u8>); 15] = [
             ("CRLF", log.replace('\n', "\r\n").into()),
             ("BOM", format!("\u{feff}{log}").into()),
@@ -50,7 +51,11 @@ fn every_sample_reads_the_same_in_every_wrapper() {
             ("Actions", each_line(log, stamped).into()),
             (
                 "annotations",
-                each_line(log, |line| stamped(&format!("##[error]{line}"))).into(),
+                each_line(log, |line| match is_built && line.contains("error") {
+                    true => stamped(&format!("##[error]{line}")),
+                    false => stamped(line),
+                })
+                .into(),
             ),
             (
                 "gh",
@@ -76,6 +81,59 @@ fn every_sample_reads_the_same_in_every_wrapper() {
             assert_eq!(read(bytes), expected, "{} with {form}", sample.name);
         }
     }
+}
+
+#[test]
+fn a_prefix_of_any_shape_is_seen_through() {
+    let prefixes: [fn(usize) -> String; 10] = [
+        |n| format!("2030-01-02T03:04:05.{n:06}Z 01{} ", ["O", "E"][n % 2]),
+        |n| format!("[{}] ", ["linux-gcc", "docs"][n % 2]),
+        |n| format!("03:04:{:02}  ", n % 60),
+        |n| format!("#9 {n}.27 "),
+        |_| "builder-1  | ".to_owned(),
+        |_| "Step #2 - \"make\": ".to_owned(),
+        |n| format!("Jan 02 03:04:05 host ci[{n}]: "),
+        |n| format!("[03:04:05]W:\t [Step {}/9] ", n % 9),
+        |n| format!("2030/01/02 03:04:05,{n:03} INFO "),
+        |_| "kit> ".to_owned(),
+    ];
+    let names = [
+        "gcc template",
+        "clang notes",
+        "gnu ld",
+        "cmake stack",
+        "lit",
+        "ctest",
+        "rustc",
+        "go",
+        "javac",
+        "maven",
+        "traceback",
+    ];
+    for log in names.map(samples::named) {
+        for prefix in prefixes {
+            let lines = log.lines().enumerate();
+            let wrapped: String = lines
+                .map(|(n, line)| format!("{}{line}\n", prefix(n)))
+                .collect();
+            assert_eq!(read(&wrapped), read(log), "{wrapped}");
+        }
+    }
+}
+
+#[test]
+fn a_prefix_may_start_in_the_middle_of_a_log() {
+    let log = samples::named("gcc template");
+    let preamble = "Cloning the repository\n".repeat(100);
+    let wrapped = each_line(log, |line| format!("[linux] {line}"));
+    assert_eq!(read(preamble + &wrapped), read(log));
+}
+
+#[test]
+fn carriage_returns_end_lines_only_where_nothing_else_does() {
+    let log = samples::named("gcc template");
+    assert_eq!(read(log.replace('\n', "\r")), read(log));
+    assert_eq!(read("a.c:1:1: error: no\rall is well\ndone\n").errors, []);
 }
 
 #[test]

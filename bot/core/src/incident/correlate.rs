@@ -71,7 +71,7 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
 }
 
 fn is_tracked(failure: &Failure) -> bool {
-    (failure.class.is_build_breakage() || failure.class == Class::Infra)
+    (failure.class.is_build_breakage() || matches!(failure.class, Class::Infra | Class::Unknown))
         && failure
             .errors
             .iter()

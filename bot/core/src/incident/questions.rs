@@ -81,7 +81,8 @@ pub(super) fn ask_suspects(world: World<'_>, step: &mut IncidentStep) {
 pub(super) fn is_for_the_contact(world: World<'_>, incident: &Incident) -> bool {
     let is_unexplained = incident.finding.as_ref().is_some_and(|finding| {
         finding.verdict == Verdict::None
-            && (incident.error.class == Class::Infra || !finding.ranges.is_empty())
+            && (matches!(incident.error.class, Class::Infra | Class::Unknown)
+                || !finding.ranges.is_empty())
     });
     world.policy(&incident.lead().home).revert.mode >= Mode::Comment
         && is_unexplained

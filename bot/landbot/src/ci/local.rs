@@ -259,7 +259,8 @@ impl Rebuilder for Local {
         };
         let diagnosis = landbot_blame::diagnose(File::open(self.log())?)?;
         // A pipe hides the status of all but its last command, so the output counts too.
-        let is_green = status.success() && !diagnosis.class.is_build_breakage();
+        let is_unknown = diagnosis.class == landbot_blame::Class::Unknown;
+        let is_green = status.success() && !diagnosis.class.is_build_breakage() && !is_unknown;
         Ok(RebuildStatus::Ended(Rebuilt {
             url: None,
             colour: if is_green { Colour::Green } else { Colour::Red },

@@ -15,7 +15,7 @@ use crate::{ci, config::Config, failure::bad_input};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// A log file, - for standard input, or the address of a Buildbot build or an Actions run
+    /// A log file or a zip of logs, - for standard input, or the address of a Buildbot build or an Actions run
     log: String,
     /// Print JSON
     #[arg(long)]
@@ -73,9 +73,9 @@ pub(super) async fn read(log: &str, config: &Config) -> Result<Diagnosis> {
         return Err(not_a_build(log));
     } else {
         let read = if log == "-" {
-            landbot_blame::diagnose(std::io::stdin().lock())
+            landbot_blame::diagnose_file(std::io::stdin().lock())
         } else {
-            File::open(log).and_then(landbot_blame::diagnose)
+            File::open(log).and_then(landbot_blame::diagnose_file)
         };
         return read.map_err(|error| bad_input(format!("cannot read {log}: {error}")));
     };

@@ -1,12 +1,20 @@
 //! Bazel: errors in BUILD files, failed actions and failed tests.
 
 use super::{Event, Format, Runner};
+use crate::log::meaning::{is_about_io, is_about_transfer};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
 use crate::log::text::{Place, contains_any, quoted, starts_with_any};
 
+pub const TESTS: Format = Format {
+    triggers: &["FAIL", " Test"],
+    late_triggers: &[],
+    read: read_tests,
+};
+
 pub const BAZEL: Format = Format {
-    triggers: &["ERROR", "FAIL", " Test", "INFO: Build comp"],
+    triggers: &["ERROR", "INFO: Build comp"],
+    late_triggers: &[],
     read,
 };
 
@@ -23,29 +31,15 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     if line.starts_with("INFO: Build completed successfully") {
         return Some(Event::Tolerated);
     }
-    if line.starts_with("==================== Test output for ") {
-        let is_rule = |text: &str| text.len() > 20 && text.bytes().all(|byte| byte == b'=');
-        while cursor.take_if(|text| !is_rule(text)).is_some() {}
-        let is_whole = cursor.take_if(is_rule).is_some();
-        return Some(if is_whole {
-            Event::Noise
-        } else {
-            Event::TestsBegan(Runner::Case)
-        });
-    }
-    if let Some(label) = failed_test(line) {
-        let error = BuildError::new(Class::Test, &format!("{label} failed")).making(Some(label));
-        return Some(Event::TestFailed(error.quoting(line), None));
-    }
     let text = line.strip_prefix("ERROR: ")?;
     let placed = text
         .split_once(": ")
         .and_then(|(place, rest)| Some((Place::with_line(place)?, rest)));
     let Some((place, message)) = placed else {
-        let class = if contains_any(text, UNPLACED) {
+        let class = if contains_any(text, UNPLACED) && !is_about_transfer(text) {
             Class::Configure
         } else {
-            Class::Infra
+            Class::Unknown
         };
         let error = BuildError::new(class, text)
             .about(quoted(text))
@@ -64,7 +58,7 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
             .split_once("(from target ")
             .and_then(|(_, rest)| rest.split(')').next());
         let step =
-            BuildError::new(Class::Infra, message).making(label.or(action.split(' ').nth(1)));
+            BuildError::new(Class::Unknown, message).making(label.or(action.split(' ').nth(1)));
         let mut ahead = cursor.clone();
         let is_output = |text: &str| !starts_with_any(text, &["ERROR: ", "INFO: "]);
         while ahead.take_if(is_output).is_some() {}
@@ -75,9 +69,13 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         });
     }
     // Bazel checks a compiler's includes itself.
-    let class = match message.contains("undeclared inclusion") {
-        true => Class::Compile,
-        false => Class::Configure,
+    let has_run = message.contains(" failed: ") && !message.contains("missing input file");
+    let class = if message.contains("undeclared inclusion") {
+        Class::Compile
+    } else if has_run || is_about_transfer(message) || is_about_io(message) {
+        Class::Unknown
+    } else {
+        Class::Configure
     };
     let mut error = BuildError::new(class, message)
         .at(Some(place))
@@ -87,10 +85,28 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         error.quote(&text);
         if text.starts_with("Error") {
             error.message = BuildError::new(Class::Configure, &text).message;
+            if is_about_transfer(&text) {
+                error.class = Class::Unknown;
+            }
         }
     }
     let names = quoted(&error.message);
     Some(Event::Fatal(error.about(names)))
+}
+
+fn read_tests(line: &str, cursor: &mut Cursor) -> Option<Event> {
+    if line.starts_with("==================== Test output for ") {
+        let is_rule = |text: &str| text.len() > 20 && text.bytes().all(|byte| byte == b'=');
+        while cursor.take_if(|text| !is_rule(text)).is_some() {}
+        let is_whole = cursor.take_if(is_rule).is_some();
+        return Some(if is_whole {
+            Event::Noise
+        } else {
+            Event::TestsBegan(Runner::Case)
+        });
+    }
+    let error = super::testing::failed(failed_test(line)?);
+    Some(Event::TestFailed(error.quoting(line), None))
 }
 
 /// `FAIL: //a:b (see ...)`, or `//a:b   FAILED in 1.0s` in the summary.

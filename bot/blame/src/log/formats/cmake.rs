@@ -1,12 +1,14 @@
 //! CMake's errors, with their call stacks.
 
 use super::{Event, Format};
+use crate::log::meaning::{is_about_io, is_about_transfer, is_foreign, speaks_of_building};
 use crate::log::model::{BuildError, Class, Frame, FrameKind};
 use crate::log::scan::Cursor;
-use crate::log::text::{Place, pattern, quoted, starts_with_any};
+use crate::log::text::{Place, contains_any, pattern, quoted, starts_with_any};
 
 pub const CMAKE: Format = Format {
-    triggers: &[" Error", " Warning", "-- Configuring", "Generate step"],
+    triggers: &[" Error", " Warning", "-- Configuring", " fail"],
+    late_triggers: &[],
     read,
 };
 
@@ -73,7 +75,7 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     body.iter().for_each(|text| error.quote(text));
     call_stack(&mut error, cursor);
     if starts_with_any(&message, ECHOES) {
-        error.class = Class::Infra;
+        error.class = Class::Unknown;
         return Some(Event::Symptom(error));
     }
     if message.starts_with("Error running test executable") {
@@ -82,15 +84,48 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     } else if message.starts_with("The source directory") && message.ends_with("does not exist.") {
         // The checkout is missing. A subdirectory's error has other words.
         error.class = Class::Infra;
+    } else if !judges_project(&error, call.map(|(_, command)| command)) {
+        error.class = Class::Unknown;
     }
     Some(Event::Error(error))
+}
+
+/// Whether CMake found fault with the project's files, and not with something that it ran, fetched,
+/// wrote or found on the machine.
+fn judges_project(error: &BuildError, command: Option<&str>) -> bool {
+    let message = error.message.as_str();
+    let file = error.file.as_deref().unwrap_or("");
+    let is_cmakes_own = |file: &str| pattern!(r"(?i)/share/cmake[^/]*/Modules/").is_match(file);
+    let caller = error
+        .frames
+        .iter()
+        .find(|frame| !is_cmakes_own(&frame.file));
+    let probes_toolchain = is_cmakes_own(file)
+        && caller.is_none_or(|it| matches!(it.text.as_str(), "project" | "enable_language"));
+    let is_generated_step =
+        contains_any(file, &["-stamp/", "-subbuild/", "-gitclone", "-gitupdate"]);
+    let lacks_file = contains_any(message, &["No such file", "does not exist"]);
+    let is_sound = match command.map(str::to_ascii_lowercase).as_deref() {
+        Some("execute_process" | "try_compile" | "try_run") => false,
+        Some("message") => !is_about_transfer(message),
+        Some("file") => {
+            !is_about_transfer(message)
+                && (lacks_file || !message.contains(" failed") && !is_about_io(message))
+        }
+        Some(_) => true,
+        None => {
+            speaks_of_building(message) && !is_about_io(message) && !message.contains("generator")
+        }
+    };
+    is_sound && !probes_toolchain && !is_generated_step && !is_foreign(message)
 }
 
 /// The indented lines under a heading. Two blank lines end them.
 fn body(margin: &str, cursor: &mut Cursor) -> Vec<String> {
     let indent = format!("{margin}  ");
     let mut lines: Vec<String> = Vec::new();
-    while let Some(text) = cursor.take_if(|text| text.is_empty() || text.starts_with(&indent)) {
+    let is_body = |text: &str| text.is_empty() || starts_with_any(text, &[&indent, "\t"]);
+    while let Some(text) = cursor.take_if(is_body) {
         if text.is_empty() && lines.last().is_some_and(String::is_empty) {
             break;
         }

@@ -1,20 +1,21 @@
 //! `PLACE: error: MESSAGE`, as gcc, clang, clang-cl, MSVC, nvcc, flang, TableGen and the
 //! assemblers print it, with the chains above it and the notes below.
 
-use super::{Event, Format, MAX_TEXT};
+use super::{Event, Format, MAX_TEXT, judgement};
+use crate::log::meaning::{is_foreign, is_missing_file};
 use crate::log::model::{BuildError, Class, Frame, FrameKind};
 use crate::log::scan::Cursor;
-use crate::log::text::{
-    Place, base_name, clip, contains_any, ends_with_any, is_number, quoted, starts_with_any,
-};
+use crate::log::text::{Place, base_name, clip, contains_any, is_number, quoted, starts_with_any};
 
 pub const COMPILER: Format = Format {
     triggers: &["ror:", " error ", "sorry, unimpl"],
+    late_triggers: &[],
     read,
 };
 
 pub const GFORTRAN: Format = Format {
     triggers: &["ror:"],
+    late_triggers: &[],
     read: read_gfortran,
 };
 
@@ -24,17 +25,19 @@ const MAX_CONTEXT: usize = 300;
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Severity {
     Error,
+    /// An error that the tool cannot go on from.
+    Fatal,
     Warning,
     Note,
 }
 
 const SEVERITIES: &[(&str, Severity)] = &[
     ("error", Severity::Error),
-    ("fatal error", Severity::Error),
-    ("catastrophic error", Severity::Error),
+    ("fatal error", Severity::Fatal),
+    ("catastrophic error", Severity::Fatal),
     ("Error", Severity::Error),
-    ("Fatal error", Severity::Error),
-    ("Fatal Error", Severity::Error),
+    ("Fatal error", Severity::Fatal),
+    ("Fatal Error", Severity::Fatal),
     ("sorry, unimplemented", Severity::Error),
     ("warning", Severity::Warning),
     ("Warning", Severity::Warning),
@@ -60,6 +63,8 @@ impl<'a> Diagnostic<'a> {
     fn parse(line: &'a str) -> Option<Self> {
         let (line, project) = split_project(line);
         let (place, rest) = line.split_once(": ")?;
+        // Older clang-cl puts two spaces here.
+        let rest = rest.strip_prefix(' ').unwrap_or(rest);
         let (severity, message) = SEVERITIES.iter().find_map(|&(word, severity)| {
             let rest = rest.strip_prefix(word)?;
             let coded = rest.strip_prefix(' ').filter(|rest| starts_with_code(rest));
@@ -91,26 +96,39 @@ pub fn split_project(line: &str) -> (&str, Option<&str>) {
 }
 
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
-    let found = Diagnostic::parse(line).filter(|found| found.severity == Severity::Error)?;
+    let found = Diagnostic::parse(line)?;
+    let is_fatal = found.severity == Severity::Fatal;
+    if !is_fatal && found.severity != Severity::Error {
+        return None;
+    }
     if found.message.starts_with("MSB") {
         // MSBuild's own errors only say that something it ran has failed.
-        let step = BuildError::new(Class::Infra, found.message).making(found.project);
+        let step = BuildError::new(Class::Unknown, found.message).making(found.project);
         return Some(Event::FailedAbove(step.quoting(line)));
     }
-    if base_name(found.place.file).starts_with("conftest.") {
-        // Autoconf's probes fail by design.
+    let scratch = ["CMakeTmp", "CMakeScratch", "meson-private"];
+    if base_name(found.place.file).starts_with("conftest.")
+        || contains_any(found.place.file, &scratch)
+    {
+        // A configure step's probes fail by design.
         return Some(Event::Noise);
     }
     // MSVC's C2220 only says that the warning on the next line is fatal.
     let is_warning =
         |text: &str| Diagnostic::parse(text).is_some_and(|d| d.severity == Severity::Warning);
     let warning = cursor.take_if(|text| found.message.starts_with("C2220") && is_warning(text));
+    // clang wraps a long line to the width of the terminal.
+    let wrapped = cursor.take_if(|text| found.message.is_empty() && text.starts_with("      "));
     let message = match warning.as_deref().and_then(Diagnostic::parse) {
         Some(warning) => format!("{} ({})", warning.message, found.message),
-        None => found.message.to_owned(),
+        None => wrapped
+            .as_deref()
+            .unwrap_or(found.message)
+            .trim()
+            .to_owned(),
     };
 
-    let mut error = BuildError::new(class(&found), &message)
+    let mut error = BuildError::new(Class::None, &message)
         .at(Some(found.place))
         .making(found.project)
         .about(symbols(&message));
@@ -121,7 +139,10 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         .rev()
         .for_each(|text| error.quote(text));
     error.quote(line);
-    warning.iter().for_each(|text| error.quote(text));
+    warning
+        .iter()
+        .chain(&wrapped)
+        .for_each(|text| error.quote(text));
     // Half the frames are kept for the chains, however many candidates the notes list.
     notes_below(&mut error, cursor);
     error.frames.truncate(super::MAX_FRAMES / 2);
@@ -129,32 +150,15 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         error.add_frame(frame);
     }
     sort_gcc_includes(&mut error, &above);
+    // An assembler whose input was cut short finds faults in the last line.
+    let is_cut_short =
+        (cursor.preceding().take(2)).any(|text| text.contains("Warning: end of file"));
+    error.class = judgement::class(&error, is_fatal || is_cut_short);
     Some(match error.class {
         Class::None => Event::Symptom(error),
+        Class::Unknown if is_fatal || is_cut_short => Event::Derailed(error),
         _ => Event::Error(error),
     })
-}
-
-/// Test tools and linters print their findings in a compiler's form.
-fn class(found: &Diagnostic) -> Class {
-    const FILE_CHECK: &[&str] = &[
-        ": expected string not found in input",
-        ": excluded string found in input",
-        ": is not on the line after the previous match",
-        ": is not on the same line as the previous match",
-        ": is on the same line as previous match",
-        ": no match expected",
-    ];
-    // gtest's on Windows, then Boost.Test's and XCTest's.
-    const ASSERTIONS: &[&str] = &["Expected equality of", "Value of: ", "in \"", "-["];
-    const SCRIPTS: &[&str] = &[".py", ".pyi", ".sh", ".js", ".ts", ".yml"];
-    if contains_any(found.message, FILE_CHECK) || starts_with_any(found.message, ASSERTIONS) {
-        Class::Test
-    } else if ends_with_any(found.place.file, SCRIPTS) || found.message.contains("-Wclang-format") {
-        Class::None
-    } else {
-        Class::Compile
-    }
 }
 
 fn symbols(message: &str) -> Vec<String> {
@@ -345,7 +349,14 @@ fn read_gfortran(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let is_place = |text: &String| text.ends_with(':') && gutter(text).is_none();
     let first = above.iter().position(is_place)?;
     let place = Place::with_line(above[first].trim_end_matches(':'))?;
-    let mut error = BuildError::new(Class::Compile, message)
+    let is_understood =
+        !is_foreign(message) && (line.starts_with("Error") || is_missing_file(message));
+    let class = if is_understood {
+        Class::Compile
+    } else {
+        Class::Unknown
+    };
+    let mut error = BuildError::new(class, message)
         .at(Some(place))
         .about(quoted(message));
     above[..=first]

@@ -12,12 +12,12 @@ pub const CRASH: Format = Format {
         " error ",
         "ERROR",
         "PLEASE submit",
-        "Stack dump",
+        " dump",
         "UNREACHABLE",
         "Assertion ",
         "Segmentation fault",
-        "core dumped",
     ],
+    late_triggers: &[],
     read,
 };
 

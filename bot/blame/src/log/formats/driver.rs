@@ -3,12 +3,17 @@
 use super::compiler::split_project;
 use super::linker::is_linker;
 use super::{Event, Format};
+use crate::log::meaning::{
+    has_system_reason, is_about_io, is_foreign, is_missing_file, names_a_warning, speaks_of_code,
+    speaks_of_linking,
+};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
 use crate::log::text::{base_name, contains_any, ends_with_any, pattern, quoted, starts_with_any};
 
 pub const DRIVER: Format = Format {
-    triggers: &["ror:", " error ", "ld: ", "ld.bfd: ", "fatal: ", "fatal  "],
+    triggers: &["ror:", " error ", "ld: ", "ld.bfd: ", "fatal"],
+    late_triggers: &[],
     read,
 };
 
@@ -28,6 +33,7 @@ const ECHOES: &[&str] = &[
     "Could not scan ",
     "lto-wrapper failed",
     "Semantic errors in ",
+    "Error count reached limit",
 ];
 
 /// GNU ld and ld64 do not mark these as errors.
@@ -58,6 +64,9 @@ const UNMARKED: &[&str] = &[
     "can not be used when making",
 ];
 
+/// A compiler's driver reads no source, so all that it can judge is its command line.
+const COMMAND_LINE_FAULTS: &[&str] = &["argument", "option", "invalid value", "no input files"];
+
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let (text, project) = split_project(line);
     let text = if project.is_some() {
@@ -86,7 +95,6 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
                 && (contains_any(message, UNMARKED) || message.contains("error: "))
         })?,
     };
-    let class = class(program, message, text);
     // A linker that has failed in unknown words has still said why.
     let reason = contains_any(message, &["ld returned ", "linker command failed"])
         .then(|| cursor.preceding().next());
@@ -94,17 +102,24 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         .flatten()
         .filter(|reason| reason.contains(": ") && !contains_any(reason, &["warning: ", " -o "]))
     {
+        let class = known_as(Class::Link, speaks_of_linking(&reason));
         return Some(Event::Symptom(
             BuildError::new(class, &reason)
                 .quoting(&reason)
                 .quoting(line),
         ));
     }
+    let class = class(program, message, text);
     let error = BuildError::new(class, message)
         .making(project)
         .about(symbols(message))
         .quoting(line);
-    if matches!(class, Class::Infra | Class::None) || contains_any(message, ECHOES) {
+    let is_echo = contains_any(message, ECHOES);
+    let is_builders = is_linker(program) || is_compiler(program) || text.starts_with("fatal error");
+    if class == Class::Unknown && is_builders && !is_echo {
+        return Some(Event::Derailed(error));
+    }
+    if !class.is_build_breakage() || is_echo {
         return Some(Event::Symptom(error));
     }
     let note = cursor.take_if(|text| text.starts_with("note: "));
@@ -114,42 +129,58 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     ))
 }
 
+fn is_compiler(program: &str) -> bool {
+    pattern!(
+        r"(^|[-.])(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|cl|flang|gfortran|cc1[a-z]*|c1|c1xx|f951|as|nvcc|ptxas|tblgen)($|[-._ ])"
+    )
+    .is_match(base_name(program))
+}
+
+fn known_as(class: Class, is_understood: bool) -> Class {
+    if is_understood { class } else { Class::Unknown }
+}
+
 fn class(program: &str, message: &str, line: &str) -> Class {
     let name = base_name(program);
-    let is_compiler = pattern!(
-        r"(^|[-.])(gcc|g\+\+|cc|c\+\+|clang|clang\+\+|cl|flang|gfortran|cc1[a-z]*|c1|c1xx|f951|as|nvcc|ptxas|tblgen)($|[-._ ])"
-    );
-    let names_library = contains_any(
-        message,
-        &[".a'", ".so'", ".o'", ".lib'", ".a: ", ".so: ", ".o: "],
-    );
-    if is_linker(program) || name == "lto1" || message.contains("linker command") {
-        Class::Link
-    } else if is_compiler.is_match(name)
-        || program.starts_with("ptxas")
+    let is_plain = !is_foreign(message) && !is_about_io(message) && !has_system_reason(message);
+    let reads_code = program.starts_with("ptxas")
         || program.starts_with('<')
-        || ends_with_any(program, &[".s", ".S"])
-    {
-        if names_library {
-            Class::Link
-        } else {
-            Class::Compile
-        }
-    } else if program.is_empty() && !line.starts_with("fatal: ") {
-        if is_compilers(message) {
-            Class::Compile
-        } else {
-            Class::None
-        }
-    } else {
-        // Some other program failed, and nothing says that the sources are why.
+        || ends_with_any(program, &[".s", ".S", "tblgen"]);
+    if is_linker(program) || name == "lto1" || message.contains("linker command") {
+        known_as(Class::Link, speaks_of_linking(message))
+    } else if reads_code {
+        known_as(Class::Compile, is_plain && speaks_of_code(message))
+    } else if is_compiler(program) {
+        let libraries = [".a'", ".so'", ".o'", ".lib'", ".a: ", ".so: ", ".o: "];
+        let class = match contains_any(message, &libraries) {
+            true => Class::Link,
+            false => Class::Compile,
+        };
+        let lacks_input =
+            is_missing_file(message) || message.starts_with("no such file or directory");
+        let is_about_flags = is_plain && contains_any(message, COMMAND_LINE_FAULTS);
+        known_as(
+            class,
+            lacks_input || is_about_flags || is_compilers(message),
+        )
+    } else if starts_with_any(
+        name,
+        &["ccache", "sccache", "distcc", "icecc", "buildcache"],
+    ) {
+        // These stand between the build and the compiler, and never read the source.
         Class::Infra
+    } else if program.is_empty() && is_compilers(message) {
+        Class::Compile
+    } else if line.starts_with("error") && is_plain && speaks_of_code(message) {
+        Class::None
+    } else {
+        Class::Unknown
     }
 }
 
 /// What compilers say with no program name in front.
 fn is_compilers(message: &str) -> bool {
-    message.contains(" [-W")
+    names_a_warning(message)
         || starts_with_any(
             message,
             &[

@@ -8,6 +8,7 @@ use crate::log::text::{Place, quoted, starts_with_any};
 
 pub const GN: Format = Format {
     triggers: &["ERROR"],
+    late_triggers: &[],
     read,
 };
 
@@ -66,5 +67,8 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         .collect::<Vec<_>>()
         .join(" ");
     error.message = BuildError::new(Class::Configure, &message).message;
+    if message.starts_with("Script returned") {
+        error.class = Class::Unknown;
+    }
     Some(Event::Fatal(error.about(quoted(&message))))
 }

@@ -14,35 +14,42 @@ pub const GNU: Format = Format {
         "relocation ",
         "discarded section",
     ],
+    late_triggers: &[],
     read: read_gnu,
 };
 
 /// Every flavour of lld, and mold.
 pub const LLD: Format = Format {
     triggers: &["ror:"],
+    late_triggers: &[],
     read: read_lld,
 };
 
 pub const LD64: Format = Format {
     triggers: &["referenced from:", "duplicate symbol"],
+    late_triggers: &[],
     read: read_ld64,
 };
 
 pub const MSVC: Format = Format {
     triggers: &[" error "],
+    late_triggers: &[],
     read: read_msvc,
 };
 
 pub const AIX: Format = Format {
     triggers: &["ERROR"],
+    late_triggers: &[],
     read: read_aix,
 };
 
 pub fn is_linker(program: &str) -> bool {
     let name = base_name(program.trim());
     let name = name.strip_suffix(".exe").unwrap_or(name);
-    matches!(name, "ld" | "lld" | "mold" | "gold" | "LINK" | "collect2")
-        || starts_with_any(name, &["ld.", "ld64", "lld-link", "nvlink"]) && !name.ends_with(".so")
+    matches!(
+        name,
+        "ld" | "lld" | "rust-lld" | "mold" | "gold" | "LINK" | "collect2"
+    ) || starts_with_any(name, &["ld.", "ld64", "lld-link", "nvlink"]) && !name.ends_with(".so")
         || ends_with_any(name, &["-ld", "-ld.bfd", "-ld.gold", "-linker-wrapper"])
 }
 
@@ -254,6 +261,16 @@ fn read_msvc(line: &str, _: &mut Cursor) -> Option<Event> {
         return Some(Event::Symptom(error));
     } else {
         error = error.about(quoted(text));
+        // LNK2xxx and LNK4xxx are about symbols. Of the fatal ones, these few are about the inputs.
+        let lacks_input = matches!(code, "1104" | "1181")
+            && pattern!(r"(?i)\.(lib|obj|def|res)\b").is_match(text);
+        let is_fault = matches!(
+            code,
+            "1112" | "1149" | "1170" | "1179" | "1189" | "1218" | "1248" | "1561"
+        );
+        if code.starts_with('1') && !lacks_input && !is_fault {
+            error.class = Class::Unknown;
+        }
         [None, None]
     };
     frames

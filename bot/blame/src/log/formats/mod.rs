@@ -1,22 +1,34 @@
 //! What each tool prints. To read another tool, write one `Format` and list it in `FORMATS`.
 
+mod autotools;
 mod bazel;
 mod cmake;
 mod compiler;
 mod crash;
 mod driver;
+mod failure;
 mod gn;
+mod go;
+mod gradle;
+mod harness;
+mod java;
+mod judgement;
 mod linker;
 mod make;
+mod maven;
+mod meson;
 mod ninja;
+mod python;
+mod rust;
 mod sphinx;
 mod testing;
+mod typescript;
 mod worker;
 
 use super::line::Line;
 use super::model::{BuildError, Class, Frame, FrameKind};
 use super::scan::Cursor;
-use super::text::{Place, clip, contains_any, starts_with_any};
+use super::text::{Place, clip, contains_any, pattern, starts_with_any};
 use super::triggers::Triggers;
 
 pub struct Format {
@@ -24,6 +36,9 @@ pub struct Format {
     /// formats together have at most 64, and the first four bytes of each are rare in a healthy log:
     /// hence `ror:` for `error:`, which `-Werror` and `ErrorHandling.cpp` would slow down.
     pub triggers: &'static [&'static str],
+    /// More such words, of any number and length. They are only searched for where failures are
+    /// told: in the output of a failed command, and in the last 96 KiB of the log.
+    pub late_triggers: &'static [&'static str],
     read: fn(&str, &mut Cursor) -> Option<Event>,
 }
 
@@ -37,11 +52,24 @@ pub const FORMATS: &[Format] = &[
     make::MAKE,
     cmake::CMAKE,
     gn::GN,
+    meson::MESON,
+    autotools::AUTOTOOLS,
     sphinx::SPHINX,
+    testing::LIT_TOOLS,
+    rust::RUST,
+    rust::RELAYED,
+    go::GO,
+    typescript::TSC,
+    java::JAVAC,
+    java::KOTLIN,
+    maven::MAVEN,
+    gradle::GRADLE,
+    python::PYTHON,
+    bazel::TESTS,
+    harness::HARNESS,
     bazel::BAZEL,
     crash::CRASH,
     testing::SANITIZER,
-    testing::LIT_TOOLS,
     linker::GNU,
     linker::LLD,
     linker::LD64,
@@ -50,7 +78,9 @@ pub const FORMATS: &[Format] = &[
     compiler::COMPILER,
     compiler::GFORTRAN,
     driver::DRIVER,
+    failure::TRANSLATED,
     worker::TROUBLE,
+    failure::FAILURE,
 ];
 
 pub enum Event {
@@ -58,11 +88,18 @@ pub enum Event {
     Fatal(BuildError),
     /// An error that the build may or may not have failed for.
     Error(BuildError),
+    /// An error that stopped a tool for a cause that is not understood. As with a full disk, the
+    /// same command's other errors may only follow from it.
+    Derailed(BuildError),
     /// Trouble that explains a failure only if nothing else does: it may be retried, or be the
     /// echo of an error. Its class is `None` if only the failed command can tell.
     Symptom(BuildError),
+    /// A line that shows that something failed, and no more.
+    Failure(BuildError),
     /// A warning that is an error if `WarningsWereFatal` follows.
     Warning(BuildError),
+    /// A warning that a tool could not get its input, which makes its other warnings worthless.
+    Outage(BuildError),
     WarningsWereFatal,
     /// The configure errors so far were fatal.
     ConfigureFailed,
@@ -77,6 +114,8 @@ pub enum Event {
     },
     /// A command whose output came earlier has failed.
     FailedAbove(BuildError),
+    /// The same, for a compiler whose target is not known.
+    CompilerFailed(BuildError),
     /// The errors since the last failed command did not stop the build.
     Tolerated,
     /// The CI step has ended.
@@ -87,10 +126,16 @@ pub enum Event {
     MarkedFailed,
     /// Another part of the CI step starts.
     Section,
+    /// GitHub Actions goes on to another step.
+    NextStep,
     TestsBegan(Runner),
     TestsEnded(Runner),
     /// A runner's verdict on one test. The runner's output may go on.
     TestFailed(BuildError, Option<Runner>),
+    /// A harness's verdict on one test. A suite may be running the harness.
+    CaseFailed(BuildError),
+    /// A harness's summary, which counts only if no verdict was seen.
+    HarnessFailed(BuildError),
     /// Lines that only look like trouble.
     Noise,
 }
@@ -102,6 +147,8 @@ pub enum Runner {
     Suite,
     /// One gtest case, which a suite may hold.
     Case,
+    /// Any other test harness. A suite may hold that too.
+    Harness,
 }
 
 /// After a flood of errors, only these can still change the diagnosis.
@@ -112,9 +159,13 @@ pub fn read(line: &Line, triggers: &Triggers, cursor: &mut Cursor) -> Option<Eve
     if line.is_header {
         return (worker::STATUS.read)(&line.text, cursor);
     }
-    triggers
-        .formats(&line.text)
+    let mut formats = triggers.formats(&line.text);
+    let annotation = || BuildError::new(Class::Unknown, &line.text).quoting(&line.text);
+    formats
         .find_map(|format| (format.read)(&line.text, cursor))
+        .or_else(|| {
+            (line.is_annotated && !line.text.is_empty()).then(|| Event::Failure(annotation()))
+        })
 }
 
 /// A build that ends on its last target has succeeded, though no exit code says so.
@@ -128,12 +179,21 @@ pub fn read_end(tail: &Cursor) -> Option<Event> {
         "build succeeded",
         "    0 Error(s)",
         "Build complete",
+        "BUILD SUCCESSFUL",
+        "[INFO] BUILD SUCCESS",
+        "    Finished ",
+        "ok  \t",
     ];
     let is_aside = |line: &String| {
-        line.is_empty() || contains_any(line, &["Leaving directory", "Time Elapsed"])
+        let asides = ["Leaving directory", "Time Elapsed", " actionable task"];
+        let mavens = ["[INFO] ---", "[INFO] Total time", "[INFO] Finished at"];
+        line.is_empty() || contains_any(line, &asides) || starts_with_any(line, &mavens)
     };
     let last = tail.preceding().find(|line| !is_aside(line))?;
-    (ninja::is_last_step(&last) || starts_with_any(&last, ENDINGS)).then_some(Event::Tolerated)
+    let has_passed = pattern!(r"^=+ [0-9]+ passed(, [0-9]+ (skipped|warnings?|xfailed))* in ");
+    let is_success =
+        ninja::is_last_step(&last) || starts_with_any(&last, ENDINGS) || has_passed.is_match(&last);
+    is_success.then_some(Event::Tolerated)
 }
 
 /// CMake's name for the target of a `try_compile`, which may fail with no harm.

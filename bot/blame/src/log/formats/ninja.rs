@@ -7,6 +7,7 @@ use crate::log::text::{contains_any, is_number, quoted};
 
 pub const NINJA: Format = Format {
     triggers: &["FAIL", "ninja: "],
+    late_triggers: &[],
     read,
 };
 
@@ -36,15 +37,15 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
             let error = error(Class::Configure).making(needed_by);
             Some(Event::Fatal(error.about(names.first())))
         }
-        "error" | "fatal" => Some(Event::Symptom(error(Class::Infra))),
-        "build stopped" => Some(Event::FailedAbove(error(Class::Infra))),
+        "error" | "fatal" => Some(Event::Symptom(error(Class::Unknown))),
+        "build stopped" => Some(Event::FailedAbove(error(Class::Unknown))),
         _ => None,
     }
 }
 
 fn failed_command(line: &str, outputs: &str, cursor: &mut Cursor) -> Event {
     let target = outputs.split(' ').find(|word| !word.starts_with("[code="));
-    let mut step = BuildError::new(Class::Infra, line)
+    let mut step = BuildError::new(Class::Unknown, line)
         .making(target)
         .quoting(line);
     // The command's own words must not be read as its output. Trimmed logs leave it out.

@@ -7,7 +7,6 @@ use crate::log::text::{Place, contains_any, pattern, starts_with_any};
 
 pub const LIT: Format = Format {
     triggers: &[
-        "Testing: ",
         "Testing Time",
         "FAIL",
         "UNRESOLVED: ",
@@ -15,32 +14,37 @@ pub const LIT: Format = Format {
         "XPASS: ",
         " Test",
     ],
+    late_triggers: &[],
     read: read_lit,
 };
 
 pub const GTEST: Format = Format {
     triggers: &["[ RUN  ", "  OK ]", "FAIL", "SKIPPED ]"],
+    late_triggers: &[],
     read: read_gtest,
 };
 
 pub const CTEST: Format = Format {
     triggers: &["Test project ", " Test", "FAIL"],
+    late_triggers: &[],
     read: read_ctest,
 };
 
 /// A sanitizer's report comes from a program that was built, and so from a test of it.
 pub const SANITIZER: Format = Format {
     triggers: &["Sanitizer: ", "ror:"],
+    late_triggers: &[],
     read: read_sanitizer,
 };
 
 /// What is left of a lit test's output when the log starts after the test's name.
 pub const LIT_TOOLS: Format = Format {
     triggers: &["Output (std", "ror:"],
+    late_triggers: &[],
     read: read_lit_tools,
 };
 
-fn failed(name: &str) -> BuildError {
+pub fn failed(name: &str) -> BuildError {
     BuildError::new(Class::Test, &format!("{name} failed")).making(Some(name))
 }
 

@@ -1,11 +1,11 @@
 //! What the CI system and the operating system say.
 
-use super::compiler::{gutter, is_caret};
+use super::failure::is_remark;
 use super::{Event, Format};
 use crate::log::machine::Trouble;
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
-use crate::log::text::{contains_any, starts_with_any};
+use crate::log::text::starts_with_any;
 
 /// The only format that is shown Buildbot's header lines, so it reports in its own words.
 pub const STATUS: Format = Format {
@@ -14,14 +14,22 @@ pub const STATUS: Format = Format {
         "@@@B",
         "@@@S",
         "##[group]R",
+        "##[e",
         "timed out",
-        "killed by",
+        "illed",
+        " fail",
+    ],
+    late_triggers: &[
         "remoteFailed",
         "Finished: ",
         " runner",
         "was canceled",
-        " failure",
         "exceeded",
+        "Job succeeded",
+        "Post job",
+        " output",
+        " agent",
+        "Cleaning up orphan",
     ],
     read: read_status,
 };
@@ -31,17 +39,30 @@ pub const TROUBLE: Format = Format {
         "ror:",
         "ERROR",
         " error ",
-        "fatal: ",
+        "fatal",
         "space left",
-        "exceeded",
         " memory",
         "bad_alloc",
-        "Killed",
+        "illed",
         "timed out",
         "denied",
-        "another process",
         "not found",
+    ],
+    late_triggers: &[
+        "exceeded",
+        "another process",
         "not recognized",
+        "onnect",
+        "resol",
+        "fetch",
+        "timeout",
+        "navailable",
+        "ateway",
+        "not loaded",
+        "error",
+        "ERR!",
+        "E: ",
+        "Exception",
     ],
     read: read_trouble,
 };
@@ -55,6 +76,19 @@ const ABORTS: &[(&str, &str, &str)] = &[
         "The job ",
         "has exceeded the maximum",
         "the job has exceeded the maximum execution time",
+    ),
+    ("ERROR: Job failed", "took longer", "the build timed out"),
+    ("No output has been received", "", "command timed out"),
+    ("Too long with no output", "", "command timed out"),
+    (
+        "ERROR: Job failed (system failure)",
+        "",
+        "the runner failed",
+    ),
+    (
+        "We stopped hearing from agent",
+        "",
+        "the connection to the worker was lost",
     ),
     ("process killed by signal", "", "process killed by signal"),
     ("remoteFailed", "", "the connection to the worker was lost"),
@@ -75,25 +109,38 @@ const ABORTS: &[(&str, &str, &str)] = &[
     ),
 ];
 
-fn read_status(line: &str, _: &mut Cursor) -> Option<Event> {
+fn read_status(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let exits = [
         "program finished with exit code ",
         "Process completed with exit code ",
     ];
     if let Some(code) = exits.iter().find_map(|start| line.strip_prefix(start)) {
-        return Some(Event::Exited {
-            is_success: code.trim_end_matches('.') == "0",
+        return Some(match code.trim_end_matches('.') {
+            "137" | "143" => {
+                Event::Aborted(BuildError::new(Class::Infra, "process killed by signal"))
+            }
+            code => Event::Exited {
+                is_success: code == "0",
+            },
         });
     }
-    if matches!(line, "Finished: SUCCESS" | "Finished: FAILURE") {
+    if matches!(
+        line,
+        "Finished: SUCCESS" | "Finished: FAILURE" | "Job succeeded"
+    ) {
         return Some(Event::Exited {
-            is_success: line.ends_with("SUCCESS"),
+            is_success: !line.ends_with("FAILURE"),
         });
     }
     if matches!(line, "@@@STEP_FAILURE@@@" | "@@@STEP_EXCEPTION@@@")
         || line.ends_with("marked build as failure")
     {
         return Some(Event::MarkedFailed);
+    }
+    if line.starts_with("##[group]Run ") && take_step_heading(cursor)
+        || matches!(line, "Post job cleanup." | "Cleaning up orphan processes")
+    {
+        return Some(Event::NextStep);
     }
     if starts_with_any(line, &["@@@BUILD_STEP", "##[group]Run "]) {
         return Some(Event::Section);
@@ -104,14 +151,22 @@ fn read_status(line: &str, _: &mut Cursor) -> Option<Event> {
     Some(Event::Aborted(BuildError::new(Class::Infra, message)))
 }
 
-fn is_python_exception(line: &str) -> bool {
-    line.split_once("Error: ")
-        .is_some_and(|(kind, _)| !kind.is_empty() && !kind.contains(' '))
+/// Takes the script and the settings that head a step. A script's own groups have no settings.
+fn take_step_heading(cursor: &mut Cursor) -> bool {
+    let mut ahead = cursor.clone();
+    let mut has_settings = false;
+    while let Some(text) = ahead.take_if(|text| !text.starts_with("##[")) {
+        has_settings |= text.starts_with("shell: ") || text == "with:";
+    }
+    let is_heading = has_settings && ahead.take_if(|text| text == "##[endgroup]").is_some();
+    if is_heading {
+        *cursor = ahead;
+    }
+    is_heading
 }
 
 fn read_trouble(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let is_trouble = Trouble::of(line).is_some()
-        || is_python_exception(line)
         || starts_with_any(line, &["Killed"])
         || line.contains(" Killed  ")
         || line.ends_with(": command not found")
@@ -119,13 +174,6 @@ fn read_trouble(line: &str, cursor: &mut Cursor) -> Option<Event> {
     if !is_trouble {
         return None;
     }
-    let is_source = gutter(line).is_some()
-        || cursor
-            .following()
-            .next()
-            .is_some_and(|text| is_caret(&text));
-    let is_remark = contains_any(line, &["warning: ", "note: ", "WARNING: "])
-        || starts_with_any(line, &["-- ", "+ ", "[", " ", "PASS: ", "XFAIL: "]);
-    (!is_source && !is_remark)
+    (!is_remark(line, cursor) && !starts_with_any(line, &["+ ", "[", " ", "INFO: "]))
         .then(|| Event::Symptom(BuildError::new(Class::Infra, line).quoting(line)))
 }

@@ -6,7 +6,7 @@ mod names;
 
 use super::machine::Trouble;
 use super::model::{BuildError, Class, FrameKind, Signature};
-use super::text::{base_name, contains_any, pattern};
+use super::text::{base_name, contains_any, ends_with_any, pattern};
 use names::{qualified_name, without_variant, wording};
 
 const LINK_FAULTS: &[(&str, &[&str])] = &[
@@ -30,6 +30,8 @@ const LINK_FAULTS: &[(&str, &[&str])] = &[
     ),
 ];
 
+const ONE_COMPILER: &[&str] = &[".rs", ".go", ".ts", ".tsx"];
+
 /// Where CMake's advice starts, which changes with its version and with the worker.
 const ADVICE: &[&str] = &[
     " Tried extensions",
@@ -41,10 +43,20 @@ const ADVICE: &[&str] = &[
     " (found version",
 ];
 
+/// Whether a message's words, with its quotes emptied, are those of a common kind of compile fault.
+pub(super) fn names_a_fault(words: &str) -> bool {
+    let mut faults = faults::FAULTS.iter();
+    faults.any(|(_, _, phrases)| contains_any(words, phrases))
+}
+
 impl BuildError {
     /// The same for one fault on any line, worker, target variant and compiler.
     pub fn signature(&self) -> Signature {
         let fault = match self.class {
+            // These languages have one compiler each, so its own words name the fault.
+            Class::Compile if ends_with_any(self.file_name(), ONE_COMPILER) => {
+                format!("{} {}", self.file_name(), wording(&self.message))
+            }
             Class::Compile => format!("{} {}", self.file_name(), compile::fault(self)),
             Class::Link => self.link_fault(),
             Class::Configure => self.configure_fault(),

@@ -50,7 +50,10 @@ impl Report {
         let all = &self.incidents;
         let of = |is: fn(&Entry) -> bool| all.iter().filter(|it| is(it)).count();
         let parts = [
-            (of(|it| !it.class.is_build_breakage()), "of worker trouble"),
+            (
+                of(|it| !it.class.is_build_breakage()),
+                "with no build error",
+            ),
             (of(|it| it.named.is_some()), "with a culprit named"),
             (of(|it| it.revert_due.is_some()), "with a revert due"),
             (of(|it| it.by_landbot), "reverted by landbot"),

@@ -1,37 +1,18 @@
 //! Decides, from a log's events, which errors the build failed for.
 
+mod finding;
+
+use self::finding::{Finding, Weight};
 use super::formats::{Event, Runner};
 use super::machine::Trouble;
 use super::model::{BuildError, Class, Diagnosis};
-use super::text::{base_name, ends_with_any};
+use super::targets;
 
 /// How many distinct errors are kept of each class and weight.
 const MAX_ALIKE: usize = 100;
 const MAX_FINDINGS: usize = 6 * MAX_ALIKE;
 /// After this many errors, repeats included, reading more is not worth the time.
 const FLOOD: usize = 5000;
-
-/// How well a finding explains a failure, from least to most. Only the best are reported.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Weight {
-    /// Counts only if warnings turn out to be fatal.
-    Warning,
-    /// A build tool says that a command failed.
-    Step,
-    Symptom,
-    /// An error that no failed command accounts for. A probe or a test may have asked for it.
-    Unconfirmed,
-    Cause,
-}
-
-struct Finding {
-    /// Its class is `None` while nothing says what kind of program printed it.
-    error: BuildError,
-    weight: Weight,
-    /// The stretch of the log that holds it.
-    stretch: u64,
-    misleads_tools: bool,
-}
 
 /// A failed command whose output is being read.
 struct Command {
@@ -48,9 +29,12 @@ pub struct Findings {
     runner: Option<Runner>,
     /// What went wrong under a runner. It counts only if the runner never ends.
     under_runner: Option<BuildError>,
+    has_failure_under_runner: bool,
     /// The first stretch of the current CI step.
     step_start: u64,
     step_is_marked_failed: bool,
+    /// Whether the current step is one of GitHub Actions, and none of its lines is marked as an error.
+    step_is_unmarked: bool,
     /// How many errors the current CI step has had that may yet count.
     errors_read: usize,
 }
@@ -69,6 +53,14 @@ impl Findings {
             Event::Exited { is_success } => self.exited(is_success),
             Event::MarkedFailed => self.step_is_marked_failed = true,
             Event::Section => self.end_section(),
+            Event::NextStep => {
+                // GitHub Actions prints nothing when a step succeeds.
+                if self.step_is_unmarked {
+                    self.exited(true);
+                }
+                self.end_section();
+                (self.step_start, self.step_is_unmarked) = (self.stretch, true);
+            }
             Event::TestsBegan(runner) => self.runner = self.runner.or(Some(runner)),
             Event::TestsEnded(runner) => self.tests_ended(runner),
             Event::TestFailed(error, runner) => {
@@ -76,16 +68,46 @@ impl Findings {
                 self.runner = self.runner.or(runner);
                 self.add(error, Weight::Cause);
             }
+            Event::CaseFailed(error) if self.runner != Some(Runner::Suite) => {
+                // What compilers said until here, they may have said to the test.
+                self.stretch += 1;
+                self.runner = Some(Runner::Harness);
+                self.add(error, Weight::Cause);
+            }
+            Event::HarnessFailed(error) if self.runner != Some(Runner::Suite) => {
+                let has_verdict = |found: &Finding| {
+                    found.error.class == Class::Test && found.weight == Weight::Cause
+                };
+                if !self.all.iter().any(has_verdict) {
+                    self.record(Event::CaseFailed(error), offset);
+                }
+            }
+            // The suite gives its own verdict on the test that holds the case.
+            Event::CaseFailed(error) | Event::HarnessFailed(error) => {
+                self.under_runner.get_or_insert(error);
+            }
             _ if self.runner.is_some() => self.record_in_test(event),
             Event::Fatal(error) => self.add(error, Weight::Cause),
             Event::Error(error) => self.add(error, Weight::Unconfirmed),
+            Event::Derailed(error) => self.add_misleading(error, Weight::Unconfirmed),
             Event::Symptom(error) => self.add(error, Weight::Symptom),
+            Event::Failure(error) => self.add(error, Weight::Sign),
+            Event::Outage(error) => self.add_misleading(error, Weight::Warning),
             Event::Warning(error) => self.add(error, Weight::Warning),
             Event::WarningsWereFatal => self.confirm(|found| found.weight == Weight::Warning),
-            Event::ConfigureFailed => self.confirm(|found| {
-                found.weight == Weight::Unconfirmed
-                    && matches!(found.error.class, Class::Configure | Class::Infra)
-            }),
+            Event::ConfigureFailed => {
+                self.confirm(|found| {
+                    found.weight == Weight::Unconfirmed
+                        && matches!(
+                            found.error.class,
+                            Class::Configure | Class::Infra | Class::Unknown
+                        )
+                });
+                self.add(
+                    BuildError::new(Class::Unknown, "CMake failed"),
+                    Weight::Sign,
+                );
+            }
             Event::FailedBelow {
                 step,
                 end,
@@ -102,6 +124,13 @@ impl Findings {
                 self.add_step(step);
             }
             Event::FailedAbove(step) => self.failed_above(step),
+            Event::CompilerFailed(step) => {
+                let stretch = self.stretch;
+                self.confirm(|found| {
+                    found.stretch == stretch && found.weight == Weight::Unconfirmed
+                });
+                self.failed_above(step);
+            }
             Event::Tolerated => self.tolerate(),
             Event::Noise => {}
         }
@@ -111,9 +140,27 @@ impl Findings {
         self.errors_read >= FLOOD
     }
 
+    pub fn note_annotation(&mut self) {
+        self.step_is_unmarked = false;
+    }
+
+    /// Where the output of a failed command ends, if `offset` is in it.
+    pub fn failed_output_end(&self, offset: u64) -> Option<u64> {
+        let end = self.command.as_ref().map(|command| command.end);
+        end.filter(|end| offset < *end && *end != u64::MAX)
+    }
+
+    /// Offsets start again in the next file of the same job.
+    pub fn end_file(&mut self) {
+        self.end_section();
+    }
+
     fn record_in_test(&mut self, event: Event) {
         match event {
-            Event::Error(error) | Event::Symptom(error) | Event::Fatal(error) => {
+            Event::Error(error)
+            | Event::Symptom(error)
+            | Event::Fatal(error)
+            | Event::Derailed(error) => {
                 let is_disk = Trouble::of(&error.message) == Some(Trouble::Disk);
                 if is_disk || matches!(error.class, Class::Crash | Class::Test) {
                     let class = if is_disk { Class::Infra } else { Class::Test };
@@ -121,7 +168,10 @@ impl Findings {
                         .get_or_insert(BuildError { class, ..error });
                 }
             }
-            Event::FailedBelow { step, .. } | Event::FailedAbove(step) => {
+            Event::Failure(_) => self.has_failure_under_runner = true,
+            Event::FailedBelow { step, .. }
+            | Event::FailedAbove(step)
+            | Event::CompilerFailed(step) => {
                 self.under_runner.get_or_insert(BuildError {
                     class: Class::Test,
                     ..step
@@ -142,10 +192,15 @@ impl Findings {
         }
         if runner == Runner::Suite || self.runner == Some(runner) {
             (self.runner, self.under_runner) = (None, None);
+            self.has_failure_under_runner = false;
         }
     }
 
     fn end_section(&mut self) {
+        if std::mem::take(&mut self.has_failure_under_runner) {
+            let error = BuildError::new(Class::Test, "the tests ended with a failure");
+            self.add(error, Weight::Sign);
+        }
         if let Some(error) = self.under_runner.take() {
             self.add(error, Weight::Cause);
         }
@@ -157,7 +212,7 @@ impl Findings {
         let class = if self.runner.is_some() {
             Class::Test
         } else {
-            Class::Infra
+            Class::Unknown
         };
         self.end_section();
         if is_success && !self.step_is_marked_failed {
@@ -166,11 +221,17 @@ impl Findings {
             self.add_unexplained(class);
         }
         (self.step_start, self.step_is_marked_failed) = (self.stretch, false);
-        self.errors_read = 0;
+        (self.errors_read, self.step_is_unmarked) = (0, false);
     }
 
     fn add_unexplained(&mut self, class: Class) {
-        if self.all.iter().all(|found| found.weight == Weight::Warning) {
+        // A sign of failure says as much, unless the step is known to have been running tests.
+        let ignored = if class == Class::Test {
+            Weight::Sign
+        } else {
+            Weight::Warning
+        };
+        if self.all.iter().all(|found| found.weight <= ignored) {
             let message = "the step failed with no error that landbot knows";
             self.add(BuildError::new(class, message), Weight::Step);
         }
@@ -178,7 +239,10 @@ impl Findings {
 
     fn tolerate(&mut self) {
         self.all.retain(|found| {
-            let is_open = matches!(found.weight, Weight::Symptom | Weight::Unconfirmed);
+            let is_open = matches!(
+                found.weight,
+                Weight::Sign | Weight::Symptom | Weight::Unconfirmed
+            );
             found.stretch != self.stretch || !is_open
         });
         if self
@@ -201,7 +265,8 @@ impl Findings {
         if let Some(target) = step.target.as_deref() {
             for found in &mut self.all {
                 // Parallel jobs mix their output, so an object's name says more than the order.
-                if is_source_of(&found.error, target) && found.stretch + 1 >= self.stretch {
+                if targets::is_source_of(&found.error, target) && found.stretch + 1 >= self.stretch
+                {
                     found.error.target = Some(target.to_owned());
                 }
                 if found.stretch == self.stretch {
@@ -215,14 +280,24 @@ impl Findings {
     }
 
     fn add_step(&mut self, mut step: BuildError) {
-        if step.class == Class::Infra && step.target.as_deref().is_some_and(is_test_target) {
+        if step.class == Class::Unknown && step.target.as_deref().is_some_and(targets::is_test) {
             step.class = Class::Test;
         }
         self.add(step, Weight::Step);
     }
 
     fn add(&mut self, error: BuildError, weight: Weight) {
-        let mut new = Finding::new(error, weight, self.stretch);
+        self.insert(Finding::new(error, weight, self.stretch));
+    }
+
+    fn add_misleading(&mut self, error: BuildError, weight: Weight) {
+        self.insert(Finding {
+            misleads_tools: true,
+            ..Finding::new(error, weight, self.stretch)
+        });
+    }
+
+    fn insert(&mut self, mut new: Finding) {
         if let Some(command) = &self.command {
             new.account_to(command.target.as_deref());
         }
@@ -246,115 +321,48 @@ impl Findings {
     pub fn conclude(mut self) -> Diagnosis {
         self.end_section();
         if self.step_is_marked_failed {
-            self.add_unexplained(Class::Infra);
+            self.add_unexplained(Class::Unknown);
         }
+        self.all.retain(|found| found.weight != Weight::Warning);
         let misled = self.all.iter().filter(|found| found.misleads_tools);
         let misled: Vec<_> = misled.map(|found| found.stretch).collect();
         self.all.retain(|found| {
-            let is_misled = !matches!(found.error.class, Class::Infra | Class::Test)
-                && misled.contains(&found.stretch);
-            found.weight != Weight::Warning && !is_misled
+            let class = found.error.class;
+            let is_judgement = class.is_build_breakage() || class == Class::Crash;
+            !is_judgement || !misled.contains(&found.stretch)
         });
-        let best = self.all.iter().map(|found| found.weight).max();
-        let best = self
-            .all
-            .into_iter()
-            .filter(|found| Some(found.weight) == best);
-        let mut errors: Vec<_> = best.map(|found| found.error).collect();
-        for error in errors.iter_mut().filter(|error| error.class == Class::None) {
-            error.class = Class::Infra;
+        for found in &mut self.all {
+            if found.error.class == Class::None {
+                found.error.class = Class::Unknown;
+            }
         }
+        let best = self.all.iter().map(|found| found.weight).max();
+        let is_best = |found: &Finding| Some(found.weight) == best;
+        let first = self.all.iter().position(is_best);
+        let trouble = first.and_then(|first| self.trouble_behind(first));
+        let trouble = trouble.map(|index| self.all.remove(index));
+        let findings = trouble
+            .into_iter()
+            .chain(self.all.into_iter().filter(is_best));
+        let errors: Vec<_> = findings.map(|found| found.error).collect();
         let class = errors.first().map_or(Class::None, |error| error.class);
         Diagnosis { class, errors }
     }
-}
 
-impl Finding {
-    fn new(mut error: BuildError, mut weight: Weight, stretch: u64) -> Self {
-        let may_be_machine = error.class != Class::Test && weight != Weight::Warning;
-        let trouble = may_be_machine
-            .then(|| Trouble::of(&error.message))
-            .flatten();
-        if trouble.is_some() {
-            error.class = Class::Infra;
-        }
-        // A build tool that names the signal or the trouble has said all that is needed.
-        if weight == Weight::Step && (trouble.is_some() || error.class == Class::Crash) {
-            weight = Weight::Cause;
-        }
-        let misleads_tools = trouble.is_some_and(Trouble::misleads_tools);
-        Self {
-            error,
-            weight,
-            stretch,
-            misleads_tools,
-        }
+    /// The machine's trouble that the same command showed, if the finding at `index` is not
+    /// understood. Trouble from before an error with a place of its own was got over.
+    fn trouble_behind(&self, index: usize) -> Option<usize> {
+        let unknown = &self.all[index];
+        let start = if unknown.error.line.is_some() {
+            index
+        } else {
+            0
+        };
+        (start..self.all.len()).find(|&other| {
+            let other = &self.all[other];
+            unknown.error.class == Class::Unknown
+                && other.error.class == Class::Infra
+                && other.stretch == unknown.stretch
+        })
     }
-
-    /// Notes that the command which printed this has failed to make `target`.
-    fn account_to(&mut self, target: Option<&str>) {
-        if self.error.class == Class::None && target.is_some_and(is_compiled) {
-            (self.error.class, self.weight) = (Class::Compile, Weight::Cause);
-        }
-        // Objects have targets of their own, so it was a test that ran this compiler.
-        if self.error.class == Class::Compile
-            && self.weight == Weight::Unconfirmed
-            && target.is_some_and(is_test_target)
-        {
-            self.error.class = Class::Test;
-        }
-        if self.weight == Weight::Unconfirmed || self.misleads_tools {
-            self.weight = Weight::Cause;
-        }
-        if self.error.class != Class::Configure && self.error.target.is_none() {
-            self.error.target = target.map(str::to_owned);
-        }
-    }
-
-    /// One missing symbol is one error, however many places use it.
-    fn is_same(&self, other: &Self) -> bool {
-        let (a, b) = (&self.error, &other.error);
-        (a.class == Class::Link || (a.line, a.column) == (b.line, b.column) && a.file == b.file)
-            && a.message == b.message
-    }
-
-    fn absorb(&mut self, repeat: Self) {
-        if self.weight < Weight::Cause {
-            // The repeat's command may yet turn out to have failed.
-            (self.weight, self.stretch) = (self.weight.max(repeat.weight), repeat.stretch);
-        }
-        self.error.target = self.error.target.take().or(repeat.error.target);
-        if self.error.class == Class::Link {
-            for frame in repeat.error.frames {
-                self.error.add_frame(frame);
-            }
-        }
-    }
-}
-
-/// Whether `target` is the object of a file that the error names.
-fn is_source_of(error: &BuildError, target: &str) -> bool {
-    let Some((stem, "o" | "obj")) = base_name(target).rsplit_once('.') else {
-        return false;
-    };
-    let mut files = error
-        .file
-        .iter()
-        .chain(error.frames.iter().map(|frame| &frame.file));
-    error.class == Class::Compile && files.any(|file| base_name(file) == stem)
-}
-
-fn is_compiled(target: &str) -> bool {
-    ends_with_any(
-        target,
-        &[".o", ".obj", ".bc", ".pch", ".gch", ".pcm", ".mod", ".inc"],
-    )
-}
-
-fn is_test_target(target: &str) -> bool {
-    let name = base_name(target);
-    matches!(
-        name,
-        "check" | "test" | "test.util" | "RUN_TESTS" | "test-suite.log"
-    ) || name.starts_with("check-") && !name.contains('.')
 }
