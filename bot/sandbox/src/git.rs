@@ -330,7 +330,7 @@ impl Git {
         let side = |commit: &str| match base {
             Some(base) => self.commit_tree(
                 &format!("{commit}^{{tree}}"),
-                base,
+                &[base],
                 commit,
                 &Signature::github(Time::UNIX_EPOCH),
                 Time::UNIX_EPOCH,
@@ -354,19 +354,21 @@ impl Git {
     pub fn commit_tree(
         &self,
         tree: &str,
-        parent: &str,
+        parents: &[&str],
         message: &str,
         author: &Signature,
         now: Time,
     ) -> Result<String> {
         let repo = self.open()?;
+        let parents = parents.iter().map(|parent| find_commit(&repo, parent));
+        let parents = parents.collect::<Result<Vec<_>>>()?;
         let commit = repo.commit(
             None,
             &author.to_git2()?,
             &Signature::github(now).to_git2()?,
             &format!("{}\n", message.trim_end()),
             &repo.revparse_single(tree)?.peel_to_tree()?,
-            &[&find_commit(&repo, parent)?],
+            &Vec::from_iter(&parents),
         )?;
         Ok(commit.to_string())
     }

@@ -266,6 +266,11 @@ impl Sandbox {
         self.with_repo(repo, |repo| repo.delete_branch_on_merge = on)
     }
 
+    /// Allows merge commits and rebase merges, besides squashes.
+    pub fn allow_all_merge_methods(&self, repo: &str) -> Result<()> {
+        self.with_repo(repo, |repo| repo.allows_all_merges = true)
+    }
+
     pub fn enable_merge_queue(&self, repo: &str) -> Result<()> {
         self.with_repo(repo, |repo| repo.has_merge_queue = true)
     }
@@ -325,6 +330,29 @@ impl Sandbox {
         self.world().logs_kept_from = Some(now);
     }
 
+    /// Starts a `pull_request` run on the PR's present head. With no jobs it is queued.
+    pub fn start_pull_run(&self, pr: &Pr, workflow: &str, jobs: &[&str]) -> Result<RunId> {
+        let mut world = self.world();
+        let (repo, number) = (world.named(&pr.repo)?, pr.number);
+        let file = format!("{workflow}.yml");
+        world.start_pull_run(Key { repo, number }, (&file, workflow), jobs)
+    }
+
+    /// A finished check run of another CI system's App, with `output` for its summary.
+    pub fn report_app_check(
+        &self,
+        repo: &str,
+        sha: &str,
+        name: &str,
+        conclusion: Conclusion,
+        output: &str,
+    ) -> Result<()> {
+        let mut world = self.world();
+        let repo = world.named(repo)?;
+        world.report_other_check(repo, sha, name, conclusion, output);
+        Ok(())
+    }
+
     /// A whole pre-merge run of one job, `name`, on the PR's present head.
     pub fn report_check(&self, pr: &Pr, name: &str, conclusion: Conclusion) -> Result<()> {
         let mut world = self.world();
@@ -334,7 +362,8 @@ impl Sandbox {
                 repo,
                 number: pr.number,
             },
-            name,
+            ("premerge.yml", "Pre-merge checks"),
+            &[name],
         )?;
         world.finish_run(
             run,

@@ -424,11 +424,16 @@ impl Person {
 
     /// Squashes and merges, with GitHub's own title, `title (#N)`. Returns the landed commit.
     pub async fn merge(&self, pr: &Pr) -> Result<String> {
+        self.merge_by(pr, "squash").await
+    }
+
+    /// Merges by `squash`, `merge` or `rebase`. Returns the newest landed commit.
+    pub async fn merge_by(&self, pr: &Pr, method: &str) -> Result<String> {
         let merged = self
             .api(
                 Method::PUT,
                 &pr.path("pulls", "/merge"),
-                json!({"merge_method": "squash"}),
+                json!({"merge_method": method}),
             )
             .await?;
         Ok(text(&merged["sha"]))

@@ -197,6 +197,8 @@ impl<'a> Shape<'a> {
             Some(name) if fields[0].name == "__typename" && name != concrete => {
                 vec![format!("{at} is {name}, not {concrete}")]
             }
+            // GitHub's ids have outgrown `Int`, and it sends them all the same.
+            Some(id) if fields[0].name == "databaseId" && id.is_u64() => Vec::new(),
             Some(value) => self.value(
                 fields[0].ty(),
                 &fields

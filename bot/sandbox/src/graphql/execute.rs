@@ -93,6 +93,7 @@ impl<'a> Executor<'a> {
             Node::Repository(repo) => self.repository(*repo, field),
             Node::Branch(repo, name) => self.branch(*repo, name, field),
             Node::Commit(repo, sha) => self.commit(*repo, sha, field),
+            Node::Tree(repo, oid) => self.tree(*repo, oid, field),
             Node::Rollup(repo, sha) => self.rollup(*repo, sha, field),
             Node::CheckRun(repo, check) => self.check_run(*repo, check, field),
             Node::Status(repo, status) => self.status(*repo, status, field),

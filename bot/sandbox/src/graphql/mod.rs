@@ -3,6 +3,7 @@
 //! It carries no schema. A field that it lacks is an error, and the contract tests hold documents
 //! and replies to GitHub's schema.
 
+mod checks;
 mod document;
 mod execute;
 mod mutations;

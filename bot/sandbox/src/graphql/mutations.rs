@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::document::Field;
 use super::execute::Executor;
 use super::node::{Failure, Node, Out, Resolved, record, value};
-use crate::world::merge::{HEAD_MOVED, Wording};
+use crate::world::merge::{HEAD_MOVED, Manner};
 use crate::world::{Key, Permission};
 
 fn unprocessable(message: impl Into<String>) -> Failure {
@@ -97,7 +97,7 @@ impl Executor<'_> {
             return Err(unprocessable("Pull request is already in the queue"));
         }
         self.world
-            .land(key, &actor, &Wording::default(), true)?
+            .land(key, &actor, &Manner::default(), true)?
             .map_err(unprocessable)?;
         Ok(self.queue_entry(key))
     }

@@ -8,7 +8,7 @@ use super::node::{Failure, Node, Out, Resolved, connection, maybe, of, record, s
 use crate::git::ChangedFile;
 use crate::render::node_id;
 use crate::world::issues::{Comment, Happening, TimelineItem};
-use crate::world::pulls::{Review, Verdict};
+use crate::world::pulls::{MOST_FILES, Review, Verdict};
 use crate::world::{Key, Permission};
 
 /// The type of a timeline item, and its name in `itemTypes`.
@@ -156,7 +156,12 @@ impl Executor<'_> {
     fn pull_list(&self, key: Key, field: &Field) -> Resolved {
         let pull = self.world.pull(key);
         match field.name.as_str() {
-            "files" => connection(of!("PullRequestChangedFile"), field, &pull.files, file),
+            "files" => connection(
+                of!("PullRequestChangedFile"),
+                field,
+                pull.files.iter().take(MOST_FILES),
+                file,
+            ),
             "commits" => connection(of!("PullRequestCommit"), field, &pull.commits, |sha| {
                 record(
                     "PullRequestCommit",

@@ -1,13 +1,12 @@
-//! Repositories, branches, git objects and checks.
+//! Repositories, branches and git objects.
 
 use anyhow::Context;
 
 use super::document::Field;
 use super::execute::Executor;
-use super::node::{Failure, Node, Out, Resolved, connection, maybe, of, record, shouted, value};
+use super::node::{Failure, Node, Out, Resolved, connection, maybe, of, record, value};
 use crate::git::Signature;
 use crate::render::node_id;
-use crate::world::checks::{CheckRun, Status};
 use crate::world::{Key, RepoId};
 
 impl Executor<'_> {
@@ -74,14 +73,19 @@ impl Executor<'_> {
     }
 
     fn git_object(&self, repo: RepoId, expression: &str) -> Resolved {
-        let git = &self.world.repos[repo].git;
-        let Some((oid, kind)) = git.object(expression)? else {
-            return Ok(value(()));
-        };
-        Ok(match kind.as_str() {
+        match self.world.repos[repo].git.object(expression)? {
+            Some((oid, kind)) => self.object_of_kind(repo, oid, &kind),
+            None => Ok(value(())),
+        }
+    }
+
+    fn object_of_kind(&self, repo: RepoId, oid: String, kind: &str) -> Resolved {
+        Ok(match kind {
             "commit" => Node::Commit(repo, oid).into(),
             "blob" => {
-                let text = git.run(&["cat-file", "blob", &oid])?;
+                let text = self.world.repos[repo]
+                    .git
+                    .run(&["cat-file", "blob", &oid])?;
                 let binary = text.contains('\0');
                 record(
                     "Blob",
@@ -93,9 +97,37 @@ impl Executor<'_> {
                     ],
                 )
             }
-            "tree" => record("Tree", [("oid", value(oid))]),
+            "tree" => Node::Tree(repo, oid).into(),
             _ => record("Tag", [("oid", value(oid))]),
         })
+    }
+
+    pub fn tree(&self, repo: RepoId, oid: &str, field: &Field) -> Resolved {
+        let entry = |line: &str| {
+            let (about, name) = line.split_once('\t').context("git listed no name")?;
+            let [_, kind, oid] = about.split(' ').collect::<Vec<_>>()[..] else {
+                return Err(anyhow::anyhow!("cannot read git's tree entry {line:?}").into());
+            };
+            let object = self.object_of_kind(repo, oid.to_owned(), kind)?;
+            Ok(record(
+                "TreeEntry",
+                [
+                    ("name", value(name)),
+                    ("type", value(kind)),
+                    ("object", object),
+                ],
+            ))
+        };
+        match field.name.as_str() {
+            "oid" => Ok(value(oid)),
+            "entries" => {
+                let listed = self.world.repos[repo].git.run(&["ls-tree", "-z", oid])?;
+                let entries: Result<_, Failure> =
+                    listed.split_terminator('\0').map(entry).collect();
+                entries.map(Out::List)
+            }
+            _ => Err(Failure::no_field("Tree", field)),
+        }
     }
 
     /// A connection of PRs, with the filters and the order that its arguments ask for.
@@ -206,90 +238,8 @@ impl Executor<'_> {
                 self.pulls(self.world.pulls_with_commit(repo, sha), field)?
             }
             "statusCheckRollup" => self.rollup_of(repo, sha),
+            "checkSuites" => self.suites_of(repo, sha, field)?,
             _ => return Err(Failure::no_field("Commit", field)),
-        })
-    }
-
-    /// Null for a commit with no checks.
-    pub fn rollup_of(&self, repo: RepoId, sha: &str) -> Out {
-        maybe(
-            self.world.repos[repo]
-                .rollup(sha)
-                .map(|_| Node::Rollup(repo, sha.to_owned())),
-        )
-    }
-
-    pub fn rollup(&self, id: RepoId, sha: &str, field: &Field) -> Resolved {
-        let repo = &self.world.repos[id];
-        match field.name.as_str() {
-            "state" => Ok(value(repo.rollup(sha))),
-            "contexts" => {
-                let runs = repo
-                    .latest_check_runs(sha)
-                    .into_iter()
-                    .map(|run| Node::CheckRun(id, Box::new(run.clone())));
-                let statuses = repo
-                    .latest_statuses(sha)
-                    .into_iter()
-                    .map(|status| Node::Status(id, Box::new(status.clone())));
-                connection(
-                    of!("StatusCheckRollupContext"),
-                    field,
-                    runs.chain(statuses),
-                    Out::from,
-                )
-            }
-            _ => Err(Failure::no_field("StatusCheckRollup", field)),
-        }
-    }
-
-    fn is_required(&self, repo: RepoId, name: &str, field: &Field) -> Resolved {
-        let by_number = field.args["pullRequestNumber"]
-            .as_u64()
-            .map(|number| Key { repo, number });
-        let key = match self.node(&field.args["pullRequestId"]) {
-            Ok(Node::Pull(key)) => Some(key),
-            _ => by_number.filter(|&key| self.world.is_pull(key)),
-        };
-        let key = key.ok_or_else(|| {
-            Failure::fatal(
-                Some("UNPROCESSABLE"),
-                "A pull request ID or pull request number is required.",
-            )
-        })?;
-        Ok(value(
-            self.world
-                .required_checks(key)
-                .iter()
-                .any(|required| required == name),
-        ))
-    }
-
-    pub fn check_run(&self, repo: RepoId, check: &CheckRun, field: &Field) -> Resolved {
-        Ok(match field.name.as_str() {
-            "id" => value(node_id("CR", check.id)),
-            "name" => value(&check.name),
-            "status" => shouted(check.status()),
-            "conclusion" => shouted(check.conclusion()),
-            "startedAt" => value(check.started_at),
-            "completedAt" => value(check.completed_at()),
-            "detailsUrl" => value(&check.details_url),
-            "isRequired" => self.is_required(repo, &check.name, field)?,
-            _ => return Err(Failure::no_field("CheckRun", field)),
-        })
-    }
-
-    pub fn status(&self, repo: RepoId, status: &Status, field: &Field) -> Resolved {
-        Ok(match field.name.as_str() {
-            "id" => value(node_id("SC", status.id)),
-            "context" => value(&status.context),
-            "state" => shouted(&status.state),
-            "description" => value(&status.description),
-            "targetUrl" => value(&status.target_url),
-            "createdAt" => value(status.created_at),
-            "creator" => self.actor(&status.creator),
-            "isRequired" => self.is_required(repo, &status.context, field)?,
-            _ => return Err(Failure::no_field("StatusContext", field)),
         })
     }
 }

@@ -83,10 +83,10 @@ pub fn commit_summary(commit: &Commit) -> Value {
 }
 
 pub fn app_id(bot: &str) -> u64 {
-    if bot == BOT_LOGIN {
-        APP_ID
-    } else {
-        ACTIONS_APP_ID
+    match bot {
+        BOT_LOGIN => APP_ID,
+        crate::world::ACTIONS_LOGIN => ACTIONS_APP_ID,
+        _ => APP_ID + 1,
     }
 }
 
@@ -230,9 +230,10 @@ impl World {
             ),
             all("has_issues allow_squash_merge", true),
             all(
-                "allow_merge_commit allow_rebase_merge archived disabled",
-                false,
+                "allow_merge_commit allow_rebase_merge",
+                repo.allows_all_merges,
             ),
+            all("archived disabled", false),
             all(
                 "has_discussions has_downloads has_pages has_projects has_wiki",
                 false,

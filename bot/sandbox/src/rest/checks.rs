@@ -199,6 +199,12 @@ pub fn create_run(world: &mut World, call: &Call) -> Answer {
     created(world.check_run_json(repo, &check))
 }
 
+pub fn get_run(world: &mut World, call: &Call) -> Answer {
+    let (repo, id) = (call.repo(world)?, call.id("id")?);
+    let check = world.repos[repo].check_runs.iter().find(|it| it.id == id);
+    ok(world.check_run_json(repo, check.ok_or_else(Refusal::not_found)?))
+}
+
 pub fn update_run(world: &mut World, call: &Call) -> Answer {
     let ((repo, change), id, now) = (Change::read(world, call)?, call.id("id")?, world.now());
     let check = world.repos[repo]

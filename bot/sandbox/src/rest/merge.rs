@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::http::call::{Answer, Call, Refusal, Reply, ok};
 use crate::webhooks::uuid;
-use crate::world::merge::{HEAD_MOVED, Landing, MergeRequest, Wording, refused_method};
+use crate::world::merge::{HEAD_MOVED, Landing, Manner, MergeRequest, Method};
 use crate::world::{Key, Permission, World};
 
 #[derive(Deserialize)]
@@ -48,8 +48,9 @@ impl Options {
         Ok((key, options))
     }
 
-    fn wording(&self) -> Wording {
-        Wording {
+    fn manner(&self, default: Method) -> Manner {
+        Manner {
+            method: self.merge_method.as_deref().map_or(default, Method::named),
             title: self.commit_title.clone(),
             message: self.commit_message.clone(),
         }
@@ -58,7 +59,8 @@ impl Options {
 
 pub fn now(world: &mut World, call: &Call) -> Answer {
     let (key, options) = Options::read(world, call)?;
-    if let Some(why) = refused_method(options.merge_method.as_deref().unwrap_or("merge")) {
+    let manner = options.manner(Method::Merge);
+    if let Some(why) = world.refused_method(key, manner.method) {
         return Err(Refusal::new(405, why));
     }
     if world.stack_of(key).is_some() {
@@ -76,7 +78,7 @@ pub fn now(world: &mut World, call: &Call) -> Answer {
         return Err(Refusal::new(409, HEAD_MOVED));
     }
     world
-        .land(key, call.actor()?, &options.wording(), false)?
+        .land(key, call.actor()?, &manner, false)?
         .map_err(|why| Refusal::new(405, why))?;
     let sha = world.pull(key).merged.as_ref().map(|merged| &merged.sha);
     ok(json!({"sha": sha, "merged": true, "message": "Pull Request successfully merged"}))
@@ -132,7 +134,7 @@ pub fn later(world: &mut World, call: &Call) -> Answer {
             uuid: uuid(),
             key,
             by: call.actor()?.to_owned(),
-            wording: options.wording(),
+            manner: options.manner(Method::Squash),
             head: options.sha.unwrap_or_else(|| pull.head_sha.clone()),
             method: options.merge_method.unwrap_or_else(|| "default".to_owned()),
             action: options.merge_action.unwrap_or_else(|| "default".to_owned()),

@@ -97,6 +97,7 @@ const IN_REPO: &[(MethodFilter, &str, Handler)] = &[
     (GET, "/commits/{ref}/statuses", checks::list_statuses),
     (GET, "/commits/{ref}/status", checks::combined_status),
     (POST, "/check-runs", checks::create_run),
+    (GET, "/check-runs/{id}", checks::get_run),
     (PATCH, "/check-runs/{id}", checks::update_run),
     (GET, "/commits/{ref}/check-runs", checks::list_runs),
     (GET, "/actions/runs", actions::list_runs),

@@ -4,10 +4,10 @@ use serde::Deserialize;
 
 use crate::http::call::{Answer, Call, Refusal, check_length, created, ok};
 use crate::world::issues::Happening;
+use crate::world::pulls::MOST_FILES;
 use crate::world::{Key, RepoId, World};
 
 const LONGEST_TITLE: usize = 256;
-const MOST_FILES: usize = 3000;
 
 fn invalid(field: &str, message: &str) -> Refusal {
     Refusal::invalid("PullRequest", field, message)

@@ -97,6 +97,11 @@ impl Job {
         }
     }
 
+    /// A job whose `if:` was false.
+    pub fn skipped(name: &str) -> Self {
+        Self::new(name, vec![Step::new(name, Conclusion::Skipped, "")])
+    }
+
     fn conclusion(&self) -> Conclusion {
         self.steps
             .iter()
@@ -239,7 +244,12 @@ impl World {
         Ok(RunId(id))
     }
 
-    pub fn start_pull_run(&mut self, key: Key, name: &str) -> Result<RunId> {
+    pub fn start_pull_run(
+        &mut self,
+        key: Key,
+        (file, name): (&str, &str),
+        jobs: &[&str],
+    ) -> Result<RunId> {
         ensure!(
             self.is_pull(key),
             "there is no pull request #{}",
@@ -247,11 +257,11 @@ impl World {
         );
         let pull = self.pull(key);
         let new = NewRun {
-            name: "Pre-merge checks".to_owned(),
+            jobs: jobs.iter().map(|&job| job.to_owned()).collect(),
             event: "pull_request".to_owned(),
             branch: pull.head_branch.clone(),
             head_repo: Some(self.repos[pull.head_repo].full_name()),
-            ..NewRun::push("premerge.yml", name, &pull.head_sha)
+            ..NewRun::push(file, name, &pull.head_sha)
         };
         self.start_run(key.repo, new)
     }

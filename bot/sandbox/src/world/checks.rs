@@ -1,9 +1,9 @@
 //! Commit statuses and check runs: two systems, which required checks and the rollup both read.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::actions::Conclusion;
-use super::{Key, Repo, World};
+use super::{Key, OTHER_CI_LOGIN, Repo, RepoId, World};
 use crate::MAIN;
 use crate::clock::Time;
 
@@ -115,6 +115,34 @@ impl Repo {
 }
 
 impl World {
+    /// A finished check run of an App that is neither landbot nor Actions.
+    pub fn report_other_check(
+        &mut self,
+        repo: RepoId,
+        sha: &str,
+        name: &str,
+        conclusion: Conclusion,
+        output: &str,
+    ) {
+        let mut earlier = self.repos[repo].check_runs.iter();
+        let suite = earlier.find(|it| it.app == OTHER_CI_LOGIN && it.sha == sha);
+        let check = CheckRun {
+            suite: suite.map(|it| it.suite).unwrap_or_else(|| self.new_id()),
+            id: self.new_id(),
+            app: OTHER_CI_LOGIN,
+            sha: sha.to_owned(),
+            name: name.to_owned(),
+            queued: false,
+            started_at: self.now(),
+            result: Some((conclusion, self.now())),
+            details_url: None,
+            external_id: String::new(),
+            output: json!({"title": name, "summary": output}),
+        };
+        self.check_hook(repo, &check, "completed");
+        self.repos[repo].check_runs.push(check);
+    }
+
     pub fn required_checks(&self, key: Key) -> &[String] {
         if self.final_base(key) == MAIN {
             &self.repos[key.repo].required_checks

@@ -1,4 +1,4 @@
-//! Squash merges: direct, in the background, through the merge queue, and of native stacks.
+//! Merges: direct, in the background, through the merge queue, and of native stacks.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -17,8 +17,28 @@ pub const HEAD_MOVED: &str = "Head branch was modified. Review and try the merge
 /// What was done, or GitHub's reason for refusing.
 pub type Ruling<T> = Result<T, String>;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Method {
+    #[default]
+    Squash,
+    Merge,
+    Rebase,
+}
+
+impl Method {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "merge" => Self::Merge,
+            "rebase" => Self::Rebase,
+            _ => Self::Squash,
+        }
+    }
+}
+
+/// How a PR is to become commits.
 #[derive(Clone, Default)]
-pub struct Wording {
+pub struct Manner {
+    pub method: Method,
     pub title: Option<String>,
     pub message: Option<String>,
 }
@@ -49,7 +69,7 @@ pub struct MergeRequest {
     pub head: String,
     pub method: String,
     pub action: String,
-    pub wording: Wording,
+    pub manner: Manner,
     pub outcome: Option<Ruling<Landing>>,
 }
 
@@ -59,16 +79,17 @@ pub enum Landing {
     Enqueued,
 }
 
-/// The sandbox's repositories allow squash merges alone.
-pub fn refused_method(method: &str) -> Option<String> {
-    match method {
-        "merge" => Some("Merge commits are not allowed on this repository.".to_owned()),
-        "rebase" => Some("Rebase merges are not allowed on this repository.".to_owned()),
-        _ => None,
-    }
-}
-
 impl World {
+    pub fn refused_method(&self, key: Key, method: Method) -> Option<String> {
+        let kind = match method {
+            Method::Squash => return None,
+            Method::Merge => "Merge commits",
+            Method::Rebase => "Rebase merges",
+        };
+        (!self.repos[key.repo].allows_all_merges)
+            .then(|| format!("{kind} are not allowed on this repository."))
+    }
+
     /// The PR's stack, and its position there, from 1 at the bottom.
     pub fn stack_of(&self, key: Key) -> Option<(&Stack, usize)> {
         let mut stacks = self.repos[key.repo].stacks.iter();
@@ -174,30 +195,27 @@ impl World {
         Ok(tree.ok_or_else(|| NOT_MERGEABLE.to_owned()))
     }
 
-    /// Squashes the PR onto its base. Returns the new commit.
-    pub fn squash(
+    /// Merges the PR into its base. Returns the newest commit.
+    pub fn merge(
         &mut self,
         key: Key,
         actor: &str,
-        wording: &Wording,
+        manner: &Manner,
         kind: Move,
     ) -> Result<Ruling<String>> {
         let tree = match self.merged_tree(key)? {
             Ok(tree) => tree,
             refused => return Ok(refused),
         };
-        let (issue, repo) = (self.issue(key), &self.repos[key.repo]);
-        let (base, body) = (self.pull(key).base_branch.clone(), issue.body.clone());
-        let title = wording
-            .title
-            .clone()
-            .unwrap_or_else(|| format!("{} (#{})", issue.title, key.number));
-        let message = format!("{title}\n\n{}", wording.message.as_ref().unwrap_or(&body));
-        let author = Signature::of(&issue.author, self.now());
-        let sha =
-            repo.git
-                .commit_tree(&tree, &repo.branches[&base], &message, &author, self.now())?;
-        self.mark_merged(key, actor, &sha);
+        let (base, body) = (
+            self.pull(key).base_branch.clone(),
+            self.issue(key).body.clone(),
+        );
+        let made = self.make_commits(key, actor, &tree, manner)?;
+        let Some((sha, rebased)) = made.split_last().map(|(sha, rest)| (sha.clone(), rest)) else {
+            return Ok(Err("This branch can't be rebased".to_owned()));
+        };
+        self.mark_merged(key, actor, &sha, rebased);
         self.move_branch(
             key.repo,
             &base,
@@ -217,9 +235,53 @@ impl World {
         Ok(Ok(sha))
     }
 
-    pub(super) fn mark_merged(&mut self, key: Key, actor: &str, sha: &str) {
+    /// The commits that the PR becomes on its base, oldest first. None if a rebase conflicts.
+    fn make_commits(
+        &mut self,
+        key: Key,
+        actor: &str,
+        tree: &str,
+        manner: &Manner,
+    ) -> Result<Vec<String>> {
+        let (issue, pull, repo) = (self.issue(key), self.pull(key), &self.repos[key.repo]);
+        let tip = repo.branches[&pull.base_branch].clone();
+        let (title, body, author, parents) = match manner.method {
+            Method::Rebase => {
+                let commits = pull.commits.clone();
+                return Ok(self.rebase(key.repo, &commits, &tip)?.unwrap_or_default());
+            }
+            Method::Squash => (
+                format!("{} (#{})", issue.title, key.number),
+                &issue.body,
+                issue.author.as_str(),
+                vec![tip.as_str()],
+            ),
+            Method::Merge => (
+                format!(
+                    "Merge pull request #{} from {}/{}",
+                    key.number, self.repos[pull.head_repo].owner, pull.head_branch
+                ),
+                &issue.title,
+                actor,
+                vec![tip.as_str(), &pull.head_sha],
+            ),
+        };
+        let title = manner.title.as_ref().unwrap_or(&title);
+        let message = format!("{title}\n\n{}", manner.message.as_ref().unwrap_or(body));
+        let author = Signature::of(author, self.now());
+        Ok(vec![repo.git.commit_tree(
+            tree,
+            &parents,
+            &message,
+            &author,
+            self.now(),
+        )?])
+    }
+
+    pub(super) fn mark_merged(&mut self, key: Key, actor: &str, sha: &str, rebased: &[String]) {
         self.pull_mut(key).merged = Some(Merged {
             sha: sha.to_owned(),
+            rebased: rebased.to_vec(),
             by: actor.to_owned(),
             at: self.now(),
         });
@@ -270,6 +332,7 @@ impl World {
             let Some(head) = self.rebase(key.repo, &commits, &onto)? else {
                 break;
             };
+            let head = head.last().unwrap_or(&onto).clone();
             let (old, branch) = (
                 self.pull(key).head_sha.clone(),
                 self.pull(key).head_branch.clone(),
@@ -282,12 +345,23 @@ impl World {
         Ok(())
     }
 
-    fn rebase(&mut self, repo: RepoId, commits: &[String], onto: &str) -> Result<Option<String>> {
+    /// The new commits, oldest first, or `None` on a conflict. Those that were empty are dropped.
+    fn rebase(
+        &mut self,
+        repo: RepoId,
+        commits: &[String],
+        onto: &str,
+    ) -> Result<Option<Vec<String>>> {
+        let mut made = Vec::new();
         let (now, repo, mut tip) = (self.now(), &mut self.repos[repo], onto.to_owned());
         for sha in commits {
             let commit = repo
                 .commit(sha)
                 .context("a pull request's commit is gone")?;
+            let parent = commit.parents.first().and_then(|it| repo.commit(it));
+            if parent.is_some_and(|parent| parent.tree == commit.tree) {
+                continue;
+            }
             let Some(tree) =
                 repo.git
                     .merge_tree(&tip, sha, commit.parents.first().map(String::as_str))?
@@ -296,9 +370,10 @@ impl World {
             };
             tip = repo
                 .git
-                .commit_tree(&tree, &tip, &commit.message, &commit.author, now)?;
+                .commit_tree(&tree, &[&tip], &commit.message, &commit.author, now)?;
+            made.push(tip.clone());
         }
-        Ok(Some(tip))
+        Ok(Some(made))
     }
 
     fn carry_checks(&mut self, repo: RepoId, from: &str, to: &str) {
@@ -327,7 +402,7 @@ impl World {
         &mut self,
         key: Key,
         actor: &str,
-        wording: &Wording,
+        manner: &Manner,
         queue: bool,
     ) -> Result<Ruling<Landing>> {
         match (queue, self.uses_queue(key)) {
@@ -357,12 +432,12 @@ impl World {
             return Ok(Ok(Landing::Enqueued));
         }
         for each in below {
-            if let Err(why) = self.squash(each, actor, &Wording::default(), Move::PrMerge)? {
+            if let Err(why) = self.merge(each, actor, &Manner::default(), Move::PrMerge)? {
                 return Ok(Err(why));
             }
         }
         Ok(self
-            .squash(key, actor, wording, Move::PrMerge)?
+            .merge(key, actor, manner, Move::PrMerge)?
             .map(Landing::Merged))
     }
 
@@ -377,17 +452,16 @@ impl World {
                 key,
                 by,
                 head,
-                method,
                 action,
-                wording,
+                manner,
                 ..
             } = self.merge_requests[index].clone();
             let queue = action == "merge_queue" || (action == "default" && self.uses_queue(key));
-            let outcome = match refused_method(&method) {
+            let outcome = match self.refused_method(key, manner.method) {
                 _ if head != self.pull(key).head_sha => Err(HEAD_MOVED.to_owned()),
                 Some(why) => Err(why),
                 None => self
-                    .land(key, &by, &wording, queue)
+                    .land(key, &by, &manner, queue)
                     .unwrap_or_else(|error| Err(format!("{error:#}"))),
             };
             self.merge_requests[index].outcome = Some(outcome);
@@ -428,7 +502,7 @@ impl World {
         // A stacked PR still has another base if the one below it fell out of the queue.
         let merged = self.pull(key).base_branch == MAIN
             && self
-                .squash(key, &entry.by, &Wording::default(), Move::MergeQueueMerge)?
+                .merge(key, &entry.by, &Manner::default(), Move::MergeQueueMerge)?
                 .is_ok();
         if !merged {
             self.dequeue(key, "MERGE_CONFLICT");

@@ -26,6 +26,8 @@ use crate::git::{Commit, Git};
 use crate::webhooks::Outbox;
 
 pub const ACTIONS_LOGIN: &str = "github-actions[bot]";
+/// Another CI system, which reports check runs as an App of its own.
+pub const OTHER_CI_LOGIN: &str = "other-ci[bot]";
 pub const QUEUE_LOGIN: &str = "github-merge-queue[bot]";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,6 +100,8 @@ pub struct Repo {
     pub required_checks: Vec<String>,
     pub delete_branch_on_merge: bool,
     pub has_merge_queue: bool,
+    /// Whether merge commits and rebase merges are allowed, besides squashes.
+    pub allows_all_merges: bool,
     pub next_number: u64,
     pub branches: BTreeMap<String, String>,
     pub activity: Vec<refs::Activity>,
@@ -214,7 +218,7 @@ impl World {
             clock,
             last_id: 0,
         };
-        for bot in [BOT_LOGIN, ACTIONS_LOGIN, QUEUE_LOGIN] {
+        for bot in [BOT_LOGIN, ACTIONS_LOGIN, QUEUE_LOGIN, OTHER_CI_LOGIN] {
             world.add_account(bot, AccountKind::Bot);
         }
         world
@@ -317,6 +321,7 @@ impl World {
             required_checks: Vec::new(),
             delete_branch_on_merge: false,
             has_merge_queue: false,
+            allows_all_merges: false,
             next_number: 1,
             branches: BTreeMap::new(),
             activity: Vec::new(),

@@ -10,6 +10,8 @@ use crate::git::ChangedFile;
 
 /// GitHub lists no more of a PR's commits than this.
 const MOST_COMMITS: usize = 250;
+/// It lists no more of its files than this, and only `changedFiles` tells that there are more.
+pub const MOST_FILES: usize = 3000;
 
 #[derive(Default)]
 pub struct Pull {
@@ -31,6 +33,8 @@ pub struct Pull {
 
 pub struct Merged {
     pub sha: String,
+    /// The commits before `sha` that a rebase merge made.
+    pub rebased: Vec<String>,
     pub by: String,
     pub at: Time,
 }
@@ -141,7 +145,8 @@ impl World {
         let holds = |&key: &Key| {
             let pull = self.pull(key);
             let live = self.issue(key).is_open() || pull.merged.is_some();
-            pull.merged.as_ref().is_some_and(|merged| merged.sha == sha)
+            (pull.merged.iter())
+                .any(|merged| merged.sha == sha || merged.rebased.iter().any(|own| own == sha))
                 || (live && pull.commits.iter().any(|own| own == sha))
         };
         self.all_pulls(repo).into_iter().filter(holds).collect()

@@ -167,7 +167,7 @@ impl World {
             } else if is_base && commits.iter().any(|commit| commit.sha == pull.head_sha) {
                 // GitHub calls a PR merged once its head is on its base, however it got there.
                 let head = pull.head_sha.clone();
-                self.mark_merged(key, actor, &head);
+                self.mark_merged(key, actor, &head, &[]);
             }
         }
         Ok(())

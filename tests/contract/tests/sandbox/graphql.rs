@@ -411,3 +411,42 @@ async fn an_issue_is_not_a_pull_request() -> Result<()> {
     assert_fails(read(&s, &issue, "number").await, "NOT_FOUND");
     s.conforms()
 }
+
+#[tokio::test]
+async fn checks_of_one_name_differ_in_their_suites() -> Result<()> {
+    let s = Scene::new().await?;
+    let pr = s.pr("topic").await?;
+    let head = s.head(&pr).await?;
+    let run = s.github.start_pull_run(&pr, "CI", &["build"])?;
+    (s.github).finish_run(run, vec![landbot_sandbox::Job::skipped("build")])?;
+    s.github.start_pull_run(&pr, "Queued", &[])?;
+    (s.github).report_app_check(REPO, &head, "build", Conclusion::Failure, "No")?;
+    let suite = "status app { slug } workflowRun { event workflow { databaseId name } }";
+    let fields = format!(
+        "statusCheckRollup {{ contexts(first: 9) {{ nodes {{ ... on CheckRun {{ databaseId conclusion checkSuite {{ {suite} }} }} }} }} }}
+        commits(last: 1) {{ nodes {{ commit {{ checkSuites(first: 9) {{ nodes {{ {suite} }} }} }} }} }}"
+    );
+    let found = read(&s, &pr, &fields).await?;
+    let runs = &found["statusCheckRollup"]["contexts"]["nodes"];
+    assert_eq!(each(runs, "/conclusion"), json!(["SKIPPED", "FAILURE"]));
+    assert_eq!(
+        each(runs, "/checkSuite/app/slug"),
+        json!(["github-actions", "other-ci"])
+    );
+    assert_eq!(
+        each(runs, "/checkSuite/workflowRun/event"),
+        json!(["pull_request", null])
+    );
+    // A run with no job yet is in no rollup.
+    let suites = &found["commits"]["nodes"][0]["commit"]["checkSuites"]["nodes"];
+    assert_eq!(
+        each(suites, "/status"),
+        json!(["COMPLETED", "QUEUED", "COMPLETED"])
+    );
+    let other = s
+        .app
+        .get(&format!("{API}/check-runs/{}", runs[1]["databaseId"]))
+        .await?;
+    assert_eq!(other["output"]["summary"], "No");
+    s.conforms()
+}

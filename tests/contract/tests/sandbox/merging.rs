@@ -318,3 +318,27 @@ async fn a_stack_goes_through_the_queue_bottom_first() -> Result<()> {
     );
     s.conforms()
 }
+
+#[tokio::test]
+async fn every_commit_of_a_rebase_or_a_merge_names_its_pull_request() -> Result<()> {
+    let s = Scene::new().await?;
+    s.github.allow_all_merge_methods(REPO)?;
+    // A rebase adds both commits to main's own line, and a merge adds one.
+    for (method, added) in [("rebase", 2), ("merge", 1)] {
+        let pr = s.pr(method).await?;
+        let second = [(&*format!("{method}-2.txt"), "more\n")];
+        let head = s.author.commit(REPO, method, "Add more", &second).await?;
+        let last = s.reviewer.merge_by(&pr, method).await?;
+        assert_eq!(s.author.pr(&pr).await?.merged_as, Some(last));
+        let base = s.app.get(&pr.path("pulls", "")).await?["base"]["sha"].take();
+        let range = format!("{}..HEAD", base.as_str().unwrap());
+        let landed = s.on_main(&["rev-list", "--first-parent", &range]).await?;
+        assert_eq!(landed.lines().count(), added);
+        for sha in landed.lines() {
+            assert_ne!(sha, head);
+            let pulls = s.app.get(&format!("{API}/commits/{sha}/pulls")).await?;
+            assert_eq!(each(&pulls, "/number"), json!([pr.number]));
+        }
+    }
+    s.conforms()
+}
