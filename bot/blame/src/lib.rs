@@ -18,6 +18,7 @@ mod report;
 mod sha;
 mod timeline;
 mod trace;
+mod users;
 mod verdict;
 
 pub use blame::{Circumstances, blame};
@@ -26,3 +27,4 @@ pub use history::{BlobId, Change, Commit, History, HistoryError, Range};
 pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature, diagnose, diagnose_file};
 pub use report::{Blame, Evidence, EvidenceKind, PossibleFix, Suspect, Verdict};
 pub use sha::Sha;
+pub use users::{User, users};

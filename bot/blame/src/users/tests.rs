@@ -1,0 +1,340 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::*;
+use crate::{BlobId, Commit, History};
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+/// Each commit's files, oldest first. A blob's id is its place among all texts.
+#[derive(Default)]
+struct Memory {
+    trees: Vec<BTreeMap<String, BlobId>>,
+    texts: Vec<String>,
+}
+
+fn sha(index: usize) -> Sha {
+    format!("{index:040}").parse().unwrap()
+}
+
+impl Memory {
+    /// A text that starts with `+` is appended, and an empty one deletes its file.
+    fn commit(&mut self, files: Files<'_>) {
+        let mut tree = self.trees.last().cloned().unwrap_or_default();
+        for &(path, text) in files {
+            let old = tree
+                .remove(path)
+                .map(|id| &self.texts[usize::from(id.0[0])]);
+            let text = match text.strip_prefix('+') {
+                Some(more) => format!("{}{more}\n", old.unwrap()),
+                None if text.is_empty() => continue,
+                None => format!("{text}\n"),
+            };
+            let id = BlobId([self.texts.len().try_into().unwrap(); 20]);
+            tree.insert(path.to_owned(), id);
+            self.texts.push(text);
+        }
+        self.trees.push(tree);
+    }
+}
+
+impl History for Memory {
+    fn commits(&self, _: &Sha, _: &Sha) -> Result<Vec<Commit>> {
+        let steps = self.trees.windows(2).zip(1..).map(|(pair, index)| {
+            let paths: BTreeSet<&String> = pair.iter().flat_map(BTreeMap::keys).collect();
+            let changes = paths.into_iter().map(|path| Change {
+                path: path.clone(),
+                old: pair[0].get(path).copied(),
+                new: pair[1].get(path).copied(),
+            });
+            Commit {
+                sha: sha(index),
+                message: String::new(),
+                changes: changes.filter(|it| it.old != it.new).collect(),
+            }
+        });
+        Ok(steps.collect())
+    }
+
+    fn file(&self, commit: &Sha, path: &str) -> Result<Option<BlobId>> {
+        let index: usize = commit.as_str().parse().unwrap();
+        Ok(self.trees[index].get(path).copied())
+    }
+
+    fn top_directories(&self, _: &Sha) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn blob(&self, id: BlobId) -> Result<Vec<u8>> {
+        Ok(self.texts[usize::from(id.0[0])].clone().into_bytes())
+    }
+}
+
+const START: Files<'static> = &[
+    (
+        "shape.h",
+        "#pragma once\nint area(int width, int height);\nstruct Grid {\n  int rows;\n};",
+    ),
+    (
+        "shape.cpp",
+        "#include \"shape.h\"\nint area(int width, int height) {\n  return width * height;\n}",
+    ),
+    (
+        "draw.cpp",
+        "#include \"all.h\"\nint draw(List items) {\n  return items.size();\n}",
+    ),
+    (
+        "CMakeLists.txt",
+        "add_library(shape shape.cpp)\nadd_library(draw draw.cpp)",
+    ),
+];
+
+/// The users of the first `undone` of `commits`, each as its number from 1 and the name.
+fn users_of(undone: usize, commits: &[Files<'_>]) -> String {
+    let mut history = Memory::default();
+    [START]
+        .iter()
+        .chain(commits)
+        .for_each(|it| history.commit(it));
+    let range = Range {
+        repo: String::new(),
+        history: &history,
+        good: sha(0),
+        bad: sha(commits.len()),
+    };
+    let found = users(&range, &Vec::from_iter((1..=undone).map(sha))).unwrap();
+    let each = found
+        .iter()
+        .map(|it| format!("{} {}", it.sha.as_str().trim_start_matches('0'), it.name));
+    each.collect::<Vec<_>>().join(", ")
+}
+
+/// Holds each later commit, made alone after `culprit`, to the name that it uses, or to none.
+#[track_caller]
+fn check(culprit: Files<'_>, later: &[(&str, &str, &str)]) {
+    for &(path, text, name) in later {
+        let found = users_of(1, &[culprit, &[(path, text)]]);
+        assert_eq!(found.trim_start_matches("2 "), name, "{path}: {text}");
+    }
+}
+
+const SQUARE: Files<'static> = &[
+    ("shape.h", "+int square(int side);"),
+    (
+        "shape.cpp",
+        "+int square(int side) {\n  return side * side;\n}",
+    ),
+];
+
+#[test]
+fn a_call_of_a_new_function_uses_it_and_a_namesake_does_not() {
+    check(
+        SQUARE,
+        &[
+            ("draw.cpp", "+int tile() { return square(2); }", "square"),
+            (
+                "new.cpp",
+                "int square(int);\nint tile() { return square(2); }",
+                "square",
+            ),
+            (
+                "draw.cpp",
+                "+int tile(int side) { return area(side, 2); }",
+                "",
+            ),
+            (
+                "draw.cpp",
+                "+// A square(2) tile.\nconst char *kind = \"square\";",
+                "",
+            ),
+            (
+                "draw.cpp",
+                "+int tile(Pen pen) { return pen.square(2); }",
+                "",
+            ),
+            (
+                "draw.cpp",
+                "+int tile() {\n  int square = 2;\n  return square;\n}",
+                "",
+            ),
+            (
+                "draw.cpp",
+                "+static int square(int n) { return n; }\nint tile() { return square(2); }",
+                "",
+            ),
+            ("README.md", "Call square(2).", ""),
+        ],
+    );
+}
+
+#[test]
+fn types_macros_and_constants_are_used_too() {
+    check(
+        &[(
+            "shape.h",
+            "+#define CELL 8\nstruct Point { int x; };\nenum Side { Left };\nusing Row = int;",
+        )],
+        &[
+            ("draw.cpp", "+int cell = CELL;", "CELL"),
+            ("draw.cpp", "+Point origin;", "Point"),
+            ("draw.cpp", "+Row first;", "Row"),
+            (
+                "new.cpp",
+                "#include \"shape.h\"\nint side() { return Left; }",
+                "Left",
+            ),
+            ("draw.cpp", "+int left(Box box) { return box.x; }", ""),
+        ],
+    );
+}
+
+#[test]
+fn a_member_with_a_common_name_is_used_only_beside_its_class() {
+    let header = START[0].1.replace(
+        "rows;",
+        "rows;\n  int size();\n  int cellCount();\n  void clear() override;",
+    );
+    check(
+        &[("shape.h", &header)],
+        &[
+            (
+                "draw.cpp",
+                "+int count(List items) { return items.size(); }",
+                "",
+            ),
+            (
+                "new.cpp",
+                "int count(List items) { return items.size(); }",
+                "",
+            ),
+            (
+                "draw.cpp",
+                "+int count(Grid grid) { return grid.size(); }",
+                "size",
+            ),
+            (
+                "draw.cpp",
+                "+int count(Page page) { return page.grid().cellCount(); }",
+                "cellCount",
+            ),
+            ("draw.cpp", "+void reset(Grid grid) { grid.clear(); }", ""),
+        ],
+    );
+}
+
+#[test]
+fn what_is_private_to_a_file_is_used_only_there() {
+    let source = START[1]
+        .1
+        .replace("  return", "  int cells = 1;\n  check();\n  return");
+    let source = format!("{source}\nstatic int twice(int n) {{\n  return 2 * n;\n}}");
+    check(
+        &[("shape.cpp", &source)],
+        &[
+            ("shape.cpp", "+int four() { return twice(2); }", "twice"),
+            ("draw.cpp", "+int four() { return twice(2); }", ""),
+            (
+                "shape.cpp",
+                &source.replace("* height", "* height * cells"),
+                "cells",
+            ),
+            (
+                "shape.cpp",
+                "+int half(int n, int cells) {\n  return n / cells;\n}",
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn only_a_call_that_needs_the_new_signature_uses_it() {
+    let header = START[0]
+        .1
+        .replace("int height)", "int height, int scale = 1)");
+    check(
+        &[("shape.h", &header)],
+        &[
+            ("draw.cpp", "+int big() { return area(1, 2, 3); }", "area"),
+            ("draw.cpp", "+int small() { return area(1, 2); }", ""),
+        ],
+    );
+    let call = [("draw.cpp", "+int small() { return area(1, 2); }", "")];
+    check(
+        &[(
+            "shape.cpp",
+            &START[1].1.replace("width * height", "height * width"),
+        )],
+        &call,
+    );
+    check(&[("shape.cpp", ""), ("area.cpp", START[1].1)], &call);
+}
+
+#[test]
+fn targets_and_files_are_used_by_name() {
+    check(
+        &[
+            (
+                "lib/CMakeLists.txt",
+                "add_library(scale\n  scale.cpp)\nfunction(add_demo name)\nendfunction()",
+            ),
+            ("lib/scale.cpp", "int unused;"),
+            ("include/util/scale.h", "#pragma once"),
+        ],
+        &[
+            (
+                "CMakeLists.txt",
+                "+target_link_libraries(draw scale)",
+                "scale",
+            ),
+            ("CMakeLists.txt", "+add_demo(one)", "add_demo"),
+            (
+                "CMakeLists.txt",
+                "+add_subdirectory(lib)",
+                "lib/CMakeLists.txt",
+            ),
+            (
+                "CMakeLists.txt",
+                "+target_sources(draw PRIVATE lib/scale.cpp)",
+                "lib/scale.cpp",
+            ),
+            (
+                "draw.cpp",
+                "+#include <util/scale.h>",
+                "include/util/scale.h",
+            ),
+            ("draw.cpp", "+#include <other/scale.h>", ""),
+            (
+                "CMakeLists.txt",
+                "+# No scale.\ntarget_link_libraries(draw scale-tools shape)",
+                "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn other_languages_are_known_by_their_keywords() {
+    check(
+        &[(
+            "tools/sizes.py",
+            "def cell_count(n):\n    return n\ndef run():\n    pass",
+        )],
+        &[
+            ("tools/draw.py", "print(cell_count(2))", "cell_count"),
+            ("tools/draw.py", "import sizes", "tools/sizes.py"),
+            ("tools/draw.py", "subprocess.run(command)", ""),
+        ],
+    );
+}
+
+#[test]
+fn only_lines_that_are_still_there_count_and_each_for_its_own_commit() {
+    let call: Files<'_> = &[("draw.cpp", "+int tile() { return square(2); }")];
+    let other: Files<'_> = &[("draw.cpp", "+int rule;")];
+    assert_eq!(users_of(1, &[SQUARE, call, other]), "2 square");
+    assert_eq!(users_of(1, &[SQUARE, call, &[START[2]]]), "");
+    assert_eq!(users_of(2, &[SQUARE, call, other]), "");
+    let moved = format!("{}\nint tile() {{ return square(2); }}", START[2].1);
+    let rename: Files<'_> = &[("draw.cpp", ""), ("paint.cpp", &moved)];
+    assert_eq!(users_of(1, &[SQUARE, call, rename]), "2 square");
+}
