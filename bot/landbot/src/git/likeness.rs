@@ -6,7 +6,7 @@ use anyhow::Result;
 use git2::{DiffOptions, Patch, Repository};
 use landbot_core::world::Likeness;
 
-use super::diff::ChangedEntry;
+use super::{diff::ChangedEntry, restores::restores};
 
 /// How many times each piece of text was added to each file, less the times that it was removed.
 type Counts = HashMap<(Vec<u8>, Vec<u8>), i64>;
@@ -23,6 +23,7 @@ pub(super) fn likeness(
     original: &[ChangedEntry],
     change: &[ChangedEntry],
 ) -> Result<Likeness> {
+    let restores = restores(repo, original, change)?;
     let (original, change) = (edits(repo, original)?, edits(repo, change)?);
     let identical = original.lines == change.lines && !original.lines.is_empty();
     let total: i64 = original.words.values().map(|count| count.abs()).sum();
@@ -43,7 +44,7 @@ pub(super) fn likeness(
     };
     Ok(Likeness {
         percent: percent.try_into()?,
-        restores: identical,
+        restores,
         identical,
     })
 }

@@ -14,7 +14,7 @@ use landbot_core::{
     CommitRef, RepoName, Sha,
     model::{Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial},
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
 };
 use tokio::task::block_in_place;
 
@@ -25,8 +25,9 @@ use super::{
     likeness::likeness,
     remote::Remote,
     revert::{Reverted, changes_of, revert},
+    undone::undone,
     upkeep::{Fetch, Patience, Upkeep, WATCHED},
-    walk::{extended, oid, sha, touching, undone},
+    walk::{extended, oid, sha, touching},
 };
 use crate::{
     config::GitHubConfig,
@@ -280,6 +281,18 @@ impl Git for Mirrors {
                 Reverted::Conflict(paths) => Trial::Conflict(paths),
             })
         })
+    }
+
+    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>> {
+        let Some(oldest) = undo.last().map(|sha| tip.repo.commit(sha)) else {
+            return Ok(Vec::new());
+        };
+        let ends = self.ends(&Change::Landed(oldest)).await?;
+        let (parent, _) = ends.context("the first commit of a branch cannot be reverted")?;
+        let range = Ranges::from([(tip.repo.clone(), (sha(parent)?, tip.sha.clone()))]);
+        let users = self.with_ranges(&range, |it| Ok(landbot_blame::users(&it[0], undo)?))?;
+        let user = |landbot_blame::User { sha, name }| User { sha, name };
+        Ok(users.into_iter().map(user).collect())
     }
 
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {

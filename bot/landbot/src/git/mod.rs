@@ -2,13 +2,17 @@
 
 mod cleared;
 pub mod diff;
+#[cfg(test)]
+mod fixture;
 mod health;
 pub mod history;
 mod likeness;
 mod mirror;
 mod progress;
 mod remote;
+mod restores;
 pub mod revert;
+mod undone;
 mod upkeep;
 mod walk;
 

@@ -10,7 +10,7 @@ use landbot_core::{
     model::{Branch, Mainline, Ranges},
     policy::OWN_POLICY_PATH,
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial},
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
 };
 use tokio::sync::Mutex;
 
@@ -106,6 +106,11 @@ impl Git for GitThen {
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial> {
         self.then.landed(onto)?;
         self.git.trial(onto, undo).await
+    }
+
+    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>> {
+        self.then.landed(tip)?;
+        self.git.users(tip, undo).await
     }
 
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {
