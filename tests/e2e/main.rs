@@ -12,6 +12,7 @@ mod layers;
 mod limits;
 mod pages;
 mod plan;
+mod proof;
 mod reapplies;
 mod rebuilds;
 mod replay;

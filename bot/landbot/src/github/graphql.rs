@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use http::Method;
 use landbot_core::{PrRef, RepoName, model::Branch, policy::OWN_POLICY_PATH};
 use serde_json::{Map, Value, json};
 
-use super::{GitHub, wire};
+use super::{GitHub, rollup::SUITE, wire};
 use crate::ports::{Found, Lookup};
 
 /// Keeps a request well inside GitHub's ten seconds.
@@ -16,15 +16,15 @@ const MOST_IN_A_REQUEST: usize = 12;
 const FIELDS: &str = "number url title body state isDraft createdAt lastEditedAt mergedAt
     author { login __typename } mergedBy { login __typename } mergeCommit { oid }
     headRefOid headRefName baseRefName headRepository { nameWithOwner }
-    mergeable mergeStateStatus isMergeQueueEnabled isInMergeQueue
+    mergeable mergeStateStatus isMergeQueueEnabled isInMergeQueue changedFiles
     baseRef { associatedPullRequests(states: OPEN, first: 10) { nodes { number repository { nameWithOwner } } } }
     edits: timelineItems(itemTypes: [RENAMED_TITLE_EVENT, BASE_REF_CHANGED_EVENT], last: 1) {
         nodes { ... on RenamedTitleEvent { createdAt } ... on BaseRefChangedEvent { createdAt } } }";
 
 /// Each list of a pull request: where it is in the reply, and how to ask for a page of it.
-const LISTS: [(&str, &str); 7] = [
+const LISTS: [(&str, &str); 8] = [
     ("/labels", "labels(PAGE) { MORE nodes { name } }"),
-    ("/files", "files(PAGE) { MORE nodes { path } }"),
+    ("/files", "files(PAGE) { MORE nodes { path changeType } }"),
     ("/reviewThreads", "reviewThreads(PAGE) { MORE nodes { isResolved } }"),
     ("/stack/entries", "stack { entries(PAGE) { MORE nodes { position pullRequest { number } } } }"),
     (
@@ -37,28 +37,32 @@ const LISTS: [(&str, &str); 7] = [
             ... on CrossReferencedEvent { source { ... on PullRequest { number body repository { nameWithOwner } } } } } }",
     ),
     (
-        "/commits/nodes/0/commit/statusCheckRollup/contexts",
-        "commits(last: 1) { nodes { commit { statusCheckRollup { contexts(PAGE) { MORE nodes {
-            ... on CheckRun { name conclusion completedAt isRequired(pullRequestNumber: NUMBER) }
-            ... on StatusContext { context state createdAt isRequired(pullRequestNumber: NUMBER) } } } } } } }",
+        "/statusCheckRollup/contexts",
+        "statusCheckRollup { contexts(PAGE) { MORE nodes {
+            ... on CheckRun { databaseId name conclusion startedAt completedAt isRequired(pullRequestNumber: NUMBER) checkSuite { SUITE } }
+            ... on StatusContext { context state createdAt isRequired(pullRequestNumber: NUMBER) } } } }",
+    ),
+    (
+        "/commits/nodes/0/commit/checkSuites",
+        "commits(last: 1) { totalCount nodes { commit { checkSuites(PAGE) { MORE nodes { SUITE } } } } }",
     ),
 ];
 
 /// A query being put together. Text goes in variables, never in the query itself.
 #[derive(Default)]
-struct Query {
+pub(super) struct Query {
     parts: Vec<String>,
     variables: Map<String, Value>,
 }
 
 impl Query {
-    fn text(&mut self, value: &str) -> String {
+    pub fn text(&mut self, value: &str) -> String {
         let name = format!("v{}", self.variables.len());
         self.variables.insert(name.clone(), value.into());
         format!("${name}")
     }
 
-    fn ask(&mut self, repo: &RepoName, selection: &str) {
+    pub fn ask(&mut self, repo: &RepoName, selection: &str) {
         let (owner, name) = (self.text(repo.owner()), self.text(repo.name()));
         self.parts.push(format!(
             "q{}: repository(owner: {owner}, name: {name}) {{ {selection} }}",
@@ -71,6 +75,7 @@ impl Query {
             .replace("(PAGE)", &format!("({page})"))
             .replace(", PAGE)", &format!(", {page})"))
             .replace("MORE", "pageInfo { hasNextPage endCursor }")
+            .replace("SUITE", SUITE)
             .replace("NUMBER", &pr.number.to_string());
         self.ask(
             &pr.repo,
@@ -114,7 +119,7 @@ impl Lookup {
 
 impl GitHub {
     /// The answer to each part, which is null where the repository does not exist.
-    async fn run(&self, repo: &RepoName, query: Query) -> Result<Vec<Value>> {
+    pub(super) async fn run(&self, repo: &RepoName, query: Query) -> Result<Vec<Value>> {
         let declared: Vec<String> = query
             .variables
             .keys()
@@ -129,11 +134,12 @@ impl GitHub {
             // An organisation may close even its public repositories to a token.
             let is_closed = error["type"] == "FORBIDDEN"
                 && error["path"].as_array().is_some_and(|path| path.len() == 1);
+            // These belong to others, who may hide them, and landbot can do without them.
+            let optional = ["namedBy", "workflowRun", "app"];
+            let mut path = error["path"].as_array().into_iter().flatten();
             is_closed
                 || error["type"] == "NOT_FOUND"
-                || error["path"]
-                    .as_array()
-                    .is_some_and(|path| path.iter().any(|part| part == "namedBy"))
+                || path.any(|part| optional.iter().any(|name| part == name))
         };
         if let Some(error) = reply["errors"]
             .as_array()
@@ -187,7 +193,13 @@ impl GitHub {
                 match answer.get_mut("pullRequest").filter(|pull| !pull.is_null()) {
                     Some(pull) => {
                         self.read_further_pages(pr, pull).await?;
-                        Found::Pull(pr.clone(), Some(Box::new(wire::pull(pr, pull.take())?)))
+                        let mut files = pull["files"]["nodes"].as_array().into_iter().flatten();
+                        let has_renames = files.any(|file| file["changeType"] == "RENAMED");
+                        let mut pull = wire::pull(pr, pull.take())?;
+                        if has_renames {
+                            pull.paths.extend(self.former_paths(pr).await?);
+                        }
+                        Found::Pull(pr.clone(), Some(Box::new(pull)))
                     }
                     None => Found::Pull(pr.clone(), None),
                 }
@@ -207,24 +219,33 @@ impl GitHub {
         })
     }
 
+    /// Reads each list to its end. Part of one must not pass for the whole, so it is an error if it cannot.
     async fn read_further_pages(&self, pr: &PrRef, pull: &mut Value) -> Result<()> {
-        /// GitHub itself lists at most 3,000 files.
-        const MOST_PAGES: usize = 30;
+        const MOST_PAGES: usize = 100;
+        /// Anyone can mention a pull request, so that must not make it unreadable.
+        const MOST_PAGES_OF_MENTIONS: usize = 30;
+        let head = pull["headRefOid"].clone();
         for (pointer, selection) in LISTS {
-            for _ in 1..MOST_PAGES {
-                let Some(list) = pull
-                    .pointer_mut(pointer)
-                    .filter(|list| list["pageInfo"]["hasNextPage"] == true)
-                else {
+            let is_mentions = pointer == "/namedBy";
+            let Some(list) = pull.pointer_mut(pointer) else {
+                continue;
+            };
+            for page in 1.. {
+                if list["pageInfo"]["hasNextPage"] != true
+                    || (is_mentions && page == MOST_PAGES_OF_MENTIONS)
+                {
                     break;
-                };
+                }
+                ensure!(page < MOST_PAGES, "{pr} has too long a list at {pointer}");
                 let mut query = Query::default();
                 let cursor = query.text(list["pageInfo"]["endCursor"].as_str().unwrap_or_default());
-                query.ask_of_pull(pr, selection, &format!("first: 100, after: {cursor}"));
+                let selection = format!("headRefOid {selection}");
+                query.ask_of_pull(pr, &selection, &format!("first: 100, after: {cursor}"));
                 let answer = self.run(&pr.repo, query).await?.pop().unwrap_or_default();
                 let page = answer["pullRequest"]
                     .pointer(pointer)
-                    .context("a list ended between two pages")?;
+                    .filter(|page| !page.is_null() && answer["pullRequest"]["headRefOid"] == head)
+                    .with_context(|| format!("{pr} changed between two pages"))?;
                 list["pageInfo"] = page["pageInfo"].clone();
                 if let Some((all, more)) =
                     list["nodes"].as_array_mut().zip(page["nodes"].as_array())
@@ -232,7 +253,26 @@ impl GitHub {
                     all.extend_from_slice(more);
                 }
             }
+            // Files that are missing show in their count.
+            let is_whole = list["nodes"]
+                .as_array()
+                .is_some_and(|all| !all.contains(&Value::Null));
+            ensure!(
+                is_whole || is_mentions || pointer == "/files",
+                "GitHub left out part of {pr} at {pointer}"
+            );
         }
         Ok(())
+    }
+
+    /// The paths that a pull request's renamed files had. Only REST tells them.
+    async fn former_paths(&self, pr: &PrRef) -> Result<Vec<String>> {
+        let path = format!("pulls/{}/files?per_page=100", pr.number);
+        let first = self.get(&pr.repo, &path).await?;
+        let files: Vec<Value> = self.pages(&pr.repo, first, None, |_| true).await?;
+        let former = files
+            .iter()
+            .filter_map(|it| it["previous_filename"].as_str());
+        Ok(former.map(str::to_owned).collect())
     }
 }

@@ -44,6 +44,11 @@ impl RunPage {
     }
 }
 
+/// The name of a job whose log is gone, or is not there yet.
+#[derive(Debug, thiserror::Error)]
+#[error("GitHub has no log of the job `{0}`; it may have expired")]
+pub(super) struct NoLog(String);
+
 #[derive(Deserialize)]
 pub(crate) struct Job {
     id: u64,
@@ -145,7 +150,7 @@ impl GitHub {
         if let Some(job) = missing
             && details.failures.iter().all(|it| it.errors.is_empty())
         {
-            bail!("GitHub has no log of the job `{job}`; it may have expired");
+            bail!(NoLog(job.clone()));
         }
         Ok(details)
     }

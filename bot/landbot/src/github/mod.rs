@@ -5,10 +5,13 @@ mod client;
 mod comments;
 mod graphql;
 mod jobs;
+mod origin;
 mod own_check;
 mod pace;
+mod pull_checks;
 mod reply;
 mod rest;
+mod rollup;
 pub mod webhook;
 mod wire;
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::GitHub;
 use crate::ports::Refusal;
 
-const NAME: &str = "landbot";
+pub(super) const NAME: &str = "landbot";
 
 impl GitHub {
     pub(super) async fn own_checks(

@@ -8,7 +8,7 @@ use http::{Method, StatusCode};
 use landbot_core::{
     CommitRef, Login, PrNumber, PrRef, RepoName, Sha, Time,
     command::CommandMessage,
-    model::{Branch, Push},
+    model::{Branch, Details, Push},
     record::{Outcome, Place, Proposal, Squash},
 };
 use secrecy::SecretString;
@@ -23,8 +23,6 @@ struct WirePull {
     number: PrNumber,
     user: Option<User>,
     head: Head,
-    merged_at: Option<Time>,
-    merge_commit_sha: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -183,21 +181,15 @@ impl Forge for GitHub {
     }
 
     async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>> {
-        let pulls: Vec<WirePull> = self
-            .get(
-                &commit.repo,
-                &format!("commits/{}/pulls?per_page=100", commit.sha),
-            )
-            .await?
-            .json()?;
-        let landed_as_it = |pull: &&WirePull| {
-            pull.merged_at.is_some()
-                && pull.merge_commit_sha.as_deref() == Some(commit.sha.as_str())
-        };
-        Ok(pulls
-            .iter()
-            .find(landed_as_it)
-            .map(|pull| commit.repo.pr(pull.number)))
+        self.origin_of(commit).await
+    }
+
+    async fn check_details(&self, repo: &RepoName, check_run: u64) -> Result<Option<Details>> {
+        self.details_of_check(repo, check_run).await
+    }
+
+    async fn checks_pulls(&self, repo: &RepoName) -> Result<bool> {
+        self.has_pull_checks(repo).await
     }
 
     async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>> {

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use landbot_core::{
     Login, PrNumber, PrRef, RepoName, Sha, Time,
-    model::{Check, CheckState, Commit, Glance, Mainline, Merge, MergeQueue, Pull, Review, Status},
+    model::{Commit, Glance, Mainline, Merge, MergeQueue, Pull, Review, Status},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
+use super::rollup;
+
 /// The items of a connection. Any level of it may be null, and an item of another type is `{}`.
-fn nodes<T: DeserializeOwned>(connection: &Value) -> Result<Vec<T>> {
+pub(super) fn nodes<T: DeserializeOwned>(connection: &Value) -> Result<Vec<T>> {
     let items = connection["nodes"].as_array().into_iter().flatten();
     let items = items.filter(|item| item.as_object().is_some_and(|fields| !fields.is_empty()));
     Ok(items.map(T::deserialize).collect::<Result<_, _>>()?)
@@ -87,6 +89,15 @@ struct WirePull {
     merge_state_status: String,
     is_merge_queue_enabled: bool,
     is_in_merge_queue: bool,
+    /// The list of files ends at 3,000, and so does its own count.
+    changed_files: usize,
+    commits: Count,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Count {
+    total_count: usize,
 }
 
 #[derive(Deserialize)]
@@ -97,19 +108,6 @@ struct WireReview {
     commit: Option<Object>,
     author_can_push_to_repository: bool,
     submitted_at: Option<Time>,
-}
-
-/// A check run or a commit status.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct WireCheck {
-    #[serde(alias = "context")]
-    name: String,
-    #[serde(alias = "state")]
-    conclusion: Option<String>,
-    #[serde(alias = "createdAt")]
-    completed_at: Option<Time>,
-    is_required: bool,
 }
 
 pub(super) fn pull(pr: &PrRef, all: Value) -> Result<Pull> {
@@ -189,14 +187,15 @@ pub(super) fn pull(pr: &PrRef, all: Value) -> Result<Pull> {
             .into_iter()
             .filter_map(review)
             .collect(),
-        has_more_paths: false,
-        commit_count: 1,
+        has_more_paths: each(&all["files"], "path").len() < wire.changed_files,
+        commit_count: wire.commits.total_count,
         unresolved_threads: threads
             .filter(|thread| thread["isResolved"] == false)
             .count(),
-        checks: checks(nodes(
-            &all["commits"]["nodes"][0]["commit"]["statusCheckRollup"]["contexts"],
-        )?),
+        checks: rollup::checks(
+            &all["statusCheckRollup"]["contexts"],
+            &all["commits"]["nodes"][0]["commit"]["checkSuites"],
+        )?,
         below,
         above,
         in_native_stack: !all["stack"].is_null(),
@@ -239,37 +238,6 @@ fn review(wire: WireReview) -> Option<Review> {
         commit,
         at: wire.submitted_at?,
     })
-}
-
-/// A check that ran several times counts by its latest run.
-fn checks(wire: Vec<WireCheck>) -> Vec<Check> {
-    let mut checks: Vec<Check> = (wire.into_iter())
-        .map(|check| {
-            let state = match check.conclusion.as_deref() {
-                Some("SUCCESS" | "NEUTRAL" | "SKIPPED") => CheckState::Passed,
-                None | Some("PENDING" | "EXPECTED") => CheckState::Running,
-                Some(_) => CheckState::Failed,
-            };
-            let finished = check.completed_at.filter(|_| state != CheckState::Running);
-            Check {
-                name: check.name,
-                state,
-                finished,
-                enforced: check.is_required,
-                source: String::new(),
-                workflow: None,
-                skipped: false,
-                log: None,
-            }
-        })
-        .collect();
-    checks.sort_by_key(|check| (check.finished.is_none(), check.finished));
-    checks
-        .into_iter()
-        .map(|check| (check.name.clone(), check))
-        .collect::<BTreeMap<_, _>>()
-        .into_values()
-        .collect()
 }
 
 pub(super) fn glances(repo: &RepoName, connection: &Value) -> Result<Vec<Glance>> {

@@ -1,0 +1,3 @@
+//! landbot acts only on proof. These tests follow that proof from GitHub and git to the write.
+
+mod facts;
