@@ -25,11 +25,14 @@ pub(super) fn advance(step: &mut ReversalStep<'_>, revert: &Sha) -> Fetch<()> {
     };
     let revert_is_settled = step.close(PrKind::Revert, CloseReason::RevertedBy(revert.clone()));
     let (reapply, guesses) = current_reapply(step, revert)?;
-    let before = world
-        .state
-        .reversals
-        .get(&step.reversal.commit)
-        .and_then(Reversal::reapply);
+    // A draft that landbot is about to close is the one that it had, so that is no new activity.
+    let before = (world.state.reversals.get(&step.reversal.commit)).and_then(|stored| {
+        let own = stored.attempts.reapplies.present();
+        let is_closing = own.state == AttemptState::Closing;
+        stored
+            .reapply()
+            .or(own.pull.as_ref().filter(|_| is_closing))
+    });
     if reapply.is_some() && step.reversal.reapply() != before {
         idle_since = world.now;
     }
