@@ -4,7 +4,7 @@ use super::waits::shared_outage;
 use crate::{
     model::{CommitRef, Login, MergeQueue, Span},
     policy::Mode,
-    record::{AttemptState, Authority, Origin, Outcome, PrKind, Reversal, Stage},
+    record::{AttemptState, Authority, Origin, Outcome, Place, PrKind, Reversal, Stage},
     revert::{
         author_of,
         context::RevertContext,
@@ -236,7 +236,8 @@ pub(in crate::revert) fn of_follow_ups(context: &RevertContext<'_>) -> Fetch<Opt
     }
     for fix in fixes {
         if let Some(why) = exemption_of(context, &fix)? {
-            return Ok(Some(Reason::FollowUpExempt(fix, why)));
+            let place = Place::of(&fix, context.world.pull_of(&fix)?.map(|pull| &pull.pr));
+            return Ok(Some(Reason::FollowUpExempt(place, why)));
         }
     }
     Ok(None)

@@ -7,7 +7,7 @@ use landbot_blame::Class;
 use crate::{
     incident::{outage::Outage, sightings::Unconfirmed},
     model::{CommitRef, Login, PrRef, Sha, Span, Time, stamp},
-    record::{Hold, Mute, Pause},
+    record::{Hold, Mute, Pause, Place},
     revert::fixes::FixSign,
     text::{count, list},
     world::User,
@@ -39,7 +39,7 @@ pub enum Reason {
     TooOld(Span),
     AgeUnknown,
     Exempt(Exemption),
-    FollowUpExempt(CommitRef, Exemption),
+    FollowUpExempt(Place, Exemption),
     TooManyCommits(usize),
     OpeningCap(usize),
     MergingCap(usize, Option<Time>),
