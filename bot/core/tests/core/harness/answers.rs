@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use landbot_blame::{Circumstances, Range};
 use landbot_core::{
-    Facts, Need,
+    Facts, Need, World,
     model::{BuildHistory, Ranges},
+    policy::Policies,
     world::{RebuildStatus, State},
 };
 
@@ -47,7 +48,7 @@ impl Outside {
         facts.progress.clear();
     }
 
-    pub fn answer(&self, need: Need, state: &State, facts: &mut Facts) {
+    pub fn answer(&self, need: Need, policies: &Policies, state: &State, facts: &mut Facts) {
         let (forge, builders, repos) = (&self.forge, &self.builders, &self.forge.repos);
         macro_rules! set {
             ($table:ident, $question:expr, $answer:expr) => {{
@@ -77,7 +78,8 @@ impl Outside {
             Need::Trial(it) => set!(trials, it, repos[&it.0.repo].trial(&it.0.sha, &it.1)),
             Need::Users(it) => set!(users, it, repos[&it.0.repo].users(&it.0.sha, &it.1)),
             Need::Blame(question) => {
-                let errors = state.incidents[&question.incident].errors();
+                let world = World::new(policies, state, facts, forge.now);
+                let errors = world.errors_of(&question).unwrap();
                 let circumstances = Circumstances {
                     environment_changed: question.worker_changed,
                 };

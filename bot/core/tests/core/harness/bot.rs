@@ -86,7 +86,7 @@ impl Bot {
                 Err(needs) => needs.0,
             };
             for need in &needs {
-                outside.answer(need.clone(), &self.state, &mut self.facts);
+                outside.answer(need.clone(), &self.policies, &self.state, &mut self.facts);
             }
             asked_before = needs;
         }

@@ -166,8 +166,9 @@ impl<'a> Stage<'a> {
     }
 
     pub fn commit(&self, name: &str) -> CommitRef {
-        let newest = self.commits(name).into_iter().next();
-        newest.unwrap_or_else(|| panic!("{name} has not landed"))
+        let (name, back) = name.split_once('~').unwrap_or((name, "0"));
+        let commit = self.commits(name).into_iter().nth(back.parse().unwrap());
+        commit.unwrap_or_else(|| panic!("{name} has not landed"))
     }
 
     /// Fills in `$name`, `$name.sha`, `$name.short` and `$name.number`.
