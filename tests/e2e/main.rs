@@ -22,3 +22,4 @@ mod setup;
 mod store;
 mod story;
 mod support;
+mod upgrade;
