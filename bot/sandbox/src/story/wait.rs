@@ -7,7 +7,9 @@ use tokio::time::{Instant, sleep};
 
 /// Far longer than anything takes, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(120);
-const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+/// The pause between two looks doubles, so a short wait ends soon and a long one costs little.
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// Looks until `look` finds something. `what` completes "waiting for ...".
 pub async fn wait_for<T, F>(what: &str, look: impl Fn() -> F) -> Result<T>
@@ -15,6 +17,7 @@ where
     F: Future<Output = Result<Option<T>>>,
 {
     let deadline = Instant::now() + PATIENCE;
+    let mut pause = FIRST_PAUSE;
     while Instant::now() < deadline {
         if let Some(found) = look()
             .await
@@ -22,7 +25,8 @@ where
         {
             return Ok(found);
         }
-        sleep(BETWEEN_LOOKS).await;
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(2 * pause);
     }
     bail!(
         "gave up after {} s of waiting for {what}",
