@@ -1,6 +1,7 @@
 //! The status page, its API and the metrics.
 
 mod browser;
+mod health;
 mod operators;
 mod privacy;
 mod reading;

@@ -3,10 +3,10 @@
 use super::holds::{accused, in_its_place};
 use crate::{
     landing::plan,
-    model::{Colour, CommitRef, Pull, RepoName, Status, stamp},
+    model::{CommitRef, Pull, RepoName, Status, stamp},
     record::{Decision, Incident, Progress, Request},
-    text::{code, count, list, prose},
-    view::{self, incident as words, summary},
+    text::{code, prose},
+    view::{self, health, incident as words, summary},
     world::{Fetch, World},
 };
 
@@ -62,41 +62,6 @@ fn section(title: &str, lines: Vec<String>) -> Option<String> {
     (!lines.is_empty()).then(|| format!("**{title}**\n{}", items.join("\n")))
 }
 
-fn headline(world: World<'_>, repo: &RepoName) -> Fetch<String> {
-    let branch = format!("{} of {repo}", code(&world.policy(repo).branch));
-    let lab = world.facts.builds.get(repo)?;
-    let (mut green, mut red) = (0, Vec::new());
-    for (name, builds) in &lab.builders {
-        match world.furthest(builds)?.map(|build| build.colour) {
-            Some(Colour::Green) => green += 1,
-            Some(Colour::Red) => red.push(code(name)),
-            _ => {}
-        }
-    }
-    let tally = match red.len() {
-        0 => format!("{} green", count(green, "builder")),
-        1..=5 => format!("{} green; red: {}", count(green, "builder"), list(&red)),
-        many => format!("{} green, and {many} red", count(green, "builder")),
-    };
-    Ok(
-        match (red_in(world, repo).map(|it| it.opened).min(), &lab.trouble) {
-            (Some(since), _) if green + red.len() == 0 => format!(
-                "**Red** since {}, on builders that use {repo}.",
-                stamp(since)
-            ),
-            (Some(since), _) => format!("**Red** since {}: {branch} has {tally}.", stamp(since)),
-            (None, Some(trouble)) => format!("**Unknown:** {}.", prose(trouble)),
-            (None, None) if !red.is_empty() => {
-                format!("**Red**, with no error that I trace to a commit: {branch} has {tally}.")
-            }
-            (None, None) if green == 0 => {
-                format!("**No known breakage.** I have seen no build that {branch} started.")
-            }
-            (None, None) => format!("**Green:** {branch} has {tally}."),
-        },
-    )
-}
-
 pub(super) fn status(world: World<'_>, repo: &RepoName) -> Fetch<String> {
     let (state, now) = (world.state, world.now);
     let errors = red_in(world, repo).map(|it| {
@@ -136,7 +101,7 @@ pub(super) fn status(world: World<'_>, repo: &RepoName) -> Fetch<String> {
         .chain(mutes.map(ToString::to_string))
         .chain(holds.map(|hold| format!("{} is {hold}", hold.pr)));
     let parts = [
-        Some(headline(world, repo)?),
+        Some(health::headline(world, repo)?),
         section("Errors", errors.collect()),
         section("Queue", landings.collect()).or(Some("Nothing is queued.".to_owned())),
         section("Reverts", reversals.collect()),

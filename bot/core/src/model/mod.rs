@@ -1,6 +1,7 @@
 //! Names, times, builds, commits and pull requests: what the outside is made of.
 
 mod build;
+mod health;
 mod ids;
 mod mainline;
 mod paths;
@@ -11,4 +12,4 @@ mod time;
 pub use landbot_blame::Sha;
 
 pub(crate) use self::paths::{is_build_file, is_logged_as};
-pub use self::{build::*, ids::*, mainline::*, pull::*, target::*, time::*};
+pub use self::{build::*, health::*, ids::*, mainline::*, pull::*, target::*, time::*};

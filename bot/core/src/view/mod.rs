@@ -1,6 +1,8 @@
 //! What people are shown. The command line, the page, comments and chat only format it.
 
+pub mod actions;
 pub(crate) mod description;
+pub mod health;
 pub mod incident;
 pub mod landing;
 pub(crate) mod reapply;

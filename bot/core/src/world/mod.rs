@@ -3,6 +3,7 @@
 mod approvals;
 mod checks;
 mod facts;
+mod health;
 pub(crate) mod links;
 mod reapplies;
 mod rebuilders;

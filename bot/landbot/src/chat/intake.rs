@@ -16,6 +16,7 @@ use landbot_core::{
     Span, Time,
     command::{COMMANDS, CommandMessage, Via, Who},
     model::Target,
+    view::actions::Action,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -24,7 +25,7 @@ use super::{
     TOKEN_LIFE,
     client::{EPHEMERAL, Message, User},
     markdown::{Text, render},
-    message::Press,
+    message::action_of,
     slash::{Repos, Typed},
 };
 use crate::{
@@ -188,10 +189,10 @@ fn read(
             (on, text, None)
         }
         BUTTON => {
-            let press = interaction.data["custom_id"].as_str().and_then(Press::read);
+            let press = interaction.data["custom_id"].as_str().and_then(action_of);
             let (pr, text, head) = match press.ok_or_else(unknown)? {
-                Press::Hold(pr) => (pr, "/landbot hold", None),
-                Press::Land(pr, head) => (pr, "/landbot land", Some(head)),
+                Action::Hold(pr) => (pr, "/landbot hold", None),
+                Action::Land(pr, head) => (pr, "/landbot land", Some(head)),
             };
             repos.named(pr.repo.as_str())?;
             (Target::Pr(pr), text.to_owned(), head)

@@ -1,10 +1,11 @@
 //! What an incident's message says, and its buttons.
 
 use landbot_core::{
-    PrRef, Sha, Time,
-    record::{Incident, Stage},
+    Time,
+    record::Incident,
     text::{link, prose},
     view::{
+        actions::{Action, actions},
         incident as words,
         summary::{self, Phase},
     },
@@ -19,53 +20,24 @@ use crate::{config::Config, web::Shown};
 
 const LONGEST_BUTTON_ID: usize = 100;
 
-/// What a button asks for. All of it is in the button, so a press means what its presser saw.
-pub enum Press {
-    Hold(PrRef),
-    Land(PrRef, Sha),
-}
-
-impl Press {
-    /// Buttons stay in the channel across releases, so these forms must stay readable.
-    pub fn read(custom_id: &str) -> Option<Self> {
-        match Vec::from_iter(custom_id.split(' '))[..] {
-            ["hold", pr] => Some(Self::Hold(pr.parse().ok()?)),
-            ["land", pr, head] => Some(Self::Land(pr.parse().ok()?, head.parse().ok()?)),
-            _ => None,
-        }
-    }
-
-    fn button(&self) -> Option<Button> {
-        let (label, custom_id) = match self {
-            Self::Hold(pr) => ("Hold the revert".to_owned(), format!("hold {pr}")),
-            Self::Land(pr, head) => (
-                format!("Land revert #{}", pr.number),
-                format!("land {pr} {head}"),
-            ),
-        };
-        (custom_id.len() <= LONGEST_BUTTON_ID).then_some(Button { label, custom_id })
+/// The action of a pressed button. Buttons stay in the channel across releases, so these forms must stay readable.
+pub fn action_of(custom_id: &str) -> Option<Action> {
+    match Vec::from_iter(custom_id.split(' '))[..] {
+        ["hold", pr] => Some(Action::Hold(pr.parse().ok()?)),
+        ["land", pr, head] => Some(Action::Land(pr.parse().ok()?, head.parse().ok()?)),
+        _ => None,
     }
 }
 
-fn presses(state: &State, incident: &Incident) -> Vec<Press> {
-    let Some(it) = summary::reversal(state, incident).filter(|it| it.stage == Stage::Proposed)
-    else {
-        return Vec::new();
+fn button(action: &Action) -> Option<Button> {
+    let (label, custom_id) = match action {
+        Action::Hold(pr) => ("Hold the revert".to_owned(), format!("hold {pr}")),
+        Action::Land(pr, head) => (
+            format!("Land revert #{}", pr.number),
+            format!("land {pr} {head}"),
+        ),
     };
-    let revert = it.revert();
-    // An author without write access may hold only their own change.
-    let held = it.pr.as_ref().or(revert.map(|revert| &revert.pr));
-    // What anyone else has pushed needs to be looked at on GitHub.
-    let landed = revert.filter(|it| {
-        it.pushed.as_ref() == Some(&it.head)
-            && state.queued(&it.pr).is_none_or(|pin| pin.asker().is_none())
-    });
-    let land = landed.map(|it| Press::Land(it.pr.clone(), it.head.clone()));
-    held.cloned()
-        .map(Press::Hold)
-        .into_iter()
-        .chain(land)
-        .collect()
+    (custom_id.len() <= LONGEST_BUTTON_ID).then_some(Button { label, custom_id })
 }
 
 /// By this a message is found again when the answer to its posting was lost.
@@ -123,9 +95,6 @@ pub fn of(
     };
     Some(Message {
         content: render(&text, &config.github.git_url),
-        buttons: presses(state, incident)
-            .iter()
-            .filter_map(Press::button)
-            .collect(),
+        buttons: actions(state, incident).iter().filter_map(button).collect(),
     })
 }

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use landbot_core::{
     RepoName, Sha, Span, Time,
-    model::{Build, BuildHistory, Colour, Mainline},
+    model::{Build, BuildHistory, BuilderHealth, Colour, Mainline},
     text::one_line,
 };
 
 use super::Engine;
-use crate::store::{BranchSnapshot, Cell, Headline, Light, Row, StatusSnapshot};
+use crate::store::{BranchSnapshot, Cell, Headline, Row, StatusSnapshot};
 
 /// How many commits the grid has.
 const COLUMNS: usize = 20;
@@ -39,7 +39,7 @@ struct Standing {
     basis: (usize, Option<String>),
     /// No further commit can change it.
     is_all_placed: bool,
-    light: Light,
+    health: BuilderHealth,
     row: Row,
 }
 
@@ -144,14 +144,14 @@ impl Engine {
             }) {
                 continue;
             }
-            let (light, row) = weigh(builds, mainline);
+            let row = row_of(builds, mainline);
             if before.is_none_or(|it| it.row != row) {
                 self.store.set_row(repo, name, &row).await?;
             }
             *standing = Some(Standing {
                 basis: (builds.len(), latest.cloned()),
                 is_all_placed: (builds.iter()).all(|it| mainline.position(&it.commit).is_some()),
-                light,
+                health: BuilderHealth::of(builds, mainline),
                 row,
             });
         }
@@ -161,46 +161,24 @@ impl Engine {
             .filter_map(|it| mainline.position(&it.commit))
             .max())
         .map_or(0, |position| mainline.commits().len() - 1 - position);
-        branch.builders = (standings.iter())
-            .filter_map(|(name, it)| Some((name.clone(), it.as_ref()?.light.clone())))
-            .collect();
-        // The last word of a builder that has gone silent says nothing of the branch today.
-        let retired = lab.retired().into_iter();
-        branch
-            .builders
-            .extend(retired.map(|name| (name.clone(), Light::Unknown)));
+        branch.builders = lab.health(|name, _| match standings.get(name) {
+            Some(Some(standing)) => standing.health.clone(),
+            _ => BuilderHealth::Unknown,
+        });
         Ok(branch)
     }
 }
 
-fn weigh(builds: &[Build], mainline: &Mainline) -> (Light, Row) {
-    let mut placed: Vec<(_, &Build)> = (builds.iter())
-        .filter_map(|build| Some((mainline.place(build)?, build)))
-        .collect();
-    placed.sort_by_key(|(place, _)| std::cmp::Reverse(*place));
-    let telling = (placed.iter()).filter(|(_, build)| build.colour != Colour::Grey);
-    let furthest = telling.clone().next();
-    let first_red = telling
-        .take_while(|(_, build)| build.colour == Colour::Red)
-        .last();
-    let light = match (furthest, first_red) {
-        (None, _) => Light::Unknown,
-        (Some(_), None) => Light::Green,
-        (Some((_, build)), Some((_, first))) => Light::Red {
-            since: first.finished,
-            build: build.id.clone(),
-            url: build.url.clone(),
-        },
-    };
-    let cell = |(_, build): &(_, &Build)| Cell {
+fn row_of(builds: &[Build], mainline: &Mainline) -> Row {
+    let builds = mainline.furthest_first(builds);
+    let cell = |build: &&Build| Cell {
         commit: build.commit.clone(),
         colour: build.colour,
         finished: build.finished,
         url: build.url.clone(),
     };
-    let row = Row {
-        furthest: furthest.map(cell),
-        builds: placed.iter().take(COLUMNS).map(cell).collect(),
-    };
-    (light, row)
+    Row {
+        furthest: (builds.iter().find(|build| build.colour != Colour::Grey)).map(cell),
+        builds: builds.iter().take(COLUMNS).map(cell).collect(),
+    }
 }

@@ -32,7 +32,7 @@ pub use self::{
     intents::{Attempt, StoredIntent},
     lease::Deposed,
     location::Location,
-    pages::{BranchSnapshot, Cell, Headline, Light, Row, StatusSnapshot},
+    pages::{BranchSnapshot, Cell, Headline, Row, StatusSnapshot},
     schema::TooNew,
 };
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use landbot_core::{
     RepoName, Sha, Time,
-    model::Colour,
+    model::{BuilderHealth, Colour},
     record::{Incident, Record, Reversal},
     world::State,
 };
@@ -40,27 +40,13 @@ pub struct BranchSnapshot {
     pub unbuilt: usize,
     /// The other repositories that its builders check out.
     pub uses: BTreeSet<RepoName>,
-    pub builders: BTreeMap<String, Light>,
+    pub builders: BTreeMap<String, BuilderHealth>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Headline {
     pub sha: Sha,
     pub title: String,
-}
-
-/// What a builder's build that is furthest along the branch says.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Light {
-    Green,
-    Red {
-        /// When the first red build after the last green one ended.
-        since: Time,
-        build: String,
-        url: String,
-    },
-    Unknown,
 }
 
 /// One builder's row of the grid. It is apart from the snapshot, so that a build rewrites only its own row.

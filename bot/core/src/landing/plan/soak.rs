@@ -2,7 +2,7 @@
 
 use crate::{
     incident::observe::{Gap, gap_in},
-    model::{Colour, CommitRef, RepoName, Span, Time},
+    model::{BuilderHealth, Colour, CommitRef, RepoName, Span, Time},
     policy::{OnTimeout, Soak},
     record::{BuilderReport, BuilderState, SoakReport, SoakState},
     text::{count, list},
@@ -94,10 +94,11 @@ fn parts<'a>(
             }
             let furthest = world.furthest(builds)?;
             let mainline = world.mainline(home)?;
-            let state = match furthest.map(|build| build.colour) {
-                Some(Colour::Green) => BuilderState::Green,
-                Some(Colour::Red) => BuilderState::Red,
-                Some(Colour::Grey) | None => BuilderState::Unknown,
+            let by_builds = BuilderHealth::of(builds, mainline);
+            let state = match world.state.builder_health(home, name, &by_builds) {
+                BuilderHealth::Green => BuilderState::Green,
+                BuilderHealth::Red { .. } => BuilderState::Red,
+                BuilderHealth::Unknown => BuilderState::Unknown,
             };
             let report = BuilderReport {
                 name: name.clone(),
@@ -110,7 +111,7 @@ fn parts<'a>(
                     .map(|span| span.duration().as_secs()),
             };
             let red = !report.soaked
-                && state == BuilderState::Red
+                && matches!(by_builds, BuilderHealth::Red { .. })
                 && furthest.map_or(Ok(false), contains)?;
             parts.push(Part {
                 report,

@@ -3,30 +3,17 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use landbot_core::{RepoName, Sha, Time, model::Colour, record::Incident};
+use landbot_core::{
+    RepoName, Sha, Time,
+    model::Colour,
+    view::health::{BranchHealth, Health, Readings},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    store::{BranchSnapshot, Cell, Light},
+    store::{BranchSnapshot, Cell},
     web::look::Look,
 };
-
-/// In the order in which builders are listed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Health {
-    Red,
-    Unknown,
-    /// Only of a builder, which then does not count for its branch.
-    Muted,
-    Green,
-}
-
-impl std::fmt::Display for Health {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct BranchView {
@@ -119,26 +106,26 @@ impl Look {
         (self.snapshot.branches.iter()).filter(|(repo, _)| self.shown.repo(repo))
     }
 
-    fn health(&self, repo: &RepoName, builder: &str, light: &Light) -> Health {
-        match light {
-            _ if self.state.mute_on(repo, builder, self.now).is_some() => Health::Muted,
-            Light::Green => Health::Green,
-            Light::Red { .. } => Health::Red,
-            Light::Unknown => Health::Unknown,
-        }
+    fn health<'a>(&'a self, repo: &'a RepoName, branch: &'a BranchSnapshot) -> BranchHealth<'a> {
+        let readings = Readings {
+            repo,
+            builders: &branch.builders,
+            trouble: branch.trouble.as_deref(),
+            is_stale: self.is_stale,
+        };
+        BranchHealth::new(&self.state, readings, self.now)
     }
 
     /// The worst first. A repository that only another's builders build is among the `uses` of that one.
     pub(in crate::web) fn branches(&self) -> Vec<BranchView> {
         let used: BTreeSet<&RepoName> =
             self.shown_branches().flat_map(|(_, it)| &it.uses).collect();
-        let open = self.open_incidents();
         let mut branches: Vec<BranchView> = self
             .shown_branches()
             .filter(|(repo, it)| {
                 !it.builders.is_empty() || !it.uses.is_empty() || !used.contains(repo)
             })
-            .map(|(repo, it)| self.branch(repo, it, &open))
+            .map(|(repo, it)| self.branch(repo, it))
             .collect();
         branches.sort_by_key(|it| {
             (
@@ -149,64 +136,39 @@ impl Look {
         branches
     }
 
-    fn branch(&self, repo: &RepoName, it: &BranchSnapshot, open: &[&Incident]) -> BranchView {
-        let with = |health| {
-            (it.builders.iter())
-                .filter(move |(name, light)| self.health(repo, name, light) == health)
-        };
-        let builders = Counts {
-            red: with(Health::Red).count(),
-            unknown: with(Health::Unknown).count(),
-            muted: with(Health::Muted).count(),
-            green: with(Health::Green).count(),
-        };
-        let (mut causes, mut unexplained, mut starts) = (BTreeSet::new(), Vec::new(), Vec::new());
-        for (name, light) in with(Health::Red) {
-            let Light::Red { since, build, url } = light else {
-                continue;
-            };
-            // An error that a later one hides is still there.
-            let is_cause = |incident: &&&Incident| {
-                let mut streaks = incident.streaks.iter();
-                incident.builds.contains(build)
-                    || incident.gone.is_none()
-                        && streaks.any(|it| it.home == *repo && it.builder() == name)
-            };
-            let own: Vec<_> = open
-                .iter()
-                .filter(is_cause)
-                .map(|it| (it.opened, &it.id))
+    fn branch(&self, repo: &RepoName, it: &BranchSnapshot) -> BranchView {
+        let health = self.health(repo, it);
+        let shown: BTreeSet<&String> = (self.open_incidents().into_iter())
+            .map(|incident| &incident.id)
+            .collect();
+        let (mut causes, mut unexplained) = (BTreeSet::new(), Vec::new());
+        for builder in &health.red {
+            let own: Vec<_> = (builder.incidents.iter())
+                .filter(|incident| shown.contains(&incident.id))
+                .map(|incident| (incident.opened, &incident.id))
                 .collect();
             if own.is_empty() {
                 unexplained.push(super::BuildView {
-                    builder: name.clone(),
-                    url: url.clone(),
+                    builder: builder.name.to_owned(),
+                    url: builder.url.clone(),
                 });
             }
             causes.extend(own);
-            starts.push(*since);
         }
-        let doubt = if self.is_stale {
-            Some("landbot has not read the builders lately")
-        } else if it.trouble.is_none() && builders.red + builders.green == 0 {
-            Some("no builder that counts has built it")
-        } else {
-            it.trouble.as_deref()
-        };
-        let state = match doubt {
-            _ if builders.red > 0 && !self.is_stale => Health::Red,
-            Some(_) => Health::Unknown,
-            None => Health::Green,
-        };
         BranchView {
             repo: repo.clone(),
             branch: it.name.clone(),
-            state,
-            since: starts.into_iter().min().filter(|_| state == Health::Red),
-            doubt: doubt.map(str::to_owned),
+            state: health.health,
+            since: health.since(),
+            doubt: health.caveat.map(|caveat| caveat.to_string()),
             incidents: causes.into_iter().map(|(_, id)| id.clone()).collect(),
             unexplained,
-            builders,
+            builders: Counts {
+                red: health.count(Health::Red),
+                unknown: health.count(Health::Unknown),
+                muted: health.count(Health::Muted),
+                green: health.count(Health::Green),
+            },
             unbuilt: it.unbuilt,
             uses: it
                 .uses
@@ -221,13 +183,9 @@ impl Look {
     pub(in crate::web) fn builders(&self) -> Vec<Listed<'_>> {
         let mut all = Vec::new();
         for (repo, branch) in self.shown_branches() {
-            let builders = branch
-                .builders
-                .iter()
-                .filter(|(name, _)| self.shown.text(name));
-            all.extend(
-                builders.map(|(name, it)| (self.health(repo, name, it), repo, name.as_str())),
-            );
+            let builders = self.health(repo, branch).builders.into_iter();
+            let shown = builders.filter(|(name, _)| self.shown.text(name));
+            all.extend(shown.map(|(name, health)| (health, repo, name)));
         }
         all.sort();
         all

@@ -16,15 +16,16 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+pub use landbot_core::view::health::Health;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::{
-    branches::{BranchView, CellView, Grid, Health},
+    branches::{BranchView, CellView, Grid},
     commands::CommandView,
     incidents::{BuildView, Cursor, IncidentDetail, IncidentView, RecordView},
     queue::{LandingView, Tone, other_problems, standing},
-    status::{RevertView, Status},
+    status::{RevertState, RevertView, Status},
     timeline::{Event, EventKind},
 };
 use super::{Failed, Shared, look::Look};

@@ -33,13 +33,32 @@ pub struct RevertView {
     pub commit: CommitRef,
     pub pr: Option<PrRef>,
     pub author: Option<Login>,
-    pub state: String,
+    pub state: RevertState,
     pub why: Option<String>,
     pub revert: Option<PrRef>,
     pub reapply: Option<PrRef>,
     /// Of a reverted change: when anything last happened towards its reapply.
     pub idle_since: Option<Time>,
     pub ended: Option<Time>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RevertState {
+    Proposed,
+    Declined,
+    Paused,
+    Withdrawn,
+    Dismissed,
+    Reverted,
+    Reapplied,
+    GivenUp,
+}
+
+impl std::fmt::Display for RevertState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl From<Reversal> for RevertView {
@@ -50,20 +69,20 @@ impl From<Reversal> for RevertView {
         };
         let [revert, reapply] = [it.revert(), it.reapply()].map(|it| it.map(|it| it.pr.clone()));
         let (state, why) = match it.stage {
-            Stage::Proposed => ("proposed", None),
-            Stage::Declined { why } => ("declined", Some(why)),
-            Stage::Waiting { why, .. } => ("paused", Some(why)),
-            Stage::Withdrawn { why } => ("withdrawn", Some(why)),
-            Stage::Dismissed => ("dismissed", None),
-            Stage::Reverted { .. } => ("reverted", None),
-            Stage::Reapplied { .. } => ("reapplied", None),
-            Stage::GivenUp => ("given_up", None),
+            Stage::Proposed => (RevertState::Proposed, None),
+            Stage::Declined { why } => (RevertState::Declined, Some(why)),
+            Stage::Waiting { why, .. } => (RevertState::Paused, Some(why)),
+            Stage::Withdrawn { why } => (RevertState::Withdrawn, Some(why)),
+            Stage::Dismissed => (RevertState::Dismissed, None),
+            Stage::Reverted { .. } => (RevertState::Reverted, None),
+            Stage::Reapplied { .. } => (RevertState::Reapplied, None),
+            Stage::GivenUp => (RevertState::GivenUp, None),
         };
         Self {
             commit: it.commit,
             pr: it.pr,
             author: it.author,
-            state: state.to_owned(),
+            state,
             why,
             revert,
             reapply,

@@ -13,7 +13,7 @@ use super::{
     queue,
 };
 use crate::web::api::{
-    BranchView, CommandView, Grid, Health, LandingView, RecordView, RevertView, Status,
+    BranchView, CommandView, Grid, Health, LandingView, RecordView, RevertState, RevertView, Status,
 };
 
 /// How many of each the front page has room for.
@@ -166,11 +166,12 @@ pub(super) fn revert_rows(site: &Site, all: &[RevertView], most: usize) -> Marku
         most,
         "No revert is under way, and nothing waits for a reapply.",
         |it| {
-            let (tone, word) = match it.state.as_str() {
-                "reverted" => (Tone::Amber, "waits for a reapply".to_owned()),
-                "proposed" => (Tone::Red, "revert proposed".to_owned()),
-                "reapplied" => (Tone::Green, "reapplied".to_owned()),
-                other => (Tone::Grey, format!("revert {}", other.replace('_', " "))),
+            let (tone, word) = match it.state {
+                RevertState::Reverted => (Tone::Amber, "waits for a reapply".to_owned()),
+                RevertState::Proposed => (Tone::Red, "revert proposed".to_owned()),
+                RevertState::Reapplied => (Tone::Green, "reapplied".to_owned()),
+                RevertState::GivenUp => (Tone::Grey, "revert given up".to_owned()),
+                other => (Tone::Grey, format!("revert {other}")),
             };
             html! {
                 p {
