@@ -10,7 +10,7 @@ use super::{
     markdown::small_print,
     message,
 };
-use crate::{config::Snowflake, store::Posting, web::Shown};
+use crate::{config::Snowflake, store::Posting, web::Visibility};
 
 /// An incident that began longer ago than this is no news, and gets no message.
 const NEWS: Span = Span::hours(24);
@@ -35,15 +35,15 @@ impl Poster {
             return Ok(());
         }
 
-        let shown = Shown::load(store, &self.shared.config.web).await?;
+        let visibility = Visibility::load(store, &self.shared.config.web).await?;
         let mut state = store.records_since(now).await?;
         for (incident, posting) in incidents {
             store.recall_reversal(&mut state, &incident).await?;
-            let is_settled = match message::of(&state, &incident, now, &shown, &self.shared.config)
-            {
-                Some(message) => self.bring_up_to_date(&incident, posting, &message).await?,
-                None => false,
-            };
+            let is_settled =
+                match message::of(&state, &incident, now, &visibility, &self.shared.config) {
+                    Some(message) => self.bring_up_to_date(&incident, posting, &message).await?,
+                    None => false,
+                };
             if is_settled && is_final(&state, &incident) {
                 store.leave_message(channel, &incident.id).await?;
             }

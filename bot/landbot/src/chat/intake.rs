@@ -30,7 +30,7 @@ use super::{
 };
 use crate::{
     config::{DiscordConfig, Snowflake},
-    web::{Failed, Shared, Shown},
+    web::{Failed, Shared, Visibility},
 };
 
 /// The largest has one of landbot's own messages in it, and is a few kilobytes.
@@ -133,9 +133,9 @@ async fn accept(
     at: Time,
 ) -> Result<Result<u32, String>> {
     let snapshot = shared.store.snapshot().await?;
-    let shown = Shown::new(&snapshot, &shared.config.web);
+    let visibility = Visibility::new(&snapshot, &shared.config.web);
     let watched = snapshot.branches.into_keys();
-    let all: Vec<_> = watched.filter(|repo| shown.repo(repo)).collect();
+    let all: Vec<_> = watched.filter(|repo| visibility.shows_repo(repo)).collect();
     let default = shared.config.default_repo.as_ref();
     let (caller, said) = match read(config, &interaction, &Repos { all: &all, default }, at) {
         Ok(read) => read,

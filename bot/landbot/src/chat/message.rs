@@ -16,7 +16,7 @@ use super::{
     client::{Button, Message},
     markdown::{Text, render},
 };
-use crate::{config::Config, web::Shown};
+use crate::{config::Config, web::Visibility};
 
 const LONGEST_BUTTON_ID: usize = 100;
 
@@ -50,7 +50,7 @@ pub fn of(
     state: &State,
     incident: &Incident,
     now: Time,
-    shown: &Shown,
+    visibility: &Visibility,
     config: &Config,
 ) -> Option<Message> {
     let headline = match summary::phase(state, incident) {
@@ -76,7 +76,7 @@ pub fn of(
         prose(&summary::next(state, incident, now)),
         words::error(incident),
     );
-    if !shown.incident(incident) || !shown.text(&body) {
+    if !visibility.shows_incident(incident) || !visibility.shows_text(&body) {
         return None;
     }
     let build = &incident.lead().first;

@@ -13,7 +13,7 @@ use super::{
     client::{Failure, Message},
     markdown::{Text, render},
 };
-use crate::{config::Config, web::Shown};
+use crate::{config::Config, web::Visibility};
 
 /// Discord does not know the token until it has taken the deferral, which a quick reply can overtake.
 const SETTLING: Span = Span::seconds(10);
@@ -26,9 +26,9 @@ impl Poster {
         if all.is_empty() {
             return Ok(());
         }
-        let shown = Shown::load(store, &config.web).await?;
+        let visibility = Visibility::load(store, &config.web).await?;
         for owed in all {
-            let reply = reply(&owed.said, &owed.answer, &shown, config);
+            let reply = reply(&owed.said, &owed.answer, &visibility, config);
             // Sending it twice only writes the same text over itself.
             match self.client.answer(&owed.token, &reply).await {
                 Ok(()) => {}
@@ -43,7 +43,12 @@ impl Poster {
     }
 }
 
-fn reply(said: &CommandMessage, answer: &Answer, shown: &Shown, config: &Config) -> Message {
+fn reply(
+    said: &CommandMessage,
+    answer: &Answer,
+    visibility: &Visibility,
+    config: &Config,
+) -> Message {
     let on = &said.on;
     // Discord shows neither a command's options nor who pressed a button.
     let by = said
@@ -56,7 +61,7 @@ fn reply(said: &CommandMessage, answer: &Answer, shown: &Shown, config: &Config)
         by.unwrap_or_default(),
         answer.text
     );
-    if !shown.text(&body) {
+    if !visibility.shows_text(&body) {
         let outcome = match answer.reception {
             Reception::Done => "Done.",
             Reception::Refused | Reception::Unreadable | Reception::Ignored => {

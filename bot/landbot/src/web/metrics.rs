@@ -20,7 +20,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::{Failed, Shared, api::Health, look::Look};
+use super::{Failed, Shared, api::Health, context::PageContext};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -138,9 +138,9 @@ impl ByRepo {
 }
 
 async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
-    let look = Look::take(shared).await?;
-    let pending = look.store.count_pending_commands().await?;
-    let (snapshot, queued) = (&look.snapshot, look.state.open_landings().count());
+    let context = PageContext::take(shared).await?;
+    let pending = context.store.count_pending_commands().await?;
+    let (snapshot, queued) = (&context.snapshot, context.state.open_landings().count());
     let last_turn = snapshot.at.map_or(0, |at| at.timestamp());
     single(
         registry,
@@ -188,7 +188,7 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
     );
     let red_since = family("red_since_timestamp_seconds", "When the branch went red");
     let builders = family("builders", "Builders, by their state");
-    for it in look.branches() {
+    for it in context.branches() {
         for (state, count) in it.builders.each() {
             let label = Some(("state", state.to_string()));
             builders.set(&it.repo, label.clone(), count);
@@ -206,18 +206,18 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
         "revert_opened_timestamp_seconds",
         "When the oldest revert that is still open was opened",
     );
-    let open = look.open_incidents();
+    let open = context.open_incidents();
     for repo in snapshot
         .branches
         .keys()
-        .filter(|repo| look.shown.repo(repo))
+        .filter(|repo| context.visibility.shows_repo(repo))
     {
         incidents.set(
             repo,
             None,
             open.iter().filter(|it| it.lead().home == *repo).count(),
         );
-        if let Some(opened) = look.oldest_open_revert(repo) {
+        if let Some(opened) = context.oldest_open_revert(repo) {
             reverts.set(repo, None, opened.timestamp());
         }
     }
@@ -225,7 +225,7 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
         "paused",
         "1 while a maintainer or the breaker has paused the repository",
     );
-    for it in look.pauses() {
+    for it in context.pauses() {
         let causes = [
             it.requested.map(|_| "maintainer"),
             it.tripped.map(|_| "breaker"),

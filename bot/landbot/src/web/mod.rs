@@ -1,10 +1,10 @@
 //! The service's routes.
 
 pub mod api;
-mod look;
+mod context;
 mod metrics;
 pub(crate) mod pages;
-mod shown;
+mod visibility;
 mod webhook;
 
 use std::sync::{
@@ -24,7 +24,7 @@ use axum::{
 use secrecy::SecretString;
 use tokio::{net::TcpListener, sync::Notify};
 
-pub use self::shown::Shown;
+pub use self::visibility::Visibility;
 use crate::{config::Config, ports::Clock, store::Store};
 
 /// Should a title or a log ever get past the escaping, the browser still runs and loads none of it.

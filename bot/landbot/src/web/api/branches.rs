@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     store::{BranchSnapshot, Cell},
-    web::look::Look,
+    web::context::PageContext,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -101,9 +101,9 @@ impl From<&Cell> for CellView {
 /// A builder, in the order of the grid.
 pub(in crate::web) type Listed<'a> = (Health, &'a RepoName, &'a str);
 
-impl Look {
+impl PageContext {
     fn shown_branches(&self) -> impl Iterator<Item = (&RepoName, &BranchSnapshot)> {
-        (self.snapshot.branches.iter()).filter(|(repo, _)| self.shown.repo(repo))
+        (self.snapshot.branches.iter()).filter(|(repo, _)| self.visibility.shows_repo(repo))
     }
 
     fn health<'a>(&'a self, repo: &'a RepoName, branch: &'a BranchSnapshot) -> BranchHealth<'a> {
@@ -173,7 +173,7 @@ impl Look {
             uses: it
                 .uses
                 .iter()
-                .filter(|it| self.shown.repo(it))
+                .filter(|it| self.visibility.shows_repo(it))
                 .cloned()
                 .collect(),
         }
@@ -184,7 +184,7 @@ impl Look {
         let mut all = Vec::new();
         for (repo, branch) in self.shown_branches() {
             let builders = self.health(repo, branch).builders.into_iter();
-            let shown = builders.filter(|(name, _)| self.shown.text(name));
+            let shown = builders.filter(|(name, _)| self.visibility.shows_text(name));
             all.extend(shown.map(|(name, health)| (health, repo, name)));
         }
         all.sort();
@@ -206,7 +206,7 @@ impl Look {
                             .map(|it| CommitView {
                                 sha: it.sha.clone(),
                                 title: Some(it.title.clone())
-                                    .filter(|title| self.shown.text(title)),
+                                    .filter(|title| self.visibility.shows_text(title)),
                             });
                     grids.push(Grid {
                         repo: (*repo).clone(),

@@ -9,7 +9,7 @@ use landbot_core::{
 };
 use serde::Serialize;
 
-use crate::{store::Audited, web::look::Look};
+use crate::{store::Audited, web::context::PageContext};
 
 const LATEST: u32 = 50;
 
@@ -24,7 +24,7 @@ pub struct CommandView {
     pub outcome: Option<Reception>,
 }
 
-impl Look {
+impl PageContext {
     /// The latest first.
     pub(in crate::web) async fn commands(&self) -> Result<Vec<CommandView>> {
         let latest = self.store.latest_commands(LATEST).await?.into_iter();
@@ -34,8 +34,8 @@ impl Look {
     /// What was no command is left out, and so is a chat user who could only read.
     pub(super) fn command(&self, Audited { said, answer }: Audited) -> Option<CommandView> {
         let outcome = answer.map(|it| it.reception);
-        let is_shown = self.shown.repo(said.on.repo())
-            && self.shown.text(&said.text)
+        let is_shown = self.visibility.shows_repo(said.on.repo())
+            && self.visibility.shows_text(&said.text)
             && !matches!(outcome, Some(Reception::Unreadable | Reception::Ignored));
         Some(CommandView {
             by: said.by.filter(|_| is_shown)?,

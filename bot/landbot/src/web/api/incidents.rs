@@ -11,7 +11,7 @@ use landbot_core::{
 use serde::{Deserialize, Serialize};
 
 use super::Event;
-use crate::web::look::Look;
+use crate::web::context::PageContext;
 
 const EXCERPT_LINES: usize = 40;
 const OTHER_ERRORS: usize = 20;
@@ -124,7 +124,7 @@ fn is_id(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
-impl Look {
+impl PageContext {
     pub(super) fn view(&self, it: &Incident) -> IncidentView {
         let finding = it.finding.as_ref();
         let first_builds = it.streaks.iter().map(|streak| BuildView {
@@ -145,7 +145,8 @@ impl Look {
             suspects: finding.map(|it| it.suspects.clone()).unwrap_or_default(),
             explanation: finding.map(|it| it.explanation.clone()).unwrap_or_default(),
             phase: Some(summary::phase(&self.state, it)),
-            next: Some(summary::next(&self.state, it, self.now)).filter(|it| self.shown.text(it)),
+            next: Some(summary::next(&self.state, it, self.now))
+                .filter(|it| self.visibility.shows_text(it)),
         }
     }
 
@@ -166,7 +167,7 @@ impl Look {
 
         let next = (read.len() > size).then(|| Cursor::of(&read[size - 1]));
         read.truncate(size);
-        read.retain(|it| self.shown.incident(it));
+        read.retain(|it| self.visibility.shows_incident(it));
         for it in &read {
             self.recall(it).await?;
         }
@@ -178,7 +179,7 @@ impl Look {
             return Ok(None);
         }
         let it = match self.store.record(("incident", id.to_owned())).await? {
-            Some(Record::Incident(it)) if self.shown.incident(&it) => it,
+            Some(Record::Incident(it)) if self.visibility.shows_incident(&it) => it,
             _ => return Ok(None),
         };
         self.recall(&it).await?;
@@ -197,7 +198,7 @@ impl Look {
 
     pub(in crate::web) async fn record(&self) -> Result<RecordView> {
         let ended = self.store.ended_incidents(None, TALLIED).await?;
-        let ended = ended.iter().filter(|it| self.shown.incident(it));
+        let ended = ended.iter().filter(|it| self.visibility.shows_incident(it));
         let all: Vec<&Incident> = self.open_incidents().into_iter().chain(ended).collect();
         Ok(RecordView {
             incidents: all.len(),

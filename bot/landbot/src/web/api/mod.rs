@@ -28,7 +28,7 @@ pub use self::{
     status::{RevertState, RevertView, Status},
     timeline::{Event, EventKind},
 };
-use super::{Failed, Shared, look::Look};
+use super::{Failed, Shared, context::PageContext};
 
 pub(super) const BUILDERS_A_PAGE: usize = 20;
 /// How many ended incidents a reply has.
@@ -82,42 +82,44 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
 }
 
 async fn status(State(shared): Asked) -> Reply<Status> {
-    Ok(Json(Look::take(&shared).await?.status()))
+    Ok(Json(PageContext::take(&shared).await?.status()))
 }
 
 async fn incidents(State(shared): Asked, Query(at): Query<Before>) -> Reply<Incidents> {
-    let mut look = Look::take(&shared).await?;
+    let mut context = PageContext::take(&shared).await?;
     let open = if at.before.is_none() {
-        look.open_incidents().len()
+        context.open_incidents().len()
     } else {
         0
     };
-    let (incidents, next) = look.incidents(at.before.as_ref(), open + RECENT).await?;
+    let (incidents, next) = context.incidents(at.before.as_ref(), open + RECENT).await?;
     Ok(Json(Incidents { incidents, next }))
 }
 
 async fn incident(State(shared): Asked, Path(id): Path<String>) -> Result<Response, Failed> {
-    Ok(match Look::take(&shared).await?.incident(&id).await? {
-        Some(it) => Json(it).into_response(),
-        None => (StatusCode::NOT_FOUND, "there is no such incident to show\n").into_response(),
-    })
+    Ok(
+        match PageContext::take(&shared).await?.incident(&id).await? {
+            Some(it) => Json(it).into_response(),
+            None => (StatusCode::NOT_FOUND, "there is no such incident to show\n").into_response(),
+        },
+    )
 }
 
 async fn builders(State(shared): Asked, Query(at): Query<Numbered>) -> Reply<Value> {
-    let look = Look::take(&shared).await?;
-    let all = look.builders();
+    let context = PageContext::take(&shared).await?;
+    let all = context.builders();
     let (builders, Paging { page, pages }) = at.of(&all, BUILDERS_A_PAGE);
-    let grids = look.grids(builders).await?;
+    let grids = context.grids(builders).await?;
     Ok(Json(
         json!({ "page": page, "pages": pages, "grids": grids }),
     ))
 }
 
 async fn commands(State(shared): Asked) -> Reply<Value> {
-    let commands = Look::take(&shared).await?.commands().await?;
+    let commands = PageContext::take(&shared).await?.commands().await?;
     Ok(Json(json!({ "commands": commands })))
 }
 
 async fn record(State(shared): Asked) -> Reply<RecordView> {
-    Ok(Json(Look::take(&shared).await?.record().await?))
+    Ok(Json(PageContext::take(&shared).await?.record().await?))
 }

@@ -6,7 +6,7 @@ use landbot_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::web::look::Look;
+use crate::web::context::PageContext;
 
 #[derive(Serialize, Deserialize)]
 pub struct LandingView {
@@ -35,11 +35,13 @@ impl From<Landing> for LandingView {
     }
 }
 
-impl Look {
+impl PageContext {
     /// In the order in which they were asked for.
     pub(in crate::web) fn queue(&self) -> Vec<LandingView> {
         let open = self.state.open_landings();
-        let mut shown: Vec<Landing> = open.filter_map(|it| self.shown.landing(it)).collect();
+        let mut shown: Vec<Landing> = open
+            .filter_map(|it| self.visibility.shown_landing(it))
+            .collect();
         shown.sort_by_key(|it| it.pins.values().map(|pin| pin.at).min());
         shown.into_iter().map(Into::into).collect()
     }

@@ -7,7 +7,7 @@ use landbot_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{BranchView, IncidentView, LandingView};
-use crate::{ports::Troubles, web::look::Look};
+use crate::{ports::Troubles, web::context::PageContext};
 
 /// The defaults are for the CLI, which may be newer than the service.
 #[derive(Default, Serialize, Deserialize)]
@@ -92,15 +92,17 @@ impl From<Reversal> for RevertView {
     }
 }
 
-impl Look {
+impl PageContext {
     pub(in crate::web) fn status(&self) -> Status {
-        let shown = &self.shown;
-        let holds = (self.state.holds.values())
-            .filter(|it| it.until > self.now && shown.repo(&it.pr.repo) && shown.words(it));
-        let mutes = (self.state.mutes.values())
-            .filter(|it| it.until > self.now && shown.repo(&it.repo) && shown.words(it));
+        let visibility = &self.visibility;
+        let holds = (self.state.holds.values()).filter(|it| {
+            it.until > self.now && visibility.shows_repo(&it.pr.repo) && visibility.shows_all(it)
+        });
+        let mutes = (self.state.mutes.values()).filter(|it| {
+            it.until > self.now && visibility.shows_repo(&it.repo) && visibility.shows_all(it)
+        });
         let troubles = (self.snapshot.troubles.clone().into_iter())
-            .filter(|(what, why)| shown.trouble(what, why));
+            .filter(|(what, why)| visibility.shows_trouble(what, why));
         Status {
             as_of: self.snapshot.at,
             stale: self.is_stale,
@@ -120,17 +122,17 @@ impl Look {
 
     pub(in crate::web) fn withholds(&self) -> bool {
         let mut incidents = self.state.incidents.values();
-        self.shown.hides_watched()
-            || incidents.any(|it| it.ended.is_none() && !self.shown.incident(it))
+        self.visibility.hides_watched()
+            || incidents.any(|it| it.ended.is_none() && !self.visibility.shows_incident(it))
             || self
                 .state
                 .open_landings()
-                .any(|it| self.shown.landing(it).is_none())
+                .any(|it| self.visibility.shown_landing(it).is_none())
     }
 
     fn open_reversals(&self) -> impl Iterator<Item = &Reversal> {
         (self.state.reversals.values())
-            .filter(|it| it.ended.is_none() && self.shown.repo(&it.commit.repo))
+            .filter(|it| it.ended.is_none() && self.visibility.shows_repo(&it.commit.repo))
     }
 
     /// Those on their way out, and then those that wait for a reapply, the most recently active first.
@@ -138,10 +140,11 @@ impl Look {
         let view = |it: &Reversal| {
             let mut view = RevertView::from(it.clone());
             let has_hidden_cause = (self.state.incidents.values()).any(|cause| {
-                cause.culprit().as_ref() == Some(&it.commit) && !self.shown.incident(cause)
+                cause.culprit().as_ref() == Some(&it.commit)
+                    && !self.visibility.shows_incident(cause)
             });
             view.why
-                .take_if(|why| has_hidden_cause || !self.shown.text(why));
+                .take_if(|why| has_hidden_cause || !self.visibility.shows_text(why));
             view
         };
         let mut all: Vec<RevertView> = self.open_reversals().map(view).collect();
@@ -169,15 +172,18 @@ impl Look {
 
     /// That a repository is paused is shown even if the reason cannot be.
     pub(in crate::web) fn pauses(&self) -> Vec<Pause> {
-        let shown = &self.shown;
-        let standing =
-            (self.state.pauses.values()).filter(|it| it.resumed.is_none() && shown.repo(&it.repo));
+        let visibility = &self.visibility;
+        let standing = (self.state.pauses.values())
+            .filter(|it| it.resumed.is_none() && visibility.shows_repo(&it.repo));
         let told = standing.cloned().map(|mut it| {
             let asked = it
                 .requested
                 .iter_mut()
                 .map(|RequestedBy { reason, .. }| reason);
-            for reason in asked.chain(&mut it.tripped).filter(|it| !shown.text(it)) {
+            for reason in asked
+                .chain(&mut it.tripped)
+                .filter(|it| !visibility.shows_text(it))
+            {
                 "of something in a private repository".clone_into(reason);
             }
             it

@@ -11,7 +11,7 @@ use landbot_core::{
 };
 use serde::Serialize;
 
-use crate::web::look::Look;
+use crate::web::context::PageContext;
 
 const MOST_COMMANDS: u32 = 40;
 
@@ -35,7 +35,7 @@ pub enum EventKind {
     Command,
 }
 
-impl Look {
+impl PageContext {
     pub(super) async fn timeline(&self, it: &Incident) -> Result<Vec<Event>> {
         use EventKind::{Command, Green, Red, Step};
         let mut events = Vec::new();

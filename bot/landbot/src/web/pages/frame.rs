@@ -10,7 +10,7 @@ use axum::{
 use maud::{DOCTYPE, Markup, html};
 
 use super::parts::{Site, moment};
-use crate::web::{Shared, look::Look};
+use crate::web::{Shared, context::PageContext};
 
 const SECTIONS: [(&str, &str); 5] = [
     ("", "Status"),
@@ -22,7 +22,7 @@ const SECTIONS: [(&str, &str); 5] = [
 
 /// A request for a page, with the store read.
 pub(super) struct Visit {
-    pub look: Look,
+    pub context: PageContext,
     pub site: Site,
     pub path: String,
 }
@@ -32,24 +32,28 @@ impl FromRequestParts<Arc<Shared>> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Response> {
         let path = parts.uri.path().to_owned();
-        let look = Look::take(shared).await.map_err(|error| {
+        let context = PageContext::take(shared).await.map_err(|error| {
             tracing::error!("{error:#}");
             let why = "landbot cannot read its database, so nothing is known. Its log says why.";
             apology(StatusCode::SERVICE_UNAVAILABLE, &path, "Unknown", why)
         })?;
-        let site = Site::new(&shared.config.github.git_url, look.now);
-        Ok(Self { look, site, path })
+        let site = Site::new(&shared.config.github.git_url, context.now);
+        Ok(Self {
+            context,
+            site,
+            path,
+        })
     }
 }
 
 impl Visit {
     pub(super) fn page(&self, title: &str, body: Markup) -> Response {
-        let look = &self.look;
+        let context = &self.context;
         let body = html! {
-            @if look.is_stale {
+            @if context.is_stale {
                 p.banner.amber {
                     strong { "This may be out of date. " }
-                    @if let Some(at) = look.snapshot.at {
+                    @if let Some(at) = context.snapshot.at {
                         "landbot last finished reading GitHub and the builders " (self.site.ago(at)) "."
                     } @else {
                         "landbot has not yet finished reading GitHub and the builders."
@@ -58,8 +62,8 @@ impl Visit {
             }
             (body)
             p { small {
-                @if let Some(at) = look.snapshot.at { "As of " (moment(at)) ". " }
-                @if look.withholds() { "Whatever involves a private repository is left out. " }
+                @if let Some(at) = context.snapshot.at { "As of " (moment(at)) ". " }
+                @if context.withholds() { "Whatever involves a private repository is left out. " }
                 "This page only shows: to act, comment " code { "/landbot help" } " on a pull request."
             } }
         };

@@ -61,11 +61,11 @@ pub(super) async fn not_found(uri: Uri) -> Response {
 }
 
 async fn home(visit: Visit) -> Shows {
-    let look = &visit.look;
-    let (status, builders) = (look.status(), look.builders());
+    let context = &visit.context;
+    let (status, builders) = (context.status(), context.builders());
     let first = &builders[..builders.len().min(overview::BUILDERS)];
-    let (grids, record) = (look.grids(first).await?, look.record().await?);
-    let commands = look.commands().await?;
+    let (grids, record) = (context.grids(first).await?, context.record().await?);
+    let commands = context.commands().await?;
     let body = html! {
         h1.unseen { "Status" }
         (overview::branches(&visit.site, &status))
@@ -86,7 +86,7 @@ async fn home(visit: Visit) -> Shows {
 }
 
 async fn landings(Query(at): Query<Numbered>, visit: Visit) -> Response {
-    let queue = visit.look.queue();
+    let queue = visit.context.queue();
     let (page, paging) = at.of(&queue, LANDINGS_A_PAGE);
     let body = html! {
         h1 { "Queue" }
@@ -98,7 +98,7 @@ async fn landings(Query(at): Query<Numbered>, visit: Visit) -> Response {
 
 async fn incidents(Query(at): Query<Before>, mut visit: Visit) -> Shows {
     let (page, next) = visit
-        .look
+        .context
         .incidents(at.before.as_ref(), INCIDENTS_A_PAGE)
         .await?;
     let body = html! {
@@ -113,16 +113,16 @@ async fn incidents(Query(at): Query<Before>, mut visit: Visit) -> Shows {
 }
 
 async fn one_incident(Path(id): Path<String>, mut visit: Visit) -> Shows {
-    Ok(match visit.look.incident(&id).await? {
+    Ok(match visit.context.incident(&id).await? {
         Some(it) => visit.page(&format!("Incident {id}"), incident::page(&visit.site, &it)),
         None => frame::not_found(&visit.path),
     })
 }
 
 async fn builders(Query(at): Query<Numbered>, visit: Visit) -> Shows {
-    let all = visit.look.builders();
+    let all = visit.context.builders();
     let (page, paging) = at.of(&all, BUILDERS_A_PAGE);
-    let grids = visit.look.grids(page).await?;
+    let grids = visit.context.grids(page).await?;
     let tables = grid::tables(&visit.site, &grids, usize::MAX);
     let body = html! {
         h1 { "Builders" }
@@ -133,7 +133,7 @@ async fn builders(Query(at): Query<Numbered>, visit: Visit) -> Shows {
 }
 
 async fn reverts(Query(at): Query<Numbered>, visit: Visit) -> Response {
-    let all = visit.look.reverts();
+    let all = visit.context.reverts();
     let (page, paging) = at.of(&all, REVERTS_A_PAGE);
     let body = html! {
         h1 { "Reverts and reapplies" }

@@ -3,46 +3,46 @@
 use anyhow::Result;
 use landbot_core::{Span, Time, record::Incident, world::State};
 
-use super::{Shared, Shown};
+use super::{Shared, Visibility};
 use crate::store::{StatusSnapshot, Store};
 
 /// The engine is late once it has missed this many polls, with this long for the turn itself.
 const MISSED_POLLS: u64 = 3;
 const A_LONG_TURN: Span = Span::seconds(120);
 
-pub(super) struct Look {
+pub(super) struct PageContext {
     pub store: Store,
     pub now: Time,
     pub snapshot: StatusSnapshot,
     /// The engine has not finished a turn for too long, or ever.
     pub is_stale: bool,
-    pub shown: Shown,
+    pub visibility: Visibility,
     /// What is not over, whether or not it may be shown.
     pub state: State,
 }
 
-impl Look {
+impl PageContext {
     pub(super) async fn take(shared: &Shared) -> Result<Self> {
         let (store, now) = (&shared.store, shared.clock.now());
         let snapshot = store.snapshot().await?;
         let missed = Span::seconds(MISSED_POLLS * shared.config.timing.poll.duration().as_secs());
-        let mut look = Self {
+        let mut context = Self {
             store: store.clone(),
             now,
             is_stale: snapshot.at.is_none_or(|at| at + missed + A_LONG_TURN < now),
-            shown: Shown::new(&snapshot, &shared.config.web),
+            visibility: Visibility::new(&snapshot, &shared.config.web),
             snapshot,
             state: store.records_since(now).await?,
         };
-        for incident in look
+        for incident in context
             .open_incidents()
             .into_iter()
             .cloned()
             .collect::<Vec<_>>()
         {
-            look.recall(&incident).await?;
+            context.recall(&incident).await?;
         }
-        Ok(look)
+        Ok(context)
     }
 
     /// Adds what became of an incident's culprit, even if that is over.
@@ -53,7 +53,7 @@ impl Look {
     /// Those that may be shown, the newest first.
     pub(super) fn open_incidents(&self) -> Vec<&Incident> {
         let mut open: Vec<&Incident> = (self.state.incidents.values())
-            .filter(|it| it.ended.is_none() && self.shown.incident(it))
+            .filter(|it| it.ended.is_none() && self.visibility.shows_incident(it))
             .collect();
         open.sort_by_key(|it| std::cmp::Reverse((it.opened.timestamp(), &it.id)));
         open

@@ -18,7 +18,7 @@ use crate::{
     store::{StatusSnapshot, Store},
 };
 
-pub struct Shown {
+pub struct Visibility {
     repos: BTreeSet<RepoName>,
     /// The others that landbot knows of.
     hidden: Vec<RepoName>,
@@ -27,7 +27,7 @@ pub struct Shown {
     hides_watched: bool,
 }
 
-impl Shown {
+impl Visibility {
     pub async fn load(store: &Store, config: &WebConfig) -> Result<Self> {
         Ok(Self::new(&store.snapshot().await?, config))
     }
@@ -56,7 +56,7 @@ impl Shown {
     }
 
     /// Whether it is known to be public, or the operator allows it.
-    pub fn repo(&self, repo: &RepoName) -> bool {
+    pub fn shows_repo(&self, repo: &RepoName) -> bool {
         self.repos.contains(repo)
     }
 
@@ -66,7 +66,7 @@ impl Shown {
     }
 
     /// Whether `text` names no hidden repository, and no builder of one.
-    pub fn text(&self, text: &str) -> bool {
+    pub fn shows_text(&self, text: &str) -> bool {
         let lower = text.to_ascii_lowercase();
         let is_named = |repo: &RepoName| {
             names(&lower, repo.as_str())
@@ -80,7 +80,7 @@ impl Shown {
                 .any(|it| self.hidden_builders.contains(it))
     }
 
-    pub fn incident(&self, incident: &Incident) -> bool {
+    pub fn shows_incident(&self, incident: &Incident) -> bool {
         let built = incident.streaks.iter().flat_map(|streak| {
             let marks = [&streak.first, &streak.last].into_iter();
             marks
@@ -89,13 +89,13 @@ impl Shown {
         });
         let suspects = incident.suspects();
         let mut repos = built.chain(suspects.iter().map(|it| &it.repo));
-        repos.all(|repo| self.repo(repo)) && self.words(incident)
+        repos.all(|repo| self.shows_repo(repo)) && self.shows_all(incident)
     }
 
     /// A pull request that is only mentioned is no reason to hide a plan, and is dropped from it.
-    pub(super) fn landing(&self, landing: &Landing) -> Option<Landing> {
+    pub(super) fn shown_landing(&self, landing: &Landing) -> Option<Landing> {
         let mut it = landing.clone();
-        (it.plan.guesses).retain(|guess| self.repo(&guess.repo) && self.words(guess));
+        (it.plan.guesses).retain(|guess| self.shows_repo(&guess.repo) && self.shows_all(guess));
         let Landing { request, plan, .. } = landing;
         let asked = (request.with.iter().chain(&request.after))
             .chain([&request.root])
@@ -103,29 +103,29 @@ impl Shown {
         let mut repos = asked.chain(plan.steps.iter().map(|step| &step.repo));
         let soaks = plan.steps.iter().flat_map(|step| &step.soak);
         let mut builders = soaks.flat_map(|soak| &soak.builders);
-        let is_shown = repos.all(|repo| self.repo(repo))
+        let is_shown = repos.all(|repo| self.shows_repo(repo))
             && builders.all(|builder| !self.hidden_builders.contains(&builder.name))
-            && self.words(&it.plan);
+            && self.shows_all(&it.plan);
         is_shown.then_some(it)
     }
 
     /// A trouble that is not plainly about a shown repository may quote anything of a hidden one.
-    pub(super) fn trouble(&self, what: &str, why: &str) -> bool {
+    pub(super) fn shows_trouble(&self, what: &str, why: &str) -> bool {
         let is_about_shown = || self.repos.iter().any(|repo| names(what, repo.as_str()));
-        self.text(what) && self.text(why) && (!self.hides_watched || is_about_shown())
+        self.shows_text(what) && self.shows_text(why) && (!self.hides_watched || is_about_shown())
     }
 
-    /// As [`Self::text`], for every string in `value`.
-    pub(super) fn words(&self, value: &impl Serialize) -> bool {
+    /// As [`Self::shows_text`], for every string in `value`.
+    pub(super) fn shows_all(&self, value: &impl Serialize) -> bool {
         self.hidden.is_empty() || serde_json::to_value(value).is_ok_and(|it| self.json(&it))
     }
 
     fn json(&self, value: &Value) -> bool {
         match value {
-            Value::String(text) => self.text(text),
+            Value::String(text) => self.shows_text(text),
             Value::Array(items) => items.iter().all(|it| self.json(it)),
             Value::Object(fields) => {
-                (fields.iter()).all(|(key, it)| self.text(key) && self.json(it))
+                (fields.iter()).all(|(key, it)| self.shows_text(key) && self.json(it))
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => true,
         }
@@ -160,7 +160,7 @@ mod tests {
             private: [("acme/app".parse().unwrap(), None)].into(),
             ..StatusSnapshot::default()
         };
-        let shown = Shown::new(&snapshot, &WebConfig::default());
+        let visibility = Visibility::new(&snapshot, &WebConfig::default());
         for text in [
             "after Acme/App#12",
             "after app#12",
@@ -169,7 +169,7 @@ mod tests {
             "http://host/repos/acme/app/pulls",
             "é\nacme/app@0123",
         ] {
-            assert!(!shown.text(text), "{text}");
+            assert!(!visibility.shows_text(text), "{text}");
         }
         for text in [
             "acme/app-docs#1",
@@ -178,7 +178,7 @@ mod tests {
             "webapp#1",
             "an app",
         ] {
-            assert!(shown.text(text), "{text}");
+            assert!(visibility.shows_text(text), "{text}");
         }
     }
 }
