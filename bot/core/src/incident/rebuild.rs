@@ -1,12 +1,15 @@
-//! Gets more evidence from the operator's rebuilders, when the log names no culprit.
+//! Gets more evidence from the operator's rebuilders, when the log names no culprit or a merge needs proof.
 
 use crate::{
-    incident::search::{Candidate, Search},
+    incident::{
+        search::{Candidate, Search},
+        sightings::Sightings,
+    },
     model::{Ranges, RepoName, Span},
     policy::Mode,
     record::{
         Action, Commits, Decision, Finding, Incident, Outcome, RebuildJob, RebuildOrder,
-        RebuildResult, Rebuilds, Running, commit_of,
+        RebuildResult, Rebuilds, Reversal, Running, Stage, Tracked, commit_of,
     },
     text::{code, count},
     world::{Allowance, Fetch, RebuildOffer, RebuildStatus, World},
@@ -52,6 +55,12 @@ pub(super) fn advance(
                 search.give_up(why, &mut finding);
             }
         }
+        Step::Build(revision) if is_log_sure && lacks_proof_to_merge(world, incident)? => {
+            if rebuilds.running.is_none() && rebuilds.stopped.is_none() {
+                start(world, incident, &mut rebuilds, search.commits_at(revision))?;
+            }
+            request(world, &rebuilds, decision)?;
+        }
         // Later builds have narrowed the range enough for the log alone.
         _ if is_log_sure => {}
         Step::Unsure(doubt) => search.give_up(&doubt.to_string(), &mut finding),
@@ -79,9 +88,26 @@ fn offer<'a>(world: World<'a>, repo: &RepoName, builder: &str) -> Fetch<Option<&
     Ok(offers.find(|offer| offer.covers(repo, builder)))
 }
 
+/// Whether landbot would merge a revert of the culprit if the error were seen once more.
+fn lacks_proof_to_merge(world: World<'_>, incident: &Incident) -> Fetch<bool> {
+    let Some(culprit) = incident.culprit() else {
+        return Ok(false);
+    };
+    let is_own_idea = |it: &Reversal| {
+        it.ended.is_none() && it.requested.is_none() && !matches!(it.stage, Stage::Declined { .. })
+    };
+    Ok(!allowance(world)?.offers.is_empty()
+        && world.mode(&culprit.repo)? == Mode::Merge
+        && world
+            .state
+            .reversal_of(&culprit)
+            .is_some_and(|it| is_own_idea(it) && it.revert().is_some_and(Tracked::is_own))
+        && Sightings::of(world, incident)?.unconfirmed()?.is_some())
+}
+
 fn begin(world: World<'_>, incident: &Incident, finding: &Finding) -> Fetch<Option<Rebuilds>> {
-    if finding.verdict == Verdict::Culprit || finding.ranges.values().all(|(good, bad)| good == bad)
-    {
+    let is_wanted = finding.verdict != Verdict::Culprit || lacks_proof_to_merge(world, incident)?;
+    if !is_wanted || finding.ranges.values().all(|(good, bad)| good == bad) {
         return Ok(None);
     }
     for streak in [incident.lead()].into_iter().chain(&incident.streaks) {
@@ -259,17 +285,25 @@ fn start(
     Ok(())
 }
 
+/// Asks for the rebuild that is due, and wakes when its time is up.
+fn request(world: World<'_>, rebuilds: &Rebuilds, decision: &mut Decision) -> Fetch<()> {
+    if let Some(Running { job, .. }) = &rebuilds.running {
+        decision.intend(job.order.name.clone(), Action::Rebuild(job.clone()));
+        decision.wake_at(job.order.asked + allowance(world)?.timeout);
+    }
+    Ok(())
+}
+
 fn wait(
     world: World<'_>,
     rebuilds: &Rebuilds,
     finding: &mut Finding,
     decision: &mut Decision,
 ) -> Fetch<()> {
-    let Some(Running { job, url, .. }) = &rebuilds.running else {
+    let Some(Running { url, .. }) = &rebuilds.running else {
         return Ok(());
     };
-    decision.intend(job.order.name.clone(), Action::Rebuild(job.clone()));
-    decision.wake_at(job.order.asked + allowance(world)?.timeout);
+    request(world, rebuilds, decision)?;
     if finding.verdict == Verdict::Culprit {
         finding.verdict = Verdict::Suspects;
         finding.explanation = vec!["A rebuild contradicts the log.".to_owned()];

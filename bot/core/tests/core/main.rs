@@ -4,5 +4,7 @@ mod inert;
 mod links;
 mod policy;
 mod queue_property;
+mod rulebook;
 mod spelling;
+mod stored;
 mod windows;

@@ -52,6 +52,12 @@ impl Stage<'_> {
                 !step.has_word("unsquashed"),
             ),
             "approve" => self.approve(&self.pr(step.word(0)), by(step, "reviewer")),
+            "request-changes" => {
+                let pr = self.pr(step.word(0));
+                self.approve(&pr, by(step, "reviewer"));
+                let reviews = &mut self.outside.forge.entry_mut(&pr).pull.reviews;
+                reviews.last_mut().unwrap().approves = false;
+            }
             "close" | "reopen" | "ready" | "dismiss" | "set" => self.change_pull(step),
             "say" => self.say(step),
             "check" => self.check(step),
