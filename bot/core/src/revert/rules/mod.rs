@@ -130,6 +130,7 @@ const TO_MERGE: &[Rule] = &[
     rule(limits::mode_to_merge, LeaveToPeople, &[Land], "`mode` is not `merge`, or the breaker has tripped"),
     rule(limits::not_as_opened, LeaveToPeople, &[Land], "A person opened the revert, or has pushed to it"),
     rule(limits::more_than_the_change, LeaveToPeople, &[Land], "The revert takes out anything but the one change"),
+    rule(waits::changes_requested, Wait(Awaited::Time), &[Land], "A committer has asked for changes in a review of the revert"),
     rule(proof::real, Wait(Awaited::Builds), EITHER, "The error has not been seen twice, or only in one incremental or self-hosted directory"),
     rule(proof::still_shown, Wait(Awaited::Builds), EITHER, "The latest red build stops at another error"),
     rule(proof::fixes_failed, Wait(Awaited::Builds), EITHER, "A possible fix has not been built, or only in one such directory"),

@@ -52,6 +52,7 @@ pub enum Reason {
     Held(Hold),
     /// The hold is on something else that the revert takes out.
     HeldAlong(Hold),
+    ChangesRequested(Login),
     Muted(Mute),
     Outage(Outage),
     BuildsUnread(String),
@@ -142,6 +143,7 @@ impl fmt::Display for Reason {
             Self::Paused(pause) => write!(f, "{pause}"),
             Self::Held(hold) => write!(f, "{hold}"),
             Self::HeldAlong(hold) => write!(f, "{} is {hold}, which holds this revert too", hold.pr),
+            Self::ChangesRequested(by) => write!(f, "{by} has asked for changes"),
             Self::Muted(mute) => write!(f, "{mute}"),
             Self::Outage(outage) => write!(f, "{} unrelated errors appeared at about the same time, which looks like an outage", outage.errors),
             Self::BuildsUnread(trouble) => write!(f, "{trouble}, so I cannot tell whether the error is still there"),

@@ -65,6 +65,12 @@ fn is_spent(context: &RevertContext<'_>, hold: &Hold) -> Fetch<bool> {
     }
 }
 
+pub(super) fn changes_requested(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    let mut reviews = context.revert.into_iter().flat_map(|it| &it.reviews);
+    let against = reviews.find(|review| review.can_write && !review.approves);
+    Ok(against.map(|review| Reason::ChangesRequested(review.by.clone())))
+}
+
 pub(super) fn muted(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     let world = context.world;
     let streaks = context.accusers.iter().flat_map(|it| &it.streaks);
