@@ -93,15 +93,14 @@ fn lacks_proof_to_merge(world: World<'_>, incident: &Incident) -> Fetch<bool> {
     let Some(culprit) = incident.culprit() else {
         return Ok(false);
     };
-    let is_own_idea = |it: &Reversal| {
-        it.ended.is_none() && it.requested.is_none() && !matches!(it.stage, Stage::Declined { .. })
+    let is_unasked = |it: &Reversal| {
+        it.stage == Stage::Proposed
+            && it.requested.is_none()
+            && it.revert().is_none_or(Tracked::is_own)
     };
     Ok(!allowance(world)?.offers.is_empty()
         && world.mode(&culprit.repo)? == Mode::Merge
-        && world
-            .state
-            .reversal_of(&culprit)
-            .is_some_and(|it| is_own_idea(it) && it.revert().is_some_and(Tracked::is_own))
+        && world.state.reversal_of(&culprit).is_some_and(is_unasked)
         && Sightings::of(world, incident)?.unconfirmed()?.is_some())
 }
 
