@@ -8,8 +8,8 @@ use landbot_core::{
     command::{self, CommandMessage},
     decide::{admit, decide},
     model::{
-        Build, BuildHistory, Colour, Commit, Mainline, Merge, MergeQueue, Pull, Push, Review,
-        Status,
+        Build, BuildHistory, Colour, Commit, Details, Mainline, Merge, MergeQueue, Pull, Push,
+        Review, Status,
     },
     policy::{Policies, Policy},
     record::{Action, Decision},
@@ -327,6 +327,17 @@ impl Model {
             Need::OpenInto(branch) => facts.open_into.set(branch, Vec::new()),
             Need::Touching(asked) => facts.touching.set(asked, Vec::new()),
             Need::Undoes(asked) => facts.undoes.set(asked, Vec::new()),
+            Need::ChecksPulls(repo) => facts.checks_pulls.set(repo, false),
+            Need::Steps(build) => {
+                let passed_steps = vec!["build".to_owned()];
+                facts.steps.set(
+                    build,
+                    Details {
+                        passed_steps,
+                        ..Details::default()
+                    },
+                )
+            }
             other => panic!("a landing should not ask {other:?}"),
         }
     }
