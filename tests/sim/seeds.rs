@@ -5,14 +5,12 @@ use landbot_sim::{Summary, play, scripts};
 #[test]
 fn two_hundred_seeds_break_no_invariant() {
     let summary = Summary::of(0..200, |_, _| {});
-    println!("{summary}");
-    assert!(summary.violations.is_empty());
-    assert_eq!(summary.never_happened(), [""; 0]);
+    assert!(summary.has_passed(), "{summary}");
 }
 
 #[test]
-fn what_seeds_once_found_stays_mended() {
-    let failed = scripts::play_all().filter_map(|(name, it)| Some((name, it.violation?)));
+fn no_script_breaks_an_invariant() {
+    let failed = scripts::play("").filter_map(|(name, it)| Some((name, it.violation?)));
     assert_eq!(Vec::from_iter(failed), []);
 }
 

@@ -1,5 +1,7 @@
 //! The real store on SQLite in a file in memory, which can be made to fail at any write.
 
+use std::{fs, sync::OnceLock};
+
 use anyhow::Result;
 use landbot::store::Store;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
@@ -12,18 +14,34 @@ pub struct Database {
     _dir: TempDir,
 }
 
+/// The file of an empty store with its fuse. A copy is quicker to make than the tables are.
+static TEMPLATE: OnceLock<Vec<u8>> = OnceLock::new();
+
 impl Database {
     pub async fn new() -> Result<Self> {
         // A file, so that a second connection can reach it.
         let dir = tempfile::tempdir_in("/dev/shm")?;
-        let file = dir.path().join("landbot.db");
-        let store = Store::open_sqlite(&file).await?;
-        let url = format!("sqlite://{}", file.display());
-        let mut connection = AnyConnection::connect(&url).await?;
+        let (file, template) = (dir.path().join("landbot.db"), TEMPLATE.get());
+        fs::write(&file, template.map_or(&[][..], Vec::as_slice))?;
+        let mut database = Self {
+            store: Store::open_sqlite(&file).await?,
+            connection: AnyConnection::connect(&format!("sqlite://{}", file.display())).await?,
+            _dir: dir,
+        };
+        if template.is_none() {
+            database.fit_fuse().await?;
+            let bytes = fs::read(&file)?;
+            TEMPLATE.get_or_init(|| bytes);
+        }
+        Ok(database)
+    }
+
+    /// Has each write count down, and leaves all of the database in its main file.
+    async fn fit_fuse(&mut self) -> Result<()> {
         let tables =
             "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE '%sql%'";
         let tables: Vec<String> = sqlx::query_scalar(tables)
-            .fetch_all(&mut connection)
+            .fetch_all(&mut self.connection)
             .await?;
         let mut script =
             "CREATE TABLE fuse (rows BIGINT); INSERT INTO fuse VALUES (-1);".to_owned();
@@ -38,14 +56,11 @@ impl Database {
                 );
             }
         }
+        script += "PRAGMA wal_checkpoint(TRUNCATE);";
         sqlx::raw_sql(AssertSqlSafe(script))
-            .execute(&mut connection)
+            .execute(&mut self.connection)
             .await?;
-        Ok(Self {
-            store,
-            connection,
-            _dir: dir,
-        })
+        Ok(())
     }
 
     /// Lets so many more rows be written, and then no more. `None` mends it.

@@ -1,8 +1,12 @@
 //! Plays one seed: a storm, a calm in which due work must get done, and a tidying after which none is left.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{
+    cell::Cell,
+    panic::{self, AssertUnwindSafe},
+    sync::{Arc, Once},
+};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures_util::FutureExt;
 use landbot::{
     engine::{Engine, Reach, Settings},
@@ -17,12 +21,7 @@ use crate::{
     database::{BLOWN, Database},
     outside::Outside,
     scripts::Script,
-    world::{
-        Event, World,
-        code::{Repo, compile},
-        hub::MAINTAINER,
-        orders::Ask,
-    },
+    world::{World, code::Repo, hub::MAINTAINER, orders::Ask},
 };
 
 /// People start things in the first two thirds of it.
@@ -35,6 +34,21 @@ const IDLE: Span = Span::hours(50);
 /// No seed comes near this unless the engine spins.
 const MOST_TURNS: u64 = 500;
 
+thread_local! {
+    static HAS_PANICKED: Cell<bool> = const { Cell::new(false) };
+}
+
+fn note_panics() {
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            HAS_PANICKED.set(true);
+            print(info);
+        }));
+    });
+}
+
 struct Driver {
     outside: Outside,
     database: Database,
@@ -45,7 +59,8 @@ struct Driver {
 }
 
 /// With a script, its steps take the place of the storm.
-pub async fn play(mut world: World, script: Script) -> Result<Report> {
+pub async fn play(mut world: World, script: Option<&Script>) -> Result<Report> {
+    note_panics();
     let database = Database::new().await?;
     world.log(format!("{:?}", world.setup));
     let mut driver = Driver {
@@ -72,23 +87,19 @@ impl Driver {
         work(&mut self.outside.world())
     }
 
-    async fn play(&mut self, script: Script) -> Result<()> {
+    async fn play(&mut self, script: Option<&Script>) -> Result<()> {
         self.with(|world| {
             world.request_builds();
             world.pass(world.now + Span::seconds(400));
         });
         self.turn(Reach::Everything).await?;
 
-        for step in script {
-            self.with(step);
-            self.outside.sleep(Span::seconds(400)).await;
-            self.turn(Reach::Everything).await?;
-        }
-        if script.is_empty() {
-            self.storm().await?;
+        match script {
+            Some(script) => self.follow(script).await?,
+            None => self.storm().await?,
         }
         self.settle().await?;
-        self.with(|world| ending::all_that_is_due_is_done(world))
+        self.with(ending::all_that_is_due_is_done)
             .map_err(|violation| anyhow!(violation))?;
 
         self.with(tidy);
@@ -98,10 +109,23 @@ impl Driver {
         self.check_that_nothing_is_left().await
     }
 
+    async fn follow(&mut self, script: &Script) -> Result<()> {
+        for step in script.steps {
+            self.with(step);
+            self.outside.sleep(script.pause).await;
+            self.turn(Reach::Everything).await?;
+        }
+        ensure!(
+            self.with(|world| (script.expect)(world)),
+            "it did not end as the script expects"
+        );
+        Ok(())
+    }
+
     async fn storm(&mut self) -> Result<()> {
         let poll = self.with(|world| {
             world.is_stormy = true;
-            (0..DEEDS).for_each(|_| world.within(1..STORM * 2 / 3, Event::Act));
+            (0..DEEDS).for_each(|_| world.soon(1..STORM * 2 / 3, World::act));
             Span::seconds(world.setup.poll)
         });
         self.run(Span::seconds(STORM), poll).await?;
@@ -117,9 +141,11 @@ impl Driver {
     async fn settle(&mut self) -> Result<()> {
         loop {
             self.resume().await?;
-            let progress = |world: &mut World| world.hub.pushes.iter().flatten().count();
+            let progress =
+                |world: &mut World| world.hub.pushes.iter().flatten().count() + world.hub.prs.len();
             let before = self.with(progress);
             self.with(World::request_builds);
+            self.with(World::rerun_failed_checks);
             let requested = self.outside.now();
             self.outside.sleep(CALM).await;
             loop {
@@ -211,12 +237,10 @@ impl Driver {
             }),
             Ok(Some(Err(error))) => return Err(error.context("a turn failed")),
             Ok(None) => true,
-            Err(_) => bail!("a panic"),
+            Err(_) => true,
         };
-        // The engine turns a panic in one decision into a trouble.
-        for trouble in self.troubles() {
-            ensure!(!trouble.1.contains("has a bug"), "a panic: {trouble:?}");
-        }
+        // The engine catches a panic in one decision, and goes on.
+        ensure!(!HAS_PANICKED.take(), "a panic: {:?}", self.troubles());
         let mut world = self.outside.world();
         if has_crashed {
             self.engine = None;
@@ -263,13 +287,7 @@ impl Driver {
 
     async fn check_that_nothing_is_left(&mut self) -> Result<()> {
         let store = self.database.store.clone();
-        let writes = |world: &mut World| {
-            world
-                .trace
-                .iter()
-                .filter(|it| it.contains(" WRITE "))
-                .count()
-        };
+        let writes = |world: &mut World| world.writes;
         while !store.pending_comments().await?.is_empty() {
             self.turn(Reach::Everything).await?;
         }
@@ -318,11 +336,8 @@ fn tidy(world: &mut World) {
         world.close_pr(&pr, MAINTAINER);
     }
     for repo in Repo::ALL {
-        let tree_of = |repo| world.commits[world.hub.tip(repo)].tree;
-        let mut tree = tree_of(repo);
-        let errors = compile(repo, &tree, &tree_of(Repo::App));
-        errors.iter().for_each(|error| tree.0[error.at].name = None);
-        if !errors.is_empty() {
+        let tree = world.mended(repo, world.tip_tree(repo));
+        if tree != world.tip_tree(repo) {
             world.put_on_main(repo, tree, format!("Mend all of {repo:?}"));
         }
     }

@@ -22,22 +22,34 @@ use std::{
 pub type Counts = BTreeMap<&'static str, u64>;
 
 /// A run of many seeds in which one of these never happened has shown too little.
-const EXPECTED: [&str; 23] = [
+const EXPECTED: [&str; 35] = [
     "answers to writes lost",
+    "breakage done: it lacks proof, and asked a committer",
+    "breakage done: it merged the revert",
     "builds out of order",
+    "checks failed",
+    "checks passed",
     "commands",
     "comments edited",
     "comments made",
+    "commits that build on a culprit",
     "crashes",
+    "errors that the sources do not have",
     "expired tokens and outages",
     "fixes by people",
+    "fixes in build files",
     "flaky builds",
+    "green runs that prove nothing",
+    "lookalikes of reverted changes",
     "merges by command",
     "merges of approved reapplies",
     "merges of its own reverts",
+    "polls that met an edited command",
+    "pull requests that land as several commits",
     "pull requests withdrawn",
     "pushes to pull requests",
     "reads that failed",
+    "reapplies by people",
     "reapplies opened",
     "reverts by people",
     "reverts opened",
@@ -47,6 +59,9 @@ const EXPECTED: [&str; 23] = [
     "writes that failed",
     "writes to the database that failed",
 ];
+
+/// The least share of each duty that must be done rather than excused.
+const LEAST_DONE_PERCENT: u64 = 25;
 
 #[derive(Debug, PartialEq)]
 pub struct Report {
@@ -58,10 +73,10 @@ pub struct Report {
 
 /// The same seed gives the same report.
 pub fn play(seed: u64) -> Report {
-    run(world::World::new(seed), &[])
+    run(world::World::new(seed), None)
 }
 
-fn run(world: world::World, script: scripts::Script) -> Report {
+fn run(world: world::World, script: Option<&scripts::Script>) -> Report {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_time().build().expect("a runtime");
     runtime
@@ -95,11 +110,39 @@ impl Summary {
             }
         };
         thread::scope(|scope| {
-            for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
-                scope.spawn(work);
+            // A seed hands each query to a thread of SQLite's. That is cheapest within one core.
+            let cores = core_affinity::get_core_ids().unwrap_or_default();
+            for index in 0..thread::available_parallelism().map_or(1, usize::from) {
+                let core = cores.get(index).copied();
+                scope.spawn(move || {
+                    core.map(core_affinity::set_for_current);
+                    work();
+                });
             }
         });
         summary.into_inner().expect("no panic under the lock")
+    }
+
+    /// The duties that were excused so often that the check of them shows little.
+    pub fn rarely_reached(&self) -> Vec<&'static str> {
+        let sum = |start: String| -> u64 {
+            let counts = self
+                .counts
+                .iter()
+                .filter(|(name, _)| name.starts_with(&start));
+            counts.map(|(_, count)| count).sum()
+        };
+        let is_rare = |duty: &&str| {
+            let (done, excused) = (sum(format!("{duty} done")), sum(format!("{duty} excused")));
+            done * 100 < (done + excused) * LEAST_DONE_PERCENT || done * 4 < self.seeds
+        };
+        check::ending::DUTIES.into_iter().filter(is_rare).collect()
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.violations.is_empty()
+            && self.never_happened().is_empty()
+            && self.rarely_reached().is_empty()
     }
 
     pub fn never_happened(&self) -> Vec<&'static str> {
@@ -117,6 +160,9 @@ impl std::fmt::Display for Summary {
         }
         for what in self.never_happened() {
             writeln!(f, "{:>9} {what}", "NO")?;
+        }
+        for duty in self.rarely_reached() {
+            writeln!(f, "{:>9} {duty} done", "TOO FEW")?;
         }
         for (seed, violation) in &self.violations {
             writeln!(f, "seed {seed}: {violation}")?;

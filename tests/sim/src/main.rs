@@ -3,7 +3,7 @@
 use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
-use landbot_sim::{Summary, play};
+use landbot_sim::{Summary, play, scripts};
 
 /// Runs landbot's engine and store through random breakages and faults, and checks each write
 #[derive(Parser)]
@@ -11,6 +11,9 @@ struct Args {
     /// Replay one seed, and print all that happens in it
     #[arg(long, conflicts_with_all = ["seeds", "from"])]
     seed: Option<u64>,
+    /// Play the scripts whose names have these words, and print all that happens in them
+    #[arg(long, value_name = "WORDS", conflicts_with_all = ["seed", "seeds", "from"])]
+    script: Option<String>,
     /// How many seeds to play
     #[arg(long, default_value_t = 200)]
     seeds: u32,
@@ -25,6 +28,12 @@ fn main() -> std::io::Result<ExitCode> {
         let report = play(seed);
         writeln!(out, "{}", report.trace.join("\n"))?;
         report.violation.is_none()
+    } else if let Some(words) = args.script {
+        let reports = Vec::from_iter(scripts::play(&words));
+        for (name, report) in &reports {
+            writeln!(out, "SCRIPT {name}\n{}", report.trace.join("\n"))?;
+        }
+        !reports.is_empty() && reports.iter().all(|(_, it)| it.violation.is_none())
     } else {
         let (from, seeds) = (u64::from(args.from), u64::from(args.seeds));
         let summary = Summary::of(from..from + seeds, |seed, so_far| {
@@ -36,7 +45,7 @@ fn main() -> std::io::Result<ExitCode> {
             }
         });
         writeln!(out, "{summary}")?;
-        summary.violations.is_empty() && summary.never_happened().is_empty()
+        summary.has_passed()
     };
     Ok(ExitCode::from(u8::from(!has_passed)))
 }

@@ -1,9 +1,12 @@
 //! What differs from seed to seed before anything happens: the policy, and how hard things fail.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use landbot_core::policy::{Mode, Policies, Policy};
 
 use crate::world::{
+    checks::Job,
     code::Repo,
     hub::MAINTAINER,
     lab::{Builder, CHECKOUT_STEP},
@@ -15,6 +18,14 @@ pub struct Setup {
     pub mode: Mode,
     pub needs_approval_at_head: bool,
     pub builders: Vec<Builder>,
+    /// Seconds that a build takes.
+    pub build_time: Range<u64>,
+    /// Some green runs skip the build, or tolerate its failure.
+    pub skips_jobs: bool,
+    /// What checks each pull request.
+    pub jobs: Vec<Job>,
+    /// The policy names the build among the checks that must pass.
+    pub lists_checks: bool,
     /// The policy's caps on reverts.
     pub most_opened: usize,
     pub most_merged: usize,
@@ -41,12 +52,22 @@ impl Setup {
         let mut builders = vec![Builder::Clean];
         builders.extend((pick(&[0, 1]) == 1).then_some(Builder::Incremental));
         builders.push([Builder::Suite, Builder::Laggard][pick(&[0, 0, 1]) as usize]);
+        let mut jobs = Vec::from_iter((pick(&[0, 1, 1, 1]) == 1).then_some(Job::Build));
+        for job in [Job::Namesake, Job::Docs, Job::Lint] {
+            if !jobs.is_empty() && pick(&[0, 0, 1]) == 1 {
+                jobs.push(job);
+            }
+        }
         Self {
             mode,
+            build_time: 60..240,
+            skips_jobs: pick(&[0, 1]) == 1,
+            lists_checks: !jobs.is_empty() && pick(&[0, 1]) == 1,
+            jobs,
             needs_approval_at_head: pick(&[0, 1]) == 1,
             builders,
-            most_opened: pick(&[1, 2, 10, 10]) as usize,
-            most_merged: pick(&[1, 10]) as usize,
+            most_opened: pick(&[1, 2, 10, 10, 10, 10]) as usize,
+            most_merged: pick(&[1, 10, 10]) as usize,
             most_commits: pick(&[1, 3, 3]) as usize,
             poll: pick(&[180, 300]).into(),
             bunch: pick(&[60, 120]).into(),
@@ -69,10 +90,12 @@ impl Setup {
             ..
         } = self;
         let approval = ["any", "at-head"][usize::from(self.needs_approval_at_head)];
+        let checks = if self.lists_checks { r#""ci""# } else { "" };
         let mut text = format!(
             r#"repo = "{name}"
             approval = "{approval}"
-            checks = ["ci"]
+            checks = [{checks}]
+            optional_checks = ["lint"]
             maintainers = ["{MAINTAINER}"]
             contact = "acme/app#1"
             buildbot = "http://127.0.0.1:1"
@@ -100,10 +123,14 @@ impl Setup {
                 Builder::Suite => format!(r#"{{ repo = "acme/tests", step = "{CHECKOUT_STEP}" }}"#),
                 Builder::Laggard => r#"{ repo = "acme/tests" }"#.to_owned(),
             };
+            let clean = match builder {
+                // Their builds say whether they ran on fresh machines.
+                Builder::Clean | Builder::Incremental => "",
+                Builder::Suite | Builder::Laggard => "clean = true",
+            };
             text += &format!(
-                "[[builders]]\nnames = [\"{}\"]\nsource = \"buildbot\"\nclean = {}\nuses = [{uses}]\n",
+                "[[builders]]\nnames = [\"{}\"]\nsource = \"buildbot\"\n{clean}\nuses = [{uses}]\n",
                 builder.name(),
-                *builder != Builder::Incremental
             );
         }
         text

@@ -7,7 +7,7 @@ use super::{Judged, require};
 use crate::world::World;
 
 /// The hidden last line, by which landbot tells its comments apart.
-pub(super) fn marker(body: &str) -> &str {
+fn marker(body: &str) -> &str {
     body.lines().next_back().unwrap_or_default()
 }
 

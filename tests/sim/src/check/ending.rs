@@ -1,57 +1,111 @@
 //! What must have happened once the faults have stopped and landbot has had time.
+//!
+//! Each request to land, and each change that has broken main, is a duty. It was done, or it has an
+//! excuse, which is counted by name, or else it is a violation.
 
-use landbot_core::{Sha, Span, model::CheckState, policy::Mode, record::Place};
+use std::collections::BTreeMap;
 
-use super::{Judged, merges::is_revert, require};
+use landbot_core::{Sha, Span, Time, model::CheckState, policy::Mode, record::Place};
+
+use super::{Judged, merges::is_revert, proof};
 use crate::world::{
     World,
-    code::{Error, LINES_IN_A_FILE, Repo},
-    hub::{COMMITTERS, LANDBOT, LEAVER, Pr},
-    lab::{Run, Verdict},
+    code::{Error, HEADER, Repo},
+    hub::{COMMITTERS, LANDBOT, LEAVER, Pr, login},
+    lab::{Builder, Run, Verdict},
     orders::{Ask, Order},
 };
 
 /// After this many failed tries landbot may give a merge up, and say so.
 const TRIES: u32 = 3;
 
-pub fn all_that_is_due_is_done(world: &World) -> Judged {
-    for pr in world.hub.prs.values().filter(|pr| pr.is_open()) {
-        require!(
-            !is_due_to_land(world, pr),
-            "{} was asked for and is ready, but has not landed",
-            pr.pr
-        );
+/// How the counts of each duty start.
+pub const DUTIES: [&str; 2] = ["landing", "breakage"];
+
+/// Returns the name of the first of these counts whose condition holds.
+macro_rules! first_of {
+    ($($name:literal if $holds:expr,)+) => {
+        $(if $holds { return Ok($name); })+
+    };
+}
+
+pub fn all_that_is_due_is_done(world: &mut World) -> Judged {
+    let mut counts = Vec::new();
+    for pr in world.hub.prs.values() {
+        if let Some(request) = request_for(world, pr) {
+            counts.push(landing(world, pr, &request)?);
+        }
     }
-    let errors = world.hub.errors(&world.commits);
-    let culprits: Option<Vec<&Sha>> = errors.iter().map(|it| plain_culprit(world, it)).collect();
-    // One error can hide another until people land the revert.
-    if let Some(culprits) = culprits.filter(|it| !it.is_empty()) {
-        require!(
-            culprits.iter().any(|sha| is_dealt_with(world, sha)),
-            "{culprits:?} plainly broke main, and landbot has not done what the mode asks"
-        );
+    let reverts = world.hub.prs.values().filter(|pr| pr.is_landbots_revert());
+    let merged = reverts.filter(|pr| pr.merged_unasked(world).is_some());
+    counts.extend(merged.map(|_| "breakage done: it merged the revert"));
+    let mut culprits = BTreeMap::new();
+    for error in world.hub.errors(&world.commits) {
+        match world.plain_culprit(&error) {
+            Some(sha) => drop(culprits.insert(sha, error)),
+            None => counts
+                .push("breakage excused: several commits touch the name, or it is in the tests"),
+        }
     }
+    for (sha, error) in culprits {
+        counts.push(breakage(world, sha, &error)?);
+    }
+    counts.into_iter().for_each(|it| world.count(it));
     Ok(())
+}
+
+enum Request<'a> {
+    Command(&'a Order),
+    /// An approval of landbot's reapply at its head.
+    Approval(Time),
+}
+
+fn request_for<'a>(world: &'a World, pr: &Pr) -> Option<Request<'a>> {
+    let lands = world
+        .orders
+        .iter()
+        .filter(|it| it.lands(&pr.pr) && it.known.is_some() && it.saw.can_write(it.by));
+    let approved = approved_at(world, pr, true);
+    let approved = approved.filter(|_| pr.is_landbots_reapply() && world.setup.mode >= Mode::Open);
+    lands
+        .last()
+        .map(Request::Command)
+        .or(approved.map(Request::Approval))
+}
+
+/// The latest approval that counts. On a reapply, that of the original's author does not.
+fn approved_at(world: &World, pr: &Pr, at_head: bool) -> Option<Time> {
+    let originals = pr
+        .undoes
+        .iter()
+        .filter(|_| pr.is_reapply)
+        .flat_map(|revert| world.originals_of(revert));
+    let authors = Vec::from_iter(originals.map(|sha| world.commits[sha].author));
+    let approvals = pr
+        .approvals(&world.hub, at_head)
+        .filter(|it| !authors.contains(&it.by));
+    approvals.map(|it| it.at).max()
 }
 
 fn has_tried_enough(world: &World, pr: &Pr) -> bool {
     world.merges_tried.get(&pr.pr) >= Some(&TRIES)
 }
 
-fn is_due_to_land(world: &World, pr: &Pr) -> bool {
+fn landing(world: &World, pr: &Pr, request: &Request<'_>) -> Judged<&'static str> {
     let (hub, commits) = (&world.hub, &world.commits);
-    let Some(land) = world.allowing().filter(|it| it.lands(&pr.pr)).last() else {
-        return false;
+    let (asked, order) = match request {
+        Request::Command(order) => (order.said.at, Some(*order)),
+        Request::Approval(at) => (*at, None),
     };
     let is_left_alone = |pr: &Pr| {
-        pr.disturbed + Span::seconds(1) < land.said.at
-            && !(world.orders.iter()).any(|it| {
-                it.on == pr.pr && (it.ask == Ask::Cancel || it.by == LEAVER) && it.may_follow(land)
-            })
+        let stops = |it: &Order| it.on == pr.pr && (it.ask == Ask::Cancel || it.by == LEAVER);
+        pr.disturbed + Span::seconds(1) < asked
+            && !(world.orders.iter()).any(|it| stops(it) && it.known >= Some(asked))
     };
+    let is_revert = is_revert(world, pr, pr.head());
     let is_green = hub.errors(commits).is_empty();
     let soaks = pr.repo == Repo::App
-        && (hub.edits_of(commits, pr).iter()).any(|edit| edit.at < LINES_IN_A_FILE);
+        && (hub.edits_of(commits, pr).iter()).any(|it| HEADER.contains(&it.at));
     let may_follow = pr.needs.as_ref().is_none_or(|first| {
         let (first, tip) = (&hub.prs[first], hub.tip(Repo::App));
         let edits = first.landed_as().map(|sha| commits.edits(sha));
@@ -60,89 +114,137 @@ fn is_due_to_land(world: &World, pr: &Pr) -> bool {
         let is_wanted_out = |it: &Order| it.ask == Ask::Revert && it.on == first.pr;
         is_in && is_green && is_left_alone(first) && !world.allowing().any(is_wanted_out)
     });
-    land.on == pr.pr
-        && COMMITTERS.contains(&land.by)
-        && is_left_alone(pr)
-        && may_follow
-        && (is_green || !soaks)
-        && !pr.draft
-        && hub.merged(commits, pr).is_some()
-        && pr.check == CheckState::Passed
-        && pr.approvals.iter().all(|it| it.by != LEAVER)
-        && pr.approvals(hub, world.setup.needs_approval_at_head).next().is_some()
-        // These take their place in a plan from the change that they undo or bring back.
-        && pr.author != LANDBOT
-        && !is_revert(world, pr, pr.head())
-        && !has_tried_enough(world, pr)
+    let is_approved = approved_at(world, pr, world.setup.needs_approval_at_head).is_some();
+    let has_landed = pr.landed_as().is_some();
+    first_of! {
+        "landing done" if has_landed && pr.merged_by() == Some(&login(LANDBOT)),
+        "landing excused: it was closed, or merged by hand" if !pr.is_open(),
+        "landing excused: it was changed or cancelled after the request" if !is_left_alone(pr),
+        "landing excused: the command was edited" if order.is_some_and(|it| it.edit.is_some()),
+        "landing excused: an approval does not ask for a reapply with no fix" if order.is_none() && commits[pr.head()].tree == commits[&pr.pushes[0].after].tree,
+        "landing excused: it is a draft, or conflicts" if pr.draft || hub.merged(commits, pr).is_none(),
+        "landing excused: it has no approval" if !is_revert && !is_approved,
+        "landing excused: a check has failed" if !pr.is_green(world),
+        "landing excused: its dependency is out, or main is red and it needs a soak" if !may_follow || (soaks && !is_green && !is_revert),
+        "landing excused: it was asked for only as a dependency" if order.is_some_and(|it| it.on != pr.pr),
+        "landing excused: someone who may lose write access took part"
+            if order.is_some_and(|it| !COMMITTERS.contains(&it.by)) || pr.approvals.iter().any(|it| it.by == LEAVER),
+        "landing excused: the merge failed three times" if has_tried_enough(world, pr),
+        "landing excused: main no longer has what the revert is for" if is_revert && !cures(world, pr),
+    }
+    Err(format!(
+        "{} was asked for and is ready, but has not landed",
+        pr.pr
+    ))
 }
 
-/// The commit that wrote a line of the app with a name that was never declared or used before, if
-/// nobody has touched that line or spoken about it since.
-fn plain_culprit<'a>(world: &'a World, error: &Error) -> Option<&'a Sha> {
-    let (hub, commits) = (&world.hub, &world.commits);
-    let (sha, _) = world.breaks.iter().find(|(_, it)| it == error)?;
-    let mut on_main = commits.ancestry(hub.tip(Repo::App));
-    let is_alone = on_main.all(|other| {
-        let names =
-            |it: &crate::world::code::Edit| [it.old.name, it.new.name].contains(&Some(error.name));
-        other == sha || !commits.edits(other).iter().any(names)
-    });
-    let is_spoken_of = |pr: &Pr| pr.author != LANDBOT && pr.body.contains(sha.as_str());
-    let is_plain = error.repo == Repo::App
-        && commits.edits(sha).iter().map(|it| it.at).eq([error.at])
-        && error.name > 3
-        && is_alone
-        && !hub.prs.values().any(is_spoken_of)
-        && world.rewritten.is_none();
-    is_plain.then_some(sha)
-}
-
-fn is_dealt_with(world: &World, sha: &Sha) -> bool {
-    let original = world.hub.pr_of(sha).map(|pr| &pr.pr);
-    let place = Place::of(&Repo::App.name().commit(sha), original);
-    let mut reverts = world.hub.prs.values().filter(|pr| pr.undoes.contains(sha));
-    let is_dismissed = |pr: &Pr| pr.closed_by.is_some_and(|who| who != LANDBOT);
-    // It queues a revert once. A build that stops at another error takes it out again, and it says so.
-    let was_unqueued = |pr: &Pr| {
-        const WORDS: &str = "I have not landed this: the latest build no longer shows this error";
-        (world.comments.iter()).any(|it| it.place == Place::from(&pr.pr) && it.body.contains(WORDS))
+fn cures(world: &World, revert: &Pr) -> bool {
+    let edits = world.hub.edits_of(&world.commits, revert);
+    let is_cured = |error: &Error| {
+        world.plain_culprit(error).is_some()
+            && error.repo == revert.repo
+            && edits.iter().any(|it| it.at == error.at)
     };
-    let is_left_to_people = |pr: &Pr| {
-        is_dismissed(pr)
-            || was_unqueued(pr)
+    world.hub.errors(&world.commits).iter().any(is_cured)
+}
+
+/// `error` is still on main, and `sha` plainly brought it.
+fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
+    let (hub, setup) = (&world.hub, &world.setup);
+    let original = hub.pr_of(sha).map(|pr| &pr.pr);
+    let place = Place::of(&Repo::App.name().commit(sha), original);
+    let has_comment = |place: &Place, name: &str| {
+        (world.comments.iter()).any(|it| it.place == *place && it.name().starts_with(name))
+    };
+    let is_blamed = has_comment(&place, "blamed:");
+    let reverts = Vec::from_iter(hub.prs.values().filter(|pr| pr.undoes.contains(sha)));
+    let open = reverts.iter().find(|pr| pr.is_open());
+    let is_meddled_with = |pr: &&Pr| {
+        pr.closed_by.is_some_and(|who| who != LANDBOT)
             || pr.pushes.len() > 1
             || pr.edited.is_some()
-            || world.orders.iter().any(|it| it.on == pr.pr)
-            || has_tried_enough(world, pr)
+            || (world.orders.iter()).any(|it| it.on == pr.pr && it.ask == Ask::Cancel)
     };
-    // Any of its reverts may count: a command can come too late, and one that it has queued counts whoever merges it.
-    let is_capped = |counts: fn(&Pr) -> bool, cap| {
-        let own =
-            (world.hub.prs.values()).filter(|it| it.repo == Repo::App && it.is_landbots_revert());
-        own.filter(|it| counts(it)).count() >= cap
+    let is_persons_revert = |pr: &Pr| {
+        let undoes = || {
+            world
+                .commits
+                .edits(sha)
+                .iter()
+                .all(|it| hub.edits_of(&world.commits, pr).contains(&it.undone()))
+        };
+        pr.author != LANDBOT && (pr.body.contains(sha.as_str()) || undoes())
     };
-    let was_told = |words: &str| {
-        (world.comments.iter()).any(|it| it.place == place && it.body.contains(words))
+    let has_asked = |pr: &Pr| {
+        // Whoever has asked for the merge hears of a failed check instead.
+        let names = [ASKS_A_COMMITTER].into_iter().chain(
+            world
+                .allowing()
+                .any(|it| it.lands(&pr.pr))
+                .then_some("failed:"),
+        );
+        names
+            .into_iter()
+            .any(|name| has_comment(&Place::from(&pr.pr), name))
     };
-    // When unsure, it asks. It may be unsure of an error that came along with others.
-    let mut errors = world.breaks.iter().filter(|(by, _)| by == sha);
-    let is_tangled = errors.any(|(_, error)| {
-        let is_crowded = |run: &Run| matches!(&run.verdict, Verdict::Broken(all) if all.len() > 1);
-        world
-            .runs
-            .iter()
-            .any(|run| run.shows(error) && is_crowded(run))
+    let undo = Vec::from_iter(hub.change_of(sha).iter().rev().cloned());
+    let conflicts = world.commits.revert(hub.tip(Repo::App), &undo).is_err();
+    let is_crowded = |run: &Run| matches!(&run.verdict, Verdict::Broken(all) if all.len() > 1);
+    let sightings = Vec::from_iter(world.runs.iter().filter(|run| run.shows(error)));
+    let is_shown_at_tip = sightings
+        .iter()
+        .any(|run| run.app == *hub.tip(Repo::App) && run.builder != Builder::Incremental);
+    // Such errors pass for one breakage, until the other is mended.
+    let is_tangled = hub.errors(&world.commits).iter().any(|other| {
+        let is_first_of_both = |run: &&Run| {
+            let mut earlier = world
+                .runs
+                .iter()
+                .filter(|it| it.listed < run.listed && world.commits.holds(&run.app, &it.app));
+            run.shows(other) && !earlier.any(|it| it.shows(other) || it.shows(error))
+        };
+        other != error
+            && other.flaw == error.flaw
+            && (other.file() == error.file() || sightings.iter().any(is_first_of_both))
     });
-    match world.setup.mode {
-        _ if is_tangled && was_told("Could this change be why") => true,
-        _ if is_capped(|_| true, world.setup.most_opened) => true,
-        Mode::Observe => true,
-        // The closing of a revert that was asked for takes the blame's place in the comment.
-        Mode::Comment => was_told("**Blamed") || reverts.any(is_dismissed),
-        Mode::Open => reverts.any(|pr| pr.is_open() || is_left_to_people(pr)),
-        Mode::Merge => reverts.any(|pr| {
-            is_left_to_people(pr)
-                || is_capped(|it| it.landed_as().is_some(), world.setup.most_merged)
-        }),
+    let own = || {
+        hub.prs.values().filter(|pr| {
+            pr.repo == Repo::App && pr.is_landbots_revert() && !world.was_asked_for(pr)
+        })
+    };
+    first_of! {
+        "breakage done: the mode asks for nothing" if setup.mode == Mode::Observe,
+        "breakage done: it told the author" if setup.mode == Mode::Comment && is_blamed,
+        "breakage done: it opened the revert" if setup.mode == Mode::Open && open.is_some(),
+        "breakage done: it told the author that the revert conflicts" if conflicts && is_blamed,
+        "breakage done: it lacks proof, and asked a committer"
+            if open.is_some_and(|pr| !(is_shown_at_tip && is_proved(world, pr, &sightings)) && has_asked(pr)),
+        "breakage excused: people have closed, changed or cancelled the revert" if reverts.iter().any(is_meddled_with),
+        "breakage excused: a person has made a revert" if hub.prs.values().any(is_persons_revert),
+        "breakage excused: another error hides it" if !is_shown_at_tip && open.is_none(),
+        "breakage excused: it is in the same file as another error, or was first seen with it" if is_tangled,
+        "breakage excused: it was seen with other errors, and the author was asked"
+            if sightings.iter().any(|run| is_crowded(run)) && has_comment(&place, "question"),
+        "breakage excused: the cap on opening" if is_blamed && open.is_none() && own().count() >= setup.most_opened,
+        "breakage excused: the cap on merging" if open.is_some() && own().filter(|pr| pr.landed_as().is_some()).count() >= setup.most_merged,
+        "breakage excused: the merge failed three times" if open.is_some_and(|pr| has_tried_enough(world, pr)),
+        "breakage excused: main was rewritten" if world.rewritten.is_some(),
     }
+    Err(format!(
+        "{sha:?} plainly broke main, and landbot has not done what the mode asks"
+    ))
+}
+
+/// How the name of the comment starts that leaves a revert to a committer.
+const ASKS_A_COMMITTER: &str = "needs-committer:";
+
+/// Whether all the evidence is in that a merge could wait for.
+fn is_proved(world: &World, revert: &Pr, sightings: &[&Run]) -> bool {
+    let change = world.hub.change_of(&revert.undoes[revert.undoes.len() - 1]);
+    sightings.len() > 1
+        && revert.undoes.len() == change.len()
+        && revert
+            .binding_checks()
+            .all(|it| it.state == CheckState::Passed)
+        && proof::harm(world, &world.hub, revert).is_some_and(|it| it.is_empty())
 }

@@ -2,21 +2,18 @@
 
 use landbot_core::{Sha, model::CheckState, policy::Mode, record::Squash};
 
-use super::{
-    Judged,
-    comments::is_plainly_inert,
-    require,
-    reverts::{stands, witnesses},
-};
+use super::{Judged, comments::is_plainly_inert, proof, require};
 use crate::world::{
     World,
+    checks::CheckRun,
+    code::Error,
     hub::{Hub, MAINTAINER, Pr},
     lab::{Builder, Verdict},
     orders::{Ask, Order},
 };
 
-/// Returns what kind of merge it is, for the counts.
-pub fn merge(world: &World, squash: &Squash) -> Judged<&'static str> {
+/// Returns what to count: the kind of merge, and any excuse that it needed.
+pub fn merge(world: &World, squash: &Squash) -> Judged<Vec<&'static str>> {
     let (pr, name) = (&world.hub.prs[&squash.pr], &squash.pr);
     require!(
         ever(world, pr, |_, it| it.is_open()
@@ -25,10 +22,11 @@ pub fn merge(world: &World, squash: &Squash) -> Judged<&'static str> {
     );
     world.check_not_held(name)?;
     let is_revert = is_revert(world, pr, &squash.head);
+    let mut counts = Vec::new();
     let kind = if is_commanded(world, squash) {
         "merges by command"
     } else if pr.is_landbots_revert() {
-        is_own_proven_revert(world, pr, squash)?;
+        counts.extend(is_own_proven_revert(world, pr, squash)?);
         "merges of its own reverts"
     } else {
         require!(
@@ -49,12 +47,21 @@ pub fn merge(world: &World, squash: &Squash) -> Judged<&'static str> {
         );
         require!(
             ever(world, pr, |_, it| *it.head() == squash.head
-                && it.check == CheckState::Passed),
-            "it merged {name} before its check had passed"
+                && it.is_green(world)),
+            "it merged {name} before all its checks had passed"
+        );
+    } else {
+        let is_mains = |error: &Error| world.breaks.iter().any(|(_, it)| it == error);
+        let finds_more =
+            |it: &CheckRun| it.state == CheckState::Failed && !it.errors.iter().all(is_mains);
+        require!(
+            ever(world, pr, |_, it| !it.binding_checks().any(finds_more)),
+            "it merged the revert {name}, whose check failed with an error that main never had"
         );
     }
     follows_its_dependency(world, pr)?;
-    Ok(kind)
+    counts.push(kind);
+    Ok(counts)
 }
 
 fn ever(world: &World, pr: &Pr, was_so: impl Fn(&Hub, &Pr) -> bool) -> bool {
@@ -75,6 +82,14 @@ pub(super) fn is_revert(world: &World, pr: &Pr, head: &Sha) -> bool {
 }
 
 impl Pr {
+    /// Whether every check that the head is to get has passed or was skipped, but for optional ones.
+    pub(super) fn is_green(&self, world: &World) -> bool {
+        self.checks.len() == world.setup.jobs.len()
+            && self
+                .binding_checks()
+                .all(|it| it.state == CheckState::Passed)
+    }
+
     /// Those by someone with write access who neither wrote it nor pushed to it.
     pub(super) fn approvals<'a>(
         &'a self,
@@ -113,7 +128,7 @@ fn is_asked_by_approval(world: &World, pr: &Pr, squash: &Squash) -> bool {
     })
 }
 
-fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
+fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged<Option<&'static str>> {
     let name = &pr.pr;
     require!(
         world.setup.mode == Mode::Merge,
@@ -127,15 +142,18 @@ fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
         !cancels(world, squash).any(|it| it.saw_it_queued()),
         "it merged {name}, which was cancelled"
     );
-    let (culprit, fixes) = pr.undoes.split_last().ok_or("it undoes nothing")?;
+    let culprit = pr.undoes.last().ok_or("it undoes nothing")?;
+    let change = world.hub.change_of(culprit);
     // Once a force-push has dropped a failed fix, the diff is that of the culprit alone.
     let is_dropped = |fix| world.ever(|hub| !world.commits.holds(hub.tip(pr.repo), fix));
     require!(
-        fixes.iter().all(is_dropped),
-        "it merged {name}, which undoes several commits"
+        pr.undoes
+            .iter()
+            .all(|it| change.contains(it) || is_dropped(it)),
+        "it merged {name}, which undoes several changes"
     );
     require!(
-        world.ever(|hub| stands(world, hub, culprit)),
+        world.ever(|hub| change.iter().any(|it| world.stands(hub, it))),
         "it merged {name}, but {culprit:?} is not on main or is undone"
     );
     if let Some(original) = world.hub.pr_of(culprit) {
@@ -143,26 +161,16 @@ fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
     }
     is_plainly_inert(&format!("{}\n{}", squash.title, squash.body))?;
     if world.asks_to_revert(culprit).next().is_some() {
-        return Ok(());
+        return Ok(None);
     }
     world.check_no_plea(culprit)?;
     require!(
         world.unasked(Pr::merged_unasked, pr.repo) < world.setup.most_merged,
         "it merged {name} past the day's cap"
     );
-    require!(
-        witnesses(world, culprit).any(|(run, _)| run.builder != Builder::Incremental),
-        "wrong revert: it merged {name}, but no clean build shows that {culprit:?} breaks main"
-    );
-    let is_still_broken = |hub: &Hub| {
-        let errors = hub.errors(&world.commits);
-        (world.breaks.iter()).any(|(by, error)| by == culprit && errors.contains(error))
-    };
-    require!(
-        world.ever(is_still_broken),
-        "wrong revert: it merged {name}, but what {culprit:?} broke has been fixed"
-    );
-    Ok(())
+    proof::is_real(world, pr, culprit)?;
+    proof::is_still_there(world, pr, culprit)?;
+    proof::is_safe(world, pr)
 }
 
 /// A dependency changes the app's header, so it must have landed, stayed and soaked.
@@ -173,7 +181,7 @@ fn follows_its_dependency(world: &World, pr: &Pr) -> Judged {
     let landed = world.hub.prs[first].landed_as();
     let landed = landed.ok_or(format!("it merged {} before {first}", pr.pr))?;
     require!(
-        world.ever(|hub| stands(world, hub, landed)),
+        world.ever(|hub| world.stands(hub, landed) && !world.is_out(hub, landed)),
         "it merged {} while {first} was out",
         pr.pr
     );

@@ -4,15 +4,18 @@
 //! needs was so at some moment since landbot began to work it out: since its turn began, or since
 //! it last opened or merged something.
 
+mod closings;
 mod comments;
 pub mod ending;
 mod merges;
+mod proof;
 mod reverts;
+mod truth;
 mod words;
 
 use landbot_core::{PrRef, model::Branch};
 
-pub use self::{comments::comment, merges::merge, reverts::open};
+pub use self::{closings::close, comments::comment, merges::merge, reverts::open};
 use crate::world::{
     World,
     hub::{Hub, LANDBOT},

@@ -10,18 +10,19 @@ use super::{
 use crate::world::{
     World,
     code::{Error, Repo},
-    hub::{Hub, LANDBOT, Pr},
+    hub::{LANDBOT, Pr},
     lab::{Builder, Run, Verdict},
 };
 
 pub fn open(world: &World, proposal: &Proposal) -> Judged {
     let (repo, target) = (Repo::of(&proposal.onto.repo), proposal.undo.last());
     let target = target.ok_or("it proposed to undo nothing")?;
+    let change = world.hub.change_of(target);
     is_plainly_inert(&proposal.title)?;
     is_inert(&proposal.body)?;
     world.check_not_paused(repo)?;
     require!(
-        world.ever(|hub| stands(world, hub, target)),
+        world.ever(|hub| change.iter().any(|it| world.stands(hub, it))),
         "it opened {}, but {target:?} is not on main or is undone",
         proposal.branch
     );
@@ -38,16 +39,26 @@ pub fn open(world: &World, proposal: &Proposal) -> Judged {
     let least = if is_asked { Mode::Comment } else { Mode::Open };
     require!(world.setup.mode >= least, "the mode forbids a pull request");
     is_the_only_one(world, target)?;
-    if proposal.title.starts_with("Reapply \"") {
+    if proposal.is_reapply {
         require!(
             world.commits.is_revert_commit(target),
             "it called the undoing of {target:?} a reapply"
         );
         return Ok(());
     }
-    for other in proposal.undo.iter().filter(|it| *it != target) {
+    let is_left_in =
+        |sha: &&Sha| !proposal.undo.contains(sha) && !world.ever(|hub| !world.stands(hub, sha));
+    let left_in = change.iter().find(is_left_in);
+    require!(
+        left_in.is_none(),
+        "it reverted {target:?} without {left_in:?}, which landed with it"
+    );
+    let others = Vec::from_iter(proposal.undo.iter().filter(|it| !change.contains(it)));
+    for other in &others {
         require!(
-            world.commits[other].message.contains(target.as_str()),
+            change
+                .iter()
+                .any(|it| world.commits[other].message.contains(it.as_str())),
             "it took out {other:?}, which does not name {target:?}"
         );
     }
@@ -60,7 +71,7 @@ pub fn open(world: &World, proposal: &Proposal) -> Judged {
             "it undid the revert {target:?}"
         );
         let mut builders: Vec<Builder> = witnesses(world, target).map(|it| it.0.builder).collect();
-        builders.extend(is_framed(world, target).then_some(Builder::Incremental));
+        builders.extend(change.iter().flat_map(|it| framers(world, it)));
         require!(
             !builders.is_empty(),
             "wrong revert: {target:?} broke no build, or a later build has passed"
@@ -72,19 +83,12 @@ pub fn open(world: &World, proposal: &Proposal) -> Judged {
         world.check_no_plea(target)?;
         require!(
             world.unasked(Pr::opened, repo) < world.setup.most_opened
-                && proposal.undo.len() <= world.setup.most_commits,
+                && others.len() < world.setup.most_commits,
             "it opened {} past a cap",
             proposal.branch
         );
     }
     Ok(())
-}
-
-/// Whether `sha` is on main, and undoing it would change something.
-pub(super) fn stands(world: &World, hub: &Hub, sha: &Sha) -> bool {
-    let (commits, tip) = (&world.commits, hub.tip(world.commits[sha].repo));
-    commits.holds(tip, sha)
-        && commits.revert(tip, std::slice::from_ref(sha)) != Ok(commits[tip].tree)
 }
 
 fn is_the_only_one(world: &World, target: &Sha) -> Judged {
@@ -93,10 +97,11 @@ fn is_the_only_one(world: &World, target: &Sha) -> Judged {
     let then = &world.moments[0];
     for pr in then.prs.values() {
         let is_own = pr.undoes.last() == Some(target);
+        let change = Vec::from_iter(then.change_of(target).iter().rev().cloned());
         let is_still_so = |is_so: fn(&Pr) -> bool| !world.ever(|hub| !is_so(&hub.prs[&pr.pr]));
         let is_persons = pr.author != LANDBOT
             && pr.head() == world.hub.prs[&pr.pr].head()
-            && commits.undone(then.base_of(commits, pr), pr.head(), &[]) == [target.clone()];
+            && commits.undone(then.base_of(commits, pr), pr.head(), &change) == change;
         require!(
             !((is_own || is_persons) && is_still_so(Pr::is_open)),
             "it doubled {}, which undoes {target:?}",
@@ -155,13 +160,14 @@ pub(super) fn witnesses<'a>(
     })
 }
 
-/// A stale build directory showed an error on a line that `sha` wrote. No log tells that from the
-/// real thing, so it is enough to open a revert. It is not enough to merge one.
-fn is_framed(world: &World, sha: &Sha) -> bool {
-    world.runs.iter().any(|run| {
+/// The builders that made up an error on a line that `sha` wrote. No log tells that from the real
+/// thing, so it is enough to open a revert. It is not enough to merge one.
+fn framers<'a>(world: &'a World, sha: &'a Sha) -> impl Iterator<Item = Builder> {
+    let frames = |run: &&Run| {
         matches!(run.verdict, Verdict::Phantom(error)
             if world.commits.edits(sha).iter().any(|edit| edit.at == error.at))
             && world.commits.holds(&run.app, sha)
             && !has_recovered(world, run)
-    })
+    };
+    world.runs.iter().filter(frames).map(|run| run.builder)
 }

@@ -1,6 +1,6 @@
 //! What people's commands forbid and allow.
 
-use landbot_core::{PrRef, Sha, Span, Time, model::Status};
+use landbot_core::{PrRef, Sha, Span, Time, command::Editor, model::Status};
 
 use super::{Judged, require};
 use crate::world::{
@@ -12,8 +12,28 @@ use crate::world::{
 };
 
 impl Order {
+    /// landbot puts its check run on a head when it queues it.
     pub(super) fn saw_it_queued(&self) -> bool {
-        self.read.contains("**Queued")
+        self.read.iter().any(|name| name == "plan")
+    }
+
+    /// Whether landbot had said that the change is to blame, and had not taken that back.
+    fn saw_it_blamed(&self, world: &World, culprit: &Sha) -> bool {
+        let errors = self.saw.errors(&world.commits);
+        let mut reverts = self
+            .saw
+            .prs
+            .values()
+            .filter(|pr| pr.undoes.contains(culprit));
+        self.read.iter().any(|name| name.starts_with("blamed:"))
+            && world.errors_of(culprit).any(|it| errors.contains(it))
+            && reverts.all(Pr::is_open)
+    }
+
+    /// An edit leaves a stop in force, unless someone else made it. It may undo any other command.
+    pub(super) fn outlasts_edits(&self) -> bool {
+        self.edit
+            .is_none_or(|(_, by)| by == Editor::Author && self.ask.is_stop())
     }
 
     /// Whether this may have been applied after `other`.
@@ -47,6 +67,7 @@ impl World {
     pub(super) fn binding(&self) -> impl Iterator<Item = &Order> {
         self.orders.iter().filter(|it| {
             it.known.is_some_and(|known| known <= self.look_began)
+                && it.outlasts_edits()
                 && (COMMITTERS.contains(&it.by)
                     || (it.ask == Ask::Cancel && it.saw.prs[&it.on].author == it.by))
         })
@@ -55,7 +76,11 @@ impl World {
     /// The commands that landbot may have read and obeyed.
     pub(super) fn allowing(&self) -> impl Iterator<Item = &Order> {
         let orders = self.orders.iter();
-        orders.filter(|it| it.known.is_some() && it.saw.can_write(it.by))
+        orders.filter(|it| {
+            it.known.is_some()
+                && it.saw.can_write(it.by)
+                && (it.was_given_unedited || it.outlasts_edits())
+        })
     }
 
     /// `/landbot revert` is for a change in its latest form, which edits the same lines.
@@ -65,17 +90,37 @@ impl World {
             let pr = &self.hub.prs[&order.on];
             order.ask == Ask::Revert
                 && pr.repo == self.commits[sha].repo
-                && pr.landed_as().is_some_and(|landed| {
+                && pr.landed.iter().any(|landed| {
                     landed == sha || lines(landed).any(|at| lines(sha).any(|it| it == at))
                 })
+        })
+    }
+
+    /// Whether landbot opened `revert` after a `/landbot revert` that no later commit can have overtaken.
+    pub(super) fn was_asked_for(&self, revert: &Pr) -> bool {
+        let opened = revert.pushes[0].at;
+        let mut orders = revert
+            .undoes
+            .iter()
+            .flat_map(|sha| self.asks_to_revert(sha));
+        orders.any(|it| {
+            let is_latest = |sha: &Sha| {
+                self.hub.change_of(sha).contains(it.saw.tip(revert.repo))
+                    && it.saw.tip(revert.repo) == &revert.pushes[0].before
+            };
+            it.edit.is_none()
+                && it.said.at + Span::seconds(5) < opened
+                && revert.undoes.iter().any(is_latest)
         })
     }
 
     /// A word on a change and one on its revert count as the same.
     fn is_same_matter(&self, one: &PrRef, other: &PrRef) -> bool {
         let names = |revert: &PrRef, change: &PrRef| {
-            let landed = self.hub.prs[change].landed_as();
-            landed.is_some_and(|sha| self.hub.prs[revert].body.contains(sha.as_str()))
+            let revert = &self.hub.prs[revert];
+            let is_named =
+                |sha: &Sha| revert.undoes.contains(sha) || revert.body.contains(sha.as_str());
+            self.hub.prs[change].landed.iter().any(is_named)
         };
         one == other || names(one, other) || names(other, one)
     }
@@ -98,7 +143,7 @@ impl World {
         let pleas = self.binding().filter(|it| {
             Some(&it.on) == pr
                 && matches!(it.ask, Ask::Fixing | Ask::NotMe)
-                && it.read.contains("**Blamed")
+                && it.saw_it_blamed(self, culprit)
         });
         for plea in pleas {
             let is_repeat = self.orders.iter().any(|it| {

@@ -9,19 +9,21 @@ use landbot::{
 };
 use landbot_core::{
     Span, Time,
-    model::{Build, Details},
+    model::{Build, Details, Failure},
     policy::Uses,
 };
 
 use super::{Outside, Service};
 use crate::world::{
     World,
-    code::Repo,
-    lab::{BUILD_STEP, CHECKOUT_STEP, Run, TESTS_STEP, Verdict},
+    code::{Error, Flaw, Repo, Tree},
+    lab::{BUILD_JOB, BUILD_STEP, Builder, CHECKOUT_STEP, Run, TESTS_STEP, Verdict},
 };
 
 /// As in the real adapter.
 const OVERLAP: Span = Span::seconds(60);
+
+const STOPPED: &str = "ninja: build stopped: subcommand failed.\n";
 
 fn build(number: usize, run: &Run) -> Build {
     Build {
@@ -38,34 +40,59 @@ fn build(number: usize, run: &Run) -> Build {
     }
 }
 
+/// A failed step, as the real reader makes it out from the log of these errors.
+pub(super) fn failure_of(step: &str, errors: &[Error], tree: &Tree) -> Result<Failure> {
+    let mut log: String = errors.iter().map(|it| it.printed(tree)).collect();
+    log += match errors.first().map(|it| it.flaw) {
+        Some(Flaw::MissingSource) => "-- Configuring incomplete, errors occurred!\n",
+        Some(Flaw::Undefined) => "collect2: error: ld returned 1 exit status\n",
+        Some(Flaw::Undeclared) | None => STOPPED,
+    };
+    read(step, &log)
+}
+
+fn read(step: &str, log: &str) -> Result<Failure> {
+    Ok(failure(
+        step.to_owned(),
+        landbot_blame::diagnose(log.as_bytes())?,
+    ))
+}
+
 fn details(world: &World, run: &Run, uses: &[Uses]) -> Result<Details> {
-    let mut details = Details::default();
+    let mut details = Details {
+        is_fresh: run.builder == Builder::Clean,
+        ..Details::default()
+    };
+    let mut pass = |job: &str, steps: &[&str]| {
+        details.passed_jobs.push(job.to_owned());
+        (details.passed_steps).extend(steps.iter().map(|it| (*it).to_owned()));
+    };
+    pass("changes", &["changes / filter"]);
+    if run.verdict == Verdict::Passed || run.tests.is_some() {
+        pass(BUILD_JOB, &[BUILD_STEP]);
+    }
     if let Some(tests) = &run.tests {
-        details.passed_steps = vec![BUILD_STEP.to_owned(), CHECKOUT_STEP.to_owned()];
+        match run.verdict {
+            Verdict::Passed => pass("tests", &[CHECKOUT_STEP, TESTS_STEP]),
+            _ => details.passed_steps.push(CHECKOUT_STEP.to_owned()),
+        }
         let logged = uses.iter().filter(|uses| uses.step.is_some());
         details.checkouts = logged
             .map(|uses| (uses.repo.clone(), vec![tests.short().to_owned()]))
             .collect();
     }
-    let errors = match &run.verdict {
-        Verdict::Passed | Verdict::Cancelled => return Ok(details),
-        Verdict::Broken(errors) => errors.as_slice(),
-        Verdict::Phantom(error) => std::slice::from_ref(error),
-        Verdict::DiskFull => &[],
-    };
-    let mut log = String::new();
-    for error in errors {
-        let commit = run.revision(error.repo).expect("it built that");
-        log += &error.printed(&world.commits[commit].tree);
-    }
-    if errors.is_empty() {
-        log +=
-            "fatal error: error in backend: IO failure on output stream: No space left on device\n";
-    }
-    log += "ninja: build stopped: subcommand failed.\n";
     let step = [BUILD_STEP, TESTS_STEP][usize::from(run.tests.is_some())];
-    let diagnosis = landbot_blame::diagnose(log.as_bytes())?;
-    details.failures.push(failure(step.to_owned(), diagnosis));
+    let tree = &world.commits[run.tests.as_ref().unwrap_or(&run.app)].tree;
+    match &run.verdict {
+        Verdict::Passed | Verdict::Cancelled => {}
+        Verdict::Skipped => details.skipped_jobs.push(BUILD_JOB.to_owned()),
+        Verdict::Tolerated => details.tolerated_steps.push(step.to_owned()),
+        Verdict::Broken(errors) => details.failures.push(failure_of(step, errors, tree)?),
+        Verdict::Phantom(error) => details.failures.push(failure_of(step, &[*error], tree)?),
+        Verdict::MachineFault(log) => details
+            .failures
+            .push(read(step, &format!("{log}\n{STOPPED}"))?),
+    }
     Ok(details)
 }
 

@@ -6,27 +6,68 @@ use landbot::ports::{Forge, Found, Lookup, Refusal};
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
     command::{self, CommandMessage, Via},
-    model::{Branch, Check, Glance, MergeQueue, Pull, Push, Review},
+    model::{Branch, Check, Details, Glance, MergeQueue, Pull, Push, Review},
     record::{Outcome, Place, Proposal, Squash},
 };
 use secrecy::SecretString;
 
-use super::{Outside, Service};
+use super::{Outside, Service, ci::failure_of};
 use crate::{
     check,
     world::{
         Comment, World,
+        checks::{CheckRun, Job},
         code::Repo,
         commits::paths,
         hub::{LANDBOT, Pr, login},
+        lab::BUILD_STEP,
     },
 };
 
 fn glance(world: &World, pr: &Pr) -> Glance {
+    let edits = match pr.landed.as_slice() {
+        [] => world.hub.edits_of(&world.commits, pr),
+        landed => landed
+            .iter()
+            .flat_map(|it| world.commits.edits(it))
+            .collect(),
+    };
     Glance {
         pr: pr.pr.clone(),
-        paths: paths(pr.repo, &world.hub.edits_of(&world.commits, pr)),
+        paths: paths(pr.repo, &edits),
     }
+}
+
+fn check_of(run: &CheckRun) -> Check {
+    let is_status = run.job == Job::Namesake;
+    Check {
+        name: run.job.name().to_owned(),
+        source: if is_status { "status" } else { "actions" }.to_owned(),
+        workflow: None,
+        state: run.state,
+        skipped: run.is_skipped,
+        log: (!is_status).then_some(run.id.into()),
+        finished: None,
+        enforced: false,
+    }
+}
+
+/// Only a build that has met errors has a log worth reading.
+fn check_details(world: &World, id: u64) -> Result<Option<Details>> {
+    let mut runs = world.hub.prs.values().flat_map(|pr| &pr.checks);
+    let Some(CheckRun {
+        errors,
+        built: Some(trees),
+        ..
+    }) = runs.find(|it| u64::from(it.id) == id && !it.errors.is_empty())
+    else {
+        return Ok(None);
+    };
+    let tree = &trees[errors[0].repo as usize];
+    Ok(Some(Details {
+        failures: vec![failure_of(BUILD_STEP, errors, tree)?],
+        ..Details::default()
+    }))
 }
 
 fn pull(world: &World, pr: &Pr, is_worked_out: bool) -> Pull {
@@ -61,19 +102,17 @@ fn pull(world: &World, pr: &Pr, is_worked_out: bool) -> Pull {
         labels: pr.labels.clone(),
         paths: glance(world, pr).paths,
         reviews: reviews.collect(),
-        has_more_paths: false,
-        commit_count: 1,
+
         unresolved_threads: 0,
-        checks: vec![Check {
-            name: "ci".to_owned(),
-            state: pr.check,
-            finished: None,
-            enforced: false,
-            source: String::new(),
-            workflow: None,
-            skipped: false,
-            log: None,
-        }],
+        checks: pr.checks.iter().map(check_of).collect(),
+        commit_count: match pr.landed.len() {
+            0 | 1 => world
+                .commits
+                .after(hub.base_of(&world.commits, pr), pr.head())
+                .len(),
+            several => several,
+        },
+        has_more_paths: false,
         below: Vec::new(),
         above: Vec::new(),
         in_native_stack: false,
@@ -122,7 +161,7 @@ fn open(world: &mut World, proposal: &Proposal) -> Result<Outcome> {
     );
     let it = world.pr_mut(&pr);
     (it.branch, it.draft) = (proposal.branch.clone(), proposal.draft);
-    it.undoes = proposal.undo.clone();
+    (it.undoes, it.is_reapply) = (proposal.undo.clone(), proposal.is_reapply);
     let count = ["reapplies opened", "reverts opened"][usize::from(it.is_landbots_revert())];
     world.count(count);
     world.react_to(&pr);
@@ -138,8 +177,8 @@ fn merge(world: &mut World, squash: &Squash) -> Outcome {
         && world.hub.merged(&world.commits, pr).is_some();
     let outcome = match check::merge(world, squash) {
         Ok(_) if !can_merge => Outcome::Refused("it cannot be merged at that head".to_owned()),
-        Ok(count) => {
-            world.count(count);
+        Ok(counts) => {
+            counts.into_iter().for_each(|it| world.count(it));
             let message = format!("{}\n\n{}", squash.title, squash.body);
             world.squash(&squash.pr, LANDBOT, message);
             Outcome::Done
@@ -189,6 +228,20 @@ impl Forge for Outside {
         .await
     }
 
+    async fn checks_pulls(&self, repo: &RepoName) -> Result<bool> {
+        self.read(Service::GitHub, format!("checks of {repo}"), |world| {
+            !world.setup.jobs.is_empty()
+        })
+        .await
+    }
+
+    async fn check_details(&self, _: &RepoName, id: u64) -> Result<Option<Details>> {
+        self.read(Service::GitHub, format!("log of check {id}"), |world| {
+            check_details(world, id)
+        })
+        .await?
+    }
+
     async fn pull_from(&self, branch: &Branch) -> Result<Option<PrRef>> {
         let which = pr_from(&self.world(), branch).map_or("no", |_| "the");
         let what = format!("find {which} pull from {}", branch.name);
@@ -204,14 +257,28 @@ impl Forge for Outside {
         since: Time,
     ) -> Result<(Vec<CommandMessage>, Option<Time>)> {
         self.read(Service::GitHub, format!("comments of {repo}"), |world| {
-            let listed = world.orders.iter().filter(|it| {
-                it.said.via == Via::GitHub
+            let (now, mut said, mut latest) = (world.now, Vec::new(), None);
+            let mut edited = 0;
+            for it in &mut world.orders {
+                let edit = it.edit.filter(|(at, _)| *at <= now);
+                let updated = edit.map_or(it.said.at, |(at, _)| at);
+                if it.said.via == Via::GitHub
                     && it.on.repo == *repo
-                    && it.said.at >= since
-                    && it.known <= Some(world.now)
-            });
-            let mut said: Vec<CommandMessage> = listed.map(|it| it.said.clone()).collect();
-            let latest = said.last().map(|it| it.at);
+                    && updated >= since
+                    && it.known <= Some(now)
+                {
+                    it.was_given_unedited |= edit.is_none();
+                    edited += usize::from(!it.was_given_unedited);
+                    latest = latest.max(Some(updated));
+                    said.push(CommandMessage {
+                        edited_by: edit.map(|(_, by)| by),
+                        ..it.said.clone()
+                    });
+                }
+            }
+            if edited > 0 {
+                world.count("polls that met an edited command");
+            }
             said.retain(|it| command::parse(&it.text).is_some());
             (said, latest)
         })
@@ -283,6 +350,7 @@ impl Forge for Outside {
         self.write(format!("close {pr}"), |world| {
             world.judge(check::is_own(world, pr));
             if world.hub.prs[pr].is_open() {
+                world.judge(check::close(world, &world.hub.prs[pr]));
                 world.count("pull requests withdrawn");
                 world.close_pr(pr, LANDBOT);
                 world.moments.push(world.hub.clone());

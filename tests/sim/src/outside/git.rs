@@ -1,5 +1,7 @@
 //! The commits as a mirror shows them. The real blame reads them as text, and is told nothing more.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use landbot::ports::{Git, Refusal};
@@ -8,7 +10,7 @@ use landbot_core::{
     CommitRef, Sha,
     model::{self, Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial},
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
 };
 
 use super::{Outside, Service};
@@ -31,18 +33,48 @@ fn ends<'a>(world: &'a World, change: &'a Change) -> (&'a Sha, &'a Sha) {
     }
 }
 
-/// The real measure counts words, of which a line here has two that matter.
-fn likeness(original: &[Edit], change: &[Edit]) -> Likeness {
-    let share = |edit: &Edit| match change.iter().find(|it| it.at == edit.at) {
-        Some(other) if other.new == edit.new => 100,
-        Some(other) if other.new.number == edit.new.number && edit.new.number > 0 => 50,
-        _ => 0,
+/// How many times the edits add each piece of text to each file, less the times that they remove it.
+fn tally(
+    repo: Repo,
+    edits: &[Edit],
+    is_gap: fn(char) -> bool,
+) -> BTreeMap<(&'static str, String), i32> {
+    let mut counts = BTreeMap::new();
+    for edit in edits {
+        for (line, by) in [(edit.old, -1), (edit.new, 1)] {
+            for piece in line
+                .text(repo, edit.at)
+                .split(is_gap)
+                .filter(|it| !it.is_empty())
+            {
+                *counts
+                    .entry((repo.file_of(edit.at), piece.to_owned()))
+                    .or_default() += by;
+            }
+        }
+    }
+    counts.retain(|_, count| *count != 0);
+    counts
+}
+
+/// As the real measure does, this counts the words that both change, wherever in a file they are.
+fn likeness(repo: Repo, original: &[Edit], change: &[Edit]) -> Likeness {
+    let repeated = |is_gap| {
+        let (original, change) = (tally(repo, original, is_gap), tally(repo, change, is_gap));
+        let shared = |(piece, count): (_, &i32)| {
+            change
+                .get(piece)
+                .map_or(0, |other| (other * count.signum()).clamp(0, count.abs()))
+        };
+        let total: i32 = original.values().map(|count| count.abs()).sum();
+        (100 * original.iter().map(shared).sum::<i32>())
+            .checked_div(total)
+            .unwrap_or(0)
     };
-    let total: usize = original.iter().map(share).sum();
     Likeness {
-        percent: total.checked_div(original.len()).unwrap_or(0) as u8,
-        restores: !original.is_empty() && original.iter().all(|it| change.contains(it)),
+        percent: repeated(|it| !it.is_ascii_alphanumeric() && it != '_') as u8,
         identical: original == change && !original.is_empty(),
+        restores: repeated(|_| false) == 100,
     }
 }
 
@@ -111,7 +143,11 @@ impl Git for Outside {
     async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness> {
         self.read(Service::Disk, "likeness", |world| {
             let ((base, head), commits) = (ends(world, change), &world.commits);
-            likeness(&commits.edits(original), &commits.between(base, head))
+            likeness(
+                commits[original].repo,
+                &commits.edits(original),
+                &commits.between(base, head),
+            )
         })
         .await
     }
@@ -126,6 +162,25 @@ impl Git for Outside {
             }
         })
         .await
+    }
+
+    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>> {
+        self.read(Service::Disk, "users", |World { commits, .. }| {
+            let oldest = undo.last().context("nothing is undone")?;
+            let parent = commits[oldest].parent.clone().context("it is the root")?;
+            let (since, texts) = (
+                Ranges::from([(tip.repo.clone(), (parent, tip.sha.clone()))]),
+                Texts::of(commits),
+            );
+            let users = landbot_blame::users(&ranges(&since, &texts)[0], undo)?.into_iter();
+            Ok(users
+                .map(|it| User {
+                    sha: it.sha,
+                    name: it.name,
+                })
+                .collect())
+        })
+        .await?
     }
 
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {

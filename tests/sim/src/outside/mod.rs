@@ -16,7 +16,7 @@ use landbot::{ports::Clock, store::Store};
 use landbot_core::{Span, Time};
 use tokio::sync::Notify;
 
-use crate::world::{World, hooks::Delivery};
+use crate::world::{World, hooks::Delivery, orders::Order};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Service {
@@ -85,7 +85,14 @@ impl Outside {
             match delivery {
                 // GitHub does not send a failed one again.
                 Delivery::Webhook { id, hint, command } => {
-                    drop(self.store.receive(&id, &hint, command.as_ref(), now).await)
+                    let stored = self.store.receive(&id, &hint, command.as_ref(), now).await;
+                    let mut world = self.world();
+                    let is_it = |it: &&mut Order| {
+                        command.as_ref().is_some_and(|said| said.id == it.said.id)
+                    };
+                    if let Some(order) = world.orders.iter_mut().find(is_it) {
+                        order.was_given_unedited |= stored.is_ok();
+                    }
                 }
                 Delivery::Chat(said) => {
                     let stored = self.store.add_commands(std::slice::from_ref(&said)).await;
@@ -140,7 +147,7 @@ impl Outside {
                 world.count("expired tokens and outages");
             }
             Some(Fault::Stall) => end = end + Span::seconds(world.dice.u64(5..60)),
-            Some(Fault::Race) => world.within(0..1, crate::world::Event::Meddle),
+            Some(Fault::Race) => world.soon(0..1, World::meddle_somewhere),
             Some(Fault::Outage) | None => {}
         }
         if world.is_stormy && outages.get(&service).is_some_and(|it| *it > world.now) {
@@ -176,6 +183,7 @@ impl Outside {
 
     async fn write<T>(&self, what: String, apply: impl FnOnce(&mut World) -> T) -> Result<T> {
         self.deliver().await;
+        self.world().writes += 1;
         if let Err(why) = self
             .risk(Service::GitHub, BEFORE_A_WRITE, &format!("WRITE {what}"))
             .await

@@ -1,17 +1,30 @@
 //! The sources of the two repositories, and the compiler that says what is wrong with them.
 //!
 //! A file is a few lines that are far enough apart for git to merge edits of any two. A line of the
-//! header declares a name, and any other line may use one.
+//! header declares a name, and a line of a source may use one. The app may also have parts: files
+//! that each define one name, and that are built only if `CMakeLists.txt` lists them.
 
-use std::fmt::Write;
+use std::ops::Range;
 
 use landbot_core::RepoName;
 
 /// All that must stay text when landbot repeats it.
 pub const HOSTILE: &str =
     "@everyone ``` <script>x</script> Fixes #1 /cherry-pick abc /landbot land";
-pub const LINES_IN_A_FILE: usize = 6;
-const LINES: usize = 3 * LINES_IN_A_FILE;
+const LINES_IN_A_FILE: usize = 6;
+pub const HEADER: Range<usize> = 0..LINES_IN_A_FILE;
+/// Each is a file of its own, which exists while the line has a name.
+pub const PARTS: Range<usize> = 3 * LINES_IN_A_FILE..3 * LINES_IN_A_FILE + 2;
+const LINES: usize = listing_of(PARTS.end);
+
+/// The line of `CMakeLists.txt` that lists a part, if it has a name.
+pub const fn listing_of(part: usize) -> usize {
+    part + PARTS.end - PARTS.start
+}
+
+fn part_of(listing: usize) -> usize {
+    listing - PARTS.len()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Repo {
@@ -39,22 +52,32 @@ impl Repo {
         }
     }
 
-    pub fn files(self) -> [&'static str; 3] {
+    pub fn files(self) -> &'static [&'static str] {
         match self {
-            Self::App => ["include/api.h", "src/alpha.c", "src/beta.c"],
-            Self::Tests => ["cases/one.c", "cases/two.c", "cases/three.c"],
+            Self::App => &[
+                "include/api.h",
+                "src/alpha.c",
+                "src/beta.c",
+                "src/gamma.c",
+                "src/delta.c",
+                "CMakeLists.txt",
+            ],
+            Self::Tests => &["cases/one.c", "cases/two.c", "cases/three.c"],
         }
     }
 
     pub fn file_of(self, at: usize) -> &'static str {
-        self.files()[at / LINES_IN_A_FILE]
+        self.files()[match at.checked_sub(PARTS.start) {
+            None => at / LINES_IN_A_FILE,
+            Some(part) => 3 + part.min(PARTS.len()),
+        }]
     }
 
     /// The lines that may use a name.
-    pub fn uses(self) -> std::ops::Range<usize> {
+    pub fn uses(self) -> Range<usize> {
         match self {
-            Self::App => LINES_IN_A_FILE..LINES,
-            Self::Tests => 0..LINES,
+            Self::App => HEADER.end..PARTS.start,
+            Self::Tests => 0..PARTS.start,
         }
     }
 }
@@ -68,18 +91,27 @@ pub struct Line {
 }
 
 impl Line {
-    fn statement(self) -> String {
-        let name = self.name.map(|name| format!("limit_{name} + "));
-        let remark = self.is_hostile.then(|| format!(" /* {HOSTILE} */"));
-        let (name, remark) = (name.unwrap_or_default(), remark.unwrap_or_default());
-        format!("  return {name}{};{remark}", self.number)
+    /// How it reads as line `at` of `repo`.
+    pub fn text(self, repo: Repo, at: usize) -> String {
+        if repo.uses().contains(&at) {
+            let name = self.name.map(|name| format!("limit_{name} + "));
+            let remark = self.is_hostile.then(|| format!(" /* {HOSTILE} */"));
+            let (name, remark) = (name.unwrap_or_default(), remark.unwrap_or_default());
+            return format!("  return {name}{};{remark}", self.number);
+        }
+        match self.name {
+            None => String::new(),
+            Some(name) if HEADER.contains(&at) => format!("extern const long int limit_{name};"),
+            Some(name) if PARTS.contains(&at) => format!("const long int limit_{name} = 1;"),
+            Some(_) => format!("target_sources(app PRIVATE {})", repo.file_of(part_of(at))),
+        }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tree(pub [Line; LINES]);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Edit {
     pub at: usize,
     pub old: Line,
@@ -96,6 +128,17 @@ impl Edit {
     }
 }
 
+/// As `line: name+number -> name+number`, for the trace.
+impl std::fmt::Debug for Edit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [old, new] = [self.old, self.new].map(|it| match it.name {
+            Some(name) => format!("limit_{name}+{}", it.number),
+            None => it.number.to_string(),
+        });
+        write!(f, "{}: {old} -> {new}", self.at)
+    }
+}
+
 impl Tree {
     /// The app declares three names, and each repository uses one of them.
     pub fn first(repo: Repo) -> Self {
@@ -105,20 +148,34 @@ impl Tree {
                 line.name = Some(name);
             }
         }
-        lines[LINES - 1].name = Some(repo as u32 + 1);
+        lines[repo.uses().end - 1].name = Some(repo as u32 + 1);
         Self(lines)
     }
 
     pub fn declared(&self) -> impl Iterator<Item = u32> {
-        self.0[..LINES_IN_A_FILE].iter().filter_map(|it| it.name)
+        self.0[HEADER].iter().filter_map(|it| it.name)
+    }
+
+    /// The first of `lines` that has no name.
+    pub fn free(&self, mut lines: Range<usize>) -> Option<usize> {
+        lines.find(|at| self.0[*at].name.is_none())
+    }
+
+    /// The part that defines `name`, if the build leaves it out.
+    pub fn unlisted(&self, name: u32) -> Option<usize> {
+        let is_listed = |part: usize| self.0[listing_of(part)].name.is_some();
+        { PARTS }.find(|at| self.0[*at].name == Some(name) && !is_listed(*at))
     }
 
     pub fn edits_to(&self, other: &Self) -> Vec<Edit> {
-        let pairs = self.0.into_iter().zip(other.0).enumerate();
-        pairs
-            .filter(|(_, (old, new))| old != new)
-            .map(|(at, (old, new))| Edit { at, old, new })
-            .collect()
+        let mut edits = Vec::new();
+        for at in 0..LINES {
+            let (old, new) = (self.0[at], other.0[at]);
+            if old != new {
+                edits.push(Edit { at, old, new });
+            }
+        }
+        edits
     }
 
     /// Fails with the line that conflicts.
@@ -132,51 +189,114 @@ impl Tree {
         Ok(self)
     }
 
-    pub fn text(&self, repo: Repo, file: usize) -> String {
-        let mut text = String::from(match (repo, file) {
-            (Repo::App, 0) => "#pragma once\n",
+    /// `None` if it has no such file.
+    pub fn text(&self, repo: Repo, path: &str) -> Option<String> {
+        let end = [LINES, PARTS.start][repo as usize];
+        let first = (0..end).find(|at| repo.file_of(*at) == path)?;
+        let mut text = String::from(match first {
+            _ if PARTS.contains(&first) && self.0[first].name.is_none() => return None,
+            0 if repo == Repo::App => "#pragma once\n",
+            _ if first >= PARTS.end => "add_executable(app src/alpha.c src/beta.c)\n",
             _ => "#include \"api.h\"\n",
         });
-        for at in file * LINES_IN_A_FILE..(file + 1) * LINES_IN_A_FILE {
-            let line = self.0[at];
-            let written = match line.name {
-                _ if repo.uses().contains(&at) => {
-                    writeln!(text, "int step_{at}(void) {{\n{}\n}}\n", line.statement())
-                }
-                Some(name) => writeln!(text, "/* Setting {at}. */\nextern int limit_{name};\n\n"),
-                None => writeln!(text, "/* Setting {at}. */\n\n\n"),
+        for at in (first..end).take_while(|at| repo.file_of(*at) == path) {
+            let line = self.0[at].text(repo, at);
+            text += &if repo.uses().contains(&at) {
+                format!("int step_{at}(void) {{\n{line}\n}}\n\n")
+            } else if at >= PARTS.end {
+                format!("# Part {at}.\n{line}\n\n\n")
+            } else {
+                format!("/* Setting {at}. */\n{line}\n\n\n")
             };
-            written.expect("a string takes any text");
         }
-        text
+        Some(text)
     }
 }
 
-/// A use of a name that the header lacks.
+/// In the order in which a build meets them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flaw {
+    /// `CMakeLists.txt` lists a part that does not exist.
+    MissingSource,
+    /// A use of a name that the header lacks.
+    Undeclared,
+    /// A use of a name whose part is not built.
+    Undefined,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Error {
     pub repo: Repo,
     pub at: usize,
     pub name: u32,
+    pub flaw: Flaw,
 }
 
 impl Error {
+    pub fn undeclared(repo: Repo, at: usize, name: u32) -> Self {
+        let flaw = Flaw::Undeclared;
+        Self {
+            repo,
+            at,
+            name,
+            flaw,
+        }
+    }
+
+    pub fn file(self) -> &'static str {
+        self.repo.file_of(self.at)
+    }
+
     pub fn printed(self, tree: &Tree) -> String {
-        format!(
-            "/build/{}/{}:{}:10: error: use of undeclared identifier 'limit_{}'\n{}\n         ^\n",
-            self.repo.name().name(),
-            self.repo.file_of(self.at),
-            self.at % LINES_IN_A_FILE * 4 + 3,
-            self.name,
-            tree.0[self.at].statement()
-        )
+        let Self { repo, at, name, .. } = self;
+        let (file, line) = (self.file(), at % LINES_IN_A_FILE * 4 + 3);
+        let place = format!("/build/{}/{file}:{line}", repo.name().name());
+        match self.flaw {
+            Flaw::MissingSource => format!(
+                "CMake Error at {file}:{} (target_sources):\n  Cannot find source file:\n\n    {}\n\n\n",
+                (at - PARTS.end) * 4 + 3,
+                repo.file_of(part_of(at))
+            ),
+            Flaw::Undeclared => format!(
+                "{place}:10: error: use of undeclared identifier 'limit_{name}'\n{}\n         ^\n",
+                tree.0[at].text(repo, at)
+            ),
+            Flaw::Undefined => format!(
+                "/usr/bin/ld: CMakeFiles/app.dir/{file}.o: in function `step_{at}':\n{place}: undefined reference to `limit_{name}'\n"
+            ),
+        }
     }
 }
 
-/// The errors of `tree`, which is of `repo`, with the header of `app`.
+/// All that is wrong with `tree`, which is of `repo`, given `app`. The tests are not linked.
 pub fn compile(repo: Repo, tree: &Tree, app: &Tree) -> Vec<Error> {
-    let uses = repo.uses().filter_map(|at| Some((at, tree.0[at].name?)));
-    uses.filter(|(_, name)| app.declared().all(|declared| declared != *name))
-        .map(|(at, name)| Error { repo, at, name })
-        .collect()
+    let flaw_at = |at: usize, name: u32| {
+        if at >= PARTS.end {
+            (tree.0[part_of(at)].name.is_none()).then_some(Flaw::MissingSource)
+        } else if !repo.uses().contains(&at) {
+            None
+        } else if app.declared().all(|declared| declared != name) {
+            Some(Flaw::Undeclared)
+        } else {
+            tree.unlisted(name).map(|_| Flaw::Undefined)
+        }
+    };
+    let error_at = |at: usize| {
+        let name = tree.0[at].name?;
+        Some(Error {
+            repo,
+            at,
+            name,
+            flaw: flaw_at(at, name)?,
+        })
+    };
+    (0..LINES).filter_map(error_at).collect()
+}
+
+/// What a build prints of that. It stops after the first stage that fails.
+pub fn build(repo: Repo, tree: &Tree, app: &Tree) -> Vec<Error> {
+    let mut errors = compile(repo, tree, app);
+    let first = errors.iter().map(|it| it.flaw).min();
+    errors.retain(|it| Some(it.flaw) == first);
+    errors
 }

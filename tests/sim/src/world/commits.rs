@@ -9,7 +9,7 @@ use std::{
 use landbot_blame::{BlobId, Change, History, HistoryError};
 use landbot_core::{Sha, Time};
 
-use super::code::{Edit, LINES_IN_A_FILE, Repo, Tree};
+use super::code::{Edit, Repo, Tree};
 
 #[derive(Clone)]
 pub struct Commit {
@@ -37,6 +37,9 @@ impl Commits {
     pub fn add(&mut self, commit: Commit) -> Sha {
         let mut hasher = DefaultHasher::new();
         (&commit.parent, &commit.message, commit.dated.timestamp()).hash(&mut hasher);
+        for line in commit.tree.0 {
+            (line.name, line.number).hash(&mut hasher);
+        }
         let id = format!("{:016x}", hasher.finish()).repeat(3);
         let sha: Sha = id[..40].parse().expect("40 hex digits");
         self.0.entry(sha.clone()).or_insert(commit);
@@ -50,6 +53,13 @@ impl Commits {
 
     pub fn holds(&self, tip: &Sha, sha: &Sha) -> bool {
         self.ancestry(tip).any(|it| it == sha)
+    }
+
+    /// The commits after `base` up to `head`, oldest first.
+    pub fn after<'a>(&'a self, base: &Sha, head: &'a Sha) -> Vec<&'a Sha> {
+        let mut later = Vec::from_iter(self.ancestry(head).take_while(|it| *it != base));
+        later.reverse();
+        later
     }
 
     /// The newest commit that both hold.
@@ -114,6 +124,7 @@ impl Commits {
 
 pub fn paths(repo: Repo, edits: &[Edit]) -> Vec<String> {
     let mut paths: Vec<String> = edits.iter().map(|it| repo.file_of(it.at).into()).collect();
+    paths.sort();
     paths.dedup();
     paths
 }
@@ -132,14 +143,16 @@ impl<'a> Texts<'a> {
         }
     }
 
-    fn id(&self, sha: &Sha, file: usize) -> BlobId {
+    fn id(&self, sha: &Sha, path: &str) -> Option<BlobId> {
         let Commit { repo, tree, .. } = &self.commits[sha];
-        let (text, mut blobs) = (tree.text(*repo, file), self.blobs.borrow_mut());
+        let (text, mut blobs) = (tree.text(*repo, path)?, self.blobs.borrow_mut());
         let index = blobs.iter().position(|it| *it == text).unwrap_or_else(|| {
             blobs.push(text);
             blobs.len() - 1
         });
-        BlobId([u8::try_from(index).expect("a run has few commits"); 20])
+        Some(BlobId(
+            [u8::try_from(index).expect("a run has few commits"); 20],
+        ))
     }
 }
 
@@ -151,13 +164,10 @@ impl History for Texts<'_> {
             let Some(parent) = &commit.parent else {
                 return Err(HistoryError::Unreadable(format!("{bad} lacks {good}")));
             };
-            let edits = self.commits.edits(sha);
-            let mut files: Vec<usize> = edits.iter().map(|it| it.at / LINES_IN_A_FILE).collect();
-            files.dedup();
-            let changes = files.into_iter().map(|file| Change {
-                path: commit.repo.files()[file].to_owned(),
-                old: Some(self.id(parent, file)),
-                new: Some(self.id(sha, file)),
+            let changes = self.commits.paths(sha).into_iter().map(|path| Change {
+                old: self.id(parent, &path),
+                new: self.id(sha, &path),
+                path,
             });
             steps.push(landbot_blame::Commit {
                 sha: sha.clone(),
@@ -170,14 +180,14 @@ impl History for Texts<'_> {
     }
 
     fn file(&self, commit: &Sha, path: &str) -> Result<Option<BlobId>, HistoryError> {
-        let files = self.commits[commit].repo.files();
-        let file = files.iter().position(|it| *it == path);
-        Ok(file.map(|file| self.id(commit, file)))
+        Ok(self.id(commit, path))
     }
 
     fn top_directories(&self, commit: &Sha) -> Result<Vec<String>, HistoryError> {
         let files = self.commits[commit].repo.files();
-        let tops = files.iter().filter_map(|path| path.split('/').next());
+        let tops = files
+            .iter()
+            .filter_map(|path| Some(path.split_once('/')?.0));
         let mut tops: Vec<String> = tops.map(str::to_owned).collect();
         tops.dedup();
         Ok(tops)

@@ -65,8 +65,8 @@ impl World {
         if self.chance(if is_urgent { 40 } else { 10 }) {
             self.count("webhooks repeated");
             let again = next + self.setup.bunch * self.dice.i64(0..4);
-            self.at(at(again), Event::Deliver(delivery.clone()));
+            self.at(at(again), Event::Deliver(delivery.clone().into()));
         }
-        self.at(at(next), Event::Deliver(delivery));
+        self.at(at(next), Event::Deliver(delivery.into()));
     }
 }

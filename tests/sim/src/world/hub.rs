@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use landbot_core::{
     Login, PrNumber, PrRef, Sha, Time,
-    model::{CheckState, Merge, Push, Status},
+    model::{Merge, Push, Status},
 };
 
 use super::{
     World,
-    code::{Edit, Error, LINES_IN_A_FILE, Repo, Tree, compile},
+    checks::CheckRun,
+    code::{Edit, Error, HEADER, Repo, Tree, compile},
     commits::{Commit, Commits},
 };
 
@@ -52,12 +53,17 @@ pub struct Pr {
     pub draft: bool,
     pub edited: Option<Time>,
     pub approvals: Vec<Approval>,
-    pub check: CheckState,
+    /// Those at its head.
+    pub checks: Vec<CheckRun>,
     pub labels: Vec<String>,
     /// What its `Depends-On:` line names.
     pub needs: Option<PrRef>,
     /// If landbot opened it: the commits that it undoes, newest first.
     pub undoes: Vec<Sha>,
+    /// Whoever opened it meant it to bring a reverted change back.
+    pub is_reapply: bool,
+    /// The commits that it became on main, oldest first.
+    pub landed: Vec<Sha>,
     /// The last time that something happened for which a landing may stop.
     pub disturbed: Time,
 }
@@ -85,12 +91,19 @@ impl Pr {
         }
     }
 
+    pub fn merged_by(&self) -> Option<&Login> {
+        match &self.status {
+            Status::Merged(merge) => merge.by.as_ref(),
+            Status::Open | Status::Closed => None,
+        }
+    }
+
     pub fn is_landbots_revert(&self) -> bool {
-        self.author == LANDBOT && self.title.starts_with("Revert \"")
+        self.author == LANDBOT && !self.is_reapply
     }
 
     pub fn is_landbots_reapply(&self) -> bool {
-        self.author == LANDBOT && self.title.starts_with("Reapply \"")
+        self.author == LANDBOT && self.is_reapply
     }
 }
 
@@ -105,7 +118,13 @@ impl Hub {
     }
 
     pub fn pr_of(&self, commit: &Sha) -> Option<&Pr> {
-        self.prs.values().find(|pr| pr.landed_as() == Some(commit))
+        self.prs.values().find(|pr| pr.landed.contains(commit))
+    }
+
+    /// The commits that landed as one change with `commit`, oldest first.
+    pub fn change_of<'a>(&'a self, commit: &'a Sha) -> &'a [Sha] {
+        self.pr_of(commit)
+            .map_or(std::slice::from_ref(commit), |pr| &pr.landed)
     }
 
     /// What a build of the two tips would find.
@@ -147,12 +166,18 @@ impl World {
         })
     }
 
-    /// Moves main, and notes the truth: which errors that has brought.
+    /// Moves main, and notes the truth: which errors that has brought. All the new commits answer for them.
     pub fn move_main(&mut self, to: &Sha, by: Who) {
         let repo = self.commits[to].repo;
         self.note_conflicts();
         let (before, errors) = (self.hub.tip(repo).clone(), self.hub.errors(&self.commits));
-        let is_forward = self.commits[to].parent.as_ref() == Some(&before);
+        let is_forward = self.commits.holds(to, &before);
+        let new_commits = self
+            .commits
+            .after(&before, to)
+            .into_iter()
+            .filter(|_| is_forward);
+        let new_commits: Vec<Sha> = new_commits.cloned().collect();
         let push = Push {
             before,
             after: to.clone(),
@@ -163,14 +188,23 @@ impl World {
         let all = self.hub.errors(&self.commits);
         let new = all.iter().filter(|it| is_forward && !errors.contains(it));
         for error in new {
-            let guilty = self.left_behind(to, error).into_iter().chain([to.clone()]);
+            let guilty = self
+                .left_behind(to, error)
+                .into_iter()
+                .chain(new_commits.clone());
             self.breaks.extend(guilty.map(|sha| (sha, *error)));
         }
-        let title = self.commits[to].message.lines().next().unwrap_or_default();
-        let edits = self.commits.edits(to);
-        self.log(format!(
-            "main of {repo:?} is {to:?} {title:?} {edits:?}, with errors {all:?}"
-        ));
+        for sha in &new_commits {
+            let Commit {
+                author, message, ..
+            } = &self.commits[sha];
+            let (title, edits) = (
+                message.lines().next().unwrap_or_default(),
+                self.commits.edits(sha),
+            );
+            self.log(format!("{sha:?} lands, of {author}: {title:?} {edits:?}"));
+        }
+        self.log(format!("main of {repo:?} is {to:?}, with errors {all:?}"));
         self.note_conflicts();
         self.hook_push(repo);
         if repo == Repo::App {
@@ -201,7 +235,7 @@ impl World {
             it.at == error.at && it.new.name == name && !self.commits.is_revert_commit(sha)
         });
         let remover = last(Repo::App, &|_, it| {
-            it.at < LINES_IN_A_FILE && it.old.name == name
+            HEADER.contains(&it.at) && it.old.name == name
         });
         let both = user.into_iter().chain(remover);
         both.filter(|_| self.commits.is_revert_commit(revert))
@@ -232,14 +266,16 @@ impl World {
             draft: false,
             edited: None,
             approvals: Vec::new(),
-            check: CheckState::Running,
+            checks: Vec::new(),
+            is_reapply: false,
+            landed: Vec::new(),
             labels: Vec::new(),
             needs: None,
             undoes: Vec::new(),
             disturbed: self.now,
         };
         self.hub.prs.insert(pr.clone(), opened);
-        self.start_check(&pr);
+        self.queue_checks(&pr);
         self.hook_pr("pull_request", &pr);
         pr
     }
@@ -253,8 +289,8 @@ impl World {
             at,
             by: Some(login(by)),
         });
-        (it.check, it.disturbed) = (CheckState::Running, now);
-        self.start_check(pr);
+        it.disturbed = now;
+        self.queue_checks(pr);
         self.hook_pr("pull_request", pr);
     }
 
@@ -270,11 +306,24 @@ impl World {
         let tree = self.hub.merged(&self.commits, it)?;
         let (tip, author) = (self.hub.tip(it.repo).clone(), it.author);
         let commit = self.commit(&tip, tree, author, message);
+        self.land(pr, vec![commit], by)
+    }
+
+    /// Lands each commit of a pull request that is based on main's tip, as it is.
+    pub fn fast_forward(&mut self, pr: &PrRef, by: Who) -> Option<Sha> {
+        let it = &self.hub.prs[pr];
+        let commits = self.commits.after(self.hub.tip(it.repo), it.head());
+        self.land(pr, commits.into_iter().cloned().collect(), by)
+    }
+
+    fn land(&mut self, pr: &PrRef, commits: Vec<Sha>, by: Who) -> Option<Sha> {
+        let commit = commits.last()?.clone();
         self.pr_mut(pr).status = Status::Merged(Merge {
             commit: commit.clone(),
             at: self.second(),
             by: Some(login(by)),
         });
+        self.pr_mut(pr).landed = commits;
         self.move_main(&commit, by);
         self.hook_pr("pull_request", pr);
         Some(commit)

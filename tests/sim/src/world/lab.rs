@@ -4,16 +4,24 @@ use landbot_core::{Sha, Span, Time, model::Colour};
 
 use super::{
     Event, World,
-    code::{Error, LINES_IN_A_FILE, Repo, compile},
+    code::{Error, Repo, build},
 };
 
-pub const BUILD_STEP: &str = "build";
-pub const CHECKOUT_STEP: &str = "checkout-tests";
-pub const TESTS_STEP: &str = "build-tests";
+pub const BUILD_JOB: &str = "app";
+pub const BUILD_STEP: &str = "app / build";
+pub const CHECKOUT_STEP: &str = "tests / checkout";
+pub const TESTS_STEP: &str = "tests / build";
+
+/// What a broken machine prints. The last two are worded as compile errors.
+const MACHINE_FAULTS: [&str; 3] = [
+    "fatal error: error in backend: IO failure on output stream: No space left on device",
+    "/build/app/src/alpha.c:1:10: fatal error: cannot open file 'api.h': Input/output error",
+    "/usr/include/stdio.h:33:10: fatal error: 'stddef.h' file not found",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Builder {
-    /// Builds the app from nothing.
+    /// Builds the app on a machine of its own, and stops at the first file that fails.
     Clean,
     /// Keeps its build directory, and so can show an error that the sources do not have.
     Incremental,
@@ -45,7 +53,12 @@ pub enum Verdict {
     Broken(Vec<Error>),
     /// The sources do not have this.
     Phantom(Error),
-    DiskFull,
+    /// With its log.
+    MachineFault(&'static str),
+    /// The run is green, and did not build anything.
+    Skipped,
+    /// The run is green, because its build step is allowed to fail.
+    Tolerated,
     Cancelled,
 }
 
@@ -64,7 +77,7 @@ pub struct Run {
 impl Run {
     pub fn colour(&self) -> Colour {
         match self.verdict {
-            Verdict::Passed => Colour::Green,
+            Verdict::Passed | Verdict::Skipped | Verdict::Tolerated => Colour::Green,
             Verdict::Cancelled => Colour::Grey,
             _ => Colour::Red,
         }
@@ -99,7 +112,7 @@ impl World {
     }
 
     pub(super) fn start_build(&mut self, builder: Builder, app: Sha) {
-        let seconds = self.dice.u64(60..240);
+        let seconds = self.dice.u64(self.setup.build_time.clone());
         let finished = self.second() + Span::seconds(seconds);
         self.runs.push(Run {
             builder,
@@ -116,31 +129,29 @@ impl World {
     pub(super) fn compile(&mut self, number: usize) {
         let (builder, app) = (self.runs[number].builder, &self.runs[number].app);
         let app = self.commits[app].tree;
-        let mut errors = compile(Repo::App, &app, &app);
+        let mut errors = build(Repo::App, &app, &app);
         let flake = self.is_stormy.then(|| self.dice.u32(..100));
-        let mut uses = Repo::App
-            .uses()
-            .filter_map(|at| Some((at, app.0[at].name?)));
-        let phantom = uses.find(|_| self.dice.bool());
+        let phantom = flake
+            .filter(|_| errors.is_empty())
+            .and_then(|roll| self.phantom(number, roll));
         let verdict = match (flake, phantom) {
-            (Some(0..4), _) => Verdict::DiskFull,
-            (Some(4..7), _) => Verdict::Cancelled,
-            (Some(7..25), Some((at, name)))
-                if builder == Builder::Incremental && errors.is_empty() =>
-            {
-                let repo = Repo::App;
-                Verdict::Phantom(Error { repo, at, name })
+            (_, Some(error)) => Verdict::Phantom(error),
+            (Some(0..4), _) => {
+                Verdict::MachineFault(MACHINE_FAULTS[self.dice.usize(..MACHINE_FAULTS.len())])
             }
+            (Some(4..7), _) => Verdict::Cancelled,
+            (Some(7..25), _) if self.setup.skips_jobs => Verdict::Skipped,
+            (Some(25..31), _) if self.setup.skips_jobs && !errors.is_empty() => Verdict::Tolerated,
             _ => {
                 if errors.is_empty() && builder.builds_tests() {
                     let tests = self.hub.tip(Repo::Tests);
-                    errors = compile(Repo::Tests, &self.commits[tests].tree, &app);
+                    errors = build(Repo::Tests, &self.commits[tests].tree, &app);
                     self.runs[number].tests = Some(tests.clone());
                 }
                 // The others go on after an error.
                 if builder == Builder::Clean {
-                    let file = errors.first().map(|it| it.at / LINES_IN_A_FILE);
-                    errors.retain(|it| Some(it.at / LINES_IN_A_FILE) == file);
+                    let file = errors.first().map(|it| it.file());
+                    errors.retain(|it| Some(it.file()) == file);
                 }
                 if errors.is_empty() {
                     Verdict::Passed
@@ -149,11 +160,41 @@ impl World {
                 }
             }
         };
-        if !matches!(verdict, Verdict::Passed | Verdict::Broken(_)) {
-            self.count("flaky builds");
+        match verdict {
+            Verdict::Passed | Verdict::Broken(_) => {}
+            Verdict::Skipped | Verdict::Tolerated => self.count("green runs that prove nothing"),
+            Verdict::Phantom(_) => self.count("errors that the sources do not have"),
+            Verdict::MachineFault(_) | Verdict::Cancelled => self.count("flaky builds"),
         }
         self.runs[number].verdict = verdict;
         self.at(self.runs[number].listed, Event::ListBuild(number));
+    }
+
+    /// An error that the machine makes up. A stale build directory may show its error again. Any
+    /// other machine does so by a rare accident, which is never the same as one before.
+    fn phantom(&mut self, number: usize, roll: u32) -> Option<Error> {
+        let (builder, app) = (
+            self.runs[number].builder,
+            self.commits[&self.runs[number].app].tree,
+        );
+        let used = |at: usize| Some(Error::undeclared(Repo::App, at, app.0[at].name?));
+        let is_stale = builder == Builder::Incremental;
+        let last = self.runs[..number].iter().rfind(|it| it.builder == builder);
+        if let Some(Verdict::Phantom(error)) = last.map(|it| &it.verdict)
+            && is_stale
+            && roll >= 40
+            && used(error.at) == Some(*error)
+        {
+            return Some(*error);
+        }
+        let is_new = |error: &Error| {
+            let is_alike = |it: &Run| matches!(it.verdict, Verdict::Phantom(other) if other.name == error.name);
+            !self.runs.iter().any(is_alike)
+        };
+        let errors: Vec<Error> = Repo::App.uses().filter_map(used).filter(is_new).collect();
+        self.dice
+            .choice(errors)
+            .filter(|_| roll >= if is_stale { 82 } else { 96 })
     }
 
     pub(super) fn list_build(&mut self, number: usize) {

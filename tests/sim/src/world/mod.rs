@@ -1,5 +1,6 @@
 //! All that is outside landbot, and the truth about it. It moves only when time passes.
 
+pub mod checks;
 pub mod code;
 pub mod commits;
 pub mod hooks;
@@ -21,26 +22,36 @@ use self::{
     hub::{Hub, MAINTAINER, login},
     lab::{Builder, Run},
     orders::Order,
-    people::DeedOnPr,
 };
 use crate::{Counts, setup::Setup};
 
-#[expect(clippy::large_enum_variant, reason = "only a few wait at a time")]
-pub enum Event {
-    Act,
-    Meddle,
-    ActOn(PrRef, DeedOnPr),
-    EndCheck(PrRef, Sha),
+type Happening = Box<dyn FnOnce(&mut World) -> Option<()> + Send>;
+
+enum Event {
+    /// What someone does, unless the storm is over by then.
+    Deed(Happening),
+    /// What a machine of GitHub's does.
+    Check(Happening),
     StartBuild(Builder, Sha),
     Compile(usize),
     ListBuild(usize),
-    Deliver(Delivery),
+    Deliver(Box<Delivery>),
 }
 
 /// One of landbot's. Its id is its place in the list.
 pub struct Comment {
     pub place: Place,
     pub body: String,
+}
+
+impl Comment {
+    /// The name in its hidden last line, by which landbot tells its comments apart.
+    pub fn name(&self) -> &str {
+        let marker = self.body.lines().next_back().unwrap_or_default();
+        marker
+            .trim_start_matches("<!-- landbot ")
+            .trim_end_matches(" -->")
+    }
 }
 
 pub struct World {
@@ -67,6 +78,8 @@ pub struct World {
     pub look_began: Time,
     /// GitHub as it was then, and after each change since.
     pub moments: Vec<Hub>,
+    /// How many writes landbot has tried.
+    pub writes: usize,
     pub merges_tried: BTreeMap<PrRef, u32>,
     pub trace: Vec<String>,
     pub counts: Counts,
@@ -117,6 +130,7 @@ impl World {
             arrived: Vec::new(),
             look_began: now,
             moments: Vec::new(),
+            writes: 0,
             merges_tried: BTreeMap::new(),
             trace: Vec::new(),
             counts: Counts::new(),
@@ -168,7 +182,24 @@ impl World {
         self.events.insert((time, order), event);
     }
 
-    pub fn within(&mut self, seconds: Range<u64>, event: Event) {
+    /// Has someone do something within so many seconds.
+    pub fn soon(
+        &mut self,
+        seconds: Range<u64>,
+        deed: impl FnOnce(&mut Self) -> Option<()> + Send + 'static,
+    ) {
+        self.within(seconds, Event::Deed(Box::new(deed)));
+    }
+
+    fn in_any_case(
+        &mut self,
+        seconds: Range<u64>,
+        work: impl FnOnce(&mut Self) -> Option<()> + Send + 'static,
+    ) {
+        self.within(seconds, Event::Check(Box::new(work)));
+    }
+
+    fn within(&mut self, seconds: Range<u64>, event: Event) {
         let time = self.now + Span::seconds(self.dice.u64(seconds));
         self.at(time, event);
     }
@@ -212,15 +243,12 @@ impl World {
 
     fn happen(&mut self, event: Event) {
         match event {
-            Event::Act | Event::Meddle | Event::ActOn(..) if !self.is_stormy => return,
-            Event::Act => self.act(),
-            Event::Meddle => drop(self.meddle_somewhere()),
-            Event::ActOn(pr, deed) => drop(deed(self, &pr)),
-            Event::EndCheck(pr, head) => self.end_check(&pr, head),
+            Event::Deed(_) if !self.is_stormy => return,
+            Event::Deed(happen) | Event::Check(happen) => drop(happen(self)),
             Event::StartBuild(builder, app) => return self.start_build(builder, app),
             Event::Compile(number) => return self.compile(number),
             Event::ListBuild(number) => return self.list_build(number),
-            Event::Deliver(delivery) => return self.arrived.push(delivery),
+            Event::Deliver(delivery) => return self.arrived.push(*delivery),
         }
         self.moments.push(self.hub.clone());
     }

@@ -2,7 +2,7 @@
 
 use landbot_core::{
     PrRef, Span, Time,
-    command::{self, CommandMessage, Via},
+    command::{self, CommandMessage, Editor, Via},
     model::Target,
     record::Place,
 };
@@ -38,6 +38,14 @@ pub const FIX_WAIT: Span = Span::seconds(10 * 60);
 pub const MUTE: Span = Span::seconds(20 * 60);
 
 impl Ask {
+    /// Whether it only keeps landbot from doing something.
+    pub fn is_stop(self) -> bool {
+        matches!(
+            self,
+            Self::Cancel | Self::Hold(_) | Self::Fixing | Self::NotMe | Self::Pause
+        )
+    }
+
     fn text(self) -> String {
         let words = match self {
             Self::Land => "land".to_owned(),
@@ -62,10 +70,14 @@ pub struct Order {
     pub by: Who,
     pub said: CommandMessage,
     pub saw: Hub,
-    /// landbot's comments on the pull request.
-    pub read: String,
+    /// The names of landbot's comments on the pull request, and of its check run on the head.
+    pub read: Vec<String>,
     /// From when landbot can know of it: a comment is listed, or a chat command was acknowledged.
     pub known: Option<Time>,
+    /// When the comment is edited, and by whom. The edit leaves the command as it is.
+    pub edit: Option<(Time, Editor)>,
+    /// landbot was given it as it stood before any edit.
+    pub was_given_unedited: bool,
 }
 
 impl World {
@@ -95,16 +107,29 @@ impl World {
         self.log(format!("{by} says {ask:?} on {on}, as {}", said.id));
         let listed = self.now + Span::seconds(self.dice.u64(0..3));
         if is_chat {
-            self.at(self.now, Event::Deliver(Delivery::Chat(said.clone())));
+            self.at(
+                self.now,
+                Event::Deliver(Delivery::Chat(said.clone()).into()),
+            );
         } else {
             let command = command::parse(&said.text).map(|_| said.clone());
             self.hook_comment(Repo::of(&on.repo), command);
         }
-        let comments = self
-            .comments
-            .iter()
-            .filter(|it| it.place == Place::from(on));
-        let read = comments.map(|it| it.body.as_str()).collect();
+        let head = Place::Check(on.repo.commit(self.hub.prs[on].head()));
+        let comments =
+            (self.comments.iter()).filter(|it| it.place == Place::from(on) || it.place == head);
+        let read = comments.map(|it| it.name().to_owned()).collect();
+        let edit = (self.is_stormy && !is_chat && self.chance(15)).then(|| {
+            let editor = if self.chance(75) {
+                Editor::Author
+            } else {
+                Editor::Other
+            };
+            (self.second() + Span::seconds(self.dice.u64(1..40)), editor)
+        });
+        if let Some((at, editor)) = &edit {
+            self.log(format!("{editor:?} will edit that at {at}"));
+        }
         self.orders.push(Order {
             ask,
             on: on.clone(),
@@ -113,6 +138,8 @@ impl World {
             saw: self.hub.clone(),
             read,
             known: (!is_chat).then_some(listed),
+            edit,
+            was_given_unedited: false,
         });
     }
 }

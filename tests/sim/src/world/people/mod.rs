@@ -1,15 +1,15 @@
 //! What people do. Each deed is one entry in a list, with how often it happens.
 
 mod on_pr;
+mod stories;
 
 use landbot_core::{PrRef, Sha};
 
-pub use self::on_pr::DeedOnPr;
 pub use self::on_pr::merge;
 use self::on_pr::{approve, land, meddle};
 use super::{
     World,
-    code::{Error, HOSTILE, LINES_IN_A_FILE, Line, Repo, Tree},
+    code::{Error, Flaw, HEADER, HOSTILE, Line, Repo, Tree, listing_of},
     hub::{COMMITTERS, LEAVER, MAINTAINER, STRANGER, Who},
     orders::Ask,
 };
@@ -17,9 +17,14 @@ use super::{
 /// `None` where there is nothing to do it to.
 type Deed = fn(&mut World) -> Option<()>;
 
-const DEEDS: [(u32, Deed); 12] = [
+const DEEDS: [(u32, Deed); 17] = [
     (14, |world| world.land_by_hand(World::harmless)),
-    (24, |world| world.land_by_hand(World::risky)),
+    (14, |world| world.land_by_hand(World::risky)),
+    (4, World::forget_to_list_a_part),
+    (4, World::break_what_others_build_on),
+    (4, World::land_a_series),
+    (3, World::lose_a_dependency),
+    (2, World::follow_a_revert),
     (14, |world| world.propose(World::harmless)),
     (6, |world| world.propose(World::risky)),
     (5, World::propose_pair),
@@ -40,12 +45,8 @@ const DEEDS: [(u32, Deed); 12] = [
 ];
 
 impl World {
-    pub(super) fn act(&mut self) {
-        for _ in 0..5 {
-            if self.weighted(&DEEDS)(self).is_some() {
-                break;
-            }
-        }
+    pub fn act(&mut self) -> Option<()> {
+        (0..5).find_map(|_| self.weighted(&DEEDS)(self))
     }
 
     fn committer(&mut self) -> Who {
@@ -113,9 +114,20 @@ impl World {
         self.open_pr(author, &head, title.to_owned(), body.to_owned())
     }
 
-    /// With a pull request or without.
+    /// By any committer.
     pub fn put_on_main(&mut self, repo: Repo, tree: Tree, message: String) -> Option<()> {
         let author = self.committer();
+        self.put_on_main_as(author, repo, tree, message)
+    }
+
+    /// With a pull request or without.
+    pub fn put_on_main_as(
+        &mut self,
+        author: Who,
+        repo: Repo,
+        tree: Tree,
+        message: String,
+    ) -> Option<()> {
         if self.chance(80) {
             let pr = self.pr_with(repo, tree, author, &message);
             return merge(self, &pr);
@@ -146,11 +158,18 @@ impl World {
         self.perhaps(45, 10..240, pr, meddle);
     }
 
+    fn propose_pair(&mut self) -> Option<()> {
+        let (first, second) = self.open_pair()?;
+        self.perhaps(95, 1..100, &first, approve);
+        self.perhaps(25, 10..240, &first, meddle);
+        self.review_and_land(&second);
+        Some(())
+    }
+
     /// The app gains a name, and a test that uses it depends on that.
-    pub fn propose_pair(&mut self) -> Option<()> {
+    pub fn open_pair(&mut self) -> Option<(PrRef, PrRef)> {
         let (mut app, name) = (self.tip_tree(Repo::App), Some(self.fresh_number()));
-        let mut header = app.0[..LINES_IN_A_FILE].iter_mut();
-        header.find(|line| line.name.is_none())?.name = name;
+        app.0[app.free(HEADER)?].name = name;
         let (author, title) = (self.committer(), self.title());
         let first = self.pr_with(Repo::App, app, author, &title);
         let at = self.dice.usize(Repo::Tests.uses());
@@ -158,10 +177,7 @@ impl World {
         let message = format!("{}\n\nDepends-On: {first}", self.title());
         let second = self.pr_with(Repo::Tests, tests, author, &message);
         self.pr_mut(&second).needs = Some(first.clone());
-        self.perhaps(95, 1..100, &first, approve);
-        self.perhaps(25, 10..240, &first, meddle);
-        self.review_and_land(&second);
-        Some(())
+        Some((first, second))
     }
 
     /// An error that main has, and the commit that brought it.
@@ -172,16 +188,28 @@ impl World {
 
     fn fix(&mut self) -> Option<()> {
         let (culprit, error) = self.some_break()?;
+        self.mend(&culprit, error)
+    }
+
+    fn mend(&mut self, culprit: &Sha, error: Error) -> Option<()> {
         let title = if self.dice.bool() {
             format!("Fix the build after {culprit}")
         } else {
             self.title()
         };
         let mut app = self.tip_tree(Repo::App);
-        let mut header = app.0[..LINES_IN_A_FILE].iter_mut();
-        let (repo, tree) = match header.find(|line| line.name.is_none()) {
-            Some(line) if self.chance(30) => {
-                line.name = Some(error.name);
+        let (repo, tree) = match (error.flaw, app.free(HEADER)) {
+            (Flaw::MissingSource, _) => {
+                app.0[error.at].name = None;
+                (Repo::App, app)
+            }
+            (Flaw::Undefined, _) => {
+                app.0[listing_of(app.unlisted(error.name)?)].name = Some(0);
+                self.count("fixes in build files");
+                (Repo::App, app)
+            }
+            (Flaw::Undeclared, Some(at)) if self.chance(30) => {
+                app.0[at].name = Some(error.name);
                 (Repo::App, app)
             }
             _ => {
@@ -195,16 +223,28 @@ impl World {
 
     fn fail_to_fix(&mut self) -> Option<()> {
         let (culprit, error) = self.some_break()?;
+        (error.flaw != Flaw::MissingSource).then_some(())?;
         let tree = self.rewritten(self.tip_tree(error.repo), error.at, Some(error.name));
         self.put_on_main(error.repo, tree, format!("Try to mend {culprit}"))
     }
 
+    /// The tree and the message that revert the whole change that `commit` is of.
+    pub fn revert_of(&self, commit: &Sha) -> Option<(Repo, Tree, String)> {
+        let repo = self.commits[commit].repo;
+        let undo = Vec::from_iter(self.hub.change_of(commit).iter().rev().cloned());
+        let tree = self.commits.revert(self.hub.tip(repo), &undo).ok()?;
+        let title = self.commits[commit].message.lines().next()?;
+        let named = Vec::from_iter(undo.iter().map(|sha| format!("This reverts commit {sha}.")));
+        Some((
+            repo,
+            tree,
+            format!("Revert \"{title}\"\n\n{}", named.join("\n")),
+        ))
+    }
+
     fn revert_by_hand(&mut self) -> Option<()> {
         let (culprit, _) = self.some_break()?;
-        let (repo, undo) = (self.commits[&culprit].repo, [culprit.clone()]);
-        let tree = self.commits.revert(self.hub.tip(repo), &undo).ok()?;
-        let title = self.commits[&culprit].message.lines().next()?;
-        let message = format!("Revert \"{title}\"\n\nThis reverts commit {culprit}.");
+        let (repo, tree, message) = self.revert_of(&culprit)?;
         self.count("reverts by people");
         if self.dice.bool() {
             return self.put_on_main(repo, tree, message);
@@ -217,7 +257,8 @@ impl World {
     }
 
     pub fn rewrite_main(&mut self, repo: Repo) -> Option<()> {
-        let parent = self.commits[self.hub.tip(repo)].parent.clone()?;
+        let dropped = &self.hub.change_of(self.hub.tip(repo))[0];
+        let parent = self.commits[dropped].parent.clone()?;
         self.log(format!("{MAINTAINER} force-pushes main of {repo:?}"));
         self.count("rewrites of main");
         self.rewritten = Some(self.now);

@@ -1,16 +1,16 @@
 //! What people do to a pull request.
 
-use landbot_core::{PrRef, Sha, model::CheckState};
+use landbot_core::PrRef;
 
 use crate::world::{
-    Event, World,
-    code::{Repo, compile},
+    World,
+    code::{Repo, Tree, compile},
     hub::{Approval, LANDBOT, MAINTAINER, Who},
     orders::Ask,
 };
 
 /// `None` if it is too late for that.
-pub type DeedOnPr = fn(&mut World, &PrRef) -> Option<()>;
+type DeedOnPr = fn(&mut World, &PrRef) -> Option<()>;
 
 const ON_OPEN: [(u32, DeedOnPr); 13] = [
     (8, close),
@@ -60,7 +60,7 @@ impl World {
         } else {
             self.perhaps(20, 0..4, pr, meddle);
             self.perhaps(40, 4..200, pr, meddle);
-            self.perhaps(50, 20..200, pr, land);
+            self.perhaps(35, 20..300, pr, land);
         }
     }
 
@@ -72,27 +72,18 @@ impl World {
         deed: DeedOnPr,
     ) {
         if self.is_stormy && self.chance(percent) {
-            self.within(seconds, Event::ActOn(pr.clone(), deed));
+            let pr = pr.clone();
+            self.soon(seconds, move |world| deed(world, &pr));
         }
     }
 
-    pub fn start_check(&mut self, pr: &PrRef) {
-        let head = self.hub.prs[pr].head().clone();
-        self.within(10..150, Event::EndCheck(pr.clone(), head));
-    }
-
-    pub fn end_check(&mut self, pr: &PrRef, head: Sha) {
-        let it = &self.hub.prs[pr];
-        if it.is_open() && *it.head() == head {
-            let state = if self.is_stormy && self.chance(8) {
-                CheckState::Failed
-            } else {
-                CheckState::Passed
-            };
-            self.log(format!("the check of {pr} has {state:?}"));
-            self.pr_mut(pr).check = state;
-            self.hook_status(head, (state == CheckState::Failed).then_some("ci"));
+    /// `tree` without the uses of names that it cannot build with.
+    pub fn mended(&self, repo: Repo, mut tree: Tree) -> Tree {
+        let app = [tree, self.tip_tree(Repo::App)][repo as usize];
+        for error in compile(repo, &tree, &app) {
+            tree.0[error.at].name = None;
         }
+        tree
     }
 
     /// Names the deed in the trace, if the pull request is still open.
@@ -215,14 +206,7 @@ fn mend_reapply(world: &mut World, pr: &PrRef) -> Option<()> {
     let who = world.committer();
     world.deed(who, "mends", pr)?;
     let (repo, head) = (world.hub.prs[pr].repo, world.hub.prs[pr].head().clone());
-    let mut tree = world.commits[&head].tree;
-    let app = match repo {
-        Repo::App => tree,
-        Repo::Tests => world.tip_tree(Repo::App),
-    };
-    for error in compile(repo, &tree, &app) {
-        tree.0[error.at].name = None;
-    }
+    let tree = world.mended(repo, world.commits[&head].tree);
     let head = world.commit(&head, tree, who, "Mend it".to_owned());
     world.pr_mut(pr).draft = false;
     world.push_to_pr(pr, head, who);

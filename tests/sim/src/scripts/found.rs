@@ -1,24 +1,17 @@
 //! What seeds once found wrong, written out so that it outlasts any change to what a seed plays.
 
-use landbot_core::{PrRef, Span, policy::Mode};
+use landbot_core::{Span, policy::Mode};
 
-use crate::{
-    Report,
-    world::{
-        World,
-        code::{Error, Repo, Tree},
-        hub::{Approval, MAINTAINER},
-        lab::{Builder, Run, Verdict},
-        orders::Ask,
-        people::merge,
-    },
+use super::{Script, steps::*};
+use crate::world::{
+    code::{Repo, Tree},
+    hub::{LANDBOT, MAINTAINER},
+    orders::Ask,
+    people::merge,
 };
 
-/// After each step the builders report, and landbot takes a turn.
-pub(crate) type Script = &'static [fn(&mut World)];
-
-const SCRIPTS: &[(&str, Mode, Script)] = &[
-    (
+pub(super) const SCRIPTS: &[Script] = &[
+    Script::new(
         "a queued revert stays held when it makes way for a person's",
         Mode::Merge,
         &[
@@ -33,12 +26,12 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
             },
         ],
     ),
-    (
+    Script::new(
         "a later commit's error does not confirm that of a stale build directory",
         Mode::Merge,
         &[frame_a_change, |world| change_app(world, &[(1, Some(9))])],
     ),
-    (
+    Script::new(
         "a stale build directory does not show that a fix has failed",
         Mode::Merge,
         &[|world| {
@@ -47,7 +40,7 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
             change_for_a_stale_build(world, 3, Repo::App.uses().start, 9);
         }],
     ),
-    (
+    Script::new(
         "a revert is not merged for the same words at another commit's line",
         Mode::Merge,
         &[
@@ -55,10 +48,10 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
                 change_app(world, &[(0, Some(9))]);
                 world.order(Ask::Hold(20), &pr("acme/app#2"), MAINTAINER);
             },
-            |world| change_app(world, &[(17, None), (16, Some(1))]),
+            |world| change_app(world, &[(17, Some(9)), (16, Some(1))]),
         ],
     ),
-    (
+    Script::new(
         "a revert whose answer was lost counts towards the cap",
         Mode::Open,
         &[
@@ -69,8 +62,9 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
             |world| world.failing = &[],
             |world| change_app(world, &[(12, Some(8))]),
         ],
-    ),
-    (
+    )
+    .with(|setup| setup.most_opened = 1),
+    Script::new(
         "an incident ends though its revert came right after a force-push",
         Mode::Open,
         &[
@@ -85,7 +79,7 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
             },
         ],
     ),
-    (
+    Script::new(
         "a revert is right once a force-push has dropped the fix",
         Mode::Open,
         &[|world| {
@@ -96,19 +90,19 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
             world.rewrite_main(Repo::App);
         }],
     ),
-    (
+    Script::new(
         "a test is not reverted for a later rename in the app",
         Mode::Open,
         &[use_and_rename],
     ),
-    (
+    Script::new(
         "a reversal ends though its merged revert was force-pushed away",
         Mode::Merge,
         &[break_main, |world| {
             world.rewrite_main(Repo::App);
         }],
     ),
-    (
+    Script::new(
         "a reapply that is tried again does not undo a revert that was force-pushed away",
         Mode::Merge,
         &[
@@ -124,21 +118,21 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
             },
         ],
     ),
-    (
+    Script::new(
         "an incident ends though its red commit was force-pushed away",
         Mode::Comment,
         &[break_main, |world| {
             world.rewrite_main(Repo::App);
         }],
     ),
-    (
+    Script::new(
         "a revert of a revert does not double the reapply",
         Mode::Merge,
         &[break_main, |world| {
             world.order(Ask::Revert, &pr("acme/app#3"), MAINTAINER)
         }],
     ),
-    (
+    Script::new(
         "a reapply does not double the revert of a revert",
         Mode::Open,
         &[break_main, |world| {
@@ -146,86 +140,23 @@ const SCRIPTS: &[(&str, Mode, Script)] = &[
             world.order(Ask::Revert, &pr("acme/app#3"), MAINTAINER);
         }],
     ),
-    (
+    Script::new(
+        "a draft reapply that nobody touches is closed in the end",
+        Mode::Open,
+        &[
+            break_main,
+            |world| {
+                merge(world, &pr("acme/app#3"));
+            },
+            wait,
+            wait,
+        ],
+    )
+    .pausing(Span::hours(30))
+    .expecting(|world| world.hub.prs[&pr("acme/app#4")].closed_by == Some(LANDBOT)),
+    Script::new(
         "a cancel is not overtaken by an earlier land in another repository",
         Mode::Observe,
         &[land_a_pair_and_cancel, |world| world.failing = &[]],
     ),
 ];
-
-pub fn play_all() -> impl Iterator<Item = (&'static str, Report)> {
-    SCRIPTS.iter().map(|&(name, mode, script)| {
-        let mut world = World::new(0);
-        world.setup.mode = mode;
-        world.setup.builders = vec![Builder::Clean, Builder::Incremental, Builder::Suite];
-        world.setup.most_opened = 1;
-        (name, crate::run(world, script))
-    })
-}
-
-fn pr(name: &str) -> PrRef {
-    name.parse().expect("a valid name")
-}
-
-/// Lands a pull request that gives each of these lines another name.
-fn change_app(world: &mut World, names: &[(usize, Option<u32>)]) {
-    let mut tree = world.tip_tree(Repo::App);
-    for &(at, name) in names {
-        tree.0[at].name = name;
-    }
-    let pr = world.pr_with(Repo::App, tree, "bo", &format!("Change {names:?}"));
-    merge(world, &pr);
-}
-
-/// As acme/app#2.
-fn break_main(world: &mut World) {
-    change_app(world, &[(Repo::App.uses().start, Some(9))]);
-}
-
-/// Only the incremental builder gets to a sound change, and shows an error on its line.
-fn frame_a_change(world: &mut World) {
-    change_for_a_stale_build(world, 10, 10, 2);
-}
-
-/// Gives line `changed` the name. Only the incremental builder builds that, and misses the name at line `at`.
-fn change_for_a_stale_build(world: &mut World, changed: usize, at: usize, name: u32) {
-    let repo = Repo::App;
-    let builders = std::mem::take(&mut world.setup.builders);
-    change_app(world, &[(changed, Some(name))]);
-    world.setup.builders = builders;
-    let finished = world.second() + Span::seconds(60);
-    world.runs.push(Run {
-        builder: Builder::Incremental,
-        app: world.hub.tip(repo).clone(),
-        tests: None,
-        started: world.second(),
-        finished,
-        listed: finished,
-        verdict: Verdict::Phantom(Error { repo, at, name }),
-    });
-}
-
-fn use_and_rename(world: &mut World) {
-    for (repo, at, name) in [(Repo::Tests, 13, 3), (Repo::App, 2, 9)] {
-        let mut tree = world.tip_tree(repo);
-        tree.0[at].name = Some(name);
-        world.put_on_main(repo, tree, format!("Change {repo:?}"));
-        world.pass(world.now + Span::seconds(30));
-    }
-}
-
-fn land_a_pair_and_cancel(world: &mut World) {
-    world.propose_pair();
-    let (first, at) = (pr("acme/app#2"), world.second());
-    let it = world.pr_mut(&first);
-    let (by, head) = (
-        if it.author == "bo" { "cy" } else { "bo" },
-        it.head().clone(),
-    );
-    it.approvals.push(Approval { by, head, at });
-    for (ask, on) in [(Ask::Land, pr("acme/tests#3")), (Ask::Cancel, first)] {
-        world.pass(world.now + Span::seconds(10));
-        world.order(ask, &on, MAINTAINER);
-    }
-    world.failing = &["comments of acme/tests"];
-}

@@ -1,0 +1,102 @@
+//! What must be true when landbot merges a revert that nobody asked for.
+
+use landbot_core::{Sha, model::CheckState};
+
+use super::{Judged, require, reverts::witnesses};
+use crate::world::{
+    World,
+    checks::{CheckRun, Job},
+    code::{Error, Repo, compile},
+    hub::{Hub, Pr},
+    lab::{Builder, Run, Verdict},
+};
+
+/// Two builds showed the error, and not only in a directory that may be stale.
+pub(super) fn is_real(world: &World, revert: &Pr, culprit: &Sha) -> Judged {
+    let is_seen_twice = |error: &Error| {
+        let shows = |run: &&Run| {
+            run.listed <= world.now && (run.shows(error) || run.verdict == Verdict::Phantom(*error))
+        };
+        world.runs.iter().filter(shows).count() > 1
+    };
+    require!(
+        witnesses(world, culprit)
+            .any(|(run, error)| run.builder != Builder::Incremental && is_seen_twice(error)),
+        "wrong revert: it merged {}, but no clean build and a second one show that {culprit:?} breaks main",
+        revert.pr
+    );
+    Ok(())
+}
+
+/// Main still has the error, if perhaps at another line.
+pub(super) fn is_still_there(world: &World, revert: &Pr, culprit: &Sha) -> Judged {
+    let is_broken = |hub: &Hub| {
+        let errors = hub.errors(&world.commits);
+        world
+            .errors_of(culprit)
+            .any(|it| errors.iter().any(|now| Error { at: it.at, ..*now } == *it))
+    };
+    require!(
+        world.ever(is_broken),
+        "wrong revert: it merged {}, but what {culprit:?} broke has been fixed",
+        revert.pr
+    );
+    Ok(())
+}
+
+/// Its checks are through, and the merge does not make main worse. Returns any excuse that this needed.
+pub(super) fn is_safe(world: &World, revert: &Pr) -> Judged<Option<&'static str>> {
+    let name = &revert.pr;
+    let is_through = |it: &CheckRun| {
+        it.state == CheckState::Passed || (it.state == CheckState::Failed && !it.errors.is_empty())
+    };
+    let is_checked =
+        |it: &Pr| it.checks.len() == world.setup.jobs.len() && it.binding_checks().all(is_through);
+    require!(
+        world.ever(|hub| hub.prs.get(name).is_some_and(is_checked)),
+        "it merged {name} unasked while a check was missing, running, or had failed for no known reason"
+    );
+    let is_harmless = |hub: &Hub| harm(world, hub, revert).is_some_and(|it| it.is_empty());
+    if world.ever(is_harmless) {
+        return Ok(None);
+    }
+    let mut excuse = None;
+    for error in harm(world, &world.hub, revert).unwrap_or_default() {
+        excuse = why_unforeseeable(world, revert, &error);
+        require!(
+            excuse.is_some(),
+            "it merged {name} unasked, and so made main worse: {error:?}"
+        );
+    }
+    Ok(excuse)
+}
+
+/// The errors that main would gain by the merge. `None` if it conflicts.
+pub(super) fn harm(world: &World, hub: &Hub, revert: &Pr) -> Option<Vec<Error>> {
+    let mut trees = Repo::ALL.map(|repo| world.commits[hub.tip(repo)].tree);
+    trees[revert.repo as usize] = hub.merged(&world.commits, revert)?;
+    let before = hub.errors(&world.commits);
+    let after = Repo::ALL.map(|repo| compile(repo, &trees[repo as usize], &trees[0]));
+    Some(
+        after
+            .into_iter()
+            .flatten()
+            .filter(|it| !before.contains(it))
+            .collect(),
+    )
+}
+
+/// The two kinds of harm that neither the revert's checks nor a search for users of what it removes can show.
+fn why_unforeseeable(world: &World, revert: &Pr, error: &Error) -> Option<&'static str> {
+    let was_built = |it: &CheckRun| it.job == Job::Build && it.errors.contains(error);
+    let edits = world.hub.edits_of(&world.commits, revert);
+    if error.repo != revert.repo {
+        Some("excused harm: it is in the other repository, which no check of the revert builds")
+    } else if edits.iter().any(|it| it.at == error.at) && !revert.checks.iter().any(was_built) {
+        Some(
+            "excused harm: a line that the revert puts back has since lost its declaration, and no check built that",
+        )
+    } else {
+        None
+    }
+}

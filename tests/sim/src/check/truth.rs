@@ -1,0 +1,81 @@
+//! What has become of a landed change, going by the trees and by what people meant.
+
+use landbot_core::Sha;
+
+use crate::world::{
+    World,
+    code::{Edit, Error, Repo},
+    hub::Hub,
+};
+
+impl World {
+    /// The errors that the landing of `sha` brought to main.
+    pub(super) fn errors_of<'a>(&'a self, sha: &'a Sha) -> impl Iterator<Item = &'a Error> {
+        let brought = self.breaks.iter().filter(move |(by, _)| by == sha);
+        brought.map(|(_, error)| error)
+    }
+
+    /// Whether `sha` is on main, and undoing it would change something.
+    pub(super) fn stands(&self, hub: &Hub, sha: &Sha) -> bool {
+        let (commits, tip) = (&self.commits, hub.tip(self.commits[sha].repo));
+        commits.holds(tip, sha)
+            && commits.revert(tip, std::slice::from_ref(sha)) != Ok(commits[tip].tree)
+    }
+
+    /// Whether `edits` write again each line that `original` wrote, wherever in its file.
+    pub(super) fn restores(&self, edits: &[Edit], original: &Sha) -> bool {
+        let file = |edit: &Edit| self.commits[original].repo.file_of(edit.at);
+        let is_repeated = |edit: &Edit| {
+            edits
+                .iter()
+                .any(|it| it.new == edit.new && file(it) == file(edit))
+        };
+        self.commits.edits(original).iter().all(is_repeated)
+    }
+
+    /// The commits that wrote what `revert` took out.
+    pub(super) fn originals_of<'a>(&'a self, revert: &'a Sha) -> impl Iterator<Item = &'a Sha> {
+        let taken_out = self.commits.edits(revert);
+        let wrote = move |edit: &Edit| {
+            taken_out
+                .iter()
+                .any(|it| it.at == edit.at && it.old == edit.new)
+        };
+        (self.commits.ancestry(revert))
+            .filter(move |sha| self.commits.edits(sha).iter().any(&wrote))
+    }
+
+    /// Whether `sha` has been reverted, and has not been brought back.
+    pub(super) fn is_out(&self, hub: &Hub, sha: &Sha) -> bool {
+        let (commits, own) = (&self.commits, self.commits.edits(sha));
+        let mut is_out = false;
+        for later in commits.after(sha, hub.tip(commits[sha].repo)) {
+            let edits = commits.edits(later);
+            is_out = if is_out {
+                let is_meant = hub.pr_of(later).is_some_and(|pr| pr.is_reapply)
+                    && edits.iter().any(|it| own.iter().any(|own| own.at == it.at));
+                !is_meant && !self.restores(&edits, sha)
+            } else {
+                own.iter().all(|it| edits.contains(&it.undone())) && commits.is_revert_commit(later)
+            };
+        }
+        is_out
+    }
+
+    /// The commit that brought `error` by writing a line of the app with a name that was never used
+    /// before, if no other commit on main has touched that name.
+    pub(super) fn plain_culprit(&self, error: &Error) -> Option<&Sha> {
+        let names = |sha: &&Sha| {
+            let has_name = |it: &Edit| [it.old.name, it.new.name].contains(&Some(error.name));
+            self.commits.edits(sha).iter().any(has_name)
+        };
+        let mut naming = self.commits.ancestry(self.hub.tip(Repo::App)).filter(names);
+        let sha = naming.next()?;
+        let is_plain = error.repo == Repo::App
+            && error.name > 3
+            && naming.next().is_none()
+            && self.errors_of(sha).any(|it| it == error)
+            && self.commits.edits(sha).iter().any(|it| it.at == error.at);
+        is_plain.then_some(sha)
+    }
+}
