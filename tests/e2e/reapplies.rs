@@ -94,7 +94,7 @@ async fn an_author_without_write_access_gets_commands_that_work_from_a_fork() ->
         clone.git(&["branch", "--show-current"]).await?
     );
     let again = stranger
-        .open_pr(COMPILER, &head, "Measure boxes", "")
+        .open_pr(COMPILER, &head, "Reapply \"Add volume (#1)\"", "")
         .await?;
     scene.reviewer.approve(&again).await?;
     scene.tick().await?;

@@ -23,6 +23,7 @@ async fn last_error(scene: &Scene) -> Result<String> {
 #[tokio::test(flavor = "multi_thread")]
 async fn no_revert_is_opened_while_an_earlier_one_cannot_be_graded() -> Result<()> {
     let (mut scene, first) = Scene::red(MERGE).await?;
+    assert!(!scene.build("logged").await?);
     scene
         .github
         .fail_requests_with(&format!("pullRequest(number: {})", first.pr.number));
@@ -47,6 +48,7 @@ async fn no_revert_is_opened_while_an_earlier_one_cannot_be_graded() -> Result<(
 #[tokio::test(flavor = "multi_thread")]
 async fn a_revert_whose_grade_is_settled_holds_up_no_other() -> Result<()> {
     let (mut scene, first) = Scene::red(MERGE).await?;
+    assert!(!scene.build("logged").await?);
     assert!(scene.build("logged").await?);
     scene.after_hours(25).await?;
     (scene.github).fail_requests_with(&format!("pullRequest(number: {})", first.pr.number));

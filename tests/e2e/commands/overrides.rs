@@ -28,7 +28,8 @@ async fn a_pause_outlasts_a_restart_and_keeps_the_queue() -> Result<()> {
         &["Queued", "neighbour has paused"],
     );
     let culprit = scene.land_typo().await?;
-    scene.build("logged").await?;
+    scene.fail_twice().await?;
+    scene.tick().await?;
     scene.assert_nothing_opened().await?;
     assert!(!scene.is_merged(&pr).await?);
     for waiting in [&pr, &culprit.pr] {
@@ -60,7 +61,7 @@ async fn a_mute_or_a_cancel_that_cannot_be_read_still_stops_the_revert() -> Resu
     execute(&url, &damage("mute", &format!("{COMPILER} logged"))).await?;
     scene.restart().await?;
     scene.land_typo().await?;
-    scene.build_unseen("logged").await?;
+    scene.fail_twice().await?;
     scene.tick_in_trouble().await?;
     scene.assert_nothing_opened().await?;
 

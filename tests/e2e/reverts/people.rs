@@ -10,7 +10,8 @@ async fn a_plea_that_comes_too_late_for_the_merge_queue_says_so() -> Result<()> 
     let mut scene = Scene::green(&format!("maintainers = [\"neighbour\"]\n{MERGE}")).await?;
     let culprit = scene.land_typo().await?;
     scene.github.enable_merge_queue(COMPILER)?;
-    scene.build("logged").await?;
+    scene.fail_twice().await?;
+    scene.tick().await?;
     let revert = scene.only(COMPILER, "Revert").await?.pr;
     scene.say(&culprit.pr, "fixing").await?;
     assert_has(

@@ -73,7 +73,7 @@ async fn a_revert_says_what_broke_and_how_to_see_it() -> Result<()> {
 async fn a_500_after_every_write_doubles_nothing() -> Result<()> {
     let mut scene = Scene::green(&format!("{MERGE}labels = [\"no-review\"]")).await?;
     let culprit = scene.land_typo().await?;
-    scene.build_unseen("logged").await?;
+    scene.fail_twice().await?;
     scene.github.fail_after_writes(usize::MAX);
     for _ in 0..20 {
         scene.tick_in_trouble().await?;

@@ -55,6 +55,14 @@ impl Scene {
         self.build_of(builder, &self.tip(COMPILER)).await
     }
 
+    /// Two red builds of the tip, which is the proof that an unasked merge needs. landbot has yet to look at them.
+    pub async fn fail_twice(&self) -> Result<()> {
+        for _ in 0..2 {
+            assert!(!self.build_unseen("logged").await?);
+        }
+        Ok(())
+    }
+
     pub async fn build_of(&self, builder: &str, commit: &str) -> Result<bool> {
         self.finish_build(self.start_build(builder, commit)?).await
     }
