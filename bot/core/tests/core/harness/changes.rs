@@ -15,7 +15,6 @@ impl Stage<'_> {
         let (path, text) = (edit.word(0), self.expand(&edit.text()));
         let old = tree.remove(path).unwrap_or_default();
         let new = match edit.verb.as_str() {
-            "delete" => return,
             "write" => format!("{text}\n"),
             "append" => format!("{old}{text}\n"),
             "prepend" => format!("{text}\n{old}"),
