@@ -324,6 +324,18 @@ impl Sandbox {
         self.world().finish_run(run, jobs)
     }
 
+    /// Starts a finished run's next attempt, in which `jobs` run again. [`Self::finish_run`] ends it.
+    pub fn rerun(&self, run: RunId, jobs: &[&str]) -> Result<()> {
+        self.world().rerun(run, jobs)
+    }
+
+    /// The run is answered with 404 from now on, as one is that has expired.
+    pub fn delete_run(&self, run: RunId) {
+        for repo in &mut self.world().repos {
+            repo.runs.retain(|it| it.id != run.0);
+        }
+    }
+
     /// The logs of the runs that have ended so far are answered with 410 from now on.
     pub fn expire_logs(&self) {
         let now = self.now();

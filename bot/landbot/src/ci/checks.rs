@@ -58,6 +58,16 @@ struct Status {
     created_at: Time,
 }
 
+/// A check run or a status is one job of one step, both of its own name. It does not say what machine ran it.
+fn one_step(name: &str, colour: Colour) -> Details {
+    let passed = Vec::from_iter((colour == Colour::Green).then(|| name.to_owned()));
+    Details {
+        passed_steps: passed.clone(),
+        passed_jobs: passed,
+        ..Details::default()
+    }
+}
+
 impl Checks {
     pub fn new(github: Arc<GitHub>, branch: Branch) -> Self {
         Self { github, branch }
@@ -111,7 +121,10 @@ impl Checks {
             let Some((conclusion, finished)) = run.conclusion.zip(run.completed_at) else {
                 continue;
             };
-            let mut details = Details::default();
+            let mut details = one_step(&run.name, colour(&conclusion));
+            if conclusion == "skipped" {
+                details.skipped_jobs.push(run.name.clone());
+            }
             if colour(&conclusion) == Colour::Red {
                 let output = ["summary", "text"]
                     .map(|part| run.output[part].as_str().unwrap_or_default())
@@ -157,7 +170,7 @@ impl Checks {
                 started: began.map(|other| other.created_at).min().unwrap_or(push.at),
                 finished: status.created_at,
                 colour: colour(&status.state),
-                details: Some(Details::default()),
+                details: Some(one_step(&status.context, colour(&status.state))),
                 ..self.blank(push, format!("status/{}", status.id), &status.context)
             });
         }
@@ -190,7 +203,10 @@ impl Ci for Checks {
     }
 
     async fn details(&self, build: &Build, _: &[Uses]) -> Result<Details> {
-        Ok(build.details.clone().unwrap_or_default())
+        Ok(match build.colour {
+            Colour::Green => one_step(&build.builder, build.colour),
+            _ => build.details.clone().unwrap_or_default(),
+        })
     }
 
     async fn trail(&self, _: &str) -> Result<Option<Vec<Build>>> {

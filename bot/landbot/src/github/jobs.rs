@@ -5,7 +5,7 @@ use std::{sync::LazyLock, time::Duration};
 use anyhow::{Result, anyhow, bail};
 use http::StatusCode;
 use landbot_core::{
-    RepoName,
+    RepoName, Time,
     model::{Colour, Details, Failure},
     policy::Uses,
 };
@@ -26,20 +26,23 @@ const MOST_FAILED_JOBS: usize = 8;
 pub struct RunPage {
     pub repo: RepoName,
     pub(crate) run: u64,
+    /// The latest, if the address names none.
+    pub(crate) attempt: Option<u64>,
     job: Option<u64>,
 }
 
 impl RunPage {
     pub fn parse(url: &str) -> Option<Self> {
         static FORM: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^https?://[^/]+/([^/]+/[^/]+)/actions/runs/([0-9]+)(?:/job/([0-9]+))?")
+            Regex::new(r"^https?://[^/]+/([^/]+/[^/]+)/actions/runs/([0-9]+)(?:/attempts/([0-9]+))?(?:/job/([0-9]+))?")
                 .expect("a valid pattern")
         });
         let found = FORM.captures(url)?;
         Some(Self {
             repo: found[1].parse().ok()?,
             run: found[2].parse().ok()?,
-            job: found.get(3).and_then(|job| job.as_str().parse().ok()),
+            attempt: found.get(3).and_then(|it| it.as_str().parse().ok()),
+            job: found.get(4).and_then(|job| job.as_str().parse().ok()),
         })
     }
 }
@@ -54,6 +57,10 @@ pub(crate) struct Job {
     id: u64,
     name: String,
     conclusion: Option<String>,
+    completed_at: Option<Time>,
+    runner_group_name: Option<String>,
+    #[serde(default)]
+    labels: Vec<String>,
     #[serde(default)]
     steps: Vec<Step>,
 }
@@ -72,7 +79,53 @@ pub(crate) fn colour(conclusion: &str) -> Colour {
     }
 }
 
+fn is_gone(status: StatusCode) -> bool {
+    matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE)
+}
+
 impl Job {
+    fn has_ended_as(&self, conclusion: &str) -> bool {
+        self.conclusion.as_deref() == Some(conclusion)
+    }
+
+    /// Whether it ran on one of GitHub's standard runners, each of which is made for one job. A larger
+    /// runner is in a group that its owner names, and cannot be told from a self-hosted one.
+    fn is_github_hosted(&self) -> bool {
+        self.runner_group_name.as_deref() == Some("GitHub Actions")
+            && !self
+                .labels
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case("self-hosted"))
+    }
+
+    /// Whether it failed before `time`. An attempt lists again the jobs that it did not run again.
+    pub fn failed_before(&self, time: Time) -> bool {
+        self.has_ended_as("failure") && self.completed_at.is_some_and(|at| at < time)
+    }
+
+    /// Adds what it passed, skipped and was allowed to fail.
+    fn add_steps_to(&self, details: &mut Details, run: Colour) {
+        let named = |conclusion| self.steps(conclusion).map(|step| self.name_of(step));
+        details.passed_steps.extend(named("success"));
+        details.skipped_steps.extend(named("skipped"));
+        match self.conclusion.as_deref() {
+            Some("success") => {
+                details.passed_jobs.push(self.name.clone());
+                details.tolerated_steps.extend(named("failure"));
+            }
+            Some("skipped") => details.skipped_jobs.push(self.name.clone()),
+            // The job has `continue-on-error`.
+            _ if run == Colour::Green => details.tolerated_steps.push(self.failed_step()),
+            _ => {}
+        }
+    }
+
+    /// The first that failed, or else the job as a whole.
+    fn failed_step(&self) -> String {
+        let step = self.steps("failure").next();
+        step.map_or_else(|| self.name.clone(), |step| self.name_of(step))
+    }
+
     fn steps<'a>(&'a self, conclusion: &'a str) -> impl Iterator<Item = &'a Step> {
         self.steps
             .iter()
@@ -86,34 +139,51 @@ impl Job {
 
 impl GitHub {
     pub async fn failures_at(&self, page: &RunPage) -> Result<Vec<Failure>> {
-        let mut jobs = self.jobs(&page.repo, page.run).await?;
+        let RunPage { repo, run, .. } = page;
+        let jobs = self.jobs(repo, *run, page.attempt).await?;
+        let mut jobs =
+            jobs.ok_or_else(|| bad_input(format!("{repo} has no run {run}; check the address")))?;
         jobs.retain(|job| page.job.is_none_or(|id| id == job.id));
-        Ok(self.details_of(&page.repo, &jobs, &[]).await?.failures)
+        Ok(self
+            .details_of(repo, &jobs, Colour::Red, &[])
+            .await?
+            .failures)
     }
 
-    pub(crate) async fn jobs(&self, repo: &RepoName, run: u64) -> Result<Vec<Job>> {
-        let first = self
-            .get(repo, &format!("actions/runs/{run}/jobs?per_page=100"))
-            .await?;
-        if first.status == StatusCode::NOT_FOUND {
-            return Err(bad_input(format!(
-                "{repo} has no run {run}; check the address"
-            )));
+    /// Those of one attempt, or else of the latest. `None` if there is no such run, or no longer.
+    pub(crate) async fn jobs(
+        &self,
+        repo: &RepoName,
+        run: u64,
+        attempt: Option<u64>,
+    ) -> Result<Option<Vec<Job>>> {
+        let attempt = attempt
+            .map(|it| format!("/attempts/{it}"))
+            .unwrap_or_default();
+        let path = format!("actions/runs/{run}{attempt}/jobs?per_page=100");
+        let first = self.get(repo, &path).await?;
+        if is_gone(first.status) {
+            return Ok(None);
         }
-        self.pages(repo, first, Some("jobs"), |_| true).await
+        self.pages(repo, first, Some("jobs"), |_| true)
+            .await
+            .map(Some)
     }
 
+    /// What the jobs of a run of the colour `run` did. A job that failed in a green run is no failure of it.
     pub(crate) async fn details_of(
         &self,
         repo: &RepoName,
         jobs: &[Job],
+        run: Colour,
         uses: &[Uses],
     ) -> Result<Details> {
         let (mut details, mut missing) = (Details::default(), None);
+        let is_failure = |job: &Job| run != Colour::Green && job.has_ended_as("failure");
+        let mut failed = jobs.iter().filter(|job| is_failure(job)).peekable();
+        details.is_fresh = failed.peek().is_some() && failed.all(Job::is_github_hosted);
         for job in jobs {
-            details
-                .passed_steps
-                .extend(job.steps("success").map(|step| job.name_of(step)));
+            job.add_steps_to(&mut details, run);
             let checked_out = |uses: &&Uses| {
                 !details.checkouts.contains_key(&uses.repo)
                     && job
@@ -121,8 +191,7 @@ impl GitHub {
                         .any(|step| Some(&step.name) == uses.step.as_ref())
             };
             let checked_out: Vec<&Uses> = uses.iter().filter(checked_out).collect();
-            let has_failed = job.conclusion.as_deref() == Some("failure")
-                && details.failures.len() < MOST_FAILED_JOBS;
+            let has_failed = is_failure(job) && details.failures.len() < MOST_FAILED_JOBS;
             if !has_failed && checked_out.is_empty() {
                 continue;
             }
@@ -139,11 +208,9 @@ impl GitHub {
                     .insert(uses.repo.clone(), log.checkouts()?);
             }
             if has_failed {
-                let step = job
-                    .steps("failure")
-                    .next()
-                    .map_or_else(|| job.name.clone(), |step| job.name_of(step));
-                details.failures.push(failure(step, log.diagnose().await?));
+                details
+                    .failures
+                    .push(failure(job.failed_step(), log.diagnose().await?));
             }
         }
         // With no error to lose, the caller may as well ask again: a log can come late.
@@ -157,7 +224,6 @@ impl GitHub {
 
     /// `None` if there is none. The link that GitHub redirects to needs no token, and is given none.
     async fn log(&self, repo: &RepoName, job: &Job) -> Result<Option<Spool>> {
-        let is_gone = |status| matches!(status, StatusCode::NOT_FOUND | StatusCode::GONE);
         let reply = self
             .get(repo, &format!("actions/jobs/{}/logs", job.id))
             .await?;

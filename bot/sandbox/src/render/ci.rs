@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{commit_summary, joined, links, node_id};
-use crate::world::actions::{Job, Run, Workflow};
+use crate::world::actions::{Conclusion, Job, Run, Workflow};
 use crate::world::checks::{CheckRun, Status};
 use crate::world::{Key, RepoId, World};
 
@@ -102,7 +102,7 @@ impl World {
             "display_title": run.title.as_deref().unwrap_or(run.commit.title()),
             "workflow_id": run.workflow.id,
             "run_number": run.number,
-            "run_attempt": 1,
+            "run_attempt": run.attempt,
             "event": run.event,
             "status": run.status(),
             "conclusion": run.conclusion(),
@@ -110,8 +110,8 @@ impl World {
             "head_sha": run.commit.sha,
             "head_commit": commit_summary(&run.commit),
             "created_at": run.created_at,
-            "run_started_at": run.created_at,
-            "updated_at": run.result.map_or(run.created_at, |(_, at)| at),
+            "run_started_at": run.started_at,
+            "updated_at": run.result.map_or(run.started_at, |(_, at)| at),
             "actor": self.user_json(&run.actor),
             "triggering_actor": self.user_json(&run.actor),
             "repository": self.repo_json(repo),
@@ -136,22 +136,32 @@ impl World {
 
     pub fn job_json(&self, repo: RepoId, (run, job, check): (&Run, &Job, &CheckRun)) -> Value {
         let api = self.api_url(repo);
-        let steps = job.steps.iter().zip(1..).map(|(step, number)| {
-            json!({
-                "number": number,
-                "name": step.name,
-                "status": "completed",
-                "conclusion": step.conclusion,
-                "started_at": check.started_at,
-                "completed_at": check.completed_at(),
-            })
-        });
+        let (label, group_id, group) = match job.is_self_hosted {
+            true => ("self-hosted", 1, "Default"),
+            false => ("ubuntu-latest", 0, "GitHub Actions"),
+        };
+        let has_run = check.conclusion() != Some(Conclusion::Skipped);
+        let steps = job
+            .steps
+            .iter()
+            .filter(|_| has_run)
+            .zip(1..)
+            .map(|(step, number)| {
+                json!({
+                    "number": number,
+                    "name": step.name,
+                    "status": "completed",
+                    "conclusion": step.conclusion,
+                    "started_at": check.started_at,
+                    "completed_at": check.completed_at(),
+                })
+            });
         json!({
             "id": check.id,
             "node_id": node_id("CR", check.id),
             "name": job.name,
             "run_id": run.id,
-            "run_attempt": 1,
+            "run_attempt": run.attempt,
             "workflow_name": run.workflow.name,
             "head_branch": run.branch,
             "head_sha": check.sha,
@@ -161,11 +171,11 @@ impl World {
             "started_at": check.started_at,
             "completed_at": check.completed_at(),
             "steps": steps.collect::<Vec<_>>(),
-            "labels": ["self-hosted"],
+            "labels": [label],
             "runner_id": 1,
             "runner_name": job.runner,
-            "runner_group_id": 1,
-            "runner_group_name": "Default",
+            "runner_group_id": group_id,
+            "runner_group_name": group,
             "url": format!("{api}/actions/jobs/{}", check.id),
             "run_url": format!("{api}/actions/runs/{}", run.id),
             "check_run_url": format!("{api}/check-runs/{}", check.id),

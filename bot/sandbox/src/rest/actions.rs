@@ -130,16 +130,18 @@ pub fn list_runs(world: &mut World, call: &Call) -> Answer {
     }))
 }
 
+/// The attempt in the path, or else the latest.
 fn run<'a>(world: &'a World, call: &Call) -> Result<(RepoId, &'a Run), Refusal> {
     let (repo, id) = (call.repo(world)?, call.id("id")?);
-    Ok((
-        repo,
-        world.repos[repo]
-            .runs
-            .iter()
-            .rfind(|run| run.id == id)
-            .ok_or_else(Refusal::not_found)?,
-    ))
+    let latest = world.repos[repo].runs.iter().rfind(|run| run.id == id);
+    let latest = latest.ok_or_else(Refusal::not_found)?;
+    if !call.params.contains_key("attempt") {
+        return Ok((repo, latest));
+    }
+    let attempt = call.id("attempt")?;
+    let mut attempts = latest.earlier.iter().chain([latest]);
+    let run = attempts.find(|run| run.attempt == attempt);
+    Ok((repo, run.ok_or_else(Refusal::not_found)?))
 }
 
 pub fn get_run(world: &mut World, call: &Call) -> Answer {

@@ -103,6 +103,16 @@ const IN_REPO: &[(MethodFilter, &str, Handler)] = &[
     (GET, "/actions/runs", actions::list_runs),
     (GET, "/actions/runs/{id}", actions::get_run),
     (GET, "/actions/runs/{id}/jobs", actions::list_jobs),
+    (
+        GET,
+        "/actions/runs/{id}/attempts/{attempt}",
+        actions::get_run,
+    ),
+    (
+        GET,
+        "/actions/runs/{id}/attempts/{attempt}/jobs",
+        actions::list_jobs,
+    ),
     (GET, "/actions/jobs/{id}", actions::get_job),
     (GET, "/actions/jobs/{id}/logs", actions::job_log),
     (GET, "/actions/workflows", actions::list_workflows),

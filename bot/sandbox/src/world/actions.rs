@@ -86,6 +86,9 @@ pub struct Job {
     pub name: String,
     pub runner: String,
     pub steps: Vec<Step>,
+    pub is_self_hosted: bool,
+    /// It has `continue-on-error`: it shows its failure, and the run does not.
+    pub is_tolerated: bool,
 }
 
 impl Job {
@@ -94,6 +97,27 @@ impl Job {
             name: name.to_owned(),
             runner: "runner-1".to_owned(),
             steps,
+            is_self_hosted: false,
+            is_tolerated: false,
+        }
+    }
+
+    /// One that its `if` left out. GitHub lists no steps for it.
+    pub fn skipped(name: &str) -> Self {
+        Self::new(name, vec![Step::new(name, Conclusion::Skipped, "")])
+    }
+
+    pub fn self_hosted(self) -> Self {
+        Self {
+            is_self_hosted: true,
+            ..self
+        }
+    }
+
+    pub fn tolerated(self) -> Self {
+        Self {
+            is_tolerated: true,
+            ..self
         }
     }
 
@@ -148,8 +172,12 @@ pub struct Workflow {
     pub created_at: Time,
 }
 
+/// One attempt of a run. The attempts of one run have the same id.
+#[derive(Clone)]
 pub struct Run {
     pub id: u64,
+    pub attempt: u64,
+    pub started_at: Time,
     pub suite: u64,
     pub number: usize,
     pub workflow: Workflow,
@@ -164,6 +192,8 @@ pub struct Run {
     pub result: Option<(Conclusion, Time)>,
     /// A job has the id of its check run, which holds its times and its state.
     pub jobs: Vec<(u64, Job)>,
+    /// Oldest first.
+    pub earlier: Vec<Run>,
 }
 
 impl Run {
@@ -224,6 +254,9 @@ impl World {
                 + 1,
             workflow,
             title: None,
+            attempt: 1,
+            started_at: self.now(),
+            earlier: Vec::new(),
             event: new.event,
             branch: new.branch,
             commit,
@@ -355,12 +388,35 @@ impl World {
             .push((id, Job::new(name, Vec::new())));
     }
 
-    pub fn finish_run(&mut self, id: RunId, results: Vec<Job>) -> Result<()> {
+    fn find_run(&self, id: RunId) -> Result<(RepoId, usize)> {
         let mut repos = self.repos.iter().enumerate();
         let found = repos.find_map(|(repo, home)| {
             Some((repo, home.runs.iter().rposition(|run| run.id == id.0)?))
         });
-        let (repo, index) = found.with_context(|| format!("there is no run {}", id.0))?;
+        found.with_context(|| format!("there is no run {}", id.0))
+    }
+
+    /// Starts the next attempt, in which the jobs called `names` run again and the others are carried over.
+    pub fn rerun(&mut self, id: RunId, names: &[&str]) -> Result<()> {
+        let ((repo, index), now) = (self.find_run(id)?, self.now());
+        let run = &mut self.repos[repo].runs[index];
+        ensure!(run.result.is_some(), "run {} has yet to finish", id.0);
+        run.earlier.push(Run {
+            earlier: Vec::new(),
+            ..run.clone()
+        });
+        (run.attempt, run.started_at, run.result) = (run.attempt + 1, now, None);
+        run.jobs
+            .retain(|(_, job)| !names.contains(&job.name.as_str()));
+        for name in names {
+            self.start_job(repo, index, name);
+        }
+        self.run_hook(repo, index, "in_progress");
+        Ok(())
+    }
+
+    pub fn finish_run(&mut self, id: RunId, results: Vec<Job>) -> Result<()> {
+        let (repo, index) = self.find_run(id)?;
         ensure!(
             self.repos[repo].runs[index].result.is_none(),
             "run {} has finished already",
@@ -385,6 +441,10 @@ impl World {
         let ends: Vec<_> = self.repos[repo].runs[index]
             .jobs
             .iter()
+            .filter(|(id, _)| {
+                self.find_job(repo, *id)
+                    .is_some_and(|(_, _, check)| check.result.is_none())
+            })
             .map(|(id, job)| (*id, job.conclusion()))
             .collect();
         let now = self.now();
@@ -398,9 +458,14 @@ impl World {
             let check = check.clone();
             self.check_hook(repo, &check, "completed");
         }
-        let conclusion = ends
-            .iter()
-            .map(|&(_, conclusion)| conclusion)
+        let conclusion = (self.repos[repo].runs[index].jobs.iter())
+            .map(|(_, job)| {
+                if job.is_tolerated {
+                    job.conclusion().min(Conclusion::Success)
+                } else {
+                    job.conclusion()
+                }
+            })
             .max()
             .unwrap_or(Conclusion::Cancelled);
         self.repos[repo].runs[index].result = Some((conclusion, now));
@@ -417,6 +482,7 @@ impl World {
             .runs
             .iter()
             .rfind(|run| run.suite == check.suite)?;
-        Some((run, &run.jobs.iter().find(|(own, _)| *own == id)?.1, check))
+        let mut attempts = run.earlier.iter().chain([run]).rev();
+        attempts.find_map(|run| Some((run, &run.jobs.iter().find(|(own, _)| *own == id)?.1, check)))
     }
 }

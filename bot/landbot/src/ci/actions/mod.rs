@@ -1,22 +1,23 @@
-//! Builds from GitHub Actions: a workflow is a builder, and a run is a build.
+//! Builds from GitHub Actions: a workflow is a builder, and each attempt of a run is a build.
 
+mod attempts;
 mod past;
 mod rebuild;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use http::StatusCode;
 use landbot_core::{
     RepoName, Sha, Span, Time,
-    model::{Branch, Build, Details, Failure},
+    model::{Branch, Build, Colour, Details, Failure},
     policy::{Policy, Source, Uses},
     world::RebuildOffer,
 };
 use serde::Deserialize;
 
-use self::rebuild::Dispatch;
+use self::{attempts::Attempts, rebuild::Dispatch};
 use super::{LazyGitHub, Provider};
 use crate::{
     config::RebuildsConfig,
@@ -39,6 +40,7 @@ const LONGEST_RUN: Span = Span::hours(12);
 pub struct Actions {
     github: Arc<GitHub>,
     branch: Branch,
+    attempts: Attempts,
 }
 
 #[derive(Deserialize)]
@@ -64,9 +66,24 @@ struct Repository {
     full_name: RepoName,
 }
 
+impl Run {
+    fn attempt(&self) -> u64 {
+        self.run_attempt.unwrap_or(1)
+    }
+
+    /// The run's own page shows its latest attempt.
+    fn page_of_attempt(&self) -> String {
+        format!("{}/attempts/{}", self.html_url, self.attempt())
+    }
+}
+
 impl Actions {
     pub fn new(github: Arc<GitHub>, branch: Branch) -> Self {
-        Self { github, branch }
+        Self {
+            github,
+            branch,
+            attempts: Attempts::default(),
+        }
     }
 
     /// Other events run a pull request's code, a fork's, or whatever commit they were asked to.
@@ -81,9 +98,13 @@ impl Actions {
 
     fn build(&self, run: &Run) -> Option<Build> {
         Some(Build {
-            id: format!("actions/{}/{}", run.id, run.run_attempt.unwrap_or(1)),
+            id: format!("actions/{}/{}", run.id, run.attempt()),
             builder: run.name.clone().filter(|_| self.is_of_branch(run))?,
-            url: run.html_url.clone(),
+            url: if run.attempt() == 1 {
+                run.html_url.clone()
+            } else {
+                run.page_of_attempt()
+            },
             repo: self.branch.repo.clone(),
             commit: run.head_sha.clone(),
             started: run.run_started_at.unwrap_or(run.created_at),
@@ -167,27 +188,35 @@ impl Ci for Actions {
         )?;
         runs.extend(scheduled);
         runs.retain(|run| self.is_of_branch(run) && run.name.as_deref().is_some_and(wanted));
+        let mut builds = self.earlier_attempts(&runs).await?;
+        builds.extend(runs.iter().filter_map(|run| self.build(run)));
         Ok(Listing {
-            builds: runs.iter().filter_map(|run| self.build(run)).collect(),
+            builds,
             builders: runs.into_iter().filter_map(|run| run.name).collect(),
             read_to: None,
         })
     }
 
     async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details> {
-        let run = build
-            .id
-            .split('/')
-            .nth(1)
-            .and_then(|id| id.parse().ok())
-            .context("not an Actions run")?;
-        self.github
-            .details_of(
-                &build.repo,
-                &self.github.jobs(&build.repo, run).await?,
-                uses,
-            )
-            .await
+        let mut numbers = build.id.split('/').filter_map(|it| it.parse().ok());
+        let (run, attempt) = (
+            numbers.next().context("not an Actions run")?,
+            numbers.next(),
+        );
+        let mut jobs = match self.github.jobs(&build.repo, run, attempt).await? {
+            Some(jobs) => jobs,
+            // The run has expired or was deleted, so it proves nothing.
+            None if build.colour == Colour::Green => return Ok(Details::default()),
+            None => bail!("GitHub does not list the jobs of this run; it may have expired"),
+        };
+        // A failure that was only carried over must not count as seen again.
+        jobs.retain(|job| {
+            attempt == Some(1) || build.colour == Colour::Green || !job.failed_before(build.started)
+        });
+        (self
+            .github
+            .details_of(&build.repo, &jobs, build.colour, uses))
+        .await
     }
 
     async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {
@@ -211,7 +240,11 @@ impl Ci for Actions {
         let mut run: Run = reply.json()?;
         self.name_by_workflow(std::slice::from_mut(&mut run))
             .await?;
-        let build = self.build(&run).with_context(|| {
+        let build = match page.attempt.filter(|it| *it != run.attempt()) {
+            Some(attempt) => self.attempt_of(&run, attempt).await?,
+            None => self.build(&run),
+        };
+        let build = build.with_context(|| {
             format!(
                 "that is no finished run for a push to `{}`",
                 self.branch.name

@@ -18,6 +18,7 @@ impl Actions {
             let filter = format!("&event={event}&created={created}");
             let runs = self.runs("actions/runs", &filter, None).await?;
             past.rest = past.rest.max(runs.get(PAGE - 1).map(|run| run.created_at));
+            past.builds.extend(self.earlier_attempts(&runs).await?);
             past.builds
                 .extend(runs.iter().filter_map(|run| self.build(run)));
         }

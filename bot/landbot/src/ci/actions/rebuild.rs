@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use http::Method;
 use landbot_core::{
@@ -45,6 +45,30 @@ struct Actor {
 impl Dispatch<'_> {
     fn path(&self, rest: &str) -> String {
         format!("actions/workflows/{}/{rest}", escaped(&self.workflow))
+    }
+
+    /// The steps of a rebuild are not the failing workflow's, whatever their names, so only its colour
+    /// and its errors are kept. A green run that skipped a job, or tolerated a failure, may have built nothing.
+    async fn result_of(&self, run: u64, colour: Colour) -> Result<(Colour, Details)> {
+        let (github, repo) = (&self.github, &self.job.repo);
+        if colour == Colour::Grey {
+            return Ok((colour, Details::default()));
+        }
+        let jobs = github.jobs(repo, run, None).await?;
+        let jobs = jobs.context("GitHub does not list the jobs of the run")?;
+        let read = github.details_of(repo, &jobs, colour, &[]).await?;
+        let is_whole = !read.passed_jobs.is_empty()
+            && read.skipped_jobs.is_empty()
+            && read.tolerated_steps.is_empty();
+        let details = Details {
+            failures: read.failures,
+            is_fresh: read.is_fresh,
+            ..Details::default()
+        };
+        Ok(match colour {
+            Colour::Green if !is_whole => (Colour::Grey, details),
+            _ => (colour, details),
+        })
     }
 
     /// Whoever may dispatch the workflow can give a run any name, so only landbot's own runs count.
@@ -109,16 +133,7 @@ impl Rebuilder for Dispatch<'_> {
         let Some(colour) = run.conclusion.as_deref().map(colour) else {
             return Ok(RebuildStatus::Running(url));
         };
-        let mut details = Details::default();
-        if colour == Colour::Red {
-            let jobs = self.github.jobs(&self.job.repo, run.id).await?;
-            // Its steps are not the failing workflow's, whatever their names, so a pass of one says nothing.
-            details.failures = self
-                .github
-                .details_of(&self.job.repo, &jobs, &[])
-                .await?
-                .failures;
-        }
+        let (colour, details) = self.result_of(run.id, colour).await?;
         Ok(RebuildStatus::Ended(Rebuilt {
             url,
             colour,

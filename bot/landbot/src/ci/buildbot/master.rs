@@ -29,6 +29,12 @@ const LARGEST_REPLY: usize = 64 << 20;
 const MOST_FAILED_STEPS: usize = 8;
 const MOST_LOGS: usize = 4;
 
+/// Buildbot's codes for how a step or a build ended.
+const SUCCESS: i64 = 0;
+const WARNINGS: i64 = 1;
+const FAILURE: i64 = 2;
+const SKIPPED: i64 = 3;
+
 pub struct Master {
     url: String,
     http: reqwest::Client,
@@ -75,8 +81,8 @@ impl WireBuild {
     /// `None` until it ends.
     pub fn colour(&self) -> Option<Colour> {
         Some(match self.results? {
-            0 | 1 => Colour::Green,
-            2 => Colour::Red,
+            SUCCESS | WARNINGS => Colour::Green,
+            FAILURE => Colour::Red,
             _ => Colour::Grey,
         })
     }
@@ -85,6 +91,20 @@ impl WireBuild {
         self.properties[name][0]
             .as_str()
             .filter(|value| !value.is_empty())
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Builder {
+    builderid: u64,
+    pub name: String,
+    masterids: Vec<u64>,
+}
+
+impl Builder {
+    /// Its name, if a master runs it. One that was removed has no master, nor has any while its master restarts.
+    pub fn running(&self) -> Option<&str> {
+        (!self.masterids.is_empty()).then_some(&self.name)
     }
 }
 
@@ -178,20 +198,10 @@ impl Master {
         items.with_context(|| format!("{} did not answer as a Buildbot master does", self.url))
     }
 
-    /// The API also lists builders that are long gone. Those have no master.
-    pub async fn builders(&self) -> Result<HashMap<u64, String>> {
-        #[derive(Deserialize)]
-        struct Builder {
-            builderid: u64,
-            name: String,
-            masterids: Vec<u64>,
-        }
+    /// By id. They include builders that are long gone.
+    pub(super) async fn builders(&self) -> Result<HashMap<u64, Builder>> {
         let builders: Vec<Builder> = self.list("builders", "builders").await?;
-        Ok(builders
-            .into_iter()
-            .filter(|builder| !builder.masterids.is_empty())
-            .map(|builder| (builder.builderid, builder.name))
-            .collect())
+        Ok(builders.into_iter().map(|it| (it.builderid, it)).collect())
     }
 
     /// Properties cost the master a query for each build, so those of `known` are not asked for again.
@@ -290,20 +300,33 @@ impl Master {
 
     pub async fn failures_at(&self, page: &Page) -> Result<Vec<Failure>> {
         Ok(self
-            .details(self.build_at(page).await?.buildid, &[])
+            .details(self.build_at(page).await?.buildid, Colour::Red, &[])
             .await?
             .failures)
     }
 
-    pub(crate) async fn details(&self, build: u64, uses: &[Uses]) -> Result<Details> {
+    /// A worker keeps its directory from build to build, so no build is fresh.
+    pub(crate) async fn details(
+        &self,
+        build: u64,
+        colour: Colour,
+        uses: &[Uses],
+    ) -> Result<Details> {
         let steps: Vec<Step> = self.list(&format!("builds/{build}/steps"), "steps").await?;
-        let passed = || {
-            steps
-                .iter()
-                .filter(|step| matches!(step.results, Some(0 | 1)))
+        let ended_as = |results: &'static [i64]| {
+            (steps.iter()).filter(move |step| step.results.is_some_and(|it| results.contains(&it)))
+        };
+        let names = |results| ended_as(results).map(|step| step.name.clone()).collect();
+        let passed = || ended_as(&[SUCCESS, WARNINGS]);
+        // A step that may fail, as with `warnOnFailure`, shows its failure and leaves the build green.
+        let (tolerated, failed): (&[i64], &[i64]) = match colour {
+            Colour::Green => (&[FAILURE], &[]),
+            _ => (&[], &[FAILURE]),
         };
         let mut details = Details {
-            passed_steps: passed().map(|step| step.name.clone()).collect(),
+            passed_steps: names(&[SUCCESS, WARNINGS]),
+            skipped_steps: names(&[SKIPPED]),
+            tolerated_steps: names(tolerated),
             ..Details::default()
         };
         for uses in uses {
@@ -315,11 +338,7 @@ impl Master {
                 *ids = self.read(log).await?.checkouts()?;
             }
         }
-        for step in steps
-            .iter()
-            .filter(|step| step.results == Some(2))
-            .take(MOST_FAILED_STEPS)
-        {
+        for step in ended_as(failed).take(MOST_FAILED_STEPS) {
             let failed = failure(step.name.clone(), self.diagnose(step).await?);
             // A script's own step holds the output of the steps that it opens, which come after it.
             let first = |failure: &Failure| {

@@ -22,7 +22,7 @@ use landbot_core::{
 
 pub use self::master::{Master, Page};
 use self::{
-    master::WireBuild,
+    master::{Builder, WireBuild},
     rebuild::{Force, Lab},
 };
 use super::{LazyGitHub, Provider};
@@ -50,13 +50,20 @@ const LIST_LASTS: Duration = Duration::from_secs(600);
 pub struct Buildbot {
     master: Master,
     branch: Branch,
-    /// The builders that a master runs, by id. Ids differ from master to master and over the years.
-    builders: Mutex<Option<(Instant, Names)>>,
+    /// By id, with when they were read. Ids differ from master to master and over the years.
+    builders: Mutex<Option<(Instant, Builders)>>,
     /// The last listing, which the next one overlaps.
     listed: tokio::sync::Mutex<Vec<WireBuild>>,
 }
 
-type Names = Arc<HashMap<u64, String>>;
+type Builders = Arc<HashMap<u64, Builder>>;
+
+fn running(builders: &HashMap<u64, Builder>) -> impl Iterator<Item = String> {
+    builders
+        .values()
+        .filter_map(Builder::running)
+        .map(str::to_owned)
+}
 
 impl Buildbot {
     pub fn new(url: &str, branch: Branch) -> Result<Self> {
@@ -68,8 +75,8 @@ impl Buildbot {
         })
     }
 
-    /// The list is read again when it is old, or one of `builds` is by a builder that is not on it.
-    async fn builders(&self, builds: &[WireBuild]) -> Result<Names> {
+    /// The list is read again when it is old, or one of `builds` is by a builder that it does not show running.
+    async fn builders(&self, builds: &[WireBuild]) -> Result<Builders> {
         let known = self
             .builders
             .lock()
@@ -77,9 +84,12 @@ impl Buildbot {
             .clone();
         if let Some((read, known)) = known
             && read.elapsed() < LIST_LASTS
-            && builds
-                .iter()
-                .all(|build| known.contains_key(&build.builderid))
+            && builds.iter().all(|build| {
+                known
+                    .get(&build.builderid)
+                    .and_then(Builder::running)
+                    .is_some()
+            })
         {
             return Ok(known);
         }
@@ -139,7 +149,7 @@ impl Ci for Buildbot {
                     .builders(&[])
                     .await?
                     .iter()
-                    .filter(|(_, name)| wanted(name))
+                    .filter(|(_, it)| it.running().is_some_and(wanted))
                     .map(|(id, _)| *id)
                     .collect();
                 stream::iter(ids)
@@ -152,13 +162,13 @@ impl Ci for Buildbot {
         let builders = self.builders(&wire).await?;
         let builds = wire
             .iter()
-            .filter_map(|build| self.build(build, builders.get(&build.builderid)?))
+            .filter_map(|build| self.build(build, &builders.get(&build.builderid)?.name))
             .filter(|build| wanted(&build.builder))
             .collect();
         let last = wire.iter().filter_map(|build| build.complete_at).max();
         Ok(Listing {
             read_to: last.and_then(|at| Time::from_timestamp(at, 0)),
-            builders: builders.values().filter(|it| wanted(it)).cloned().collect(),
+            builders: running(&builders).filter(|it| wanted(it)).collect(),
             builds,
         })
     }
@@ -170,13 +180,13 @@ impl Ci for Buildbot {
             .next()
             .and_then(|id| id.parse().ok())
             .context("not a Buildbot build")?;
-        self.master.details(id, uses).await
+        self.master.details(id, build.colour, uses).await
     }
 
     async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {
         let (wire, rest) = self.master.finished_between(from, to).await?;
         let names = self.builders(&wire).await?;
-        let named = |build: &WireBuild| self.build(build, names.get(&build.builderid)?);
+        let named = |build: &WireBuild| self.build(build, names.get(&build.builderid)?.running()?);
         let builds = wire.iter().filter_map(named).collect();
         Ok(Some(Past { builds, rest }))
     }
@@ -189,6 +199,7 @@ impl Ci for Buildbot {
         let builders = self.builders(std::slice::from_ref(&wire)).await?;
         let name = builders
             .get(&wire.builderid)
+            .and_then(Builder::running)
             .context("that builder no longer runs")?;
         let build = self.build(&wire, name).with_context(|| {
             format!(
@@ -230,7 +241,7 @@ impl Provider for Entry {
 
     async fn builder_names(&self, policy: &Policy, _: LazyGitHub<'_>) -> Result<Vec<String>> {
         let builders = Master::new(master_of(policy)?)?.builders().await?;
-        Ok(builders.into_values().collect())
+        Ok(running(&builders).collect())
     }
 
     fn is_build_page(&self, url: &str) -> bool {

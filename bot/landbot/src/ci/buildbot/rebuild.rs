@@ -130,7 +130,9 @@ impl Rebuilder for Force<'_> {
             return Ok(Err(refusal));
         }
         let builders = lab.master.builders().await?;
-        let Some((builder, _)) = builders.iter().find(|(_, name)| **name == self.job.builder)
+        let Some((builder, _)) = builders
+            .iter()
+            .find(|(_, it)| it.running() == Some(&self.job.builder))
         else {
             return Ok(Err(Refusal(format!(
                 "Buildbot has no builder {}",
@@ -208,7 +210,9 @@ impl Rebuilder for Force<'_> {
             .and_then(|build| build.colour())
             .unwrap_or(Colour::Grey);
         let details = match build {
-            Some(build) if colour == Colour::Red => master.details(build.buildid, &[]).await?,
+            Some(build) if colour != Colour::Grey => {
+                master.details(build.buildid, colour, &[]).await?
+            }
             _ => Details::default(),
         };
         Ok(RebuildStatus::Ended(Rebuilt {

@@ -143,16 +143,21 @@ async fn trail(sources: &Sources, policies: &Policies, url: &str) -> Result<Vec<
     Err(failure.unwrap_or_else(|| bad_input(format!("{why}, or use --log {url} GOOD..BAD"))))
 }
 
-/// Reads back from the first of `builds` to the last green one before it.
+/// Reads back from the first of `builds` to the last green one that passed the step in which it failed.
 async fn read_logs(ci: &dyn Ci, uses: &[Uses], mut builds: Vec<Build>) -> Result<Vec<Build>> {
+    let mut failed_step = None;
     for build in builds
         .iter_mut()
         .filter(|build| build.colour != Colour::Grey)
         .take(MOST_READ)
     {
         eprintln!("reading {}", build.url);
-        build.details = Some(ci.details(build, uses).await?);
-        if build.colour == Colour::Green {
+        let details = ci.details(build, uses).await?;
+        failed_step = failed_step.or(details.failures.first().map(|it| it.step.clone()));
+        let has_passed =
+            (failed_step.as_ref()).is_none_or(|step| details.passed_steps.contains(step));
+        build.details = Some(details);
+        if build.colour == Colour::Green && has_passed {
             break;
         }
     }
