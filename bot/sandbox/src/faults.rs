@@ -124,6 +124,11 @@ impl Sandbox {
         *lock(&self.shared.faults.failing) = Some(text.to_owned());
     }
 
+    /// While on, a question about someone's permission is answered with 403.
+    pub fn hide_permissions(&self, on: bool) {
+        self.world().are_permissions_hidden = on;
+    }
+
     /// While on, requests to `merge-async` stay pending.
     pub fn pause_async_merges(&self, on: bool) {
         self.shared.faults.merges_paused.send_replace(on);

@@ -1,15 +1,15 @@
 //! Comments: the commands in other people's, and landbot's own.
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use http::{Method, StatusCode};
 use landbot_core::{
     Login, PrNumber, RepoName, Time,
-    command::{self, CommandMessage, Via},
+    command::{self, CommandMessage, Editor, Via},
     model::Target,
     record::Place,
 };
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{GitHub, reply::Reply};
 use crate::ports::Refusal;
@@ -18,6 +18,7 @@ use crate::ports::Refusal;
 #[derive(Deserialize)]
 pub(super) struct WireComment {
     id: u64,
+    node_id: Option<String>,
     body: Option<String>,
     user: Option<User>,
     created_at: Time,
@@ -31,12 +32,12 @@ pub(super) struct User {
 }
 
 impl WireComment {
-    /// The comment as a command, if it is one. An edited comment never is: its words may not be its writer's.
-    pub fn said(self, repo: &RepoName) -> Option<CommandMessage> {
+    /// The comment as a command, if it is one, taken for unedited.
+    pub fn command(self, repo: &RepoName) -> Option<CommandMessage> {
         let by = self.user?.login;
-        let text = self.body.filter(|body| {
-            !by.is_bot() && self.updated_at == self.created_at && command::parse(body).is_some()
-        })?;
+        let text = self
+            .body
+            .filter(|body| !by.is_bot() && command::parse(body).is_some())?;
         let number = PrNumber(self.issue_url?.rsplit('/').next()?.parse().ok()?);
         // Padded, so that ids sort as comments were made.
         Some(CommandMessage {
@@ -80,13 +81,63 @@ impl GitHub {
             .pages(repo, self.get(repo, &path).await?, None, |_| true)
             .await?;
         let latest = comments.iter().map(|comment| comment.updated_at).max();
-        Ok((
-            comments
-                .into_iter()
-                .filter_map(|comment| comment.said(repo))
-                .collect(),
-            latest,
-        ))
+        let mut commands = Vec::new();
+        for comment in comments {
+            let (is_changed, node) = (
+                comment.updated_at != comment.created_at,
+                comment.node_id.clone(),
+            );
+            commands.extend(match comment.command(repo) {
+                Some(command) if is_changed => self.as_edited(command, node).await?,
+                command => command,
+            });
+        }
+        Ok((commands, latest))
+    }
+
+    /// A command whose comment has changed, with who edited it. `None` if the comment is gone, or no longer a command.
+    ///
+    /// Anyone with write access can edit a comment, and only GraphQL says who did. The text is read again
+    /// along with that, so that the two belong together.
+    async fn as_edited(
+        &self,
+        command: CommandMessage,
+        node: Option<String>,
+    ) -> Result<Option<CommandMessage>> {
+        const QUERY: &str = "query($id: ID!) { node(id: $id) {
+            ... on IssueComment { body lastEditedAt author { login } editor { login } } } }";
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Edited {
+            body: String,
+            last_edited_at: Option<Time>,
+            author: Option<User>,
+            editor: Option<User>,
+        }
+        let read = async {
+            let body =
+                json!({ "query": QUERY, "variables": { "id": node.context("it has no id")? } });
+            let reply = self.request(command.on.repo(), Method::POST, "/graphql", Some(&body));
+            let reply: Value = reply.await?.json()?;
+            match reply["errors"].get(0) {
+                None => Ok(Some(Edited::deserialize(&reply["data"]["node"])?)),
+                Some(error) if error["type"] == "NOT_FOUND" => Ok(None),
+                Some(error) => bail!("GitHub answered: {}", error["message"]),
+            }
+        };
+        let unread = || format!("cannot tell who edited a command on {}", command.on);
+        let Some(comment) = read.await.with_context(unread)? else {
+            return Ok(None);
+        };
+        let editor = match (comment.author, comment.editor) {
+            (Some(author), Some(editor)) if author.login == editor.login => Editor::Author,
+            _ => Editor::Other,
+        };
+        Ok(command::parse(&comment.body).map(|_| CommandMessage {
+            edited_by: comment.last_edited_at.map(|_| editor),
+            text: comment.body,
+            ..command
+        }))
     }
 
     pub(super) async fn own_comments(

@@ -170,6 +170,10 @@ impl Forge for GitHub {
                 &format!("collaborators/{}/permission", escaped(who.as_str())),
             )
             .await?;
+        // A deleted account has no access. Any other 404 may mean that the asker cannot see the repository.
+        if reply.status == StatusCode::NOT_FOUND && reply.message().ends_with("is not a user") {
+            return Ok(Some(false));
+        }
         if is_hidden(&reply) {
             return Ok(None);
         }

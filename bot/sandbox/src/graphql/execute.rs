@@ -123,7 +123,10 @@ impl<'a> Executor<'a> {
                         ))
                     })
             }
-            "node" => self.node(&field.args["id"]).map(Out::from),
+            "node" => match self.comment_node(&field.args["id"]) {
+                Some(comment) => Ok(comment),
+                None => self.node(&field.args["id"]).map(Out::from),
+            },
             // Its type is User even for an App, whose login here keeps its `[bot]`.
             "viewer" => Ok(record("User", [("login", value(self.who.login()))])),
             "rateLimit" => {
@@ -145,6 +148,13 @@ impl<'a> Executor<'a> {
             }
             _ => Err(Failure::no_field("Query", field)),
         }
+    }
+
+    fn comment_node(&self, id: &Value) -> Option<Out> {
+        let repos = (0..self.world.repos.len()).filter(|&repo| self.may(repo, Permission::Read));
+        let mut comments = repos.flat_map(|repo| &self.world.repos[repo].comments);
+        let comment = comments.find(|it| *id == node_id("IC", it.id))?;
+        Some(self.comment("IssueComment", "IC", comment))
     }
 
     /// The PR or review thread with this global id.

@@ -99,7 +99,7 @@ impl Executor<'_> {
         })
     }
 
-    fn comment(&self, type_name: &'static str, prefix: &str, comment: &Comment<u64>) -> Out {
+    pub fn comment(&self, type_name: &'static str, prefix: &str, comment: &Comment<u64>) -> Out {
         record(
             type_name,
             [
@@ -109,6 +109,14 @@ impl Executor<'_> {
                 ("body", value(&comment.body)),
                 ("createdAt", value(comment.created_at)),
                 ("updatedAt", value(comment.updated_at)),
+                (
+                    "editor",
+                    maybe(comment.editor.as_ref().map(|it| self.actor(it))),
+                ),
+                (
+                    "lastEditedAt",
+                    value(comment.editor.as_ref().map(|_| comment.updated_at)),
+                ),
             ],
         )
     }

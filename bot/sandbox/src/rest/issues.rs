@@ -117,7 +117,7 @@ pub fn update_comment(world: &mut World, call: &Call) -> Answer {
         (changeable_comment(world, call)?, call.actor()?, world.now());
     let comment = &mut world.repos[repo].comments[index];
     let from = std::mem::replace(&mut comment.body, comment_body(call, "IssueComment")?);
-    comment.updated_at = now;
+    (comment.updated_at, comment.editor) = (now, Some(actor.to_owned()));
     let comment = comment.clone();
     let key = Key {
         repo,

@@ -25,7 +25,7 @@ pub fn get(world: &mut World, call: &Call) -> Answer {
 pub fn permission(world: &mut World, call: &Call) -> Answer {
     call.actor()?;
     let repo = call.repo(world)?;
-    if world.repos[repo].permission(&call.who) < Permission::Write {
+    if world.are_permissions_hidden || world.repos[repo].permission(&call.who) < Permission::Write {
         return Err(Refusal::new(
             403,
             "Must have push access to view collaborator permission.",

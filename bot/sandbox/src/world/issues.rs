@@ -75,6 +75,8 @@ pub struct Comment<On> {
     pub body: String,
     pub created_at: Time,
     pub updated_at: Time,
+    /// Who last edited it.
+    pub editor: Option<String>,
 }
 
 impl World {
@@ -173,6 +175,7 @@ impl World {
         Comment {
             id: self.new_id(),
             reactions: Vec::new(),
+            editor: None,
             on,
             author: author.to_owned(),
             body: body.to_owned(),

@@ -184,6 +184,7 @@ pub struct World {
     pub log_links: HashMap<String, (RepoId, u64, Time)>,
     /// The logs of the jobs that ended before this have expired.
     pub logs_kept_from: Option<Time>,
+    pub are_permissions_hidden: bool,
     /// Counts API requests, so that work begun by one can be finished by the next.
     pub request_number: u64,
     dir: PathBuf,
@@ -213,6 +214,7 @@ impl World {
             merge_requests: Vec::new(),
             log_links: HashMap::new(),
             logs_kept_from: None,
+            are_permissions_hidden: false,
             request_number: 0,
             dir,
             clock,
