@@ -10,6 +10,17 @@ use regex::Regex;
 /// Bottom up. A module may name those of its own layer and of the layers before it.
 type Layers = &'static [&'static [&'static str]];
 
+const CORE: Layers = &[
+    &["model", "policy", "text"],
+    &["record"],
+    &["world"],
+    &["incident"],
+    &["revert"],
+    &["landing"],
+    &["view"],
+    &["decide", "command"],
+];
+
 /// The engine is below the adapters, so that it can reach them only through the ports.
 const SERVICE: Layers = &[
     &["build_log", "failure", "hang", "plain_http"],
@@ -106,6 +117,11 @@ fn upward_imports(name: &str, layers: Layers) -> Vec<String> {
 #[test]
 fn the_service_imports_only_downward() {
     assert_eq!(upward_imports("landbot", SERVICE), [""; 0]);
+}
+
+#[test]
+fn the_core_imports_only_downward() {
+    assert_eq!(upward_imports("core", CORE), [""; 0]);
 }
 
 #[test]

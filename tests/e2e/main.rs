@@ -19,6 +19,7 @@ mod replay;
 mod reverts;
 mod service;
 mod setup;
+mod steps;
 mod store;
 mod story;
 mod support;

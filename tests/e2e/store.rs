@@ -1,6 +1,7 @@
 //! The store, on SQLite and on a real PostgreSQL, and `landbot db`.
 
 mod backups;
+mod keys;
 mod opening;
 mod outlets;
 mod samples;

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use landbot::{
     config::{Config, policies},
-    engine::{Engine, RATE_LIMIT, Reach, Settings},
+    engine::{Component, Engine, Reach, Settings},
     git::Mirrors,
     github::GitHub,
     ports::Clock,
@@ -141,7 +141,10 @@ pub async fn play(config: &Path) -> Result<()> {
             engine.turn(Reach::Hinted).await?;
         }
         let troubles = engine.troubles();
-        if let Some((what, why)) = troubles.iter().find(|(what, _)| *what != RATE_LIMIT) {
+        if let Some((what, why)) = troubles
+            .iter()
+            .find(|(what, _)| **what != Component::RateLimit.to_string())
+        {
             bail!("{what}: {why}");
         }
         let wake = engine.wake().map_or(next_poll, |wake| wake.min(next_poll));

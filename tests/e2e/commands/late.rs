@@ -119,7 +119,7 @@ async fn a_command_is_tried_for_a_day_however_old_it_is() -> Result<()> {
     let pr = scene
         .approved(COMPILER, "A change", "", &[("docs/a", "text\n")])
         .await?;
-    scene.neighbour.command(&pr, "/landbot hold 1h").await?;
+    scene.neighbour.command(&pr, "/landbot land").await?;
     scene.github.fail_requests_with("collaborators/neighbour");
     scene.pass(25 * 3600);
     scene.tick_in_trouble().await?;

@@ -92,7 +92,7 @@ async fn a_revert_that_opens_during_a_hold_is_still_landbots_own() -> Result<()>
     let (mut scene, culprit) = unanswered(MERGE).await?;
     scene.say(&culprit.pr, "hold 1h").await?;
     let late = arrive(&scene, &culprit).await?;
-    scene.tick().await?;
+    assert!(!scene.build("logged").await?);
     assert!(scene.view(&late).await?.open);
     scene.say(&culprit.pr, "release").await?;
     assert!(scene.only(COMPILER, "Revert").await?.merged_as.is_some());

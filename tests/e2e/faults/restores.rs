@@ -1,13 +1,19 @@
-//! A database that is put back to before some of what landbot did.
+//! A database that is put back to before some of what landbot did, or is lost.
 
 use anyhow::Result;
 use landbot::store::{Location, backup};
+use landbot_sandbox::story::wait_for;
+use serde_json::json;
 
-use crate::support::{breakage::*, scene::*};
+use crate::support::{
+    breakage::*,
+    process::{Service, run},
+    scene::*,
+};
 
 impl Scene {
-    /// Makes a backup, plays `meanwhile`, and then has landbot go on from the backup.
-    async fn forgetting<T>(
+    /// Makes a backup, plays `meanwhile`, and then starts landbot on the backup.
+    async fn restoring<T>(
         &mut self,
         meanwhile: impl AsyncFnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
@@ -18,6 +24,20 @@ impl Scene {
         backup::restore(&saved, &Location::Sqlite(self.database.clone())).await?;
         self.restart().await?;
         self.tick().await?;
+        Ok(played)
+    }
+
+    /// The same, and then a maintainer ends the pause that follows a restore.
+    async fn forgetting<T>(
+        &mut self,
+        meanwhile: impl AsyncFnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let played = self.restoring(meanwhile).await?;
+        let files = [("docs/aside", "text\n")];
+        let aside = self
+            .propose_as(&self.author, COMPILER, "An aside", "", &files)
+            .await?;
+        self.say(&aside, "resume").await?;
         Ok(played)
     }
 }
@@ -99,4 +119,79 @@ async fn an_open_revert_is_left_for_people_to_merge() -> Result<()> {
     );
     scene.say(&revert.pr, "land").await?;
     scene.only(COMPILER, "Reapply").await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_restored_database_is_paused_until_a_resume_that_comes_after_it() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let files = [("docs/a", "text\n")];
+    let pr = scene
+        .propose_as(&scene.author, COMPILER, "A change", "", &files)
+        .await?;
+    scene.say(&pr, "land").await?;
+    scene
+        .restoring(async |scene| {
+            scene.say(&pr, "pause").await?;
+            scene.say(&pr, "resume").await?;
+            // Nothing on GitHub shows this cancel any more.
+            let cancel = scene.reviewer.command(&pr, "/landbot cancel").await?;
+            scene.tick().await?;
+            scene
+                .reviewer
+                .edit_comment(COMPILER, cancel, "Never mind")
+                .await?;
+            scene.reviewer.approve(&pr).await.map(drop)
+        })
+        .await?;
+    scene.restart().await?;
+    scene.say(&pr, "status").await?;
+    assert!(!scene.is_merged(&pr).await?);
+    assert_has(
+        &scene.notice_on(&pr).await?,
+        &["restored", "/landbot resume"],
+    );
+    assert_has(&scene.status_on(&pr).await?, &["restored"]);
+
+    scene.say(&pr, "resume").await?;
+    assert!(scene.is_merged(&pr).await?);
+    scene.restart().await?;
+    let state = scene.store.state(Default::default()).await?;
+    assert!(state.pause_of(&COMPILER.parse()?).is_none());
+    assert!(state.pause_of(&TESTS.parse()?).is_some());
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_empty_database_starts_paused_only_beside_mirrors_that_the_service_made() -> Result<()> {
+    let scene = Scene::new("", "").await?;
+    let config = scene.instance("service", "", &[])?;
+    let (dry, live): (&[&str], &[&str]) = (&["--dry-run"], &[]);
+    let remove = |database: &str| {
+        for end in ["", "-wal", "-shm"] {
+            std::fs::remove_file(scene.dir().join(format!("service/{database}{end}"))).ok();
+        }
+    };
+    // A dry run, a first install after it, a restart, and a dry run beside the service's mirrors.
+    for flags in [dry, live, live, dry] {
+        remove("dry-run.db");
+        let service = Service::spawn(&config, flags).await?.ready().await?;
+        assert_eq!(service.get("/api/v1/status").await?["pauses"], json!([]));
+        service.kill().await?;
+    }
+
+    remove("landbot.db");
+    let service = scene.serve("service", "", &[]).await?;
+    let status = run(&mut scene.cli(&["status", "--url", &service.url]))
+        .await
+        .ok();
+    let page = reqwest::get(&service.url).await?.text().await?;
+    for shown in [&status, &page] {
+        assert_eq!(shown.matches("database").count(), 2, "{shown}");
+    }
+    let pr = scene.ask_to_land(COMPILER).await?;
+    let reply = wait_for("a reply", || async { Ok(scene.notice_on(&pr).await.ok()) }).await?;
+    assert_has(&reply, &["database", "/landbot resume"]);
+    assert!(!scene.is_merged(&pr).await?);
+    scene.reviewer.command(&pr, "/landbot resume").await?;
+    scene.merging_of(&pr).await
 }

@@ -141,7 +141,9 @@ async fn the_last_of_the_quota_goes_to_a_revert() -> Result<()> {
     let ordinary = (scene.approved(COMPILER, "A change", "", &[("docs/a", "text\n")])).await?;
     scene.reviewer.command(&ordinary, "/landbot land").await?;
     let culprit = scene.land_typo().await?;
-    assert!(!scene.build_unseen("logged").await?);
+    for _ in 0..2 {
+        assert!(!scene.build_unseen("logged").await?);
+    }
     scene.github.set_rate_limit(300);
     let other = scene.github.as_app(COMPILER)?;
     for _ in 0..245 {

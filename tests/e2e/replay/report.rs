@@ -63,7 +63,9 @@ async fn the_hours_that_its_own_revert_saved_need_a_baseline() -> Result<()> {
     let scene = Scene::green(MERGE).await?;
     let _service = Service::spawn(&scene.config_file(), &[]).await?;
     scene.land_typo().await?;
-    assert!(!scene.build_unseen("logged").await?);
+    for _ in 0..2 {
+        assert!(!scene.build_unseen("logged").await?);
+    }
     wait_for("the revert to land", || async {
         let reverts = scene.opened(COMPILER, "Revert").await?;
         Ok(reverts.into_iter().find_map(|it| it.merged_as))

@@ -96,7 +96,10 @@ async fn every_row_of_every_table_survives_a_trip_through_postgresql() -> Result
     db(there, &second, &["backup", "second"]).await.ok();
     db(there, "", &["restore", "second"]).await.ok();
     let rows = contents(&here.join(FILE)).await?;
-    assert!(rows.len() > 7 * 250 && rows == contents(&there.join(FILE)).await?);
+    let restored = contents(&there.join(FILE)).await?.into_iter();
+    let (notes, restored): (Vec<_>, Vec<_>) = restored.partition(|row| row.contains("restored"));
+    assert!(rows.len() > 7 * 250 && rows == restored);
+    assert_eq!(notes.len(), 1, "only the note of the restore is added");
 
     // An older release's file is read as it is, and its rows are upgraded on the way.
     let (old, third) = (here.join("old.db"), server.create("third").await?);

@@ -216,7 +216,7 @@ fn carry_out(
         (Command::Pause { reason }, Some(by), _) => {
             return Ok(maintain::pause(world, repo, by, reason, decision));
         }
-        (Command::Resume, ..) => return Ok(maintain::resume(world, repo, decision)),
+        (Command::Resume, ..) => return Ok(maintain::resume(world, repo, said.at, decision)),
         (command, Some(by), Some(pull)) => (command, by, pull),
         _ => return Ok(no_pull()),
     };

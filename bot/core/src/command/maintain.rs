@@ -2,7 +2,7 @@
 
 use crate::{
     command::Answer,
-    model::{Login, RepoName, Span, stamp},
+    model::{Login, RepoName, Span, Time, stamp},
     record::{Decision, Mute, Pause, Record, RequestedBy},
     text::{code, nearest},
     world::{Fetch, World},
@@ -68,10 +68,26 @@ pub(super) fn pause(
     ))
 }
 
-pub(super) fn resume(world: World<'_>, repo: &RepoName, decision: &mut Decision) -> Answer {
+pub(super) fn resume(
+    world: World<'_>,
+    repo: &RepoName,
+    given: Time,
+    decision: &mut Decision,
+) -> Answer {
     let Some(pause) = world.state.pause_of(repo) else {
         return Answer::refused(format!("{repo} is not paused."));
     };
+    // After a restore the commands since the backup are applied again, and those did not know of it.
+    if pause.database.is_some() && given.timestamp() < pause.since.timestamp() {
+        let left = Pause {
+            requested: None,
+            tripped: None,
+            ..pause.clone()
+        };
+        let answer = format!("This came before the present pause: {left}.");
+        decision.records.push(Record::Pause(left));
+        return Answer::refused(answer);
+    }
     decision.records.push(Record::Pause(Pause {
         resumed: Some(world.now),
         ..pause.clone()

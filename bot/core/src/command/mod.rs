@@ -109,6 +109,11 @@ impl CommandMessage {
         })
     }
 
+    /// Whether it stops something. Such a command is never dropped, however long it cannot be applied.
+    pub fn is_stop(&self) -> bool {
+        matches!(grammar::read(&self.text), Some(Ok((spec, _))) if spec.impact == grammar::Impact::Stops)
+    }
+
     /// The pull request whose revert or landing it stops. With none under way, it is refused.
     pub fn objects_to(&self) -> Option<&PrRef> {
         let (spec, _) = grammar::read(&self.text)?.ok()?;

@@ -39,7 +39,7 @@ impl<'a> World<'a> {
     }
 
     /// Whether deciding `incident` again could trip the breaker of `repo`.
-    pub fn may_trip(&self, incident: &Incident, repo: &RepoName) -> bool {
+    fn may_trip(&self, incident: &Incident, repo: &RepoName) -> bool {
         let is_at_stake = |commit: &CommitRef| {
             self.state.unasked_revert_of(commit).is_some()
                 || incident.disputes().any(|it| it.commit == *commit)

@@ -90,7 +90,7 @@ impl World<'_> {
     }
 
     /// The pull requests on which a hold keeps `commit` from being reverted: its own, and its reverts.
-    pub fn threads_of(&self, commit: &CommitRef) -> Fetch<Vec<PrRef>> {
+    pub(crate) fn threads_of(&self, commit: &CommitRef) -> Fetch<Vec<PrRef>> {
         let own = self.facts.pull_of.get(commit)?;
         let reverts = self
             .reversal_of(commit)?

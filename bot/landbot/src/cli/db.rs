@@ -41,7 +41,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         Command::Restore { file } => {
             let rows = backup::restore(&file, &database).await?;
             format!(
-                "Restored {rows} rows to {database}.\nWhat stopped landbot since the backup may be lost. Comment `/landbot pause` in each repository before you start the service."
+                "Restored {rows} rows to {database}.\nWhat stopped landbot since the backup may be lost, so the service starts paused. Read `landbot status`, and then comment `/landbot resume` in each repository."
             )
         }
         Command::Copy { .. } if matches!(database, Location::Sqlite(_)) => {

@@ -1,43 +1,43 @@
-//! The loop around the decisions: refresh facts, decide, store, look again, write.
+//! The loop around the decisions: read, decide, store, read again, write.
+//!
+//! It has four parts, each with its own fields, which share a [`Context`]. The [`Reader`] keeps the
+//! facts fresh, the [`Decider`] runs the core and stores what it says, the [`Outbox`] makes the
+//! writes, and the [`Publisher`] stores what the status page shows.
 
-mod builds;
-mod caution;
-mod commands;
-mod comments;
-mod hints;
-mod late;
+mod context;
+mod decider;
+mod health;
+mod load;
 mod logging;
-mod publish;
-mod quota;
-mod recall;
-mod refresh;
-mod think;
-mod writes;
+mod outbox;
+mod publisher;
+mod reader;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-use anyhow::Result;
-use landbot_core::{
-    RepoName, Span, Time,
-    policy::Policies,
-    record::{Place, Subject},
-};
-use tokio::sync::{Mutex, watch};
+use anyhow::{Result, anyhow, ensure};
+use landbot_core::{Span, Time, decide::Late, policy::Policies, record::Action};
+use tokio::sync::Mutex;
 use tracing::Instrument;
 
-pub use self::quota::RATE_LIMIT;
-use self::refresh::Stale;
+pub use self::health::Component;
+use self::{
+    context::Context,
+    decider::Decider,
+    outbox::{LatePull, Outbox},
+    publisher::Publisher,
+    reader::{Reader, Stale},
+};
 use crate::{
     ports::{Clock, Troubles},
-    sources::{Knowledge, Sources},
+    sources::Sources,
     store::Store,
 };
 
 /// How long what has ended still bears on decisions.
 const MEMORY: Span = Span::hours(30 * 24);
+/// How often the stored state is loaded again, which drops the outcomes that no longer matter.
+const LOAD_EVERY: Span = Span::hours(24);
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -49,43 +49,14 @@ pub struct Settings {
 }
 
 pub struct Engine {
-    sources: Sources,
-    store: Store,
-    clock: Arc<dyn Clock>,
-    settings: Settings,
-    /// The operator's policies, before each repository's own file changes them.
-    base_policies: Policies,
-    known: Knowledge,
-    published: publish::Published,
-    troubles: watch::Sender<Troubles>,
-    /// The repositories whose builders' past builds have been read.
-    caught_up: BTreeSet<RepoName>,
-    /// The subject and text of each section that is known to be stored, by place, comment and section.
-    noted: BTreeMap<(Place, String, String), (String, String)>,
-    /// The subjects that a turn for a webhook passes over, each with when its decision changes by itself.
-    dormant: BTreeMap<Subject, Option<Time>>,
-    /// The writes that a dry run has logged.
-    logged: BTreeSet<String>,
-    /// The commands that were given before the comments were last read, so that every earlier one is known.
-    heard: BTreeSet<String>,
-    /// The commands that could not be applied, each with when it was first tried.
-    failed_commands: BTreeMap<String, Time>,
-    /// The same for the builds whose logs could not be read.
-    unread_builds: BTreeMap<String, Time>,
-    /// The troubles of subjects and writes. Each ends when nothing wants its work done any more.
-    troubled_work: BTreeSet<String>,
-    /// The troubles of the writes that wait on another trouble.
-    blocked: BTreeSet<String>,
-    /// Writes that keep failing, each with when to try it again.
-    resting: BTreeMap<String, Time>,
-    /// The kind and id of each stored record that could not be read.
-    unreadable: BTreeSet<(String, String)>,
-    /// A change that failed may have been stored all the same, so the next turn reads the state again.
+    cx: Context,
+    reader: Reader,
+    decider: Decider,
+    outbox: Outbox,
+    publisher: Publisher,
+    /// The last turn failed. Its change may have been stored all the same, so the next loads the state again.
     has_failed: bool,
-    next_recall: Time,
-    /// Held from before a write until its outcome is stored.
-    pen: Arc<Mutex<()>>,
-    next_write: Time,
+    next_load: Time,
     wake: Option<Time>,
 }
 
@@ -106,75 +77,53 @@ impl Engine {
         settings: Settings,
     ) -> Result<Self> {
         let now = clock.now();
-        let known = Knowledge {
-            policies: policies.clone(),
-            ..Knowledge::default()
-        };
         let mut engine = Self {
-            sources,
-            store,
-            clock,
-            settings,
-            base_policies: policies,
-            known,
-            published: publish::Published::default(),
-            troubles: watch::Sender::default(),
-            caught_up: BTreeSet::new(),
-            noted: BTreeMap::new(),
-            dormant: BTreeMap::new(),
-            logged: BTreeSet::new(),
-            heard: BTreeSet::new(),
-            failed_commands: BTreeMap::new(),
-            unread_builds: BTreeMap::new(),
-            troubled_work: BTreeSet::new(),
-            blocked: BTreeSet::new(),
-            resting: BTreeMap::new(),
-            unreadable: BTreeSet::new(),
+            cx: Context::new(sources, store, clock, policies, settings),
+            reader: Reader::default(),
+            decider: Decider::default(),
+            outbox: Outbox::default(),
+            publisher: Publisher::default(),
             has_failed: false,
-            next_recall: now,
-            pen: Arc::default(),
-            next_write: now,
+            next_load: now,
             wake: None,
         };
-        engine.recall().await?;
-        for repo in engine.repos() {
-            engine.load_builds(&repo).await?;
-        }
+        engine.load_state().await?;
+        load::builds(&mut engine.cx).await?;
         Ok(engine)
     }
 
     pub fn troubles(&self) -> Troubles {
-        Troubles::clone(&self.troubles.borrow())
+        self.cx.health.troubles()
     }
 
-    /// Whoever holds this may drop a turn, and cuts off no write.
+    /// The lock that the engine holds from before a write until its outcome is stored. Whoever takes it
+    /// can drop a running turn without cutting a write off.
     pub fn write_lock(&self) -> Arc<Mutex<()>> {
-        self.pen.clone()
+        self.outbox.write_lock()
     }
 
-    /// When a decision will change even if nothing happens.
+    /// When the next turn is due even if nothing happens.
     pub fn wake(&self) -> Option<Time> {
         self.wake
     }
 
     /// Takes the operator's policies as they now read. If they are broken, the last good ones stay.
     pub fn reload(&mut self, policies: Result<Policies>) {
+        let cx = &mut self.cx;
         let policies = policies.and_then(|policies| {
-            anyhow::ensure!(
-                policies.keys().eq(self.base_policies.keys()),
+            ensure!(
+                policies.keys().eq(cx.base_policies.keys()),
                 "the set of repositories has changed, which takes a restart"
             );
             Ok(policies)
         });
-        let policies = policies
-            .map_err(|error| anyhow::anyhow!("{error:#}; the last good policies stay in force"));
-        if let Some(policies) = self
-            .note("policies", policies)
-            .filter(|policies| *policies != self.base_policies)
-        {
+        let policies =
+            policies.map_err(|error| anyhow!("{error:#}; the last good policies stay in force"));
+        let policies = cx.health.report(Component::Policies, policies);
+        if let Some(policies) = policies.filter(|it| *it != cx.base_policies) {
             tracing::info!("the policies have changed");
-            self.base_policies = policies;
-            self.caught_up.clear();
+            cx.base_policies = policies;
+            self.reader.expect_new_builders();
         }
     }
 
@@ -182,88 +131,120 @@ impl Engine {
     /// any other failure is noted in the troubles, and holds up only what depends on it.
     pub async fn turn(&mut self, reach: Reach) -> Result<()> {
         let had_failed = std::mem::replace(&mut self.has_failed, true);
-        if had_failed || self.clock.now() >= self.next_recall {
-            self.recall().await?;
+        if had_failed || self.cx.now() >= self.next_load {
+            self.load_state().await?;
         }
         // The hints that a failed turn took are gone.
-        self.catch_up_and_write(if had_failed { Reach::Everything } else { reach })
-            .await?;
+        let reach = if had_failed { Reach::Everything } else { reach };
+        if let Some(stale) = self.what_is_stale(reach).await? {
+            self.decide_and_write(stale).await?;
+            if reach == Reach::Everything {
+                self.settle_late_pulls().await?;
+            }
+            if self.outbox.post_comments(&mut self.cx).await? {
+                self.wake = Some(self.cx.now());
+            }
+            self.publisher.publish(&self.cx).await?;
+        }
         self.has_failed = false;
         Ok(())
     }
 
-    async fn catch_up_and_write(&mut self, reach: Reach) -> Result<()> {
-        let Some(mut stale) = self.what_is_stale(reach).await? else {
-            return Ok(());
-        };
-        self.known.facts.trim();
-        self.known
-            .state
-            .forget_before(MEMORY.before(self.clock.now()));
+    async fn load_state(&mut self) -> Result<()> {
+        load::state(&mut self.cx).await?;
+        self.decider.forget_earlier_decisions();
+        self.next_load = self.cx.now() + LOAD_EVERY;
+        Ok(())
+    }
+
+    /// What this turn must read again. `None` if no decision is due.
+    async fn what_is_stale(&mut self, reach: Reach) -> Result<Option<Stale>> {
+        let hinted = reader::take_hints(&mut self.cx).await?;
+        self.decider.wake_reversals_of(&self.cx, &hinted.pulls);
+        let commands = self.cx.store.pending_commands().await?;
+        let has_command = commands.iter().any(|it| !self.decider.has_tried(it));
+        let is_prompted = has_command || !hinted.pulls.is_empty() || !hinted.moved.is_empty();
+        let is_due = reach == Reach::Everything
+            || self.wake.is_some_and(|wake| wake <= self.cx.now())
+            || !hinted.red.is_empty()
+            || (is_prompted && !self.cx.is_short_of_quota());
+        Ok(is_due.then_some(match reach {
+            // A command is judged on fresh facts, and after any earlier one whose webhook was lost.
+            _ if has_command => Stale::Everything,
+            Reach::Everything => Stale::Polled(hinted.moved),
+            Reach::Hinted => Stale::Parts {
+                branches: hinted.moved,
+                builds: hinted.red,
+            },
+        }))
+    }
+
+    /// Makes one write at a time, and decides again after each, until none is due.
+    async fn decide_and_write(&mut self, mut stale: Stale) -> Result<()> {
+        let cx = &mut self.cx;
+        cx.known.facts.trim();
+        cx.known.state.forget_before(MEMORY.before(cx.clock.now()));
         // A write that fails waits for the next turn.
         let mut tried = BTreeSet::new();
         let mut is_fresh = false;
         loop {
-            self.refresh(stale).await?;
-            self.settle_doubts().await?;
-            let next = self
-                .think()
-                .await?
-                .into_iter()
-                .find(|intent| !tried.contains(&intent.key));
+            self.reader.refresh(cx, stale).await?;
+            self.outbox.settle_unanswered(cx).await?;
+            let commands = self.reader.pending_commands(cx).await?;
+            let wanted = self.decider.decide(cx, commands).await?;
+            self.wake = wanted.wake;
+            let mut due = self.outbox.select(cx, wanted.writes).into_iter();
+            let next = due.find(|intent| !tried.contains(&intent.key));
             if !is_fresh && !next.as_ref().is_some_and(|it| it.action.is_urgent()) {
-                self.acknowledge().await?;
+                self.outbox.acknowledge_commands(cx).await?;
             }
-            let Some(intent) = next else { break };
-            if writes::is_weighty(&intent.action) && !is_fresh && !self.settings.dry_run {
+            let Some(intent) = next else { return Ok(()) };
+            if outbox::needs_second_look(&intent.action) && !is_fresh && !cx.settings.dry_run {
                 // The intent is stored. It is sent only if a second look at everything wants it too.
-                self.wait_for_write_slot().await;
+                self.outbox.wait_for_slot(cx).await;
+                if let Action::Merge(squash) = &intent.action {
+                    // Checks may have been set up since, and a merge must not go without them.
+                    (cx.known.facts.checks_pulls)
+                        .forget(|repo, has_checks| !has_checks && *repo == squash.pr.repo);
+                }
                 (stale, is_fresh) = (Stale::Everything, true);
                 continue;
             }
             tried.insert(intent.key.clone());
-            let span = self.span_of(&intent.action);
-            stale = self.send(&intent).instrument(span).await?;
-            is_fresh = false;
+            let span = logging::span_of_action(&cx.known.state, &intent.action);
+            let moved = self.outbox.send(cx, &intent).instrument(span).await?;
+            (stale, is_fresh) = (Stale::branches(moved), false);
         }
-        if reach == Reach::Everything {
-            self.look_for_late_pulls().await?;
-        }
-        self.post_comments().await?;
-        self.publish().await
     }
 
-    fn repos(&self) -> Vec<RepoName> {
-        self.base_policies.keys().cloned().collect()
-    }
-
-    /// Keeps the troubles up to date with how `what` went, and logs each once.
-    fn note<T>(&self, what: &str, result: Result<T>) -> Option<T> {
-        let trouble = result.as_ref().err().map(|error| format!("{error:#}"));
-        self.troubles.send_if_modified(|troubles| {
-            let before = match &trouble {
-                Some(trouble) => troubles.insert(what.to_owned(), trouble.clone()),
-                None => troubles.remove(what),
-            };
-            match &trouble {
-                _ if before == trouble => return false,
-                Some(trouble) => tracing::warn!("{what}: {trouble}"),
-                None => tracing::info!("{what}: works again"),
+    /// Adopts or closes each pull request that an unanswered request has opened after all.
+    async fn settle_late_pulls(&mut self) -> Result<()> {
+        let cx = &mut self.cx;
+        let now = cx.now();
+        for (key, proposal) in cx.store.doubted_proposals(now).await? {
+            match outbox::find_late_pull(cx, &key, &proposal).await {
+                None => {}
+                Some(LatePull {
+                    outcome,
+                    verdict: Late::Wanted,
+                }) => {
+                    outbox::record(cx, &key, &Action::Open(proposal), outcome).await?;
+                    cx.forget_github();
+                    self.wake = Some(now);
+                }
+                Some(LatePull {
+                    verdict: Late::Unwanted(mut decision),
+                    ..
+                }) => {
+                    self.decider
+                        .save(cx, &key, now, None, &mut decision)
+                        .await?;
+                    for intent in &decision.intents {
+                        self.outbox.send(cx, intent).await?;
+                    }
+                }
             }
-            true
-        });
-        result.ok()
-    }
-
-    async fn wait_for_write_slot(&self) {
-        self.clock
-            .sleep(Span::between(self.clock.now(), self.next_write))
-            .await;
-    }
-
-    /// GitHub asks for writes one at a time and a second apart.
-    async fn take_write_slot(&mut self) {
-        self.wait_for_write_slot().await;
-        self.next_write = self.clock.now() + self.settings.write_spacing;
+        }
+        Ok(())
     }
 }

@@ -180,8 +180,10 @@ impl GitHub {
     ) -> Result<Details> {
         let (mut details, mut missing) = (Details::default(), None);
         let is_failure = |job: &Job| run != Colour::Green && job.has_ended_as("failure");
-        let mut failed = jobs.iter().filter(|job| is_failure(job)).peekable();
-        details.is_fresh = failed.peek().is_some() && failed.all(Job::is_github_hosted);
+        details.is_fresh = jobs.iter().any(is_failure)
+            && jobs
+                .iter()
+                .all(|job| !is_failure(job) || job.is_github_hosted());
         for job in jobs {
             job.add_steps_to(&mut details, run);
             let checked_out = |uses: &&Uses| {

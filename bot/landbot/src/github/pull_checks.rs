@@ -2,7 +2,10 @@
 
 use anyhow::Result;
 use http::StatusCode;
-use landbot_core::{RepoName, model::Details};
+use landbot_core::{
+    RepoName,
+    model::{Colour, Details},
+};
 use serde_json::Value;
 
 use super::{GitHub, graphql::Query, jobs::NoLog, rollup::Context, wire::nodes};
@@ -45,7 +48,10 @@ impl GitHub {
         // An Actions job has the id of its check run.
         let job = self.get(repo, &format!("actions/jobs/{id}")).await?;
         if job.status != StatusCode::NOT_FOUND {
-            return match self.details_of(repo, &[job.json()?], &[]).await {
+            return match self
+                .details_of(repo, &[job.json()?], Colour::Red, &[])
+                .await
+            {
                 Err(error) if error.is::<NoLog>() => Ok(None),
                 read => read.map(Some),
             };

@@ -2,6 +2,7 @@
 
 mod instance;
 mod lease;
+mod loss;
 mod readiness;
 pub mod replay;
 pub mod report;
@@ -90,13 +91,10 @@ async fn start(config: &Config, dry_run: bool) -> Result<(Instance<'_>, File)> {
     let shared = Shared::new(config, Store::open(&database).await?, Arc::new(SystemClock))?;
     tracing::info!("the database is {database}");
 
+    let mirrors = config.data_dir.join("mirrors");
+    loss::look_for_loss(&shared.store, &mirrors, dry_run).await?;
     let fetched = Arc::new(Notify::new());
-    let mirrors = Mirrors::new(
-        config.data_dir.join("mirrors"),
-        &config.github,
-        github.clone(),
-        None,
-    );
+    let mirrors = Mirrors::new(mirrors, &config.github, github.clone(), None);
     let patience = Patience {
         limit: FETCH,
         arrived: fetched.clone(),

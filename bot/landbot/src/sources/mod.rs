@@ -2,6 +2,7 @@
 
 mod claimed;
 mod lab;
+mod steps;
 mod touching;
 
 use std::{
@@ -14,13 +15,14 @@ use anyhow::{Context, Result, ensure};
 use futures_util::{FutureExt, StreamExt, stream};
 use landbot_core::{
     Facts, Fetch, Need, RepoName, Span, Time, World,
-    model::{BuildHistory, Details},
+    model::BuildHistory,
     policy::{Policies, Policy},
     world::State,
 };
 
 pub use self::lab::{add_to_lab, has_build, is_read_from, is_rebuild};
-use self::touching::touching;
+pub use self::steps::LOG_PATIENCE;
+use self::{steps::UnreadSteps, touching::touching};
 use crate::ports::{Ci, Forge, Found, Git, Lookup, Rebuilders};
 
 /// How far back the pushes to a watched branch are read, to place builds and commits in time.
@@ -54,6 +56,7 @@ pub struct Sources {
     pub rebuilders: Rebuilders,
     connect: Box<Connect>,
     connected: Mutex<BTreeMap<RepoName, (Policy, Feeds)>>,
+    unread_steps: UnreadSteps,
 }
 
 impl Sources {
@@ -64,6 +67,7 @@ impl Sources {
             rebuilders: Rebuilders::default(),
             connect,
             connected: Mutex::default(),
+            unread_steps: UnreadSteps::default(),
         }
     }
 
@@ -108,7 +112,7 @@ impl Sources {
             };
             needs.sort();
             needs.dedup();
-            ensure!(needs != asked_before, "no answer to {needs:?}");
+            ensure!(needs != asked_before, why_unanswered(&needs));
             let fetched = AssertUnwindSafe(self.fetch(known, now, &needs)).catch_unwind();
             fetched.await.ok().context(PANICKED)??;
             asked_before = needs;
@@ -230,26 +234,6 @@ impl Sources {
         })
     }
 
-    /// The steps of a build that was listed without them.
-    async fn steps(
-        &self,
-        world: World<'_>,
-        (repo, builder, id): &(RepoName, String, String),
-    ) -> Result<Details> {
-        let policy = world.policy(repo);
-        let history = world.facts.builds.get(repo).ok();
-        let build = history.and_then(|it| it.builds_of(builder).iter().find(|it| it.id == *id));
-        let feeds = self.ci(&policy)?;
-        match build.zip(
-            feeds
-                .iter()
-                .find(|ci| is_read_from(&policy, &***ci, builder)),
-        ) {
-            Some((build, ci)) => ci.details(build, &[]).await,
-            None => Ok(Details::default()),
-        }
-    }
-
     /// The latest builds of the builders that the known pull requests may soak on, with no logs read.
     async fn glance_at_lab(&self, world: World<'_>, repo: &RepoName) -> Result<BuildHistory> {
         let policy = world.policy(repo);
@@ -279,6 +263,18 @@ impl Sources {
             }
         }
         Ok(lab)
+    }
+}
+
+/// For questions that a decision asks again although they were fetched.
+fn why_unanswered(needs: &[Need]) -> String {
+    match needs {
+        [Need::CanWrite((repo, who)), ..] => {
+            format!(
+                "GitHub does not say whether {who} has write access to {repo}; run `landbot doctor`"
+            )
+        }
+        _ => format!("no answer to {needs:?}"),
     }
 }
 

@@ -11,12 +11,13 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use futures_util::StreamExt;
+use landbot_core::record::DatabaseLoss;
 use sha2::{Digest, Sha256};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor, Row};
 use tempfile::NamedTempFile;
 
 use super::{
-    Location, TooNew,
+    Location, TooNew, keys,
     location::Access,
     schema::{self, Dialect, LATEST},
 };
@@ -47,6 +48,8 @@ pub async fn back_up(from: &Location, file: &Path) -> Result<u64> {
 }
 
 /// Fills an empty database from a backup, which may be an older release's. Returns the number of rows.
+///
+/// The service then starts paused, because what people stopped since the backup is not in it.
 pub async fn restore(file: &Path, to: &Location) -> Result<u64> {
     let refusal = |why: &dyn std::fmt::Display| {
         bad_input(format!("cannot restore {}: {why}", file.display()))
@@ -70,7 +73,7 @@ pub async fn restore(file: &Path, to: &Location) -> Result<u64> {
     let draft = Location::Sqlite(draft);
     match draft.version().await {
         Err(error) if error.is::<TooNew>() => Err(refusal(&error)),
-        _ => fill(&draft, to).await,
+        _ => fill(&draft, to, Some(DatabaseLoss::Restored)).await,
     }
 }
 
@@ -79,7 +82,7 @@ pub async fn copy(from: &Location, to: &Location) -> Result<u64> {
     let scratch = tempfile::tempdir()?;
     let draft = scratch.path().join("copied.db");
     snapshot(from, &draft).await?;
-    fill(&Location::Sqlite(draft), to).await
+    fill(&Location::Sqlite(draft), to, None).await
 }
 
 fn digest(file: &File) -> io::Result<Vec<u8>> {
@@ -123,7 +126,7 @@ async fn snapshot(from: &Location, file: &Path) -> Result<u64> {
 }
 
 /// Upgrades `draft`, a scratch file, and puts its rows into `to` in one transaction.
-async fn fill(draft: &Location, to: &Location) -> Result<u64> {
+async fn fill(draft: &Location, to: &Location, loss: Option<DatabaseLoss>) -> Result<u64> {
     let fill = async {
         draft.migrate(LATEST).await?;
         let mut source = draft.connect(Access::Read).await?;
@@ -142,6 +145,11 @@ async fn fill(draft: &Location, to: &Location) -> Result<u64> {
         let mut rows = 0;
         for table in &tables {
             rows += table.copy(&mut source, &mut tx).await?;
+        }
+        if loss.is_some() {
+            super::set_mark(keys::LOSS, &loss)?
+                .execute(&mut *tx)
+                .await?;
         }
         tx.commit().await?;
         target.close().await?;

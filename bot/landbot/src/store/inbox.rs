@@ -45,12 +45,9 @@ impl Store {
 
     /// Whether a webhook that reports a red build waits to be taken.
     pub async fn has_red_hint(&self) -> Result<bool> {
-        let select =
-            r#"SELECT id FROM inbox WHERE pending = 1 AND doc LIKE '%"failed":"%' LIMIT 1"#;
-        Ok(sqlx::query(select)
-            .fetch_optional(&self.pool)
-            .await?
-            .is_some())
+        let select = sqlx::query_scalar("SELECT doc FROM inbox WHERE pending = 1");
+        let hints: Vec<Hint> = all_from_json(&select.fetch_all(&self.pool).await?);
+        Ok(hints.iter().any(|hint| hint.failed.is_some()))
     }
 
     /// A hint that is lost in a crash is made up for by the poll at the next start.

@@ -9,7 +9,7 @@ use landbot_core::{
 };
 use sqlx::AnyConnection;
 
-use super::{STRAGGLING, Store, key, readable, to_json};
+use super::{STRAGGLING, Store, key, keys, readable, to_json};
 
 pub struct StoredIntent {
     pub key: String,
@@ -137,7 +137,7 @@ impl Store {
         for subject in open {
             let older =
                 "SELECT id, outcome FROM intents WHERE outcome IS NOT NULL AND subject = $1";
-            let older = sqlx::query_as(older).bind(key(&subject.to_string()));
+            let older = sqlx::query_as(older).bind(key(&keys::subject(subject)));
             rows.extend(older.fetch_all(&self.pool).await?);
         }
         Ok(rows

@@ -7,8 +7,10 @@ mod commands;
 mod comments;
 mod inbox;
 mod intents;
+pub mod keys;
 mod lease;
 mod location;
+mod loss;
 mod pages;
 mod prune;
 mod rows;
@@ -128,9 +130,7 @@ impl Store {
     }
 
     pub async fn set_mark(&self, name: &str, value: &(impl Serialize + Sync)) -> Result<()> {
-        let upsert = "INSERT INTO marks (name, doc) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET doc = excluded.doc WHERE marks.doc <> excluded.doc";
-        self.change(sqlx::query(upsert).bind(key(name)).bind(to_json(value)?))
-            .await
+        self.change(set_mark(name, value)?).await
     }
 
     /// One statement of the engine's, behind the fence.
@@ -139,4 +139,9 @@ impl Store {
         statement.execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
+}
+
+fn set_mark(name: &str, value: &impl Serialize) -> Result<Query<'static, Any, AnyArguments>> {
+    let upsert = "INSERT INTO marks (name, doc) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET doc = excluded.doc WHERE marks.doc <> excluded.doc";
+    Ok(sqlx::query(upsert).bind(key(name)).bind(to_json(value)?))
 }

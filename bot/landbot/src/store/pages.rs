@@ -11,10 +11,8 @@ use landbot_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Audited, Store, all_from_json, commands::audited, key, readable};
+use super::{Audited, Store, all_from_json, commands::audited, key, keys, readable};
 use crate::ports::{Quota, Troubles};
-
-const PULSE: &str = "pulse";
 
 /// What only the engine knows, as of the end of its last turn.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -66,10 +64,6 @@ pub struct Cell {
     pub url: String,
 }
 
-fn row_name(repo: &RepoName, builder: &str) -> String {
-    format!("row of {repo} for {builder}")
-}
-
 const RECORD: &str = "SELECT doc FROM records WHERE kind = $1 AND id = $2";
 const ENDED_BEFORE: &str =
     "SELECT doc FROM records WHERE kind = 'incident' AND (ended, id) < ($1, $2)
@@ -81,20 +75,20 @@ const PENDING_COMMANDS: &str = "SELECT COUNT(*) FROM commands WHERE pending = 1"
 impl Store {
     /// Empty before the engine's first turn.
     pub async fn snapshot(&self) -> Result<StatusSnapshot> {
-        Ok(self.mark(PULSE).await?.unwrap_or_default())
+        Ok(self.mark(keys::SNAPSHOT).await?.unwrap_or_default())
     }
 
     pub async fn set_snapshot(&self, snapshot: &StatusSnapshot) -> Result<()> {
-        self.set_mark(PULSE, snapshot).await
+        self.set_mark(keys::SNAPSHOT, snapshot).await
     }
 
     pub async fn row(&self, repo: &RepoName, builder: &str) -> Result<Row> {
-        let row = self.mark(&row_name(repo, builder)).await?;
+        let row = self.mark(&keys::row(repo, builder)).await?;
         Ok(row.unwrap_or_default())
     }
 
     pub async fn set_row(&self, repo: &RepoName, builder: &str, row: &Row) -> Result<()> {
-        self.set_mark(&row_name(repo, builder), row).await
+        self.set_mark(&keys::row(repo, builder), row).await
     }
 
     /// By its [`Record::key`].

@@ -229,6 +229,7 @@ async fn from_store(shared: &Shared, registry: &mut Registry) -> Result<()> {
         let causes = [
             it.requested.map(|_| "maintainer"),
             it.tripped.map(|_| "breaker"),
+            it.database.map(|_| "database"),
         ];
         for by in causes.into_iter().flatten() {
             paused.set(&it.repo, Some(("by", by.to_owned())), 1);

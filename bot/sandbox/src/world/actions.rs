@@ -121,11 +121,6 @@ impl Job {
         }
     }
 
-    /// A job whose `if:` was false.
-    pub fn skipped(name: &str) -> Self {
-        Self::new(name, vec![Step::new(name, Conclusion::Skipped, "")])
-    }
-
     fn conclusion(&self) -> Conclusion {
         self.steps
             .iter()

@@ -95,7 +95,7 @@ impl WireBuild {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Builder {
+pub struct Builder {
     builderid: u64,
     pub name: String,
     masterids: Vec<u64>,
@@ -199,7 +199,7 @@ impl Master {
     }
 
     /// By id. They include builders that are long gone.
-    pub(super) async fn builders(&self) -> Result<HashMap<u64, Builder>> {
+    pub async fn builders(&self) -> Result<HashMap<u64, Builder>> {
         let builders: Vec<Builder> = self.list("builders", "builders").await?;
         Ok(builders.into_iter().map(|it| (it.builderid, it)).collect())
     }

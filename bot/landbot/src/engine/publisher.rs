@@ -9,7 +9,7 @@ use landbot_core::{
     text::one_line,
 };
 
-use super::Engine;
+use super::context::Context;
 use crate::store::{BranchSnapshot, Cell, Headline, Row, StatusSnapshot};
 
 /// How many commits the grid has.
@@ -20,9 +20,9 @@ const BEAT: Span = Span::seconds(15);
 const VISIBILITY: Span = Span::seconds(5 * 60);
 const RETRY: Span = Span::seconds(30);
 
-/// What has been stored already. Most turns change none of it.
+/// Its fields are what has been stored already. Most turns change none of it.
 #[derive(Default)]
-pub(super) struct Published {
+pub(super) struct Publisher {
     snapshot: Option<StatusSnapshot>,
     /// When to ask again whether each repository is private.
     ask_again: BTreeMap<RepoName, Time>,
@@ -30,7 +30,7 @@ pub(super) struct Published {
     builders: BTreeMap<RepoName, (Option<Sha>, Standings)>,
 }
 
-/// Has the lab's builders, in the lab's order, so that the two are gone through side by side.
+/// Has the builders of the build history, in its order, so that the two are gone through side by side.
 type Standings = BTreeMap<String, Option<Standing>>;
 
 /// How one builder stands.
@@ -43,52 +43,56 @@ struct Standing {
     row: Row,
 }
 
-impl Engine {
-    pub(super) async fn publish(&mut self) -> Result<()> {
-        let last = match self.published.snapshot.take() {
+impl Publisher {
+    pub async fn publish(&mut self, cx: &Context) -> Result<()> {
+        let last = match self.snapshot.take() {
             Some(last) => last,
-            None => self.store.snapshot().await?,
+            None => cx.store.snapshot().await?,
         };
-        let troubles = self.troubles.borrow().clone();
+        let troubles = cx.health.troubles();
         let mut snapshot = StatusSnapshot {
             at: last.at,
             quota: last.quota,
             troubles,
-            private: self.visibilities(&last).await,
+            private: self.visibilities(cx, &last).await,
             branches: BTreeMap::new(),
         };
-        for repo in self.repos() {
-            let branch = self.publish_branch(&repo).await?;
+        for repo in cx.repos() {
+            let branch = self.publish_branch(cx, &repo).await?;
             snapshot.branches.insert(repo, branch);
         }
-        let now = self.clock.now();
+        let now = cx.clock.now();
         if snapshot != last || last.at.is_none_or(|at| at + BEAT <= now) {
-            (snapshot.at, snapshot.quota) = (Some(now), self.sources.forge.quota());
-            self.store.set_snapshot(&snapshot).await?;
+            (snapshot.at, snapshot.quota) = (Some(now), cx.sources.forge.quota());
+            cx.store.set_snapshot(&snapshot).await?;
         }
-        self.published.snapshot = Some(snapshot);
+        self.snapshot = Some(snapshot);
         Ok(())
     }
 
     /// While GitHub cannot be asked, its last word stands: an outage is when the page is wanted most.
-    async fn visibilities(&mut self, last: &StatusSnapshot) -> BTreeMap<RepoName, Option<bool>> {
-        let plans = self.known.state.open_landings().map(|it| &it.plan);
+    async fn visibilities(
+        &mut self,
+        cx: &Context,
+        last: &StatusSnapshot,
+    ) -> BTreeMap<RepoName, Option<bool>> {
+        let plans = cx.known.state.open_landings().map(|it| &it.plan);
         let planned = plans.flat_map(|plan| {
             let steps = plan.steps.iter().map(|it| &it.repo);
             steps.chain(plan.guesses.iter().map(|it| &it.repo))
         });
-        let groups = self.base_policies.values().flat_map(|it| &it.builders);
+        let groups = cx.base_policies.values().flat_map(|it| &it.builders);
         let used = groups.flat_map(|it| &it.uses).map(|it| &it.repo);
         let repos: BTreeSet<&RepoName> =
-            (self.base_policies.keys().chain(used).chain(planned)).collect();
+            (cx.base_policies.keys().chain(used).chain(planned)).collect();
 
-        let (now, ask_again) = (self.clock.now(), &mut self.published.ask_again);
+        let (now, ask_again) = (cx.clock.now(), &mut self.ask_again);
         ask_again.retain(|repo, at| *at > now && repos.contains(repo));
         let mut private = BTreeMap::new();
         for repo in repos {
             let mut answer = last.private.get(repo).copied().flatten();
             if !ask_again.contains_key(repo) {
-                let wait = match self.sources.forge.is_private(repo).await {
+                let wait = match cx.sources.forge.is_private(repo).await {
                     Ok(is_private) => {
                         answer = Some(is_private);
                         VISIBILITY
@@ -105,17 +109,17 @@ impl Engine {
         private
     }
 
-    async fn publish_branch(&mut self, repo: &RepoName) -> Result<BranchSnapshot> {
-        let (policy, facts) = (&self.base_policies[repo], &self.known.facts);
+    async fn publish_branch(&mut self, cx: &Context, repo: &RepoName) -> Result<BranchSnapshot> {
+        let (policy, facts) = (&cx.base_policies[repo], &cx.known.facts);
         let uses = policy.builders.iter().flat_map(|group| &group.uses);
         let mut branch = BranchSnapshot {
             name: policy.branch.clone(),
             uses: uses.map(|it| it.repo.clone()).collect(),
             ..BranchSnapshot::default()
         };
-        let (no_lab, no_commits) = (BuildHistory::default(), Mainline::default());
-        let lab = facts.builds.get(repo).unwrap_or(&no_lab);
-        branch.trouble.clone_from(&lab.trouble);
+        let (no_builds, no_commits) = (BuildHistory::default(), Mainline::default());
+        let history = facts.builds.get(repo).unwrap_or(&no_builds);
+        branch.trouble.clone_from(&history.trouble);
         let mainline = facts.mainlines.get(repo).unwrap_or_else(|_| {
             branch.trouble = Some("the branch cannot be read".to_owned());
             &no_commits
@@ -126,16 +130,16 @@ impl Engine {
             title: one_line(commit.title()),
         }));
 
-        let (tip, standings) = self.published.builders.entry(repo.clone()).or_default();
+        let (tip, standings) = self.builders.entry(repo.clone()).or_default();
         let has_moved = tip.as_ref() != mainline.tip();
         let has_only_grown = tip.iter().any(|tip| mainline.position(tip).is_some());
-        if !standings.keys().eq(lab.builders.keys()) {
-            let names = lab.builders.keys();
+        if !standings.keys().eq(history.builders.keys()) {
+            let names = history.builders.keys();
             *standings = names
                 .map(|name| (name.clone(), standings.remove(name).flatten()))
                 .collect();
         }
-        for ((name, builds), standing) in lab.builders.iter().zip(standings.values_mut()) {
+        for ((name, builds), standing) in history.builders.iter().zip(standings.values_mut()) {
             let latest = builds.last().map(|build| &build.id);
             let before = standing.as_ref();
             if before.is_some_and(|it| {
@@ -146,7 +150,7 @@ impl Engine {
             }
             let row = row_of(builds, mainline);
             if before.is_none_or(|it| it.row != row) {
-                self.store.set_row(repo, name, &row).await?;
+                cx.store.set_row(repo, name, &row).await?;
             }
             *standing = Some(Standing {
                 basis: (builds.len(), latest.cloned()),
@@ -161,7 +165,7 @@ impl Engine {
             .filter_map(|it| mainline.position(&it.commit))
             .max())
         .map_or(0, |position| mainline.commits().len() - 1 - position);
-        branch.builders = lab.health(|name, _| match standings.get(name) {
+        branch.builders = history.health(|name, _| match standings.get(name) {
             Some(Some(standing)) => standing.health.clone(),
             _ => BuilderHealth::Unknown,
         });

@@ -1,0 +1,161 @@
+//! Brings landbot's comments on GitHub up to date with the stored ones, and reacts to commands.
+
+use anyhow::Result;
+use landbot_core::record::Place;
+
+use super::Outbox;
+use crate::{
+    engine::{context::Context, health::Component},
+    ports::Refusal,
+    store::PendingComment,
+};
+
+/// GitHub takes 65,536 characters.
+const LONGEST: usize = 60_000;
+/// How many comments a turn tries, whether or not they work, so that they do not keep a revert waiting.
+const MOST_IN_A_TURN: usize = 10;
+/// So that a burst of commands does not keep a landing waiting.
+const MOST_REACTIONS: usize = 5;
+
+/// Invisible on GitHub. By it a comment is found again when the answer to its posting, or the record of it, was lost.
+fn marker(comment: &PendingComment) -> String {
+    format!("<!-- landbot {} -->", comment.name)
+}
+
+fn body(comment: &PendingComment, rest: Option<&url::Url>) -> String {
+    let mut text = comment.sections().collect::<Vec<_>>().join("\n\n---\n\n");
+    if text.len() > LONGEST {
+        let rest = match rest {
+            Some(url) => format!("The [status page]({url}) has"),
+            None => "`landbot plan` and `landbot status` show".to_owned(),
+        };
+        text = format!(
+            "{}\n\n(Cut to fit. {rest} the rest.)",
+            landbot_core::text::cut(&text, LONGEST)
+        );
+    }
+    format!("{text}\n\n{}", marker(comment))
+}
+
+fn id_of(comment: &PendingComment) -> (Place, String) {
+    (comment.place.clone(), comment.name.clone())
+}
+
+impl Outbox {
+    /// Returns whether some are left that have not failed, so that another turn is due at once.
+    pub(in crate::engine) async fn post_comments(&mut self, cx: &mut Context) -> Result<bool> {
+        if cx.is_short_of_quota() {
+            return Ok(false);
+        }
+        let mut pending = cx.store.pending_comments().await?;
+        pending.retain(|it| !cx.may_be_paused(it.place.repo()));
+        // Those that keep failing go last, or they would use up every turn.
+        pending.sort_by_cached_key(|it| self.failed_comments.get(&id_of(it)).copied());
+        let mut has_more = false;
+        for (tried, comment) in pending.iter().enumerate() {
+            if cx.settings.dry_run {
+                let body = body(comment, None);
+                tracing::info!("would comment on {}:\n{body}", comment.place);
+                cx.store.settle_comment(comment, None).await?;
+            } else if tried == MOST_IN_A_TURN || (tried > 0 && cx.store.has_red_hint().await?) {
+                has_more = !self.failed_comments.contains_key(&id_of(comment));
+                break;
+            } else {
+                self.post_comment(cx, comment).await?;
+            }
+        }
+        self.look_for_doubles(cx).await?;
+        Ok(has_more)
+    }
+
+    async fn post_comment(&mut self, cx: &mut Context, comment: &PendingComment) -> Result<()> {
+        self.take_slot(cx).await;
+        let _writing = self.write_lock.lock().await;
+        cx.store.attempt_comment(comment, cx.now()).await?;
+        let (place, sent) = (&comment.place, put(cx, comment).await);
+        let Some(answer) = cx.health.report(Component::Comment(place.clone()), sent) else {
+            *self.failed_comments.entry(id_of(comment)).or_default() += 1;
+            return Ok(());
+        };
+        self.failed_comments.remove(&id_of(comment));
+        let id =
+            answer.inspect_err(|why| tracing::warn!("GitHub refused a comment on {place}: {why}"));
+        cx.store.settle_comment(comment, id.ok()).await
+    }
+
+    /// A request that got no answer, here or in a leader that was paused, can arrive after its repeat.
+    async fn look_for_doubles(&mut self, cx: &Context) -> Result<()> {
+        let doubted = cx.store.doubted_comments(cx.now()).await?;
+        for comment in doubted.iter().take(MOST_IN_A_TURN) {
+            if cx.may_be_paused(comment.place.repo()) {
+                continue;
+            }
+            if let Err(error) = self.undo_late_requests(cx, comment).await {
+                tracing::warn!(
+                    "cannot look for a doubled comment on {}: {error:#}",
+                    comment.place
+                );
+            }
+            cx.store.looked_at(comment, cx.now()).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the doubles of a comment, and puts its text right. One that a person has deleted stays so.
+    async fn undo_late_requests(&mut self, cx: &Context, comment: &PendingComment) -> Result<()> {
+        let (forge, place) = (&cx.sources.forge, &comment.place);
+        let mut found = forge.find_comments(place, &marker(comment)).await?;
+        let Some(own) = (found.iter()).position(|(id, _)| Some(*id) == comment.github_id) else {
+            return Ok(());
+        };
+        let (id, posted) = found.remove(own);
+        for (double, _) in found {
+            self.take_slot(cx).await;
+            cx.store.renew_lease().await?;
+            forge.delete_comment(place, double).await?;
+            tracing::info!("deleted a doubled comment on {place}");
+        }
+        let body = body(comment, cx.settings.public_url.as_ref());
+        if posted != body {
+            self.take_slot(cx).await;
+            cx.store.renew_lease().await?;
+            forge.comment(place, Some(id), &body).await??;
+        }
+        Ok(())
+    }
+
+    /// Reacts to the commands that were accepted. Each is tried once: the reply says the same, and is not lost.
+    pub(in crate::engine) async fn acknowledge_commands(&mut self, cx: &mut Context) -> Result<()> {
+        if cx.is_short_of_quota() {
+            return Ok(());
+        }
+        let mut owed = cx.store.owed_reactions().await?;
+        owed.retain(|it| !cx.may_be_paused(it.on.repo()));
+        for message in owed.iter().take(MOST_REACTIONS) {
+            self.take_slot(cx).await;
+            cx.store.settle_reaction(&message.id).await?;
+            if let Err(error) = cx.sources.forge.react(message).await {
+                tracing::warn!("no reaction to a command on {}: {error:#}", message.on);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes the comment, or edits it if it is there already. Returns its id.
+async fn put(cx: &Context, comment: &PendingComment) -> Result<Result<u64, Refusal>> {
+    let (forge, mut id) = (&cx.sources.forge, comment.github_id);
+    let body = body(comment, cx.settings.public_url.as_ref());
+    // The database may have been restored from before it was posted. A second check run only hides the first.
+    let is_new = id.is_none() && !matches!(comment.place, Place::Check(_));
+    if is_new || comment.is_in_doubt {
+        let found = forge
+            .find_comments(&comment.place, &marker(comment))
+            .await?;
+        if let Some((id, _)) = found.first().filter(|(_, posted)| *posted == body) {
+            return Ok(Ok(*id));
+        }
+        id = found.first().map(|(id, _)| *id);
+    }
+    forge.comment(&comment.place, id, &body).await
+}
