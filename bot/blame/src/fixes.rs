@@ -135,10 +135,11 @@ fn carried(lines: impl Iterator<Item = ops::Range<usize>>, diff: &Diff) -> Vec<o
 fn touching(since: &Case, watched: &Watched) -> Result<Vec<CommitId>> {
     let mut lines = watched.lines.clone();
     let mut commits = Vec::new();
-    for edit in since.edits("", |path| path == watched.path)? {
-        if edit.commit.repo != watched.repo {
+    for (commit, change) in since.changes(|path| path == watched.path) {
+        let edit = since.read(commit, change)?;
+        let Some(edit) = edit.filter(|_| commit.repo == watched.repo) else {
             continue;
-        }
+        };
         let diff = edit.diff();
         let is_near = |hunk: &ops::Range<usize>, lines: &ops::Range<usize>| {
             hunk.start < lines.end + MARGIN && lines.start < hunk.end + MARGIN
@@ -189,7 +190,9 @@ fn restoring(at_red: &Case, since: &Case) -> Result<Vec<(CommitId, String)>> {
                 .map(|it| (it.usage, it.signature))
                 .collect()
         };
-        for edit in since.source_edits(name)? {
+        let picks = since.picks_near(name, |path| Language::of(path).is_source())?;
+        for edit in since.read_each(picks, name) {
+            let edit = edit?;
             if signatures(&edit.old) != signatures(&edit.new) {
                 found.push((
                     edit.commit,

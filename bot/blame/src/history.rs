@@ -15,6 +15,21 @@ pub trait History {
     fn top_directories(&self, commit: &Sha) -> Result<Vec<String>, HistoryError>;
 
     fn blob(&self, id: BlobId) -> Result<Vec<u8>, HistoryError>;
+
+    /// The paths of the regular files of `commit` that `wanted` picks. It may walk the whole
+    /// tree, so blame asks only when nothing cheaper has found a file.
+    fn find(
+        &self,
+        _commit: &Sha,
+        _wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<String>, HistoryError> {
+        Ok(Vec::new())
+    }
+
+    /// The paths of the submodules that are pinned differently in the two commits.
+    fn moved_submodules(&self, _before: &Sha, _after: &Sha) -> Result<Vec<String>, HistoryError> {
+        Ok(Vec::new())
+    }
 }
 
 /// Names a file's content: equal ids mean equal bytes.

@@ -7,14 +7,30 @@ pub fn components(path: &str) -> Vec<&str> {
         match part {
             "" | "." => {}
             ".." => drop(parts.pop()),
+            _ if is_ellipsis(part) => parts.clear(),
             _ => parts.push(part),
         }
     }
     parts
 }
 
+/// Whether a component stands for directories that someone left out.
+fn is_ellipsis(part: &str) -> bool {
+    part.contains("...") || part.contains('…') || part.starts_with('<') && part.ends_with('>')
+}
+
+/// Whether the path starts at a root, and none of it has been left out.
 pub fn is_absolute(path: &str) -> bool {
-    path.starts_with(['/', '\\']) || path.as_bytes().get(1) == Some(&b':')
+    (path.starts_with(['/', '\\']) || has_drive(path)) && !path.split(['/', '\\']).any(is_ellipsis)
+}
+
+fn has_drive(path: &str) -> bool {
+    path.as_bytes().get(1) == Some(&b':')
+}
+
+/// Whether the path may be from Windows, whose tools do not keep the case of its letters.
+pub fn may_have_lost_case(path: &str) -> bool {
+    has_drive(path) || path.contains('\\') || !path.contains(char::is_uppercase)
 }
 
 pub fn join(directory: &str, path: &str) -> String {

@@ -35,6 +35,15 @@ pub struct Suspect {
     pub evidence: Vec<Evidence>,
 }
 
+impl Suspect {
+    /// Whether it removed or changed something that the failing code uses.
+    pub fn changed_what_is_used(&self) -> bool {
+        use EvidenceKind::{FileMoved, FileRemoved, NameRemoved, SignatureChanged};
+        let mut kinds = self.evidence.iter().map(|it| it.kind);
+        kinds.any(|it| matches!(it, NameRemoved | SignatureChanged | FileRemoved | FileMoved))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
     pub kind: EvidenceKind,
@@ -57,6 +66,8 @@ pub enum EvidenceKind {
     Syntax,
     /// Changed a condition that decides whether the failing line counts.
     Condition,
+    /// Changed another line of the failing function.
+    SameFunction,
     NameAdded,
     NameRemoved,
     SignatureChanged,
@@ -68,6 +79,8 @@ pub enum EvidenceKind {
     /// Changed a list of sources, targets or libraries.
     BuildList,
     Flag,
+    /// Changed a workflow, a toolchain or container file, a pinned version or a submodule.
+    BuildSetup,
     /// Changed the input of a generated file.
     GeneratorInput,
     /// Is behind a later error of the same log.

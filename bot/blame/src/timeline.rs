@@ -1,7 +1,7 @@
 //! One repository's range, with its files read on demand.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::{BTreeSet, HashMap, HashSet},
     rc::Rc,
 };
@@ -9,15 +9,19 @@ use std::{
 use crate::{
     BlobId, Change, Commit, HistoryError, Range, Sha,
     code::{Code, Language, squash},
+    digest::Digest,
     paths,
 };
 
 pub type Result<T> = std::result::Result<T, HistoryError>;
 
 /// File contents are kept up to this many bytes, and then dropped to be read again.
-const CACHE_BYTES: usize = 48 << 20;
+const CACHE_BYTES: usize = 24 << 20;
 /// How many deleted files are compared with a new one, to see whether it was renamed.
 const RENAME_CANDIDATES: usize = 20;
+
+/// A file before and after a change.
+type Versions = (Option<BlobId>, Option<BlobId>);
 
 pub struct Timeline<'a> {
     pub range: &'a Range<'a>,
@@ -28,6 +32,8 @@ pub struct Timeline<'a> {
     blobs: RefCell<HashMap<BlobId, Rc<Vec<u8>>>>,
     codes: RefCell<HashMap<(BlobId, Language), Rc<Code>>>,
     cached_bytes: Cell<usize>,
+    digests: RefCell<HashMap<Versions, Rc<Digest>>>,
+    changed_paths: OnceCell<BTreeSet<String>>,
 }
 
 pub struct Step {
@@ -62,13 +68,18 @@ impl<'a> Timeline<'a> {
             blobs: RefCell::default(),
             codes: RefCell::default(),
             cached_bytes: Cell::default(),
+            digests: RefCell::default(),
+            changed_paths: OnceCell::new(),
         })
     }
 
     /// Every path that the range changes, once.
-    pub fn changed_paths(&self) -> BTreeSet<&str> {
-        let changes = self.steps.iter().flat_map(|step| &step.changes);
-        changes.map(|change| change.path.as_str()).collect()
+    pub fn changed_paths(&self) -> impl Iterator<Item = &str> {
+        let paths = self.changed_paths.get_or_init(|| {
+            let changes = self.steps.iter().flat_map(|step| &step.changes);
+            changes.map(|change| change.path.clone()).collect()
+        });
+        paths.iter().map(String::as_str)
     }
 
     /// The file as the red build had it.
@@ -77,9 +88,13 @@ impl<'a> Timeline<'a> {
     }
 
     pub fn before_step(&self, step: usize, path: &str) -> Result<Option<BlobId>> {
+        self.range.history.file(self.parent(step), path)
+    }
+
+    /// The commit before a step.
+    pub fn parent(&self, step: usize) -> &Sha {
         let previous = step.checked_sub(1).map(|step| &self.steps[step].sha);
-        let commit = previous.unwrap_or(&self.range.good);
-        self.range.history.file(commit, path)
+        previous.unwrap_or(&self.range.good)
     }
 
     /// A file that blame cannot do without. No blob reads as an empty file.
@@ -118,21 +133,22 @@ impl<'a> Timeline<'a> {
         Ok(bytes.is_some_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some()))
     }
 
-    /// The bytes around each place where the file has `word`, from one `;` or brace to the next.
-    pub fn surroundings(&self, path: &str, blob: Option<BlobId>, word: &str) -> Result<Vec<u8>> {
-        let bytes = blob.map(|id| self.unless_missing(path, self.bytes(path, id)));
-        let bytes = bytes.transpose()?.flatten().unwrap_or_default();
-        let (mut found, mut end) = (Vec::new(), 0);
-        while let Some(at) = memchr::memmem::find(&bytes[end..], word.as_bytes()).map(|at| end + at)
-            && end < bytes.len()
-        {
-            let start =
-                memchr::memrchr3(b';', b'{', b'}', &bytes[end..at]).map_or(end, |it| end + it);
-            end = memchr::memchr3(b';', b'{', b'}', &bytes[at..])
-                .map_or(bytes.len(), |it| at + it + 1);
-            found.extend_from_slice(&bytes[start..end]);
+    /// What a change did, unless a partial clone lacks one of its sides.
+    pub fn digest(&self, change: &Change) -> Result<Option<Rc<Digest>>> {
+        let versions = (change.old, change.new);
+        if let Some(digest) = self.digests.borrow().get(&versions) {
+            return Ok(Some(digest.clone()));
         }
-        Ok(found)
+        let read = |blob: Option<BlobId>| match blob {
+            Some(id) => self.unless_missing(&change.path, self.bytes(&change.path, id)),
+            None => Ok(Some(Rc::default())),
+        };
+        let (Some(new), Some(old)) = (read(change.new)?, read(change.old)?) else {
+            return Ok(None);
+        };
+        let digest = Rc::new(Digest::new(&old, &new));
+        self.digests.borrow_mut().insert(versions, digest.clone());
+        Ok(Some(digest))
     }
 
     fn unless_missing<T>(&self, path: &str, read: Result<T>) -> Result<Option<T>> {

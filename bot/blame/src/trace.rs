@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, rc::Rc};
 
 use crate::{
-    code::{Code, Diff, has_word, squash, words},
+    code::{Code, Diff, LONGEST_STATEMENT, has_word, squash, words},
     timeline::{Result, Timeline},
 };
 
@@ -71,12 +71,26 @@ pub fn trace_anchored(
         let Some(change) = timeline.steps[step].change(&path) else {
             continue;
         };
+        let cancels = timeline.steps[step].cancels;
+        if crate::code::Language::of(&path).is_source()
+            && let Some(digest) = timeline.digest(change)?
+            && let Some(old_line) = digest.old_line(line, LONGEST_STATEMENT + 1)
+        {
+            // Most changes are far from the statement, and need not be read as code.
+            touches.extend(cancels.is_none().then(|| Touch {
+                step,
+                how: How::PassedBy,
+                path: path.clone(),
+                line,
+            }));
+            line = old_line;
+            continue;
+        }
         let earlier = timeline.predecessor(step, change)?;
         let old = timeline.code(&earlier.path, earlier.old)?;
         let new = timeline.code(&path, change.new)?;
         let (mut how, mut old_line) = step_back(&old, &new, line, anchor);
         let mut old_path = earlier.path.clone();
-        let cancels = timeline.steps[step].cancels;
         if let Some(reverted) = cancels.filter(|&other| other < step && how != How::PassedBy) {
             // A revert only put back what was there before the commit that it reverts.
             let original = timeline.code(&path, timeline.before_step(reverted, &path)?)?;

@@ -2,21 +2,18 @@
 
 mod edit;
 mod place;
+mod search;
 
-use std::{
-    cell::{OnceCell, RefCell},
-    collections::BTreeMap,
-    rc::Rc,
-};
+use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 
 pub use self::{edit::Edit, place::Place};
 use crate::{
-    BuildError, Change, Class, Frame, FrameKind,
+    BuildError, Class, Frame, FrameKind,
     code::{Code, Language, is_header},
     complaint::{Complaint, Fault, cmake_command},
     includes::{self, Follow},
     locate::Clue,
-    paths,
+    modules, paths,
     timeline::{Result, Step, Timeline},
 };
 
@@ -43,8 +40,6 @@ pub struct Case<'a> {
     pub unit: Option<Place>,
     visible: OnceCell<Files>,
     always_visible: OnceCell<Files>,
-    /// Keeps alive the many versions that a common name has read, so that each is read once.
-    kept: RefCell<Vec<Rc<Code>>>,
 }
 
 impl<'a> Case<'a> {
@@ -63,6 +58,7 @@ impl<'a> Case<'a> {
                 words: complaint.needle().into_iter().collect(),
                 command: (frame.kind == FrameKind::Call).then_some(frame.text.as_str()),
                 neighbours: neighbours(error),
+                is_of_object: source.is_some(),
                 ..Clue::default()
             };
             frames.extend(Place::find(timelines, &clue)?.map(|place| (frame, place)));
@@ -73,6 +69,7 @@ impl<'a> Case<'a> {
             .map(|path| {
                 let clue = Clue {
                     path: &path,
+                    is_of_object: true,
                     ..Clue::default()
                 };
                 Place::find(timelines, &clue)
@@ -87,7 +84,6 @@ impl<'a> Case<'a> {
             unit: unit.transpose()?.flatten(),
             visible: OnceCell::new(),
             always_visible: OnceCell::new(),
-            kept: RefCell::default(),
         })
     }
 
@@ -142,83 +138,18 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// The changes to files that `wanted` picks and that have `text` on either side, oldest first.
-    /// A renamed file is compared with its old self.
-    pub fn edits(&self, text: &str, wanted: impl Fn(&str) -> bool) -> Result<Vec<Edit<'a>>> {
-        self.edits_where(wanted, |timeline, change| {
-            let has = |blob| timeline.contains(&change.path, blob, text);
-            Ok(has(change.new)? || has(change.old)?)
-        })
+    /// The language of the failing code. Without a place it is taken for C.
+    pub fn language(&self) -> Language {
+        let own = self.site.as_ref().map(|site| site.code.language);
+        own.filter(|it| it.is_source()).unwrap_or(Language::C)
     }
 
-    /// Like `edits`, but quicker for a common name: it leaves out the files that the log does
-    /// not name and in which the text around the name stayed as it was.
-    pub fn rewordings(&self, name: &str, wanted: impl Fn(&str) -> bool) -> Result<Vec<Edit<'a>>> {
-        self.edits_where(wanted, |timeline, change| {
-            let around = |blob| timeline.surroundings(&change.path, blob, name);
-            let (old, new) = (around(change.old)?, around(change.new)?);
-            Ok(old != new || !old.is_empty() && self.places().any(|it| it.path == change.path))
-        })
-    }
-
-    fn edits_where(
-        &self,
-        wanted: impl Fn(&str) -> bool,
-        is_relevant: impl Fn(&Timeline, &Change) -> Result<bool>,
-    ) -> Result<Vec<Edit<'a>>> {
-        let mut edits = Vec::new();
-        for (commit, step) in self.commits() {
-            let timeline = &self.timelines[commit.repo];
-            for change in step.changes.iter().filter(|change| wanted(&change.path)) {
-                if !is_relevant(timeline, change)? {
-                    continue;
-                }
-                let path = change.path.as_str();
-                let earlier = timeline.predecessor(commit.step, change)?;
-                if let Some(old) = timeline.code_if_here(&earlier.path, earlier.old)?
-                    && let Some(new) = timeline.code_if_here(path, change.new)?
-                {
-                    edits.push(Edit {
-                        commit,
-                        path,
-                        old,
-                        new,
-                    });
-                }
-            }
-        }
-        Ok(edits)
-    }
-
-    /// The `rewordings` of a name in any source, for evidence that asks for them again and again.
-    pub fn kept_rewordings(&self, name: &str) -> Result<Vec<Edit<'a>>> {
-        let edits = self.rewordings(name, |path| Language::of(path) == Language::C)?;
-        let versions = edits.iter().flat_map(|it| [it.old.clone(), it.new.clone()]);
-        self.kept.replace(versions.collect());
-        Ok(edits)
-    }
-
-    pub fn source_edits(&self, text: &str) -> Result<Vec<Edit<'a>>> {
-        self.edits(text, |path| Language::of(path) == Language::C)
-    }
-
-    pub fn build_edits(&self, text: &str) -> Result<Vec<Edit<'a>>> {
-        self.edits(text, |path| Language::of(path).is_build())
-    }
-
-    /// The changes to files that the failing code could get a declaration from.
-    pub fn header_edits(&self, text: &str) -> Result<Vec<Edit<'a>>> {
-        self.edits(text, |path| self.may_declare(path))
-    }
-
+    /// Whether the failing code could get a declaration from this file.
     pub fn may_declare(&self, path: &str) -> bool {
-        is_header(path) || self.places().any(|place| place.path == path)
-    }
-
-    pub fn edits_of(&self, place: &Place) -> Result<Vec<Edit<'a>>> {
-        let mut edits = self.edits("", |path| path == place.path)?;
-        edits.retain(|edit| edit.is_of(place));
-        Ok(edits)
+        match self.language() {
+            Language::C => is_header(path) || self.names_path(path),
+            language => Language::of(path) == language,
+        }
     }
 
     /// Whether the log names the edited file.
@@ -226,16 +157,27 @@ impl<'a> Case<'a> {
         self.places().any(|place| edit.is_of(place))
     }
 
+    /// Whether the log names a file with this path, in any repository.
+    pub fn names_path(&self, path: &str) -> bool {
+        self.places().any(|place| place.path == path)
+    }
+
     /// Whether the failing code is known to include the edited file. A no may be mistaken.
     pub fn sees(&self, edit: &Edit) -> Result<bool> {
         let file = (edit.commit.repo, edit.path.to_owned());
-        Ok(self.names(edit) || self.visible()?.contains_key(&file))
+        Ok(self.names(edit) || self.imports(edit) || self.visible()?.contains_key(&file))
     }
 
     /// Whether the failing code includes the edited file in every configuration.
     pub fn always_sees(&self, edit: &Edit) -> Result<bool> {
         let file = (edit.commit.repo, edit.path.to_owned());
-        Ok(self.always_visible()?.contains_key(&file))
+        Ok(self.imports(edit) || self.always_visible()?.contains_key(&file))
+    }
+
+    fn imports(&self, edit: &Edit) -> bool {
+        self.site.as_ref().is_some_and(|site| {
+            site.repo == edit.commit.repo && modules::reaches(&site.path, &site.code, edit.path)
+        })
     }
 
     /// The files that the log names and those that they may include.
@@ -284,8 +226,12 @@ fn site_of(timelines: &[Timeline], error: &BuildError) -> Result<Option<Place>> 
             .filter(|_| complaint.is_only_a_warning())),
         command: cmake_command(error),
         neighbours: neighbours(error),
+        is_of_object: false,
     };
-    Place::find(timelines, &clue)
+    match Place::find(timelines, &clue)? {
+        None => Place::find_pasted(timelines, &clue),
+        found => Ok(found),
+    }
 }
 
 /// MSVC's columns are rough, a warning may be about a comment, and a grammar's are its output's.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::CommitId;
 use crate::{
     code::Code,
-    locate::{Clue, Fit, Route, locate},
+    locate::{Clue, Fit, Located, Route, locate, locate_pasted},
     timeline::{Result, Timeline},
     trace::{Touch, trace_anchored},
 };
@@ -25,16 +25,33 @@ pub struct Place {
 
 impl Place {
     pub fn find(timelines: &[Timeline], clue: &Clue) -> Result<Option<Self>> {
-        let Some(found) = locate(timelines, clue)? else {
-            return Ok(None);
-        };
+        let found = locate(timelines, clue)?;
+        found
+            .map(|it| Self::traced(timelines, it, clue.line, clue.anchor))
+            .transpose()
+    }
+
+    /// The place of a line that the build pasted into a file of its own.
+    pub fn find_pasted(timelines: &[Timeline], clue: &Clue) -> Result<Option<Self>> {
+        let found = locate_pasted(timelines, clue)?;
+        found
+            .map(|(it, line)| Self::traced(timelines, it, Some(line), clue.anchor))
+            .transpose()
+    }
+
+    fn traced(
+        timelines: &[Timeline],
+        found: Located,
+        line: Option<usize>,
+        anchor: Option<&str>,
+    ) -> Result<Self> {
         let timeline = &timelines[found.repo];
         let code = timeline.code(&found.path, timeline.at_bad(&found.path)?)?;
-        let line = clue.line.filter(|_| found.route != Route::Generated);
+        let line = line.filter(|_| found.route != Route::Generated);
         // An error at the end of a file is placed just past its last line.
         let line = line.map(|line| line.min(code.line_count().saturating_sub(1)));
-        let touches = line.map(|line| trace_anchored(timeline, &found.path, line, clue.anchor));
-        Ok(Some(Self {
+        let touches = line.map(|line| trace_anchored(timeline, &found.path, line, anchor));
+        Ok(Self {
             repo: found.repo,
             path: found.path,
             line,
@@ -43,7 +60,7 @@ impl Place {
             fit: found.fit,
             is_guess: found.is_guess,
             touches: touches.transpose()?.unwrap_or_default(),
-        }))
+        })
     }
 
     pub fn commit(&self, touch: &Touch) -> CommitId {
@@ -51,6 +68,11 @@ impl Place {
             repo: self.repo,
             step: touch.step,
         }
+    }
+
+    /// What a commit did to this file, if it changed it since the line was written.
+    pub fn touch_by(&self, commit: CommitId) -> Option<&Touch> {
+        self.touches.iter().find(|it| self.commit(it) == commit)
     }
 
     pub fn statement(&self) -> &str {

@@ -1,6 +1,6 @@
 //! The parenthesised list after a name: a call's arguments or a function's parameters.
 
-use super::{find_word, is_word_char, squash, words};
+use super::{Language, find_word, is_word_char, squash, words};
 
 /// The items of the list that `text` starts with, and what follows it.
 fn split_list(text: &str) -> Option<(Vec<&str>, &str)> {
@@ -55,4 +55,31 @@ fn parameter_type(parameter: &str) -> String {
     let kind = declared.trim_end().trim_end_matches(is_word_char);
     let is_named = !kind.ends_with(':') && words(kind).any(|word| !NO_TYPE_ALONE.contains(&word));
     squash(if is_named { kind } else { declared }) + default
+}
+
+/// As `parameters`, for the languages with modules. Rust's `self` is no argument of a call.
+pub fn typed_parameters(language: Language, after_name: &str) -> Option<(Vec<String>, &str)> {
+    let is_generic = after_name.starts_with(['<', '[']);
+    let start = if is_generic { after_name.find('(')? } else { 0 };
+    let (items, rest) = split_list(&after_name[start..])?;
+    let is_receiver = |it: &&str| {
+        let pattern = it.split(':').next().unwrap_or_default();
+        language != Language::Java && matches!(words(pattern).next_back(), Some("self" | "this"))
+    };
+    let types = items.into_iter().filter(|it| !is_receiver(it)).map(|item| {
+        let (name, kind) = match language {
+            Language::Java => ("", item.trim_end_matches(is_word_char)),
+            Language::Go => item.split_once(' ').unwrap_or(("", item)),
+            _ => item.split_once(':').unwrap_or(("", item)),
+        };
+        let is_optional = language == Language::TypeScript
+            && (name.ends_with('?') || item.replace("=>", "").contains('='));
+        let mark = match item.contains("...") {
+            true => ".",
+            false if is_optional => "=",
+            false => "",
+        };
+        squash(kind) + mark
+    });
+    Some((types.collect(), rest))
 }

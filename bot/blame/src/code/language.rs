@@ -1,14 +1,21 @@
 //! Tells from a file's name what it is written in.
 
-use crate::paths;
+use crate::{paths, setup::Setup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     /// C and whatever shares its comments and braces, TableGen and yacc included.
     C,
+    Rust,
+    Go,
+    /// With JavaScript.
+    TypeScript,
+    Java,
     CMake,
     /// Make, Bazel, GN and Meson.
     OtherBuild,
+    /// Workflows, lock files and the like, which have comments and no other known form.
+    Settings,
     Other,
 }
 
@@ -23,18 +30,35 @@ const BUILD_EXTENSIONS: [&str; 6] = ["mk", "am", "bzl", "bazel", "gn", "gni"];
 
 impl Language {
     pub fn of(path: &str) -> Self {
-        let extension = paths::extension(path).to_ascii_lowercase();
-        if SOURCES.contains(&extension.as_str()) || is_header(path) {
+        let extension = paths::extension(path);
+        match extension {
+            "rs" => return Self::Rust,
+            "go" => return Self::Go,
+            "ts" | "tsx" | "mts" | "cts" | "js" | "jsx" | "mjs" => return Self::TypeScript,
+            "java" => return Self::Java,
+            _ => {}
+        }
+        if SOURCES.iter().any(|it| it.eq_ignore_ascii_case(extension)) || is_header(path) {
             Self::C
         } else if extension == "cmake" || paths::name(path) == "CMakeLists.txt" {
             Self::CMake
-        } else if BUILD_EXTENSIONS.contains(&extension.as_str())
-            || BUILD_NAMES.contains(&paths::stem(path))
+        } else if BUILD_EXTENSIONS.contains(&extension) || BUILD_NAMES.contains(&paths::stem(path))
         {
             Self::OtherBuild
+        } else if Setup::of(path).is_some() {
+            Self::Settings
         } else {
             Self::Other
         }
+    }
+
+    /// Whether names are followed in it.
+    pub fn is_source(self) -> bool {
+        self == Self::C || self.has_modules()
+    }
+
+    pub fn has_modules(self) -> bool {
+        matches!(self, Self::Rust | Self::Go | Self::TypeScript | Self::Java)
     }
 
     pub fn is_build(self) -> bool {
@@ -51,5 +75,5 @@ pub fn is_header(path: &str) -> bool {
         let directory = paths::directory(path).to_ascii_lowercase();
         return in_lower_case && (directory.contains("include") || directory.contains("header"));
     }
-    HEADERS.contains(&extension.to_ascii_lowercase().as_str())
+    HEADERS.iter().any(|it| it.eq_ignore_ascii_case(extension))
 }

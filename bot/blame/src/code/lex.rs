@@ -1,8 +1,8 @@
 //! Finds comments, strings and the ends of statements.
 
-use super::{Language, is_word_char};
+use super::{Language, is_word_char, keywords::is_group};
 
-/// The text as ASCII with comments blanked, and the same with C strings blanked too.
+/// The text as ASCII with comments blanked, and the same with the strings of sources blanked too.
 pub fn blank(language: Language, bytes: &[u8]) -> (String, String) {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
     let mut text: Vec<u8> = bytes
@@ -26,7 +26,7 @@ pub fn blank(language: Language, bytes: &[u8]) -> (String, String) {
         };
     }
     let mut bare = text.clone();
-    if language == Language::C {
+    if language.is_source() {
         for string in strings {
             erase(&mut bare[string]);
         }
@@ -37,7 +37,11 @@ pub fn blank(language: Language, bytes: &[u8]) -> (String, String) {
 
 fn next_opener(language: Language, rest: &[u8]) -> Option<usize> {
     match language {
-        Language::C => memchr::memchr3(b'/', b'"', b'\'', rest),
+        Language::Go | Language::TypeScript => {
+            let next = memchr::memchr3(b'/', b'"', b'\'', rest);
+            memchr::memchr(b'`', &rest[..next.unwrap_or(rest.len())]).or(next)
+        }
+        _ if language.is_source() => memchr::memchr3(b'/', b'"', b'\'', rest),
         _ => memchr::memchr2(b'#', b'"', rest),
     }
 }
@@ -53,9 +57,9 @@ fn comment_length(language: Language, rest: &[u8]) -> Option<usize> {
         memchr::memmem::find(&rest[2..], end).map_or(rest.len(), |at| 2 + at + end.len())
     };
     match (language, rest) {
-        (Language::C, [b'/', b'*', ..]) => Some(through(b"*/")),
+        (_, [b'/', b'*', ..]) => Some(through(b"*/")),
         (Language::CMake, [b'#', b'[', b'[', ..]) => Some(through(b"]]")),
-        (Language::C, [b'/', b'/', ..]) | (_, [b'#', ..]) => {
+        (_, [b'/', b'/', ..] | [b'#', ..]) => {
             Some(memchr::memchr(b'\n', rest).unwrap_or(rest.len()))
         }
         _ => None,
@@ -76,11 +80,32 @@ fn string_length(language: Language, text: &[u8], start: usize) -> Option<usize>
         let end = [b")", &rest[1..open], b"\""].concat();
         return Some(memchr::memmem::find(rest, &end).map_or(rest.len(), |at| at + end.len()));
     }
+    let through = |end: &[u8]| {
+        let at = memchr::memmem::find(rest.get(end.len()..)?, end)?;
+        Some(at + 2 * end.len())
+    };
+    match (language, rest) {
+        // A lifetime has no closing quote.
+        (Language::Rust, [b'\'', first, second, ..])
+            if !b"\\?".contains(first) && *second != b'\'' =>
+        {
+            return None;
+        }
+        (Language::Rust, [b'"', ..]) if text[..start].ends_with(b"r#") => {
+            return memchr::memmem::find(&rest[1..], b"\"#").map(|at| at + 2);
+        }
+        (Language::Rust, [b'"', ..]) if before == Some(b'r') => return through(b"\""),
+        (Language::Go, [b'`', ..]) => return through(b"`"),
+        (Language::Java, [b'"', b'"', b'"', ..]) => return through(b"\"\"\""),
+        _ => {}
+    }
+    let spans_lines =
+        quote == b'`' || quote == b'"' && matches!(language, Language::CMake | Language::Rust);
     let mut at = 1;
     loop {
         match *rest.get(at)? {
             b'\\' => at += 2,
-            b'\n' if language != Language::CMake => return None,
+            b'\n' if !spans_lines => return None,
             byte if byte == quote => return Some(at + 1),
             _ => at += 1,
         }
@@ -105,10 +130,19 @@ pub fn statement_heads(language: Language, bare: &str) -> Vec<usize> {
                 in_directive = line.ends_with('\\');
                 in_directive
             }
-            Language::C if line.is_empty() => open.is_some() && depth > 0,
-            Language::C => c_goes_on(line, &mut depth),
+            _ if language.is_source() && line.is_empty() => open.is_some() && depth > 0,
+            // An attribute or an annotation is a statement of its own.
+            Language::Rust | Language::Java if depth == 0 && line.starts_with(['#', '@']) => false,
+            Language::C | Language::Rust | Language::Java => c_goes_on(line, &mut depth),
+            Language::Go if is_group(line) => false,
+            // These need no semicolon, so a line goes on only if it cannot end as it does.
+            Language::Go | Language::TypeScript => {
+                c_goes_on(line, &mut depth)
+                    && (depth > 0 || line.ends_with(['=', '.', '|', '&', '+']))
+            }
             Language::CMake => cmake_goes_on(line, &mut depth, &mut in_string),
-            Language::OtherBuild | Language::Other => false,
+            Language::OtherBuild => line.ends_with('\\'),
+            Language::Settings | Language::Other => false,
         };
         open = goes_on.then_some(head);
     }

@@ -57,6 +57,8 @@ pub struct Mention {
     pub is_in_directive: bool,
     /// Whether it is qualified, as the definition of a member outside its class is.
     pub is_out_of_line: bool,
+    /// Whether other files get the name from here, which they do not from a plain import.
+    pub is_offered: bool,
     /// The declaration without its layout, its body and its parameters' names.
     pub signature: String,
     /// The types of the parameters, if it has a list of them.
@@ -109,7 +111,7 @@ impl Code {
             .clone()
     }
 
-    fn is_in_a_body(&self, at: usize) -> bool {
+    pub(super) fn is_in_a_body(&self, at: usize) -> bool {
         self.blocks_at(at).any(|it| it.kind == BlockKind::Body)
     }
 
@@ -127,6 +129,9 @@ impl Code {
     }
 
     fn mention(&self, at: usize, name: &str) -> Mention {
+        if self.language.has_modules() {
+            return self.mention_by_keyword(at, name);
+        }
         let line = self.line_at(at);
         let lines = self.statement(line);
         let start = self.offset(lines.start).max(at.saturating_sub(REACH));
@@ -142,6 +147,7 @@ impl Code {
                 is_local: false,
                 is_in_directive: true,
                 is_out_of_line: false,
+                is_offered: true,
                 signature: self.statement_key(line),
                 parameters: calls::parameters(after)
                     .filter(|_| after.starts_with('('))
@@ -168,7 +174,7 @@ impl Code {
         };
         let is_pointer = surroundings.is_function_pointer();
         let own_end = match surroundings.block {
-            Some(BlockKind::Enum) => tail.find([',', '}']),
+            Some(BlockKind::Enum) => tail.find([',', '}', '#']),
             _ => tail.find([';', '{', '}']),
         };
         let own = &tail[..own_end.unwrap_or(0)];
@@ -184,6 +190,7 @@ impl Code {
             is_local: (in_parentheses && !is_pointer) || self.is_in_a_body(at),
             is_in_directive: false,
             is_out_of_line: qualifier.is_some(),
+            is_offered: true,
             signature: squash(lead) + name + &listed + &squash(rest),
             parameters,
         }

@@ -4,6 +4,7 @@
 
 mod calls;
 mod diff;
+mod keywords;
 mod language;
 mod lex;
 mod mentions;
@@ -22,13 +23,13 @@ pub use mentions::{Mention, Usage};
 pub use nesting::Imbalance;
 
 /// A statement longer than this is a table, whose rows are better taken one by one.
-const LONGEST_STATEMENT: usize = 30;
+pub const LONGEST_STATEMENT: usize = 30;
 
 pub struct Code {
     pub language: Language,
     /// ASCII, with comments blanked. Offsets are those of the file.
     text: String,
-    /// The same, with the insides of C strings blanked too.
+    /// The same, with the insides of a source's strings blanked too.
     bare: String,
     /// Where each line starts, and last where the text ends.
     starts: Vec<usize>,
@@ -152,8 +153,13 @@ impl Code {
 
     /// Each preprocessor line, without its `#`.
     fn directives(&self) -> impl Iterator<Item = (usize, &str)> {
-        (0..self.line_count())
-            .filter_map(|line| Some((line, self.line(line).trim().strip_prefix('#')?.trim())))
+        let signs = memchr::memchr_iter(b'#', self.text.as_bytes());
+        let signs = signs.filter(|_| !self.language.has_modules());
+        signs.filter_map(|at| {
+            let line = self.line_at(at);
+            let is_first = self.text[self.offset(line)..at].trim().is_empty();
+            is_first.then(|| (line, self.text[at + 1..self.offset(line + 1)].trim()))
+        })
     }
 
     /// A line and where it is, for people to read.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Code, Language, has_word, words};
+use super::{Code, Language, has_word, keywords, words};
 
 pub struct Block {
     span: Range<usize>,
@@ -18,6 +18,8 @@ pub enum BlockKind {
     Enum,
     /// A function's body, a block inside one, or an initialiser.
     Body,
+    /// The names that one statement imports or exports.
+    Import,
 }
 
 /// Openers less closers. A file that compiles has none, but for tricks with macros.
@@ -46,6 +48,26 @@ impl Code {
             .last()?;
         let head = self.statement(self.line_at(body.span.start)).start;
         Some(head..self.line_at(body.span.end) + 1)
+    }
+
+    /// The lines of the innermost block that `line` starts in, with its head.
+    pub fn block_around(&self, line: usize) -> Option<Range<usize>> {
+        let block = self.blocks_at(self.offset(line).saturating_sub(1)).next()?;
+        let head = self.statement(self.line_at(block.span.start)).start;
+        Some(head..self.line_at(block.span.end) + 1)
+    }
+
+    /// The lines that can read a variable which is declared at `line`, in a function or its head.
+    pub fn scope_of_variable(&self, line: usize) -> Option<Range<usize>> {
+        let statement = self.statement(line);
+        let text = self.lines(statement.clone()).trim();
+        let keyword = words(text).find(|it| *it != "else");
+        let is_head = matches!(keyword, Some("if" | "for" | "while" | "switch"));
+        let opens = text.ends_with('{') && (is_head || self.function_around(line).is_none());
+        match self.block_around(if opens { statement.end } else { line })? {
+            _ if is_head && !opens && text.ends_with(';') => Some(statement),
+            block => Some(line..block.end),
+        }
     }
 
     /// Whether the line starts directly inside a class or an enum.
@@ -81,14 +103,22 @@ impl Code {
         self.for_each_sign(|at, sign| {
             if sign == b'{' {
                 let start = head_start.max(self.offset(self.head_line(self.line_at(at))));
-                let (kind, name) = classify(&self.bare[start..at]);
                 let parent = open.last().copied();
+                let head = &self.bare[start..at];
+                let (kind, name) = match parent.map(|it| &blocks[it]) {
+                    Some(outer) if outer.kind == BlockKind::Import => {
+                        (outer.kind, outer.name.as_str())
+                    }
+                    _ if self.language.has_modules() => keywords::classify(self.language, head),
+                    _ => classify(head),
+                };
+                let name = name.to_owned();
                 open.push(blocks.len());
                 blocks.push(Block {
                     span: at..self.bare.len(),
                     parent,
                     kind,
-                    name: name.to_owned(),
+                    name,
                 });
             } else if sign == b'}'
                 && let Some(index) = open.pop()
@@ -107,6 +137,7 @@ impl Code {
         let mut head = self.statement(line).start;
         for _ in 0..8 {
             match self.previous_line(head) {
+                Some(_) if self.language.has_modules() && self.language != Language::Rust => break,
                 Some(before) if self.line(before).trim_end().ends_with([',', ':']) => {
                     head = self.statement(before).start;
                 }
@@ -124,7 +155,9 @@ impl Code {
         for line in 0..self.line_count() {
             let start = self.offset(line);
             let text = &self.bare[start..self.offset(line + 1)];
-            if let Some(directive) = text.trim_ascii_start().strip_prefix('#') {
+            if let Some(directive) = text.trim_ascii_start().strip_prefix('#')
+                && !self.language.has_modules()
+            {
                 in_directive = true;
                 match Nesting::of(words(directive).next().unwrap_or_default()) {
                     Nesting::Opens => in_else.push(false),

@@ -1,5 +1,6 @@
 //! What an error's message complains of, whichever tool wrote it.
 
+mod languages;
 mod phrases;
 
 use self::phrases::{DIALECTS, FAULTS, KEYWORDS, OWNER_FIRST, REQUIREMENTS};
@@ -21,6 +22,8 @@ pub enum Fault {
     Duplicate,
     /// A use or a definition does not fit a declaration.
     Mismatch,
+    /// Code does not supply or handle a field, a method or a variant that its type has.
+    Unmet,
     Unused,
     Syntax,
     /// The machine lacks a package, a tool or a version that the project asks for.
@@ -43,6 +46,8 @@ pub struct Complaint {
     pub names: Vec<Name>,
     /// The missing file, as the message spells it.
     pub file: Option<String>,
+    /// The missing module or package, as the message spells it.
+    pub module: Option<String>,
     /// The name of the warning that the build treats as an error, without its `-W`.
     pub warning: Option<String>,
     /// Whether all that is wrong is the number of arguments.
@@ -51,6 +56,9 @@ pub struct Complaint {
 
 impl Complaint {
     pub fn of(error: &BuildError) -> Self {
+        if let Some(complaint) = languages::complaint(error) {
+            return complaint;
+        }
         let message = ["; did you mean", ", did you mean", " [-W"]
             .iter()
             .fold(error.message.as_str(), |text, end| {
@@ -80,6 +88,7 @@ impl Complaint {
             file: (fault == Fault::MissingFile)
                 .then(|| missing_file(error, &phrase, &quotes))
                 .flatten(),
+            module: None,
             warning: warning(&error.message),
             is_about_arity: is_about_arity(error),
         }
@@ -107,6 +116,12 @@ impl Complaint {
     /// The missing file as a build file would name it: a directory stands for its CMake file.
     pub fn listed_path(&self) -> Option<&str> {
         Some(self.file.as_deref()?.trim_end_matches("/CMakeLists.txt"))
+    }
+
+    /// What make or ninja has no rule for, if it is named like a target and not like a file.
+    pub fn unmade_target(&self) -> Option<&str> {
+        let name = paths::name(self.file.as_deref()?);
+        (!name.contains('.')).then_some(name)
     }
 
     /// Whether only a compiler's mood makes this an error. A call with no declaration is a real
@@ -150,6 +165,31 @@ impl Name {
         Some(Self {
             text: parts.next()?,
             owner: parts.next(),
+        })
+    }
+
+    /// The name in a symbol that the linker left mangled: `Box::lid` in `_ZNK2ns3Box3lidEv`.
+    fn mangled_as(symbol: &str) -> Option<Self> {
+        let rest = symbol.strip_prefix("_Z").or(symbol.strip_prefix("__Z"))?;
+        let is_nested = rest.starts_with('N');
+        let mut rest = rest.trim_start_matches(['N', 'K', 'L']);
+        let mut parts = Vec::new();
+        while let Some(digits @ 1..) = rest.find(|c: char| !c.is_ascii_digit())
+            && (is_nested || parts.is_empty())
+        {
+            let (part, after) = rest[digits..].split_at_checked(rest[..digits].parse().ok()?)?;
+            parts.push(part.to_owned());
+            rest = after;
+        }
+        if is_nested && rest.starts_with(['C', 'D']) {
+            // A constructor or a destructor is named after its class.
+            parts.extend(parts.last().cloned());
+        } else if is_nested && !rest.starts_with('E') {
+            return None;
+        }
+        Some(Self {
+            text: parts.pop()?,
+            owner: parts.pop(),
         })
     }
 
@@ -262,11 +302,16 @@ fn compile_names(fault: Fault, phrase: &str, quotes: &[&str]) -> Vec<Name> {
 }
 
 fn link_names(error: &BuildError) -> Vec<Name> {
-    let Some(symbol) = error.symbols.first() else {
+    // A version script's error names the version first.
+    let position = usize::from(error.message.starts_with("version script assignment"));
+    let Some(symbol) = error.symbols.get(position) else {
         return Vec::new();
     };
     let symbol = symbol.trim_start_matches("__declspec(dllimport) ");
     let symbol = symbol.strip_prefix("__imp_").unwrap_or(symbol);
+    if let Some(name) = Name::mangled_as(symbol) {
+        return vec![name];
+    }
     let name = Name::declared_by(symbol).filter(|_| !symbol.starts_with("operator "));
     // Apple's and 32-bit Windows' linkers show a C name with an underscore in front.
     let is_decorated = error.excerpt.iter().any(|line| {

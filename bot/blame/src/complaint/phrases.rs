@@ -16,14 +16,14 @@ pub const FAULTS: &[(Fault, &[&str])] = &[
         "redefinition", "redefined", "redeclar", "already has a body", "cannot be overloaded",
         "multiple definition", "duplicate ", "already defined", "already exists",
     ]),
-    (Fault::Undefined, &["undefined reference", "undefined symbol", "undefined hidden symbol", "unresolved external"]),
+    (Fault::Undefined, &["undefined reference", "undefined symbol", "undefined hidden symbol", "unresolved external", "symbol not defined"]),
     (Fault::Undeclared, &[
         "undeclared", "not declared", "not been declared", "unknown type name", "does not name a",
         "no member named", "has no member", "no type named", "no template named", "not a member of",
         "implicit declaration of function", "implicitly declaring", "identifier not found",
         "'' is undefined", "'' undefined", "'' is not defined", "not defined: ''", "field named",
         "does not refer to any field", "unknown field", "couldn't find class", "unknown cmake command",
-        "is not a namespace-name", "is not a template", "'' is not a type",
+        "is not a namespace-name", "is not a template", "'' is not a type", "without previous declaration",
     ]),
     (Fault::Incomplete, &["incomplete", "undefined type", "uses undefined", "undefined template", "storage size of"]),
     (Fault::Mismatch, &[

@@ -3,8 +3,8 @@
 mod other_errors;
 
 use crate::{
-    Circumstances, Class, FrameKind,
-    case::{Case, CommitId, Edit},
+    Circumstances, Class, EvidenceKind, FrameKind,
+    case::{Case, CommitId},
     code::{Language, Usage, is_header},
     complaint::Fault,
     evidence::{Finding, Side, Weight},
@@ -29,6 +29,7 @@ const DOUBTS: &[Doubt] = &[
     unknown_words,
     unmet_requirement,
     worker_changed,
+    toolchain_changed_later,
     line_differs,
     name_is_not_used,
     name_is_declared,
@@ -93,6 +94,27 @@ fn worker_changed(hearing: &Hearing) -> Result<Option<String>> {
     }))
 }
 
+/// A warning on a new line may have been no error until a later commit changed the compiler.
+fn toolchain_changed_later(hearing: &Hearing) -> Result<Option<String>> {
+    let (case, Some(suspect)) = (hearing.case, hearing.suspect) else {
+        return Ok(None);
+    };
+    let is_its_own = |it: &Finding| it.kind == EvidenceKind::BuildSetup && it.commit == suspect;
+    if hearing.findings.iter().any(is_its_own) {
+        return Ok(None);
+    }
+    let is_later = |it: &&Finding| {
+        it.kind == EvidenceKind::BuildSetup && it.commit.repo == suspect.repo && it.commit > suspect
+    };
+    Ok(hearing.findings.iter().find(is_later).map(|later| {
+        format!(
+            "{} changed how the code is built after {}, which may have been sound until then.",
+            case.step(later.commit).sha.short(),
+            case.step(suspect).sha.short()
+        )
+    }))
+}
+
 fn line_differs(hearing: &Hearing) -> Result<Option<String>> {
     let site = hearing.case.site.iter();
     let mut places = site.chain(hearing.case.frames_of(FrameKind::Call));
@@ -121,15 +143,11 @@ fn name_is_not_used(hearing: &Hearing) -> Result<Option<String>> {
             return Ok(None);
         }
         for place in case.frames_of(FrameKind::Reference) {
-            if case
-                .edits_of(place)?
-                .iter()
-                .any(|edit| edit.old.holds(name))
-            {
-                return Ok(Some(stale(format!(
-                    "`{}` no longer uses `{name}`",
-                    place.path
-                ))));
+            for edit in case.edits_of(place, name)? {
+                if edit?.old.holds(name) {
+                    let what = format!("`{}` no longer uses `{name}`", place.path);
+                    return Ok(Some(stale(what)));
+                }
             }
         }
         return Ok(None);
@@ -161,10 +179,19 @@ fn name_is_declared(hearing: &Hearing) -> Result<Option<String>> {
     let Some(name) = name.filter(|_| case.complaint.fault == Fault::Undeclared) else {
         return Ok(None);
     };
-    let Some(site) = &case.site else {
+    // Without a suspect the doubt would change no verdict, and it is costly to raise.
+    let Some(site) = case.site.as_ref().filter(|_| hearing.suspect.is_some()) else {
         return Ok(None);
     };
-    for edit in case.edits(&name.text, is_header)? {
+    let mut picks = case.picks_near(&name.text, is_header)?;
+    // A member counts even if no commit touched it, and one version of each header shows it.
+    if name.owner.is_some() {
+        picks = case.picks(is_header)?;
+        picks.sort_by_key(|it| (it.commit.repo, &it.change.path));
+        picks.dedup_by_key(|it| (it.commit.repo, &it.change.path));
+    }
+    for edit in case.read_each(picks, &name.text) {
+        let edit = edit?;
         let Some(code) = case
             .at_bad(&edit)?
             .filter(|_| (name.owner.is_some() || !edit.old.holds(&name.text)) && !edit.is_of(site))
@@ -208,21 +235,25 @@ fn system_header_is_gone(hearing: &Hearing) -> Result<Option<String>> {
     if !site.statement().contains(&format!("<{missing}>")) || hearing.findings.iter().any(is_ours) {
         return Ok(None);
     }
-    let was_included = |edit: &Edit| {
-        let mut includes = edit.old.includes();
-        includes.any(|(line, it)| it == missing && edit.old.conditions(line).is_empty())
+    let is_let_in =
+        |it: &Finding| it.kind == EvidenceKind::Condition && it.weight >= Weight::Likely;
+    let was_included = || -> Result<bool> {
+        for code in case.old_files_with(missing, |it| Language::of(it) == Language::C) {
+            let code = code?;
+            let mut includes = code.includes();
+            if includes.any(|(line, it)| it == missing && code.conditions(line).is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     };
     let is_in_tree = Finder::new(&case.timelines[site.repo])
         .resolve(&site.path, missing)?
         .is_some();
     let why = if !missing.contains(['.', '/']) && !is_in_tree {
         "is named like a standard C++ header"
-    } else if site.is_old()
-        || !is_in_tree
-            && case
-                .source_edits(missing)?
-                .first()
-                .is_some_and(was_included)
+    } else if site.is_old() && !hearing.findings.iter().any(is_let_in)
+        || !is_in_tree && was_included()?
     {
         "was included before the range and no commit removed it"
     } else {
@@ -273,7 +304,11 @@ fn file_is_not_asked_for(hearing: &Hearing) -> Result<Option<String>> {
         return Ok(None);
     }
     let mut is_forgotten = case.site.is_none() && is_header(name);
-    for edit in case.edits(name, |path| Language::of(path) != Language::Other)? {
+    for edit in case
+        .build_edits(name)?
+        .into_iter()
+        .chain(case.source_edits(name)?)
+    {
         if case.at_bad(&edit)?.is_some_and(|code| code.holds(name)) {
             return Ok(None);
         }

@@ -1,11 +1,10 @@
 //! Changes to what gets built, searched and linked.
 
-use super::{Finding, Side, Weight, link::Symbol};
+use super::{Finding, Side, Weight, libraries::is_about_linking, link::Symbol};
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, Edit},
-    code::{Code, Language, Usage, arguments, is_header, quote},
-    complaint::Fault,
+    code::{Code, Language, Usage, arguments, is_header},
     paths,
     timeline::Result,
 };
@@ -60,10 +59,7 @@ pub fn source_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
 }
 
 /// The source that defines the symbol is no longer built.
-pub fn source_dropped(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let Some(symbol) = Symbol::of(case, Fault::Undefined)? else {
-        return Ok(());
-    };
+pub fn source_dropped(case: &Case, symbol: &Symbol, findings: &mut Vec<Finding>) -> Result<()> {
     let edits = case.build_edits("")?;
     for edit in &edits {
         let removed = edit
@@ -100,65 +96,6 @@ pub fn source_dropped(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn is_about_linking(text: &str) -> bool {
-    text.to_ascii_lowercase().contains("link")
-}
-
-/// The failing target links fewer libraries than it did.
-pub fn library_dropped(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    if case.error.class != Class::Link || case.complaint.fault != Fault::Undefined {
-        return Ok(());
-    }
-    let targets = target_names(case);
-    for edit in case.build_edits("")? {
-        let directory = paths::directory(edit.path);
-        let is_near = case
-            .places()
-            .any(|it| it.repo == edit.commit.repo && paths::directory(&it.path) == directory);
-        for hunk in edit.diff().hunks {
-            let command = edit.old.statement_text(hunk.old.start);
-            let is_its_own = arguments(command)
-                .nth(1)
-                .is_some_and(|it| targets.contains(&it));
-            let (removed, added) = (edit.old.lines(hunk.old), edit.new.lines(hunk.new));
-            let is_library = |it: &&str| {
-                Language::of(it) != Language::C && !is_about_linking(it) && !targets.contains(it)
-            };
-            let lost = arguments(removed)
-                .filter(is_library)
-                .find(|lost| arguments(added).all(|it| it != *lost));
-            if let Some(lost) =
-                lost.filter(|_| is_about_linking(command) && (is_its_own || is_near))
-            {
-                let is_only_loss =
-                    arguments(added).all(|it| arguments(removed).any(|old| old == it));
-                let weight = Weight::likely_if(is_its_own && is_only_loss);
-                let text = format!(
-                    "It removed `{lost}` from {} in `{}`.",
-                    quote(command),
-                    edit.path
-                );
-                findings.push(Side::Definition.finding(edit.commit, Kind::BuildList, weight, text));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// What the build files may call the target that failed.
-fn target_names<'a>(case: &'a Case) -> Vec<&'a str> {
-    let made = case.error.target.as_deref().into_iter();
-    let objects = case.error.frames.iter().map(|frame| frame.file.as_str());
-    let parts = made.clone().chain(objects).flat_map(paths::components);
-    let files = made
-        .map(paths::stem)
-        .flat_map(|it| [it, it.trim_start_matches("lib")]);
-    parts
-        .filter_map(|it| it.strip_suffix(".dir"))
-        .chain(files)
-        .collect()
 }
 
 /// The linker cannot find `-lx`: a commit asked for `x`, or removed the target of that name.

@@ -4,7 +4,7 @@ use super::{Finding, Side, Weight, declarations::Declared};
 use crate::{
     EvidenceKind as Kind,
     case::Case,
-    code::{Code, has_word, squash},
+    code::{Code, Language, has_word, squash},
     complaint::Fault,
     timeline::Result,
 };
@@ -21,12 +21,9 @@ pub fn access_narrowed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let (Some(access), Some(name)) = (access, name) else {
         return Ok(());
     };
-    for edit in case
-        .header_edits(&name.text)?
-        .into_iter()
-        .filter(|it| case.names(it))
-    {
-        let Declared { edit, old, new } = Declared::of(case, name, edit);
+    let picks = case.picks(|path| case.names_path(path))?;
+    for edit in case.read_each(picks, &name.text) {
+        let Declared { edit, old, new } = Declared::of(case, name, edit?);
         let narrowed = new.iter().find(|new| {
             let mut same = old
                 .iter()
@@ -56,8 +53,19 @@ pub fn virtual_undefined(case: &Case, findings: &mut Vec<Finding>) -> Result<()>
     else {
         return Ok(());
     };
-    let edits = case.source_edits(class)?;
+    let mut picks = case.picks(|path| Language::of(path) == Language::C)?;
+    picks.retain(|it| {
+        let mut words = [class.as_str(), "virtual", "override"].into_iter();
+        words.any(|word| it.digest.mentions(word))
+    });
     let members = |code: &Code| code.text().matches(&format!("{class}::")).count();
+    let mut edits = Vec::new();
+    for edit in case.read_each(picks, class) {
+        let edit = edit?;
+        if members(&edit.new) > members(&edit.old) || key_function(&edit.new, class).is_some() {
+            edits.push(edit);
+        }
+    }
     for edit in &edits {
         let (old, new) = (
             key_function(&edit.old, class),

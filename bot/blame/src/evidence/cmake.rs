@@ -25,8 +25,8 @@ pub fn inputs(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     {
         let Some(line) = place.line else { continue };
         let variables = feeding_variables(&place.code, line);
-        for edit in case.edits_of(place)? {
-            findings.extend(new_input(case, place, &variables, &edit));
+        for edit in case.edits_of(place, "")? {
+            findings.extend(new_input(case, place, &variables, &edit?));
         }
     }
     Ok(())
@@ -82,6 +82,11 @@ pub fn is_only_a_conduit(case: &Case, place: &Place) -> bool {
     place.code.language == Language::CMake
         && !subjects.is_empty()
         && !arguments(place.statement()).any(spells)
+}
+
+/// A CMake command is often a long list, to which everyone adds.
+pub fn is_a_list(code: &Code, command: &str) -> bool {
+    code.language == Language::CMake && command.lines().count() > 3
 }
 
 /// The targets and files that the error is about.
@@ -159,7 +164,8 @@ fn assigned<'a>(code: &'a Code, variables: &Variables) -> Vec<&'a str> {
 
 /// A commit removed the target or command that CMake misses, or added one that it has twice.
 pub fn targets(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    if case.error.class != Class::Configure || case.complaint.file.is_some() {
+    let misses_a_file = case.complaint.file.is_some() && case.complaint.unmade_target().is_none();
+    if case.error.class != Class::Configure || misses_a_file {
         return Ok(());
     }
     let is_duplicate = case.complaint.fault == Fault::Duplicate;
@@ -202,11 +208,11 @@ pub fn targets(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
 }
 
 /// The lines that make a target, a function or a macro of that name.
-fn makers(code: &Code, name: &str) -> Vec<usize> {
+pub fn makers(code: &Code, name: &str) -> Vec<usize> {
     const ENDINGS: [&str; 6] = [
         "library",
         "executable",
-        "custom_target",
+        "_target",
         "tool",
         "function",
         "macro",
@@ -214,8 +220,12 @@ fn makers(code: &Code, name: &str) -> Vec<usize> {
     let mut lines = code.lines_with(name);
     lines.retain(|&line| {
         let command = code.command(line);
+        let mut all = arguments(code.statement_text(line));
+        if command.ends_with("tablegen") {
+            return all.skip_while(|it| *it != "TARGET").nth(1) == Some(name);
+        }
         ENDINGS.iter().any(|it| command.ends_with(it))
-            && arguments(code.statement_text(line)).nth(1) == Some(name)
+            && all.nth(1) == Some(name)
             && line <= code.statement(line).start + 1
     });
     lines

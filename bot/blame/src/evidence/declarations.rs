@@ -4,14 +4,16 @@ use super::{Finding, Side, Weight};
 use crate::{
     Class, EvidenceKind as Kind, FrameKind,
     case::{Case, Edit, Place},
-    code::{Code, Mention, Usage, has_word, is_header, quote, words},
+    code::{Code, Language, Mention, Usage, has_word, is_header, quote, words},
     complaint::{Fault, Name, is_identifier},
-    paths,
+    modules, paths,
     timeline::Result,
 };
 
 /// How many names of the failing statement are looked up when the message gives no lead.
 pub const MOST_NAMES: usize = 12;
+/// A name that more edits touch is a common one, and only those that may declare it are read.
+pub const MANY_EDITS: usize = 40;
 
 /// The declarations of a name that the failing line could mean, before and after one edit.
 pub struct Declared<'a> {
@@ -21,17 +23,28 @@ pub struct Declared<'a> {
 }
 
 impl<'a> Declared<'a> {
+    /// The edits that changed how the name is declared, or took it out of a file.
     pub fn all(case: &Case<'a>, name: &Name) -> Result<Vec<Self>> {
-        let edits = case
-            .rewordings(&name.text, |path| case.may_declare(path))?
-            .into_iter();
-        Ok(edits.map(|edit| Self::of(case, name, edit)).collect())
+        let text = name.text.as_str();
+        let mut picks = case.picks_near(text, |path| case.may_declare(path))?;
+        if picks.len() > MANY_EDITS && case.language() == Language::C {
+            picks.retain(|it| it.digest.may_declare(text));
+        }
+        let mut all = Vec::new();
+        for edit in case.read_each(picks, text) {
+            let this = Self::of(case, name, edit?);
+            let is_same = this.old.len() == this.new.len()
+                && this.old.iter().all(|it| it.is_among(&this.new));
+            if !is_same || !this.edit.new.holds(text) {
+                all.push(this);
+            }
+        }
+        Ok(all)
     }
 
     pub fn of(case: &Case, name: &Name, edit: Edit<'a>) -> Self {
         let site = case.site.as_ref().filter(|site| edit.is_of(site));
-        let touch =
-            site.and_then(|site| site.touches.iter().find(|it| it.step == edit.commit.step));
+        let touch = site.and_then(|site| site.touch_by(edit.commit));
         let line = touch.map(|touch| touch.line);
         let in_scope = |code: &Code, line: Option<usize>| {
             let function = line.and_then(|line| code.function_around(line));
@@ -48,6 +61,7 @@ impl<'a> Declared<'a> {
                 let is_the_failing_one =
                     line.is_some_and(|line| code.statement(line).contains(&it.line));
                 it.declares()
+                    && (site.is_some() || it.is_offered)
                     && is_enough
                     && !is_the_failing_one
                     && (!it.is_local || is_in_reach && name.owner.is_none())
@@ -61,12 +75,12 @@ impl<'a> Declared<'a> {
         }
     }
 
-    fn gains(&self) -> bool {
+    pub fn gains(&self) -> bool {
         self.new.len() > self.old.len()
     }
 
     /// The old line and owner of a declaration that has no successor.
-    fn lost(&self, name: &Name) -> Option<(usize, Option<String>)> {
+    pub fn lost(&self, name: &Name) -> Option<(usize, Option<String>)> {
         // A function's overloads and prototypes come and go, but each member or variable counts.
         let is_gone = |old: &&Mention| {
             let count = |all: &[Mention]| all.iter().filter(|it| it.owner == old.owner).count();
@@ -145,6 +159,13 @@ pub fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Resu
         return Ok(Weight::Cause);
     }
     let is_of_another = owners.is_some();
+    if let Some(site) = &case.site
+        && case.complaint.fault == Fault::Undeclared
+        && name.owner.is_none()
+        && !modules::is_found_bare(&site.path, edit.path, owner)
+    {
+        return Ok(Weight::Support);
+    }
     let is_generator_input = matches!(paths::extension(edit.path), "td" | "proto");
     Ok(if case.sees(edit)? {
         // The other class may be a base of the one that the error names.
@@ -177,7 +198,11 @@ pub fn names_on_the_line(case: &Case) -> Vec<Name> {
     let expansions = case.frames_of(FrameKind::Macro).map(Place::statement);
     // What the compiler quotes is often an expression, as it stands after macros are expanded.
     let quoted = case.error.symbols.iter().map(String::as_str);
-    let texts = quoted.chain(own).chain(expansions);
+    // A label must fit what its `switch` is on.
+    let is_label = words(site.statement()).next() == Some("case");
+    let switch = site.code.block_around(line).filter(|_| is_label);
+    let switch = switch.map(|lines| site.code.statement_text(lines.start));
+    let texts = quoted.chain(own).chain(switch).chain(expansions);
     let mut names = Vec::new();
     for name in texts
         .flat_map(words)

@@ -5,7 +5,7 @@ use crate::{
     EvidenceKind as Kind,
     case::Case,
     code::{Code, Language, quote},
-    paths,
+    modules, paths,
     timeline::Result,
     trace::How,
 };
@@ -47,6 +47,25 @@ pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             };
             findings.push(Side::Definition.finding(commit, kind, weight, text));
         }
+    }
+    Ok(())
+}
+
+/// The missing module or package was there until a commit deleted or moved its files.
+pub fn module_removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let (Some(module), Some(site)) = (&case.complaint.module, &case.site) else {
+        return Ok(());
+    };
+    let is_meant = |path: &str| modules::is_meant(&site.path, module, path);
+    // A package is gone only with the last of its files, and only if none has come since.
+    let changes = case.changes(is_meant).filter(|it| it.0.repo == site.repo);
+    let last = changes.max_by_key(|(commit, change)| (*commit, change.new.is_some()));
+    if let Some((commit, change)) = last.filter(|(_, it)| it.new.is_none()) {
+        let text = format!(
+            "It deleted or moved `{}`, and `{module}` is not found.",
+            change.path
+        );
+        findings.push(Side::Definition.finding(commit, Kind::FileRemoved, Weight::Cause, text));
     }
     Ok(())
 }

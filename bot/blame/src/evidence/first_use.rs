@@ -4,7 +4,7 @@ use super::{Finding, Side, Weight, includes::is_from_a_library};
 use crate::{
     EvidenceKind as Kind,
     case::{Case, CommitId, Edit},
-    code::{Code, is_header},
+    code::{Code, Language, is_header},
     complaint::Fault,
     includes::{Finder, Follow, closure},
     paths,
@@ -29,7 +29,8 @@ pub fn of_name(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let (Some(author), Some(name)) = (author(findings), name) else {
         return Ok(());
     };
-    if case.complaint.fault != Fault::Undeclared || is_from_a_library(case) {
+    let is_c = case.language() == Language::C;
+    if !is_c || case.complaint.fault != Fault::Undeclared || is_from_a_library(case) {
         return Ok(());
     }
     let name = &name.text;
@@ -50,6 +51,13 @@ pub fn of_name(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let begins = |it: &&Edit| {
         is_before(it, author) && !it.old.holds(name) && it.new.holds(name) && !declares(&it.new)
     };
+    if edits.iter().any(|it| begins(&it)) {
+        for code in case.old_files_with(name, is_header) {
+            if declares(&*code?) {
+                return Ok(());
+            }
+        }
+    }
     for edit in edits.iter().filter(begins).take(MOST_USERS) {
         let path = edit.path;
         let seen = closure(&case.timelines[author.repo], &[path], Follow::All)?;
@@ -69,7 +77,7 @@ pub fn of_header(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         return Ok(());
     };
     let timeline = &case.timelines[author.repo];
-    let mut changed = timeline.changed_paths().into_iter();
+    let mut changed = timeline.changed_paths();
     // The header was there for a part of the range, so an earlier include may have found it.
     if changed.any(|it| paths::name(paths::filled_in(it).unwrap_or(it)) == name) {
         return Ok(());

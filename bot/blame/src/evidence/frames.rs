@@ -1,6 +1,6 @@
 //! Who wrote the other lines that the error names: notes, calls, instantiations, includes.
 
-use super::{Finding, Side, Weight, cmake};
+use super::{Finding, Side, Weight, cmake, declarations::Declared};
 use crate::{
     Class, EvidenceKind as Kind, Frame, FrameKind,
     case::{Case, CommitId, Place},
@@ -42,6 +42,9 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 How::Moved { .. } => (Kind::MovedCode, "moved", Weight::Support),
                 How::Wrote => (Kind::Frame, "wrote", Weight::Cause),
                 _ if case.complaint.is_about_arity => (Kind::Frame, "changed", Weight::Support),
+                _ if !is_origin && cmake::is_a_list(&place.code, place.statement()) => {
+                    (Kind::Frame, "changed", Weight::Support)
+                }
                 _ if side == Side::Chain && !is_origin => (
                     Kind::Frame,
                     "changed",
@@ -55,12 +58,25 @@ pub fn named_lines(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             let ceiling = if is_cleared { Weight::Support } else { ceiling };
             let finding = side.finding(commit, kind, weight.min(ceiling), text);
             // A declaration that is rewritten past recognition is still only a change to an old one.
-            let may_be_harmless =
-                !is_origin || side == Side::Definition && case.complaint.fault != Fault::Duplicate;
+            let may_be_harmless = !is_origin
+                || side == Side::Definition
+                    && case.complaint.fault != Fault::Duplicate
+                    && !is_first_declaration(case, place, commit)?;
             findings.push(finding.edit(may_be_harmless).at(place));
         }
     }
     Ok(())
+}
+
+/// Whether the commit declared the error's subject at this place, and changed no declaration of it.
+fn is_first_declaration(case: &Case, place: &Place, commit: CommitId) -> Result<bool> {
+    let name = case.complaint.subject();
+    let Some(name) = name.filter(|it| has_word(place.statement(), &it.text)) else {
+        return Ok(false);
+    };
+    let all = Declared::all(case, name)?;
+    let own: Vec<_> = all.iter().filter(|it| it.edit.commit == commit).collect();
+    Ok(own.iter().any(|it| it.edit.is_of(place)) && own.iter().all(|it| it.old.is_empty()))
 }
 
 /// Whether comparing signatures has shown that this commit is not what broke the fit.
@@ -157,7 +173,7 @@ pub fn macro_used(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     };
     // With the name in the macro's body missing, no use of the macro can compile.
     let weight = Weight::likely_if(case.complaint.fault == Fault::Undeclared);
-    for edit in case.header_edits(name)?.iter().filter(|it| case.names(it)) {
+    for edit in &case.edits_near(name, |path| case.names_path(path))? {
         let mut added = edit.added_lines();
         if edit.new.uses(name) > edit.old.uses(name)
             && let Some(line) = added.find(|&line| has_word(edit.new.line(line), name))

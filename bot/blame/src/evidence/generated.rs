@@ -23,11 +23,11 @@ pub fn input_changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let echoed: Vec<&str> = echoed
         .filter(|it| Name::plain(it).is_distinctive())
         .collect();
-    for edit in case
-        .edits_of(input)?
-        .iter()
-        .filter(|it| !it.diff().hunks.is_empty())
-    {
+    for edit in case.edits_of(input, "")? {
+        let edit = edit?;
+        if edit.diff().hunks.is_empty() {
+            continue;
+        }
         let brought = |word: &str| {
             let is_new = !edit.old.holds(word) && input.code.holds(word);
             edit.added_lines()

@@ -9,6 +9,9 @@ use crate::{
     timeline::Result,
 };
 
+/// A name that more edits than this touch points to none of them.
+const MOST_EDITS: usize = 200;
+
 pub fn touched_file(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     for (commit, step) in case.commits() {
         let mut places = case.places().filter(|place| place.repo == commit.repo);
@@ -37,7 +40,13 @@ pub fn touched_name(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             .map(|line| squash(code.line(line)))
             .collect()
     };
-    for edit in case.rewordings(name, |path| Language::of(path) != Language::Other)? {
+    let mut picks = case.picks(|path| Language::of(path) != Language::Other)?;
+    picks.retain(|it| it.digest.mentions(name));
+    if picks.len() > MOST_EDITS {
+        return Ok(());
+    }
+    for edit in case.read_each(picks, name) {
+        let edit = edit?;
         let is_far = case
             .site
             .as_ref()

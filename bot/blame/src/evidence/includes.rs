@@ -1,10 +1,12 @@
 //! Who removed the `#include` that the missing name came through.
 
+use std::collections::HashSet;
+
 use super::{Finding, Side, Weight};
 use crate::{
     EvidenceKind as Kind,
     case::{Case, Edit},
-    code::{Code, Usage},
+    code::{Code, Language, Usage},
     complaint::{Fault, Name},
     includes::{Finder, Follow, closure},
     paths,
@@ -19,7 +21,14 @@ pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     else {
         return Ok(());
     };
-    for edit in case.header_edits("include")? {
+    if case.language() != Language::C {
+        return Ok(());
+    }
+    let visible: HashSet<&str> = case.visible()?.keys().map(|it| it.1.as_str()).collect();
+    let mut picks = case.picks(|path| visible.contains(path))?;
+    picks.retain(|it| it.digest.mentions("include") || it.digest.mentions("import"));
+    for edit in case.read_each(picks, "") {
+        let edit = edit?;
         for (_, spelled) in edit.old.includes() {
             if includes(&edit.new, spelled)
                 || !case.sees(&edit)?
@@ -71,10 +80,9 @@ fn supply(case: &Case, edit: &Edit, spelled: &str, name: &Name) -> Result<Supply
         }
         // What a system header or a deleted one declares is not in the tree.
         let is_still_included = visible.values().any(|code| includes(code, spelled));
-        let may_give = is_from_a_library(case) || name.owner.is_none() && !is_ours(case, name)?;
-        return Ok(Supply::Maybe(Weight::likely_if(
-            may_give && !is_still_included,
-        )));
+        let may_give = !is_still_included
+            && (is_from_a_library(case) || name.owner.is_none() && !is_ours(case, name)?);
+        return Ok(Supply::Maybe(Weight::likely_if(may_give)));
     };
     let mut lost = closure(timeline, &[&header], Follow::All)?;
     lost.retain(|path, _| !visible.contains_key(&(repo, path.clone())));
@@ -130,8 +138,16 @@ pub fn is_from_a_library(case: &Case) -> bool {
 
 /// Whether the range shows the project declaring the name itself.
 fn is_ours(case: &Case, name: &Name) -> Result<bool> {
-    let edits = case.source_edits(&name.text)?;
-    Ok(edits
-        .iter()
-        .any(|it| it.old.declares(&name.text) || it.new.declares(&name.text)))
+    let is_source = |path: &str| Language::of(path) == Language::C;
+    for edit in case.read_each(case.picks_near(&name.text, is_source)?, &name.text) {
+        if edit?.new.declares(&name.text) {
+            return Ok(true);
+        }
+    }
+    for code in case.old_files_with(&name.text, is_source) {
+        if code?.declares(&name.text) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

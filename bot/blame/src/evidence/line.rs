@@ -1,20 +1,18 @@
 //! Who wrote the failing line.
 
-use super::{Finding, Side, Weight, cmake};
+use super::{Finding, Side, Weight, cmake, is_open};
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, CommitId, Place},
-    code::{Code, Language, argument_counts, has_word, is_word_char, quote, words},
+    code::{Code, argument_counts, has_word, is_word_char, quote, squash, words},
     complaint::{Complaint, Fault},
     locate::Route,
     timeline::Result,
-    trace::{How, Touch, trace, trace_anchored},
+    trace::{How, Touch, trace_anchored},
 };
 
 /// How many other failing uses of a name are followed back.
 const MOST_SIBLINGS: usize = 12;
-/// How many of the conditions around the failing line are followed back, innermost first.
-const MOST_CONDITIONS: usize = 3;
 
 pub fn failing_line(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let Some(site) = case
@@ -126,7 +124,8 @@ fn weigh_edit(
         };
     }
     let parameters = |text: &str| {
-        let declared = Code::new(Language::C, text.as_bytes()).declarations(complaint.keyword()?);
+        let declared =
+            Code::new(case.language(), text.as_bytes()).declarations(complaint.keyword()?);
         declared.into_iter().next()?.parameters
     };
     let is_redeclared = complaint.fault == Fault::Mismatch
@@ -137,10 +136,27 @@ fn weigh_edit(
     if is_redeclared || focus(case, site).iter().any(|word| touch.brought(word)) {
         return (Weight::Cause, false);
     }
-    // A CMake command is often a long list, to which everyone adds.
-    let is_list = site.code.language == Language::CMake && after.lines().count() > 3;
-    let is_weak = complaint.is_only_a_warning() || complaint.fault == Fault::MissingFile || is_list;
+    if complaint.is_only_a_warning() {
+        return (Weight::likely_if(may_raise(complaint, before, after)), true);
+    }
+    let is_weak = complaint.fault == Fault::MissingFile || cmake::is_a_list(&site.code, after);
     (Weight::cause_if(!is_weak, Weight::Support), true)
+}
+
+/// Whether an edit could be what raised a warning. One that is about a name on the line is raised
+/// only by a change next to that name.
+fn may_raise(complaint: &Complaint, before: &str, after: &str) -> bool {
+    let Some(name) = complaint.keyword().filter(|it| has_word(after, it)) else {
+        return complaint.fault != Fault::Unused;
+    };
+    let clause = |text: &str| {
+        let mut clauses = text.split([',', ';', '{']);
+        clauses.find(|it| has_word(it, name)).map(squash)
+    };
+    match complaint.fault {
+        Fault::Unused => has_word(after, "static") && !has_word(before, "static"),
+        _ => clause(before) != clause(after),
+    }
 }
 
 /// The words of the failing statement that the error points at.
@@ -210,36 +226,12 @@ fn siblings(case: &Case, site: &Place) -> Result<Vec<(Option<usize>, String)>> {
     Ok(origins)
 }
 
-/// Old code can fail because an `#if` or an `if()` now lets it in.
-pub fn conditions(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let Some((site, line)) = case.failing_line().filter(|(site, _)| site.is_old()) else {
-        return Ok(());
-    };
-    for condition in site
-        .code
-        .conditions(line)
-        .into_iter()
-        .rev()
-        .take(MOST_CONDITIONS)
-    {
-        let touches = trace(&case.timelines[site.repo], &site.path, condition)?;
-        if let Some(touch) = touches.iter().find(|touch| touch.changed_code()) {
-            let cited = site.code.cite(&site.path, condition);
-            let text = format!("It wrote {cited}, which governs the failing line.");
-            let commit = site.commit(touch);
-            findings.push(Side::Chain.finding(commit, Kind::Condition, Weight::Support, text));
-        }
-    }
-    Ok(())
-}
-
 /// Code that moves can leave behind a declaration of the project's own.
 pub fn moved_out_of_reach(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let is_open = findings.iter().all(|it| it.weight < Weight::Likely);
     let name = case
         .complaint
         .needle()
-        .filter(|_| is_open && case.misses_a_declaration());
+        .filter(|_| is_open(findings) && case.misses_a_declaration());
     let (Some(name), Some(site)) = (name, &case.site) else {
         return Ok(());
     };

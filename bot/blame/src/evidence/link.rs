@@ -1,10 +1,10 @@
 //! Link errors: who began to use a symbol, and who lost or doubled its definition.
 
-use super::{Finding, Side, Weight};
+use super::{Finding, Side, Weight, build_lists, declarations::MANY_EDITS, is_open};
 use crate::{
     Class, EvidenceKind as Kind, FrameKind,
     case::{Case, CommitId, Edit, Place},
-    code::{Code, Mention, Usage, has_word, is_header, quote},
+    code::{Code, Language, Mention, Usage, has_word, is_header, quote},
     complaint::{Fault, Name},
     paths,
     timeline::Result,
@@ -22,8 +22,52 @@ impl<'a> Symbol<'a> {
         let Some(name) = case.complaint.subject().filter(|_| applies) else {
             return Ok(None);
         };
-        let edits = case.kept_rewordings(&name.text)?;
-        Ok(Some(Self { name, edits }))
+        let text = name.text.as_str();
+        let mut picks = case.picks_near(text, |path| Language::of(path) == Language::C)?;
+        let is_common = picks.len() > MANY_EDITS;
+        if is_common {
+            let owner = name.owner.as_deref().unwrap_or_default();
+            picks.retain(|it| {
+                let is_declaration = it.digest.may_declare(text)
+                    && (is_header(&it.change.path) || it.digest.mentions(owner));
+                is_declaration || case.names_path(&it.change.path)
+            });
+        }
+        let mut symbol = Self {
+            name,
+            edits: Vec::new(),
+        };
+        for edit in case.read_each(picks, text) {
+            let edit = edit?;
+            if !is_common || symbol.is_affected_by(&edit) {
+                symbol.edits.push(edit);
+            }
+        }
+        Ok(Some(symbol))
+    }
+
+    /// Whether an edit changed the symbol's declarations, or made the file one of its users.
+    fn is_affected_by(&self, edit: &Edit) -> bool {
+        let differs = |usage| {
+            self.altered(edit, usage).is_some()
+                || self.find(&edit.old, usage).len() != self.find(&edit.new, usage).len()
+        };
+        self.begins(edit) || differs(Usage::Declaration) || differs(Usage::Definition)
+    }
+
+    /// Whether the file began to use the symbol. It may have used a namesake from another scope.
+    fn begins(&self, edit: &Edit) -> bool {
+        let (old, new) = (self.uses(&edit.old), self.uses(&edit.new));
+        let may_be_it = |it: &Mention| {
+            !it.is_out_of_line || self.name.owner.is_none() || it.owner == self.name.owner
+        };
+        old.is_empty() && !new.is_empty() || !old.iter().any(may_be_it) && new.iter().any(may_be_it)
+    }
+
+    /// Whether a use in this code is surely of the symbol, and not of a namesake.
+    fn is_surely_used(&self, code: &Code) -> bool {
+        let is_qualified = |it: &Mention| it.is_out_of_line && it.owner == self.name.owner;
+        self.name.is_distinctive() || self.uses(code).iter().any(is_qualified)
     }
 
     /// Its declarations or its definitions, apart from namesakes in other classes.
@@ -73,7 +117,7 @@ impl<'a> Symbol<'a> {
         };
         let word = &self.name.text;
         let line = place.line.filter(|_| has_word(place.statement(), word));
-        let begins = |it: &&Edit| it.is_of(place) && !it.old.is_used(word) && it.new.is_used(word);
+        let begins = |it: &&Edit| it.is_of(place) && self.begins(it);
         if let Some(edit) = self.edits.iter().rfind(begins) {
             let keys = |code: &Code| -> Vec<String> {
                 self.uses(code)
@@ -111,14 +155,34 @@ enum Onset {
     Unknown,
 }
 
+type Unit = fn(&Case, &Symbol, &mut Vec<Finding>) -> Result<()>;
+
+/// The evidence on a symbol that has no definition. Its edits are read once for all the units.
+pub fn undefined(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    const UNITS: [Unit; 5] = [
+        use_added,
+        declared_only,
+        definition_removed,
+        definition_changed,
+        build_lists::source_dropped,
+    ];
+    let Some(symbol) = Symbol::of(case, Fault::Undefined)? else {
+        return Ok(());
+    };
+    UNITS.iter().try_for_each(|it| it(case, &symbol, findings))
+}
+
 fn is_hidden(definition: &Mention) -> bool {
     definition.signature.starts_with("static") || definition.signature.contains("inline")
 }
 
-pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let Some(symbol) = Symbol::of(case, Fault::Undefined)? else {
-        return Ok(());
-    };
+/// A compiler's own tests hold sources that no build compiles.
+fn is_test_input(path: &str) -> bool {
+    path.split('/')
+        .any(|it| matches!(it, "Inputs" | "testdata"))
+}
+
+fn use_added(case: &Case, symbol: &Symbol, findings: &mut Vec<Finding>) -> Result<()> {
     let name = &symbol.name.text;
     let users = case.frames_of(FrameKind::Reference);
     let onsets: Vec<(Onset, &Place)> = users.map(|place| (symbol.onset(place), place)).collect();
@@ -149,14 +213,13 @@ pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     // A file that the log names may have had a use before, and lost it for a while.
     let is_earlier = |it: &Edit| matches!(first, Onset::At(commit, _) if it.commit < commit);
     let begins = |it: &&Edit| {
-        (!case.names(it) || is_earlier(it)) && !it.old.is_used(name) && it.new.is_used(name)
+        (!case.names(it) || is_earlier(it)) && symbol.begins(it) && symbol.is_surely_used(&it.new)
     };
-    for edit in symbol
-        .edits
-        .iter()
-        .filter(begins)
-        .filter(|_| symbol.name.is_distinctive())
-    {
+    // A linker may name only the library or the program that holds the use.
+    let names_no_user = case.error.frames.iter().all(|frame| {
+        paths::source_of_object(&frame.file).is_none() && Language::of(&frame.file) != Language::C
+    });
+    for edit in symbol.edits.iter().filter(begins) {
         let weight = match first {
             // The linker may have stopped before it came to this file.
             Onset::At(commit, _) if commit.repo == edit.commit.repo && edit.commit < commit => {
@@ -167,7 +230,9 @@ pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 }
                 Weight::cause_if(is_bare, Weight::Support)
             }
-            Onset::Unknown => Weight::likely_if(case.error.frames.is_empty() || case.sees(edit)?),
+            Onset::Unknown => {
+                Weight::likely_if(names_no_user && !is_test_input(edit.path) || case.sees(edit)?)
+            }
             _ => Weight::Support,
         };
         let text = format!("It began to use `{name}` in `{}`.", edit.path);
@@ -178,10 +243,7 @@ pub fn use_added(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
 
 /// A new overload or member, or a function that was a macro, shares its name with older uses.
 /// A virtual function needs no use at all.
-pub fn declared_only(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let Some(symbol) = Symbol::of(case, Fault::Undefined)? else {
-        return Ok(());
-    };
+fn declared_only(_: &Case, symbol: &Symbol, findings: &mut Vec<Finding>) -> Result<()> {
     let is_explained = findings.iter().any(|it| it.weight == Weight::Cause);
     for edit in &symbol.edits {
         let old = symbol.find(&edit.old, Usage::Declaration);
@@ -204,10 +266,7 @@ pub fn declared_only(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     Ok(())
 }
 
-pub fn definition_removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let Some(symbol) = Symbol::of(case, Fault::Undefined)? else {
-        return Ok(());
-    };
+fn definition_removed(case: &Case, symbol: &Symbol, findings: &mut Vec<Finding>) -> Result<()> {
     let count = |code| symbol.find(code, Usage::Definition).len();
     for edit in symbol
         .edits
@@ -228,7 +287,12 @@ pub fn definition_removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()
         let (name, was) = (&symbol.name.text, quote(edit.old.statement_text(lost.line)));
         let (weight, text) = match home {
             Some(home) => (
-                Weight::likely_if(!is_back && !is_built(case, home)?),
+                // Another directory is often another library, which an old user does not link.
+                Weight::likely_if(
+                    !is_back
+                        && (is_elsewhere(edit, home) && is_open(findings)
+                            || !is_built(case, home)?),
+                ),
                 format!(
                     "It moved the definition of `{name}` from `{}` to `{}`.",
                     edit.path, home.path
@@ -250,6 +314,28 @@ pub fn definition_removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()
     Ok(())
 }
 
+fn is_elsewhere(edit: &Edit, home: &Edit) -> bool {
+    paths::directory(edit.path) != paths::directory(home.path) && !is_header(home.path)
+}
+
+/// Whether a declaration has an attribute, or a macro for one, that exports it from a library.
+fn is_exported(mention: &Mention) -> bool {
+    const MARKS: [&str; 7] = [
+        "_API",
+        "_ABI",
+        "EXPORT",
+        "LINKAGE",
+        "_VIS",
+        "INTERFACE",
+        "dllexport",
+    ];
+    let (lead, _) = mention
+        .signature
+        .rsplit_once('(')
+        .unwrap_or((&mention.signature, ""));
+    MARKS.iter().any(|it| lead.contains(it))
+}
+
 /// Whether the edited file is an old one, or a new one that some build file was told of.
 fn is_built(case: &Case, edit: &Edit) -> Result<bool> {
     let name = paths::name(edit.path);
@@ -258,10 +344,7 @@ fn is_built(case: &Case, edit: &Edit) -> Result<bool> {
 }
 
 /// The definition was hidden from other files, or parted from its declaration.
-pub fn definition_changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let Some(symbol) = Symbol::of(case, Fault::Undefined)? else {
-        return Ok(());
-    };
+fn definition_changed(case: &Case, symbol: &Symbol, findings: &mut Vec<Finding>) -> Result<()> {
     // Only a C++ symbol, which is shown with its parameters, changes with its signature.
     let has_signature = case
         .error
@@ -295,7 +378,7 @@ pub fn definition_changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()
                 is_parted || half == Usage::Definition && is_hidden(&now) && !is_hidden(&was);
             let weight = Weight::cause_if(
                 is_broken && symbol.is_surely(&was),
-                Weight::likely_if(is_broken),
+                Weight::likely_if(is_broken || is_exported(&was) && !is_exported(&now)),
             );
             let text = edit.describe_change(&was, Some(&now));
             findings.push(Side::Definition.finding(

@@ -3,18 +3,25 @@
 mod build_lists;
 mod classes;
 mod cmake;
+mod conditions;
 mod declarations;
 mod files;
 mod first_use;
 mod flags;
 mod frames;
+mod function;
 mod generated;
 mod hints;
 mod includes;
+mod libraries;
 mod line;
 mod link;
+mod members;
+mod setup;
 mod signatures;
 mod syntax;
+mod targets;
+mod unplaced;
 mod warnings;
 
 use crate::{
@@ -30,7 +37,7 @@ const UNITS: &[Unit] = &[
     line::failing_line,
     first_use::of_name,
     first_use::of_header,
-    line::conditions,
+    conditions::written,
     signatures::changed,
     frames::named_lines,
     frames::macro_used,
@@ -40,29 +47,41 @@ const UNITS: &[Unit] = &[
     declarations::added,
     classes::access_narrowed,
     classes::virtual_undefined,
+    members::unmet,
     includes::removed,
+    files::module_removed,
     files::removed,
     files::includer_moved,
     files::listed,
     files::no_longer_made,
-    link::use_added,
-    link::declared_only,
-    link::definition_removed,
-    link::definition_changed,
+    link::undefined,
     link::definition_added,
     build_lists::source_added,
-    build_lists::source_dropped,
-    build_lists::library_dropped,
+    libraries::export_list,
+    libraries::link_list,
     build_lists::library_missing,
     build_lists::search_path,
     cmake::inputs,
     cmake::targets,
+    targets::cycle,
+    targets::unlisted_source,
+    targets::missing,
     warnings::last_use_removed,
     warnings::enumerator_added,
     flags::warning_flag,
+    flags::refused,
     flags::settings,
     generated::input_changed,
     line::moved_out_of_reach,
+    // These are less direct, and most of them look only while the error is unexplained.
+    conditions::widened,
+    conditions::narrowed,
+    conditions::macro_changed,
+    function::changed,
+    members::type_changed,
+    unplaced::name_introduced,
+    unplaced::header_included,
+    setup::changed,
     hints::touched_file,
     hints::touched_name,
 ];
@@ -73,6 +92,11 @@ pub fn gather(case: &Case) -> Result<Vec<Finding>> {
         unit(case, &mut findings)?;
     }
     Ok(findings)
+}
+
+/// Whether no commit is yet a likely cause.
+fn is_open(findings: &[Finding]) -> bool {
+    findings.iter().all(|it| it.weight < Weight::Likely)
 }
 
 /// For an error after the first, a file that a partial clone lacks only means no evidence.

@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     Class, EvidenceKind as Kind,
-    case::Case,
-    code::{Mention, Usage, argument_counts},
+    case::{Case, Edit},
+    code::{Mention, Usage, argument_counts, has_word},
     complaint::{Fault, Name},
     timeline::Result,
 };
@@ -46,10 +46,15 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
                 continue;
             };
             let successor = new.iter().find(|it| !it.is_among(old));
+            let is_retyped =
+                successor.is_some_and(|it| has_quoted_type(case, edit, name, lost, it));
             let ceiling = match breaker {
                 Some(commit) => Weight::cause_if(commit == edit.commit, Weight::Support),
                 // It did not fit before the change either.
                 None if demand.rules_out(old) => Weight::Support,
+                None if is_retyped => {
+                    Weight::cause_if(!complaint.is_only_a_warning(), Weight::Likely)
+                }
                 None => ceiling(case, name, lost, successor),
             };
             let weight = weigh(case, edit, name, lost.owner.as_deref())?.min(ceiling);
@@ -57,10 +62,34 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             let finding =
                 Side::Definition.finding(edit.commit, Kind::SignatureChanged, weight, text);
             // Unless the old declaration is seen to have fitted, the change may have done no harm.
-            findings.push(finding.edit(breaker.is_none()));
+            findings.push(
+                finding.edit(
+                    breaker.is_none() && !(is_retyped && complaint.fault == Fault::Undeclared),
+                ),
+            );
         }
     }
     Ok(())
+}
+
+/// Whether a variable, a member or a result now has a type that the error quotes, and did not.
+fn has_quoted_type(case: &Case, edit: &Edit, name: &Name, old: &Mention, new: &Mention) -> bool {
+    let complaint = &case.complaint;
+    let types: Vec<&str> = match complaint.fault {
+        Fault::Undeclared => complaint
+            .subject()
+            .and_then(|it| it.owner.as_deref())
+            .into_iter()
+            .collect(),
+        Fault::Syntax => Vec::new(),
+        _ => complaint.names.iter().map(|it| it.text.as_str()).collect(),
+    };
+    let (before, after) = (
+        edit.old.statement_text(old.line),
+        edit.new.statement_text(new.line),
+    );
+    let is_new = |it: &&str| *it != name.text && has_word(after, it) && !has_word(before, it);
+    old.parameters == new.parameters && old.owner == new.owner && types.iter().any(is_new)
 }
 
 /// What the failing statement is seen to ask of a function's declaration.
@@ -149,7 +178,11 @@ fn ceiling(case: &Case, name: &Name, lost: &Mention, successor: Option<&Mention>
         _ if complaint.is_about_arity => {
             Weight::likely_if(count(lost).is_some() && successor.and_then(count) != count(lost))
         }
-        _ if complaint.is_only_a_warning() => Weight::likely_if(is_the_misfit),
+        // With no line to go by, the declaration of the warning's subject is the best lead.
+        _ if complaint.is_only_a_warning() => {
+            let is_the_lead = case.site.is_none() && Some(name) == complaint.subject();
+            Weight::likely_if(is_the_misfit || is_the_lead)
+        }
         Fault::Syntax => Weight::likely_if(lost.usage == Usage::Macro || successor.is_none()),
         Fault::Undeclared => Weight::Support,
         _ => Weight::cause_if(is_the_misfit, Weight::Likely),

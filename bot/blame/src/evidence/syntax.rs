@@ -4,7 +4,7 @@ use super::{Finding, Side, Weight};
 use crate::{
     EvidenceKind as Kind,
     case::Case,
-    code::{Imbalance, Language},
+    code::{Code, Imbalance, Language},
     complaint::Fault,
     timeline::Result,
     trace::trace,
@@ -46,14 +46,23 @@ pub fn unmatched(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         return Ok(());
     }
     let is_syntax = fault == Fault::Syntax;
-    let edits = match &case.site {
-        Some(site) if is_syntax && site.is_old() => case.header_edits("")?,
+    let mut suspect_files: Vec<&str> = Vec::new();
+    let is_unmatched = |code: &Code| code.imbalance() != Imbalance::default();
+    match &case.site {
+        Some(site) if is_syntax && site.is_old() && case.language() == Language::C => {
+            let files = case
+                .visible()?
+                .iter()
+                .filter(|(_, code)| is_unmatched(code));
+            suspect_files.extend(files.map(|((_, path), _)| path.as_str()));
+        }
         Some(site) if site.code.language != Language::Other && (is_syntax || site.is_old()) => {
-            case.edits_of(site)?
+            suspect_files.extend(is_unmatched(&site.code).then_some(site.path.as_str()));
         }
         _ => return Ok(()),
-    };
-    for edit in edits {
+    }
+    for edit in case.read_each(case.picks(|path| suspect_files.contains(&path))?, "") {
+        let edit = edit?;
         let after = edit.new.imbalance();
         if after != Imbalance::default()
             && edit.old.imbalance() == Imbalance::default()

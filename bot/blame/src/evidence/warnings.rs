@@ -17,8 +17,11 @@ pub fn last_use_removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> 
     let (Some(name), Some(site)) = (name.map(|it| &it.text), &case.site) else {
         return Ok(());
     };
-    for edit in case.edits_of(site)?.iter().rev() {
-        let Some(touch) = site.touches.iter().find(|it| it.step == edit.commit.step) else {
+    let mut picks = case.picks_near(name, |path| path == site.path)?;
+    picks.reverse();
+    for edit in case.read_each(picks, name) {
+        let edit = edit?;
+        let Some(touch) = site.touch_by(edit.commit) else {
             continue;
         };
         let before = reads(&edit.old, name, edit.diff().old_line(touch.line));
@@ -48,10 +51,7 @@ pub fn last_use_removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> 
 fn reads(code: &Code, name: &str, line: usize) -> Vec<usize> {
     let mentions = code.mentions(name);
     let is_local = mentions.iter().any(|it| it.line == line && it.is_local);
-    // A parameter is declared just before its function's body.
-    let scope = code
-        .function_around(line)
-        .or_else(|| code.function_around(code.statement(line).end));
+    let scope = code.scope_of_variable(line);
     let in_scope = |at: &usize| !is_local || scope.as_ref().is_none_or(|it| it.contains(at));
     let is_assigned = |at: &usize| {
         let rest = code
@@ -61,9 +61,12 @@ fn reads(code: &Code, name: &str, line: usize) -> Vec<usize> {
             .unwrap_or_default();
         rest.trim_start().starts_with('=') && !rest.contains("==")
     };
+    // A declaration in the head of an `if` can look like a product.
+    let own = mentions.iter().position(|it| it.line == line);
     let uses = mentions
         .iter()
-        .filter(|it| !it.declares())
+        .enumerate()
+        .filter_map(|(index, it)| (Some(index) != own && !it.declares()).then_some(it))
         .map(|it| it.line);
     uses.filter(|at| in_scope(at) && !is_assigned(at)).collect()
 }

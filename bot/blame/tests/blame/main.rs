@@ -9,6 +9,7 @@
 //! | `@file PATH` | writes the lines that follow |
 //! | `@edit PATH: OLD => NEW` | replaces text once; `\n` is a line break |
 //! | `@delete PATH`, `@move PATH PATH` | |
+//! | `@submodule PATH` | pins the submodule to another commit |
 //! | `@unfetched PATH` | the clone lacks the file's present content |
 //! | `@red` | the red build's commit, if not the last |
 //! | `@worker-changed` | |
@@ -20,6 +21,7 @@
 //! | `@fixes A, B` | the possible fixes after the red build |
 
 mod memory;
+mod unknown_words;
 
 use std::collections::HashSet;
 
@@ -29,12 +31,15 @@ use landbot_blame::{
 use memory::Memory;
 
 macro_rules! scenarios {
-    ($($name:ident),*) => {$(
-        #[test]
-        fn $name() {
-            play_all(include_str!(concat!("scenarios/", stringify!($name), ".txt")));
-        }
-    )*};
+    ($($name:ident),*) => {
+        const ALL: &[&str] = &[$(include_str!(concat!("scenarios/", stringify!($name), ".txt"))),*];
+        $(
+            #[test]
+            fn $name() {
+                play_all(include_str!(concat!("scenarios/", stringify!($name), ".txt")));
+            }
+        )*
+    };
 }
 
 scenarios!(
@@ -47,6 +52,9 @@ scenarios!(
     paths,
     doubts,
     other_errors,
+    surroundings,
+    languages,
+    setup,
     fixes
 );
 
@@ -66,6 +74,7 @@ fn play_all(text: &str) {
 #[derive(Default)]
 struct Scenario<'a> {
     repos: Vec<(Memory, Option<usize>)>,
+    log: String,
     errors: Vec<BuildError>,
     circumstances: Circumstances,
     expectations: Vec<(&'a str, &'a str)>,
@@ -117,9 +126,15 @@ impl<'a> Scenario<'a> {
                 let blob = repo.files()[argument];
                 repo.absent.insert(blob);
             }
+            "submodule" => repo
+                .submodules
+                .push((repo.commits.len() - 1, argument.to_owned())),
             "red" => *red = Some(repo.commits.len() - 1),
             "worker-changed" => self.circumstances.environment_changed = true,
-            "log" => self.errors = diagnose(body.as_bytes()).unwrap().errors,
+            "log" => {
+                body.clone_into(&mut self.log);
+                self.errors = diagnose(body.as_bytes()).unwrap().errors;
+            }
             _ => self.expectations.push((directive, argument)),
         }
     }

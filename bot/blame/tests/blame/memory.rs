@@ -12,6 +12,8 @@ pub struct Memory {
     blobs: Vec<String>,
     /// The contents that a partial clone would lack.
     pub absent: BTreeSet<BlobId>,
+    /// The submodules that have moved, each with the index of the commit that moved it.
+    pub submodules: Vec<(usize, String)>,
 }
 
 impl Memory {
@@ -88,6 +90,21 @@ impl History for Memory {
         let tops = self.tree(commit).keys().filter_map(|it| it.split_once('/'));
         let tops: BTreeSet<String> = tops.map(|(top, _)| top.to_owned()).collect();
         Ok(tops.into_iter().collect())
+    }
+
+    fn find(
+        &self,
+        commit: &Sha,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<String>, HistoryError> {
+        let paths = self.tree(commit).keys();
+        Ok(paths.filter(|it| wanted(it)).cloned().collect())
+    }
+
+    fn moved_submodules(&self, _: &Sha, after: &Sha) -> Result<Vec<String>, HistoryError> {
+        let moved = self.submodules.iter();
+        let moved = moved.filter(|(index, _)| *index == Self::index(after));
+        Ok(moved.map(|(_, path)| path.clone()).collect())
     }
 
     fn blob(&self, id: BlobId) -> Result<Vec<u8>, HistoryError> {

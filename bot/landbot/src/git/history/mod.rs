@@ -25,6 +25,8 @@ pub struct GitHistory {
     objects_only: bool,
     /// Blame probes many paths in a few directories, and libgit2 does not keep large trees.
     directories: RefCell<HashMap<Oid, Rc<Directory>>>,
+    /// The last tree that was searched, and its regular files.
+    listing: RefCell<Option<(Oid, Vec<String>)>>,
     diffs: Arc<Diffs>,
 }
 
@@ -32,6 +34,7 @@ pub struct GitHistory {
 type Directory = HashMap<Vec<u8>, (Oid, i32)>;
 
 const DIRECTORY_MODE: i32 = 0o040000;
+const SUBMODULE_MODE: i32 = 0o160000;
 
 impl GitHistory {
     /// Opens the checkout or bare repository that holds `path`.
@@ -50,6 +53,7 @@ impl GitHistory {
             path: path.to_owned(),
             objects_only,
             directories: RefCell::default(),
+            listing: RefCell::default(),
             diffs: Arc::default(),
         })
     }
@@ -69,6 +73,11 @@ impl GitHistory {
             commit.ok().map(|commit| commit.id().to_string())
         };
         Ok(id.ok_or_else(|| self.unknown(rev))?.parse()?)
+    }
+
+    /// When a commit was made, in seconds since 1970.
+    pub fn date(&self, sha: &Sha) -> anyhow::Result<i64> {
+        Ok(self.commit(sha)?.time().seconds())
     }
 
     /// Checks that `bad` descends from `good`, by commits that are all here and not too many.
@@ -132,6 +141,23 @@ impl GitHistory {
         Ok(directory)
     }
 
+    /// The regular files under a tree, but for those in directories that a partial clone lacks.
+    fn list(&self, root: Oid) -> Vec<String> {
+        let mut files = Vec::new();
+        let mut pending = vec![(String::new(), root)];
+        while let Some((directory, id)) = pending.pop() {
+            for entry in self.repo.find_tree(id).iter().flatten() {
+                let path = directory.clone() + &String::from_utf8_lossy(entry.name_bytes());
+                if entry.filemode() == DIRECTORY_MODE {
+                    pending.push((path + "/", entry.id()));
+                } else if regular_file((entry.id(), entry.filemode())).is_some() {
+                    files.push(path);
+                }
+            }
+        }
+        files
+    }
+
     fn step(&self, before: &git2::Commit, commit: &git2::Commit) -> Result<Commit, HistoryError> {
         let changes = self
             .diffs
@@ -186,6 +212,33 @@ impl History for GitHistory {
             .collect();
         names.sort();
         Ok(names)
+    }
+
+    fn find(
+        &self,
+        commit: &Sha,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<String>, HistoryError> {
+        let root = self.commit(commit)?.tree_id();
+        let mut listing = self.listing.borrow_mut();
+        listing.take_if(|(listed, _)| *listed != root);
+        let (_, files) = listing.get_or_insert_with(|| (root, self.list(root)));
+        Ok(files.iter().filter(|it| wanted(it)).cloned().collect())
+    }
+
+    fn moved_submodules(&self, before: &Sha, after: &Sha) -> Result<Vec<String>, HistoryError> {
+        let (before, after) = (self.commit(before)?, self.commit(after)?);
+        let changed = self
+            .diffs
+            .between(&self.repo, before.tree_id(), after.tree_id())
+            .map_err(|error| self.unreadable(&error))?;
+        let moved = changed.iter().filter(|entry| {
+            let mut sides = entry.old.iter().chain(&entry.new);
+            sides.any(|(_, mode)| *mode == SUBMODULE_MODE)
+        });
+        Ok(moved
+            .map(|entry| String::from_utf8_lossy(&entry.path).into_owned())
+            .collect())
     }
 
     fn blob(&self, id: BlobId) -> Result<Vec<u8>, HistoryError> {

@@ -180,3 +180,25 @@ fn a_file_that_becomes_a_directory_is_a_deletion_and_an_addition() {
     assert_eq!(changes, [("src/a.c", false), ("src/a.c/inner.c", true)]);
     assert_eq!(history.file(&bad, "src/a.c"), Ok(None));
 }
+
+#[test]
+fn it_finds_files_anywhere_and_sees_a_submodule_move() {
+    let lab = Lab::new();
+    let pin = format!("160000,{},ext/hinge", "1".repeat(40));
+    lab.git("origin", &format!("update-index --add --cacheinfo {pin}"));
+    lab.git("origin", "commit -q -m Pin");
+    let history = GitHistory::open(&lab.path("origin")).unwrap();
+    let [first, second, last] = ["HEAD~2", "HEAD~", "HEAD"].map(|it| history.resolve(it).unwrap());
+    let found = history.find(&last, &|path| !path.ends_with(".h"));
+    assert_eq!(found.unwrap(), ["src/a.c"]);
+    assert!(
+        history
+            .moved_submodules(&first, &second)
+            .unwrap()
+            .is_empty()
+    );
+    assert_eq!(
+        history.moved_submodules(&second, &last).unwrap(),
+        ["ext/hinge"]
+    );
+}

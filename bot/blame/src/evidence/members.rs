@@ -1,0 +1,99 @@
+//! Changes to a type that break code which does not spell the type or the changed member.
+
+use super::{
+    Finding, Side, Weight,
+    declarations::{Declared, weigh},
+    is_open,
+};
+use crate::{
+    Class, EvidenceKind as Kind,
+    case::Case,
+    code::{Language, has_word, words},
+    complaint::{Fault, Name, is_identifier},
+    timeline::Result,
+};
+
+/// How many types of the variables that the error names are looked up.
+const MOST_TYPES: usize = 3;
+
+/// The error names a variable or a member, and the declaration of its type changed.
+pub fn type_changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let applies = is_open(findings)
+        && case.error.class == Class::Compile
+        && case.language() == Language::C
+        && matches!(case.complaint.fault, Fault::Mismatch | Fault::Other);
+    let Some(site) = case.site.as_ref().filter(|it| applies && it.is_old()) else {
+        return Ok(());
+    };
+    let mut types = Vec::new();
+    for name in &case.complaint.names {
+        let found = site.code.declarations(&name.text);
+        let variables = found.iter().filter(|it| it.parameters.is_none());
+        for line in variables.map(|it| site.code.line(it.line)) {
+            let before = words(line).take_while(|it| *it != name.text);
+            let kind = before.filter(|it| is_identifier(it)).last();
+            types.extend(kind.map(|kind| (&name.text, Name::plain(kind))));
+        }
+    }
+    for (variable, kind) in types.iter().take(MOST_TYPES) {
+        for Declared { edit, old, new } in Declared::all(case, kind)? {
+            if let Some(lost) = old
+                .iter()
+                .find(|it| !it.is_among(&new) && !it.is_out_of_line)
+            {
+                let change = edit.describe_change(lost, new.iter().find(|it| !it.is_among(&old)));
+                let text = format!(
+                    "{change} The error is about `{variable}`, which is a `{}`.",
+                    kind.text
+                );
+                let weight =
+                    Weight::likely_if(case.sees(&edit)? && !case.complaint.is_only_a_warning());
+                let finding =
+                    Side::Definition.finding(edit.commit, Kind::SignatureChanged, weight, text);
+                findings.push(finding.edit(true));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A type gained a field, a method or a variant that the failing code must supply or handle,
+/// or the failing code's own type lost its implementation of one.
+pub fn unmet(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let name = case.complaint.subject();
+    let Some(name) = name.filter(|_| case.complaint.fault == Fault::Unmet) else {
+        return Ok(());
+    };
+    let is_named = |owner: &str| {
+        has_word(&case.error.message, owner)
+            || case
+                .site
+                .as_ref()
+                .is_some_and(|it| has_word(it.statement(), owner))
+    };
+    for this in Declared::all(case, name)? {
+        let Declared { edit, old, new } = &this;
+        let added = new
+            .iter()
+            .filter(|it| old.iter().all(|old| old.owner != it.owner));
+        let added = added.map(|it| (Kind::NameAdded, it.owner.clone(), edit.cite(it.line)));
+        let lost = this.lost(name);
+        let lost =
+            lost.map(|(line, owner)| (Kind::NameRemoved, owner, edit.old.cite(edit.path, line)));
+        for (kind, owner, cited) in added.chain(lost) {
+            let Some(owner) = owner.filter(|it| is_named(it)) else {
+                continue;
+            };
+            let text = match kind {
+                Kind::NameAdded => {
+                    format!("It added {cited} to `{owner}`, and the failing code lacks it.")
+                }
+                _ => format!("It removed {cited} from `{owner}`, which must have it."),
+            };
+            let weight =
+                weigh(case, edit, &Name::plain(&name.text), Some(&owner))?.max(Weight::Likely);
+            findings.push(Side::Definition.finding(edit.commit, kind, weight, text));
+        }
+    }
+    Ok(())
+}
