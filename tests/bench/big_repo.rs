@@ -1,4 +1,5 @@
-//! Writes a repository the size of a large compiler's: 170,000 files, and 500 commits of six files each.
+//! Writes a repository the size of a large compiler's: 170,000 files, one commit that changes the
+//! licence in all of them, and then 500 commits of six files each.
 
 use std::{
     io::{BufWriter, Write},
@@ -29,6 +30,8 @@ pub const LOG: &str = "FAILED: lib/Last.cpp.o
       |          ^
 1 error generated.
 ";
+const OLD_LICENCE: &str = "This file is under the first licence.";
+const LICENCE: &str = "This file is under the second licence, with exceptions.";
 const LAST: &str = "#include \"Lanes.h\"\n\nint last() {\n  return lane_count;\n}\n";
 
 pub fn git(dir: &Path) -> Command {
@@ -37,6 +40,12 @@ pub fn git(dir: &Path) -> Command {
     git.env("GIT_CONFIG_GLOBAL", "/dev/null")
         .env("GIT_CONFIG_NOSYSTEM", "1");
     git
+}
+
+/// The same file, with a comment on top.
+fn licensed((path, text): (String, String), licence: &str) -> (String, String) {
+    let sign = if path.ends_with(".ll") { ";" } else { "//" };
+    (path, format!("{sign} {licence}\n{text}"))
 }
 
 fn test(number: usize, version: usize) -> (String, String) {
@@ -83,7 +92,7 @@ pub fn change(number: usize) -> Vec<(String, String)> {
     for turn in [2 * number, 2 * number + 1] {
         files.extend(module(turn * 7 % MODULES, (turn - 2) / MODULES + 1));
     }
-    files
+    files.into_iter().map(|it| licensed(it, LICENCE)).collect()
 }
 
 fn commit(
@@ -114,22 +123,24 @@ fn history(stream: &mut impl Write) -> Result<()> {
             format!("extern int {name};\n"),
         )
     };
-    let own = [
-        lanes("lane_count"),
-        ("lib/Last.cpp".to_owned(), LAST.to_owned()),
-    ];
-    let modules = (0..MODULES).flat_map(|number| module(number, 0));
-    let all = (0..TESTS)
-        .map(|number| test(number, 0))
-        .chain(modules)
-        .chain(own);
-    commit(stream, 0, "Start", all)?;
+    let all = |licence| {
+        let modules = (0..MODULES).flat_map(|number| module(number, 0));
+        let files = (0..TESTS).map(|number| test(number, 0)).chain(modules);
+        let files = files.chain([lanes("lane_count")]);
+        // The failing line keeps the number that the log gives it.
+        let last = LAST.replacen('\n', &format!(" // {licence}\n"), 1);
+        files
+            .map(move |it| licensed(it, licence))
+            .chain([("lib/Last.cpp".to_owned(), last)])
+    };
+    commit(stream, 0, "Start", all(OLD_LICENCE))?;
+    commit(stream, 0, "Change the licence", all(LICENCE))?;
 
     for number in 1..=COMMITS {
         let mut files = change(number);
         let mut title = format!("Change {number}");
         if number == CULPRIT {
-            files[0] = lanes("lane_total");
+            files[0] = licensed(lanes("lane_total"), LICENCE);
             title = CULPRIT_TITLE.to_owned();
         }
         commit(stream, number, &title, files.into_iter())?;

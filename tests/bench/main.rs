@@ -213,12 +213,19 @@ impl Bench {
             command.arg(format!("{}:{}", repo.display(), range(commits)));
             expect(&mut command, &["\nculprit ", big_repo::CULPRIT_TITLE])
         };
-        let mut patches = || output(git(&repo).args(["log", "-p", &range(RANGE)])).map(drop);
+        let patches = |commits| output(git(&repo).args(["log", "-p", &range(commits)])).map(drop);
         row(
             ["`blame`, 50 commits", "`git log -p`"],
             3.0,
             &mut || blame(RANGE),
-            &mut patches,
+            &mut || patches(RANGE),
+        )?;
+        let all = big_repo::COMMITS + 1;
+        row(
+            ["`blame`, 500 commits and one of every file", "`git log -p`"],
+            1.0,
+            &mut || blame(all),
+            &mut || patches(all),
         )?;
         let names = ["`blame`, 500 commits", "the same, 50"];
         row(
