@@ -89,6 +89,35 @@ async fn a_log_with_no_error_blames_nobody() {
 }
 
 #[tokio::test]
+async fn a_use_is_not_blamed_for_a_later_rename_in_another_repository() {
+    let user = "#include <doors.h>\nint width(void) { return span; }\n";
+    for (renamed, verdict) in [(1, "culprit"), (3, "suspects")] {
+        let desk = Desk::new();
+        let header = |date, text| edit(date, "Name the width", &[("doors.h", text)]);
+        desk.repo(
+            "lib",
+            &[
+                header(0, "int span;\n"),
+                header(renamed, "int reach;\n"),
+            ],
+        );
+        desk.repo(
+            "app",
+            &[
+                edit(0, "Start", &[("a.c", "#include <doors.h>\n")]),
+                edit(2, "Use the width", &[("a.c", user)]),
+            ],
+        );
+        desk.fail("app", "cc -fsyntax-only -I../lib a.c");
+        let ranges = ["lib:HEAD~..", "app:HEAD~..", "--json"];
+        let blame = desk.blame("", &ranges).await.json();
+        let repos = [0, 1].map(|rank| &blame["suspects"][rank]["repo"]);
+        assert_eq!(json!(repos), json!(["app", "lib"]), "{blame:#}");
+        assert_eq!(blame["verdict"], verdict, "{blame:#}");
+    }
+}
+
+#[tokio::test]
 async fn it_says_which_of_two_repositories_has_the_culprit() {
     let desk = desk();
     let notes = |date, text| edit(date, "Note", &[("notes.md", text)]);

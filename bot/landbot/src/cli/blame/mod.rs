@@ -1,6 +1,7 @@
 //! `landbot blame`.
 
 mod build;
+mod order;
 mod verify;
 
 use std::{
@@ -156,6 +157,7 @@ async fn of_log(
     let diagnosis = diagnose::read(log, config).await?;
     let ranges: Vec<Range<'_>> = checkouts.iter().map(Checkout::range).collect();
     let mut blame = landbot_blame::blame(&diagnosis.errors, &ranges, &Circumstances::default())?;
+    order::doubt(&mut blame, &checkouts)?;
     let error = diagnosis.errors.into_iter().next();
     let rebuilds = match verify.zip(error.as_ref()) {
         Some((command, error)) if !matches!(error.class, Class::Infra | Class::None) => {
