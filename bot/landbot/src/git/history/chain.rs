@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, iter::successors};
 
-use git2::Commit;
+use git2::{Commit, Repository};
 use landbot_blame::{HistoryError, Sha};
 use landbot_core::{Time, incident::search::Candidate};
 
@@ -30,7 +30,7 @@ impl GitHistory {
                 landed: Time::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
             })
         };
-        self.chain(good, bad)?
+        self.chain(&self.repo(), good, bad)?
             .into_iter()
             .skip(1)
             .map(candidate)
@@ -38,8 +38,13 @@ impl GitHistory {
     }
 
     /// `good`, then each commit up to `bad`. It follows first parents wherever they lead to `good`.
-    pub(super) fn chain(&self, good: &Sha, bad: &Sha) -> Result<Vec<Commit<'_>>, HistoryError> {
-        let (from, to) = (self.commit(good)?, self.commit(bad)?);
+    pub(super) fn chain<'repo>(
+        &self,
+        repo: &'repo Repository,
+        good: &Sha,
+        bad: &Sha,
+    ) -> Result<Vec<Commit<'repo>>, HistoryError> {
+        let (from, to) = (self.commit(repo, good)?, self.commit(repo, bad)?);
         let (good, bad) = (good.short(), bad.short());
         let forward = search(&from, &to);
         let problem = match forward {

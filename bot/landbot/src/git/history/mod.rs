@@ -4,7 +4,7 @@ mod chain;
 mod program;
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::HashMap,
     path::{Path, PathBuf},
     rc::Rc,
@@ -18,7 +18,9 @@ use landbot_blame::{BlobId, Change, Commit, History, HistoryError, Sha};
 use super::diff::Diffs;
 
 pub struct GitHistory {
-    repo: Repository,
+    repo: RefCell<Rc<Repository>>,
+    /// How many commits and files have been read since `repo` was opened.
+    reads: Cell<usize>,
     /// Where the user's git commands should run.
     path: PathBuf,
     /// Whether libgit2 knows only the objects, so that names must go through the git program.
@@ -33,6 +35,8 @@ pub struct GitHistory {
 /// The id and mode of each entry, by name.
 type Directory = HashMap<Vec<u8>, (Oid, i32)>;
 
+/// How many commits and files are read before the repository is opened afresh.
+const READS_PER_OPENING: usize = 500;
 const DIRECTORY_MODE: i32 = 0o040000;
 const SUBMODULE_MODE: i32 = 0o160000;
 
@@ -49,7 +53,8 @@ impl GitHistory {
             Err(_) => (open_objects(path)?, true),
         };
         Ok(Self {
-            repo,
+            repo: RefCell::new(Rc::new(repo)),
+            reads: Cell::default(),
             path: path.to_owned(),
             objects_only,
             directories: RefCell::default(),
@@ -62,13 +67,30 @@ impl GitHistory {
         Self { diffs, ..self }
     }
 
+    fn repo(&self) -> Rc<Repository> {
+        self.repo.borrow().clone()
+    }
+
+    /// libgit2 keeps every tree that it has parsed and every page of a pack that it has touched, and
+    /// only unsafe calls can limit that. Opening the repository afresh lets both go.
+    fn count_read(&self) {
+        self.reads.set((self.reads.get() + 1) % READS_PER_OPENING);
+        if self.reads.get() == 0
+            && !self.objects_only
+            && let Ok(repo) = Repository::open(self.repo().path())
+        {
+            self.repo.replace(Rc::new(repo));
+        }
+    }
+
     /// The commit that a branch, a tag, an id or any other revision names.
     pub fn resolve(&self, rev: &str) -> anyhow::Result<Sha> {
         let id = if self.objects_only {
             let commit = format!("{rev}^{{commit}}");
             program::rev_parse(&self.path, &["--verify", "--end-of-options", &commit]).ok()
         } else {
-            let object = self.repo.revparse_single(rev);
+            let repo = self.repo();
+            let object = repo.revparse_single(rev);
             let commit = object.and_then(|object| object.peel_to_commit());
             commit.ok().map(|commit| commit.id().to_string())
         };
@@ -77,12 +99,12 @@ impl GitHistory {
 
     /// When a commit was made, in seconds since 1970.
     pub fn date(&self, sha: &Sha) -> anyhow::Result<i64> {
-        Ok(self.commit(sha)?.time().seconds())
+        Ok(self.commit(&self.repo(), sha)?.time().seconds())
     }
 
     /// Checks that `bad` descends from `good`, by commits that are all here and not too many.
     pub fn check_range(&self, good: &Sha, bad: &Sha) -> anyhow::Result<()> {
-        self.chain(good, bad)?;
+        self.chain(&self.repo(), good, bad)?;
         Ok(())
     }
 
@@ -104,17 +126,25 @@ impl GitHistory {
             let answer = program::rev_parse(&self.path, &["--is-shallow-repository"]);
             return answer.is_ok_and(|answer| answer == "true");
         }
-        self.repo.commondir().join("shallow").exists()
+        self.repo().commondir().join("shallow").exists()
     }
 
     fn command(&self, arguments: &str) -> String {
         format!("`git -C {} {arguments}`", self.path.display())
     }
 
-    fn commit(&self, sha: &Sha) -> Result<git2::Commit<'_>, HistoryError> {
+    fn commit<'r>(
+        &self,
+        repo: &'r Repository,
+        sha: &Sha,
+    ) -> Result<git2::Commit<'r>, HistoryError> {
         Oid::from_str(sha.as_str())
-            .and_then(|id| self.repo.find_commit(id))
+            .and_then(|id| repo.find_commit(id))
             .map_err(|_| self.unknown(sha.as_str()))
+    }
+
+    fn tree_id(&self, commit: &Sha) -> Result<Oid, HistoryError> {
+        Ok(self.commit(&self.repo(), commit)?.tree_id())
     }
 
     fn unreadable(&self, error: &git2::Error) -> HistoryError {
@@ -132,7 +162,8 @@ impl GitHistory {
         if let Some(directory) = self.directories.borrow().get(&id) {
             return Ok(directory.clone());
         }
-        let tree = self.repo.find_tree(id).map_err(|e| self.unreadable(&e))?;
+        let repo = self.repo();
+        let tree = repo.find_tree(id).map_err(|e| self.unreadable(&e))?;
         let entries = tree
             .iter()
             .map(|entry| (entry.name_bytes().to_vec(), (entry.id(), entry.filemode())));
@@ -146,7 +177,7 @@ impl GitHistory {
         let mut files = Vec::new();
         let mut pending = vec![(String::new(), root)];
         while let Some((directory, id)) = pending.pop() {
-            for entry in self.repo.find_tree(id).iter().flatten() {
+            for entry in self.repo().find_tree(id).iter().flatten() {
                 let path = directory.clone() + &String::from_utf8_lossy(entry.name_bytes());
                 if entry.filemode() == DIRECTORY_MODE {
                     pending.push((path + "/", entry.id()));
@@ -158,39 +189,46 @@ impl GitHistory {
         files
     }
 
-    fn step(&self, before: &git2::Commit, commit: &git2::Commit) -> Result<Commit, HistoryError> {
-        let changes = self
+    fn changes(&self, before: Oid, after: Oid) -> Result<Vec<Change>, HistoryError> {
+        self.count_read();
+        let changed = self
             .diffs
-            .between(&self.repo, before.tree_id(), commit.tree_id())
-            .map_err(|error| self.unreadable(&error))?
-            .iter()
-            .map(|entry| Change {
-                path: String::from_utf8_lossy(&entry.path).into_owned(),
-                old: entry.old.and_then(regular_file),
-                new: entry.new.and_then(regular_file),
-            })
-            .filter(|change| change.old != change.new)
-            .collect();
-        let sha = commit.id().to_string().parse::<Sha>();
-        Ok(Commit {
-            sha: sha.map_err(|error| HistoryError::Unreadable(error.to_string()))?,
-            message: String::from_utf8_lossy(commit.message_bytes()).into_owned(),
-            changes,
-        })
+            .between(&self.repo(), before, after)
+            .map_err(|error| self.unreadable(&error))?;
+        let changes = changed.iter().map(|entry| Change {
+            path: String::from_utf8_lossy(&entry.path).into_owned(),
+            old: entry.old.and_then(regular_file),
+            new: entry.new.and_then(regular_file),
+        });
+        Ok(changes.filter(|change| change.old != change.new).collect())
     }
 }
 
 impl History for GitHistory {
     fn commits(&self, good: &Sha, bad: &Sha) -> Result<Vec<Commit>, HistoryError> {
-        let chain = self.chain(good, bad)?;
-        chain
-            .windows(2)
-            .map(|pair| self.step(&pair[0], &pair[1]))
-            .collect()
+        let describe = |commit: &git2::Commit| {
+            let message = String::from_utf8_lossy(commit.message_bytes()).into_owned();
+            (commit.id(), commit.tree_id(), message)
+        };
+        let chain: Vec<_> = self
+            .chain(&self.repo(), good, bad)?
+            .iter()
+            .map(describe)
+            .collect();
+        let steps = chain.iter().zip(chain.iter().skip(1));
+        let commits = steps.map(|((_, before, _), (id, after, message))| {
+            let sha = id.to_string().parse::<Sha>();
+            Ok(Commit {
+                sha: sha.map_err(|error| HistoryError::Unreadable(error.to_string()))?,
+                message: message.clone(),
+                changes: self.changes(*before, *after)?,
+            })
+        });
+        commits.collect()
     }
 
     fn file(&self, commit: &Sha, path: &str) -> Result<Option<BlobId>, HistoryError> {
-        let mut entry = (self.commit(commit)?.tree_id(), DIRECTORY_MODE);
+        let mut entry = (self.tree_id(commit)?, DIRECTORY_MODE);
         for name in path.split('/') {
             if entry.1 != DIRECTORY_MODE {
                 return Ok(None);
@@ -204,7 +242,7 @@ impl History for GitHistory {
     }
 
     fn top_directories(&self, commit: &Sha) -> Result<Vec<String>, HistoryError> {
-        let root = self.directory(self.commit(commit)?.tree_id())?;
+        let root = self.directory(self.tree_id(commit)?)?;
         let mut names: Vec<String> = root
             .iter()
             .filter(|(_, (_, mode))| *mode == DIRECTORY_MODE)
@@ -219,7 +257,7 @@ impl History for GitHistory {
         commit: &Sha,
         wanted: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<String>, HistoryError> {
-        let root = self.commit(commit)?.tree_id();
+        let root = self.tree_id(commit)?;
         let mut listing = self.listing.borrow_mut();
         listing.take_if(|(listed, _)| *listed != root);
         let (_, files) = listing.get_or_insert_with(|| (root, self.list(root)));
@@ -227,10 +265,10 @@ impl History for GitHistory {
     }
 
     fn moved_submodules(&self, before: &Sha, after: &Sha) -> Result<Vec<String>, HistoryError> {
-        let (before, after) = (self.commit(before)?, self.commit(after)?);
+        let (before, after) = (self.tree_id(before)?, self.tree_id(after)?);
         let changed = self
             .diffs
-            .between(&self.repo, before.tree_id(), after.tree_id())
+            .between(&self.repo(), before, after)
             .map_err(|error| self.unreadable(&error))?;
         let moved = changed.iter().filter(|entry| {
             let mut sides = entry.old.iter().chain(&entry.new);
@@ -242,8 +280,10 @@ impl History for GitHistory {
     }
 
     fn blob(&self, id: BlobId) -> Result<Vec<u8>, HistoryError> {
+        self.count_read();
+        let repo = self.repo();
         let read = |id| {
-            let objects = self.repo.odb()?;
+            let objects = repo.odb()?;
             let object = objects.read(Oid::from_bytes(id)?)?;
             Ok((object.kind() == ObjectType::Blob).then(|| object.data().to_vec()))
         };

@@ -202,3 +202,16 @@ fn it_finds_files_anywhere_and_sees_a_submodule_move() {
         ["ext/hinge"]
     );
 }
+
+#[test]
+fn it_reads_on_in_a_linked_worktree_after_opening_afresh() {
+    let lab = Lab::new();
+    lab.git("origin", "worktree add -q --detach ../linked HEAD~3");
+    let history = GitHistory::open(&lab.path("linked")).unwrap();
+    let head = history.resolve("HEAD").unwrap();
+    let file = history.file(&head, "src/a.c").unwrap().unwrap();
+    for _ in 0..=READS_PER_OPENING {
+        assert_eq!(history.blob(file).unwrap(), b"int a;\n");
+    }
+    assert_eq!(history.resolve("HEAD").unwrap(), head);
+}
