@@ -2,6 +2,7 @@
 
 mod browser;
 mod health;
+mod json;
 mod operators;
 mod privacy;
 mod reading;

@@ -1,6 +1,6 @@
 //! Today's engine takes over a database that the release 0.1.0 left in the middle of a story.
 
-mod past;
+pub mod past;
 
 use std::collections::BTreeSet;
 
