@@ -1,6 +1,6 @@
 //! Makes titles, logs and names safe to repeat in a comment or a commit message.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
@@ -38,7 +38,10 @@ pub fn defuse(text: &str) -> String {
     for live in LIVE.iter() {
         // Twice, because one match can swallow the character that the next must start with.
         for _ in 0..2 {
-            text = live.replace_all(&text, "${1}\u{2060}${2}").into_owned();
+            match live.replace_all(&text, "${1}\u{2060}${2}") {
+                Cow::Owned(defused) => text = defused,
+                Cow::Borrowed(_) => break,
+            }
         }
     }
     text

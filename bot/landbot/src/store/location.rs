@@ -124,7 +124,10 @@ impl Location {
     fn pool(&self, access: Access) -> Result<AnyPool> {
         let pool = match self {
             // One connection, because SQLite takes one writer and fails a reader that turns into a second.
-            Self::Sqlite(_) => AnyPoolOptions::new().max_connections(1),
+            // A file cannot hang up, so it is not pinged before each query.
+            Self::Sqlite(_) => AnyPoolOptions::new()
+                .max_connections(1)
+                .test_before_acquire(false),
             Self::Postgres { .. } => AnyPoolOptions::new().acquire_timeout(CONNECT),
         };
         Ok(pool.connect_lazy_with(self.options(access)?))
