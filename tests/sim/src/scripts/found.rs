@@ -4,6 +4,7 @@ use landbot_core::{Span, policy::Mode};
 
 use super::{Script, steps::*};
 use crate::world::{
+    checks::Job,
     code::{Repo, Tree},
     hub::{LANDBOT, MAINTAINER},
     orders::Ask,
@@ -154,6 +155,21 @@ pub(super) const SCRIPTS: &[Script] = &[
     )
     .pausing(Span::hours(30))
     .expecting(|world| world.hub.prs[&pr("acme/app#4")].closed_by == Some(LANDBOT)),
+    Script::new(
+        "a revert is not merged if it brings back an error that its change had mended",
+        Mode::Merge,
+        &[
+            |world| {
+                break_main(world);
+                world.order(Ask::Hold(60), &pr("acme/app#2"), MAINTAINER);
+            },
+            |world| change_app_as(world, "cy", &[(Repo::App.uses().start, Some(8))]),
+            wait,
+            wait,
+        ],
+    )
+    .with(|setup| setup.jobs = vec![Job::Build])
+    .expecting(|world| !has_merged_a_revert(world)),
     Script::new(
         "a cancel is not overtaken by an earlier land in another repository",
         Mode::Observe,

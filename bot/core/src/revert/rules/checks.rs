@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use landbot_blame::{BuildError, Signature};
 
 use crate::{
-    model::{Build, Check, CheckState, Details},
-    record::Incident,
+    model::{Check, CheckState, Details},
     revert::{context::RevertContext, rules::Reason},
     world::{CHECKS_TO_START, Fetch},
 };
@@ -36,26 +35,29 @@ fn failures<'a>(context: &RevertContext<'a>, check: &Check) -> Fetch<Option<&'a 
 }
 
 /// The errors of the latest build of each builder, and of the incidents that are still red.
+///
+/// An error that was seen only before the change may be one that the change mended, and that its revert
+/// brings back. So it counts only if a committer has asked for the revert.
 fn errors_of_branch(context: &RevertContext<'_>) -> Fetch<BTreeSet<Signature>> {
     let (world, mut errors) = (context.world, BTreeSet::new());
+    let (change, is_asked) = (&context.reversal.commit, !context.waivers.is_empty());
     for (home, history) in world.builds_using(context.repo())? {
         for builds in history.builders.values() {
-            let failures = world
-                .furthest(builds)?
-                .into_iter()
-                .flat_map(Build::failures);
-            errors.extend(
-                failures
-                    .flat_map(|it| &it.errors)
-                    .map(BuildError::signature),
-            );
+            if let Some(latest) = world.furthest(builds)?
+                && (is_asked || world.build_contains(latest, &change.repo, &change.sha)?)
+            {
+                let printed = latest.failures().iter().flat_map(|it| &it.errors);
+                errors.extend(printed.map(BuildError::signature));
+            }
         }
-        let red = world
-            .state
-            .incidents
-            .values()
-            .filter(|it| it.is_red() && it.lead().home == *home);
-        errors.extend(red.flat_map(Incident::errors).map(|it| it.signature()));
+        let incidents = world.state.incidents.values();
+        for incident in incidents.filter(|it| it.is_red() && it.lead().home == *home) {
+            if is_asked {
+                errors.extend(incident.errors().iter().map(BuildError::signature));
+            } else if incident.failed_with(world, change)? {
+                errors.insert(incident.signature.clone());
+            }
+        }
     }
     Ok(errors)
 }
