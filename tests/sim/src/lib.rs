@@ -61,7 +61,7 @@ const EXPECTED: [&str; 35] = [
 ];
 
 /// The least share of each duty that must be done rather than excused.
-const LEAST_DONE_PERCENT: u64 = 25;
+const LEAST_DONE_PERCENT: u64 = 30;
 
 #[derive(Debug, PartialEq)]
 pub struct Report {

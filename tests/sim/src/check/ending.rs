@@ -1,7 +1,7 @@
 //! What must have happened once the faults have stopped and landbot has had time.
 //!
 //! Each request to land, and each change that has broken main, is a duty. It was done, or it has an
-//! excuse, which is counted by name, or else it is a violation.
+//! excuse, which is counted by name, or else it is a violation. A request that people have overtaken is void.
 
 use std::collections::BTreeMap;
 
@@ -43,8 +43,7 @@ pub fn all_that_is_due_is_done(world: &mut World) -> Judged {
     for error in world.hub.errors(&world.commits) {
         match world.plain_culprit(&error) {
             Some(sha) => drop(culprits.insert(sha, error)),
-            None => counts
-                .push("breakage excused: several commits touch the name, or it is in the tests"),
+            None => counts.push("breakage excused: several commits touch the name"),
         }
     }
     for (sha, error) in culprits {
@@ -118,8 +117,8 @@ fn landing(world: &World, pr: &Pr, request: &Request<'_>) -> Judged<&'static str
     let has_landed = pr.landed_as().is_some();
     first_of! {
         "landing done" if has_landed && pr.merged_by() == Some(&login(LANDBOT)),
-        "landing excused: it was closed, or merged by hand" if !pr.is_open(),
-        "landing excused: it was changed or cancelled after the request" if !is_left_alone(pr),
+        "landing void: it was closed, or merged by hand" if !pr.is_open(),
+        "landing void: it was changed or cancelled after the request" if !is_left_alone(pr),
         "landing excused: the command was edited" if order.is_some_and(|it| it.edit.is_some()),
         "landing excused: an approval does not ask for a reapply with no fix" if order.is_none() && commits[pr.head()].tree == commits[&pr.pushes[0].after].tree,
         "landing excused: it is a draft, or conflicts" if pr.draft || hub.merged(commits, pr).is_none(),
@@ -151,8 +150,9 @@ fn cures(world: &World, revert: &Pr) -> bool {
 /// `error` is still on main, and `sha` plainly brought it.
 fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
     let (hub, setup) = (&world.hub, &world.setup);
+    let repo = error.repo;
     let original = hub.pr_of(sha).map(|pr| &pr.pr);
-    let place = Place::of(&Repo::App.name().commit(sha), original);
+    let place = Place::of(&repo.name().commit(sha), original);
     let has_comment = |place: &Place, name: &str| {
         (world.comments.iter()).any(|it| it.place == *place && it.name().starts_with(name))
     };
@@ -188,12 +188,14 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
             .any(|name| has_comment(&Place::from(&pr.pr), name))
     };
     let undo = Vec::from_iter(hub.change_of(sha).iter().rev().cloned());
-    let conflicts = world.commits.revert(hub.tip(Repo::App), &undo).is_err();
+    let conflicts = world.commits.revert(hub.tip(repo), &undo).is_err();
     let is_crowded = |run: &Run| matches!(&run.verdict, Verdict::Broken(all) if all.len() > 1);
     let sightings = Vec::from_iter(world.runs.iter().filter(|run| run.shows(error)));
-    let is_shown_at_tip = sightings
-        .iter()
-        .any(|run| run.app == *hub.tip(Repo::App) && run.builder != Builder::Incremental);
+    let is_shown_at_tip = sightings.iter().any(|run| {
+        run.revision(repo) == Some(hub.tip(repo))
+            && run.app == *hub.tip(Repo::App)
+            && run.builder != Builder::Incremental
+    });
     // Such errors pass for one breakage, until the other is mended.
     let is_tangled = hub.errors(&world.commits).iter().any(|other| {
         let is_first_of_both = |run: &&Run| {
@@ -208,9 +210,9 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
             && (other.file() == error.file() || sightings.iter().any(is_first_of_both))
     });
     let own = || {
-        hub.prs.values().filter(|pr| {
-            pr.repo == Repo::App && pr.is_landbots_revert() && !world.was_asked_for(pr)
-        })
+        hub.prs
+            .values()
+            .filter(|pr| pr.repo == repo && pr.is_landbots_revert() && !world.was_asked_for(pr))
     };
     first_of! {
         "breakage done: the mode asks for nothing" if setup.mode == Mode::Observe,
@@ -225,7 +227,8 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
         "breakage excused: it is in the same file as another error, or was first seen with it" if is_tangled,
         "breakage excused: it was seen with other errors, and the author was asked"
             if sightings.iter().any(|run| is_crowded(run)) && has_comment(&place, "question"),
-        "breakage excused: the cap on opening" if is_blamed && open.is_none() && own().count() >= setup.most_opened,
+        "breakage excused: no build says which tests it had" if repo == Repo::Tests && setup.builders.contains(&Builder::Laggard),
+    "breakage excused: the cap on opening" if is_blamed && open.is_none() && own().count() >= setup.most_opened,
         "breakage excused: the cap on merging" if open.is_some() && own().filter(|pr| pr.landed_as().is_some()).count() >= setup.most_merged,
         "breakage excused: the merge failed three times" if open.is_some_and(|pr| has_tried_enough(world, pr)),
         "breakage excused: main was rewritten" if world.rewritten.is_some(),

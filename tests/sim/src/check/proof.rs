@@ -71,19 +71,22 @@ pub(super) fn is_safe(world: &World, revert: &Pr) -> Judged<Option<&'static str>
     Ok(excuse)
 }
 
-/// The errors that main would gain by the merge. `None` if it conflicts.
+/// The errors that main would gain by the merge. `None` if it conflicts. A use that is broken
+/// already is no worse for failing to link instead of to compile.
 pub(super) fn harm(world: &World, hub: &Hub, revert: &Pr) -> Option<Vec<Error>> {
     let mut trees = Repo::ALL.map(|repo| world.commits[hub.tip(repo)].tree);
     trees[revert.repo as usize] = hub.merged(&world.commits, revert)?;
     let before = hub.errors(&world.commits);
+    let is_new = |error: &Error| {
+        before.iter().all(|it| {
+            Error {
+                flaw: error.flaw,
+                ..*it
+            } != *error
+        })
+    };
     let after = Repo::ALL.map(|repo| compile(repo, &trees[repo as usize], &trees[0]));
-    Some(
-        after
-            .into_iter()
-            .flatten()
-            .filter(|it| !before.contains(it))
-            .collect(),
-    )
+    Some(after.into_iter().flatten().filter(is_new).collect())
 }
 
 /// The two kinds of harm that neither the revert's checks nor a search for users of what it removes can show.

@@ -62,16 +62,17 @@ impl World {
         is_out
     }
 
-    /// The commit that brought `error` by writing a line of the app with a name that was never used
-    /// before, if no other commit on main has touched that name.
+    /// The commit that brought `error` by writing a line with a name that was never used
+    /// before, if no other commit on either main has touched that name.
     pub(super) fn plain_culprit(&self, error: &Error) -> Option<&Sha> {
         let names = |sha: &&Sha| {
             let has_name = |it: &Edit| [it.old.name, it.new.name].contains(&Some(error.name));
             self.commits.edits(sha).iter().any(has_name)
         };
-        let mut naming = self.commits.ancestry(self.hub.tip(Repo::App)).filter(names);
+        let histories = Repo::ALL.map(|repo| self.commits.ancestry(self.hub.tip(repo)));
+        let mut naming = histories.into_iter().flatten().filter(names);
         let sha = naming.next()?;
-        let is_plain = error.repo == Repo::App
+        let is_plain = error.repo == self.commits[sha].repo
             && error.name > 3
             && naming.next().is_none()
             && self.errors_of(sha).any(|it| it == error)
