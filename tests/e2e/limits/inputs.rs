@@ -102,3 +102,20 @@ async fn a_range_of_more_than_ten_thousand_commits_is_refused() -> Result<()> {
         .fails(2, &["10000 commits", "the most that a range may hold"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_file_that_is_not_a_log_is_refused_by_name() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let files: [(&[u8], _); 3] = [
+        (b"\xfd7zXZ\0\0\x04", "xz -d"),
+        (b"<!DOCTYPE html><title>Build</title>", "saved web page"),
+        (b"PK\x03\x04\x14\0", "cannot unpack the zip"),
+    ];
+    for (bytes, cause) in files {
+        std::fs::write(dir.path().join("log"), bytes)?;
+        run(landbot(dir.path()).args(["diagnose", "log"]))
+            .await
+            .fails(2, &["cannot read log", cause]);
+    }
+    Ok(())
+}

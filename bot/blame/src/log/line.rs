@@ -72,7 +72,11 @@ pub struct Line {
 impl Line {
     pub fn new(raw: &[u8], layout: &Layout) -> Self {
         let decoded = String::from_utf8_lossy(&raw[..raw.len().min(MAX_LINE)]);
-        let colourless = strip_escapes(&decoded);
+        let mut colourless = strip_escapes(&decoded);
+        // Text copied from a web page has no-break spaces.
+        if colourless.contains('\u{a0}') {
+            colourless = colourless.replace('\u{a0}', " ").into();
+        }
         let mut text = strip_prefixes(colourless.trim_end());
         let mut is_header = false;
         if layout.is_lettered {
@@ -87,8 +91,7 @@ impl Line {
         });
         let front = colourless.trim_end().strip_suffix(text).unwrap_or("");
         Self {
-            // Text copied from a web page has no-break spaces.
-            text: text.replace('\u{a0}', " "),
+            text: text.to_owned(),
             is_header,
             is_annotated: front.contains(ANNOTATION),
         }

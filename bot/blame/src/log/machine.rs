@@ -41,6 +41,7 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "out of disk space",
             "enough free space",
             "structure needs cleaning",
+            "transport endpoint is not connected",
         ],
     ),
     (
@@ -63,6 +64,7 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "insufficient memory",
             "unable to create native thread",
             "failed to allocate",
+            "cannot fork",
         ],
     ),
     (
@@ -179,6 +181,8 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "could not get lock",
             "waiting to lock",
             "index.lock",
+            "could not lock config file",
+            "cannot lock ref",
         ],
     ),
     (
@@ -223,6 +227,8 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "temporary failure resolving",
             "name or service not known",
             "no route to host",
+            "host is down",
+            "unexpected disconnect",
             "no such host",
             "i/o timeout",
             "handshake timeout",
@@ -271,6 +277,7 @@ const PHRASES: &[(Trouble, &[&str])] = &[
             "exec format error",
             "not found (required by",
             "library not loaded",
+            "cannot execute binary file",
             "] error 127",
             "is not recognized as an internal",
             "c compiler cannot create executables",

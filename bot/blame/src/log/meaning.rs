@@ -93,7 +93,11 @@ pub fn speaks_of_linking(message: &str) -> bool {
             "cannot open input",
         ],
     ) && !message.contains("output");
+    // The compiler adds these to every link, so no build file asks for them.
+    let lacks_runtime =
+        pattern!(r"(find|open) (S?crt[a-zA-Z0-9]*\.o|-lgcc(_s)?)(:|$)").is_match(message);
     !is_foreign(message)
+        && !lacks_runtime
         && (lacks_input
             || !is_about_io(message) && !has_system_reason(message) && uses(LINKING, message))
 }
@@ -122,7 +126,8 @@ pub fn names_a_warning(message: &str) -> bool {
 }
 
 pub fn is_foreign(message: &str) -> bool {
-    let is_foreign = |c: char| c.is_alphabetic() && !c.is_ascii() || "»«\u{fffd}".contains(c);
+    let is_mark = |c| matches!(c, '»' | '«' | '\u{300}'..='\u{36f}' | '\u{fffd}');
+    let is_foreign = |c: char| c.is_alphabetic() && !c.is_ascii() || is_mark(c);
     let words = split_quotes(message).0;
     let mut prose = words.split(' ').filter(|word| !word.contains(['/', '\\']));
     prose.any(|word| word.contains(is_foreign))

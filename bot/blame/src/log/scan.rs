@@ -55,7 +55,12 @@ pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
             let Some(line) = cursor.next_line() else {
                 break;
             };
-            if let Some(prefix) = Prefix::around(&line.text, || cursor.neighbours())
+            let unread = cursor.clone();
+            let event = formats::read(&line, triggers, &mut cursor);
+            // A healthy log is mostly these, and such a line can have no unknown prefix.
+            let is_routine = matches!(event, Some(Event::TestsBegan(_) | Event::TestsEnded(_)));
+            if !is_routine
+                && let Some(prefix) = Prefix::around(&line.text, || unread.neighbours())
                 && layout.can_learn(&prefix)
             {
                 layout.learn(prefix);
@@ -64,7 +69,6 @@ pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
             if line.is_annotated {
                 findings.note_annotation();
             }
-            let event = formats::read(&line, triggers, &mut cursor);
             next = (cursor.offset - buffer.dropped) as usize;
             if let Some(event) = event {
                 // A mere sign of failure may be the context that a later error needs.

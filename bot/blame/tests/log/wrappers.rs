@@ -117,6 +117,7 @@ fn a_prefix_of_any_shape_is_seen_through() {
                 .map(|(n, line)| format!("{}{line}\n", prefix(n)))
                 .collect();
             assert_eq!(read(&wrapped), read(log), "{wrapped}");
+            assert_eq!(read(wrapped.replace(' ', "\u{a0}")).class, read(log).class);
         }
     }
 }

@@ -101,7 +101,9 @@ fn judges_project(error: &BuildError, command: Option<&str>) -> bool {
         .iter()
         .find(|frame| !is_cmakes_own(&frame.file));
     let probes_toolchain = is_cmakes_own(file)
-        && caller.is_none_or(|it| matches!(it.text.as_str(), "project" | "enable_language"));
+        && caller.map_or(!file.contains("/Find"), |it| {
+            matches!(it.text.as_str(), "project" | "enable_language")
+        });
     let is_generated_step =
         contains_any(file, &["-stamp/", "-subbuild/", "-gitclone", "-gitupdate"]);
     let lacks_file = contains_any(message, &["No such file", "does not exist"]);

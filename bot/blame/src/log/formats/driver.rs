@@ -67,6 +67,16 @@ const UNMARKED: &[&str] = &[
 /// A compiler's driver reads no source, so all that it can judge is its command line.
 const COMMAND_LINE_FAULTS: &[&str] = &["argument", "option", "invalid value", "no input files"];
 
+/// The tools that are built on clang's front end print its errors, and then say this.
+pub const CLANG_TOOL: Format = Format {
+    triggers: &["while processing"],
+    late_triggers: &[],
+    read: |line, _| {
+        let error = || BuildError::new(Class::Unknown, line).quoting(line);
+        (line.starts_with("Error while processing ")).then(|| Event::Derailed(error()))
+    },
+};
+
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let (text, project) = split_project(line);
     let text = if project.is_some() {

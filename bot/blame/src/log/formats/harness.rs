@@ -38,7 +38,7 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     );
     let Some(found) = verdict.captures(line) else {
         let summary = pattern!(
-            r"^(FAILED \((errors|failures)=|test result: FAILED|The following tests FAILED:| +[1-9][0-9]* failing$|Error when building test subject)"
+            r"^(FAILED \((errors|failures)=|test result: FAILED|The following tests FAILED:| +[1-9][0-9]* failing$|Error when building test subject)|^[ \t]*(Executed )?[0-9]+ (examples?|tests?|specs?|runs?|test cases?)( completed)?, ([0-9]+ [a-z]+, )*[1-9][0-9]* (failures?|failed)|^Tests: +[1-9][0-9]* failed"
         );
         let error = || BuildError::new(Class::Test, line).quoting(line);
         return summary

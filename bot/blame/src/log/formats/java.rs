@@ -14,14 +14,16 @@ pub const JAVAC: Format = Format {
 };
 
 pub const KOTLIN: Format = Format {
-    triggers: &[],
-    late_triggers: &[".kt:"],
+    triggers: &[".kt:"],
+    late_triggers: &[],
     read: read_kotlin,
 };
 
 fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let own = pattern!(r"^ *(?:\[javac\] )?([^\[].*\.java):([0-9]+): (error: )(.*)");
-    let maven = pattern!(r"^\[ERROR\] (.+\.java):\[([0-9]+)(?:,([0-9]+))?\] (?:error: )?(.*)");
+    // GitHub's page shows Maven's `[ERROR]` as `Error: `.
+    let maven =
+        pattern!(r"^(?:\[ERROR\]|Error: ) (.+\.java):\[([0-9]+)(?:,([0-9]+))?\] (?:error: )?(.*)");
     let found = own.captures(line).or_else(|| maven.captures(line))?;
     let place = Place {
         line: found[2].parse().ok(),
@@ -38,7 +40,8 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         error.source = Some(clip(code.trim(), MAX_TEXT));
         error = error.quoting(&code).quoting(&caret);
     }
-    let detail = pattern!(r"^(?:\[ERROR\])? *(symbol|location|required|found|reason) *: +(.*)");
+    let detail =
+        pattern!(r"^(?:\[ERROR\]|Error:)? *(symbol|location|required|found|reason) *: +(.*)");
     let (mut symbol, mut location) = (None, None);
     while let Some(text) = cursor.take_if(|text| detail.is_match(text)) {
         let found = detail.captures(&text)?;

@@ -78,6 +78,7 @@ pub const FORMATS: &[Format] = &[
     compiler::COMPILER,
     compiler::GFORTRAN,
     driver::DRIVER,
+    driver::CLANG_TOOL,
     failure::TRANSLATED,
     worker::TROUBLE,
     failure::FAILURE,

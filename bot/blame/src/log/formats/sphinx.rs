@@ -7,8 +7,8 @@ use crate::log::scan::Cursor;
 use crate::log::text::{Place, pattern, quoted};
 
 pub const SPHINX: Format = Format {
-    triggers: &["ror:", "WARNING: ", "ERROR", "with problems"],
-    late_triggers: &["CRITICAL: "],
+    triggers: &["ror:", "WARNING: ", "ERROR", "CRITICAL: ", "with problems"],
+    late_triggers: &[],
     read,
 };
 
