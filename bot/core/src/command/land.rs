@@ -184,7 +184,7 @@ fn is_repeated_without_checks(world: World<'_>, said: &CommandMessage, pull: &Pu
         .state
         .queued(&pull.pr)
         .filter(|pin| pin.head == pull.head);
-    pull.checks.is_empty()
+    !(pull.checks.iter()).any(|check| world.policy(&pull.pr.repo).requires(check))
         && earlier.is_some_and(|pin| pin.lands_unchecked || pin.at + CHECKS_TO_START <= said.at)
 }
 

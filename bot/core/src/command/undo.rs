@@ -24,6 +24,17 @@ fn landed(world: World<'_>, pull: &Pull) -> Fetch<Result<CommitRef, &'static str
     })
 }
 
+/// The newest commit of the same pull request that has not been reverted with `commit`.
+fn still_in(world: World<'_>, commit: &CommitRef) -> Fetch<Option<CommitRef>> {
+    for sha in world.commits_of_change(commit)? {
+        let other = commit.repo.commit(&sha);
+        if world.status_of(&other)? == CommitStatus::Standing {
+            return Ok(Some(other));
+        }
+    }
+    Ok(None)
+}
+
 /// After an outage or a restore a command is applied late, and whoever gave it did not see what has landed since.
 fn is_newer_than_command(call: &Call<'_>, commit: &CommitRef) -> Fetch<bool> {
     let pull = call.world.pull_of(commit)?;
@@ -39,11 +50,17 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
         Ok(commit) => commit,
         Err(why) => return Ok(Answer::refused(why)),
     };
-    if let CommitStatus::Reverted { by } = world.status_of(&commit)? {
-        return Ok(Answer::refused(format!(
-            "It was reverted already, in {by}."
-        )));
-    }
+    let commit = match world.status_of(&commit)? {
+        CommitStatus::Reverted { by } => match still_in(world, &commit)? {
+            Some(rest) => rest,
+            None => {
+                return Ok(Answer::refused(format!(
+                    "It was reverted already, in {by}."
+                )));
+            }
+        },
+        _ => commit,
+    };
     let earlier = world.state.reversal_of(&commit);
     if earlier.is_some_and(|it| it.stage == Stage::Dismissed && it.ended > Some(call.said.at)) {
         return Ok(Answer::refused(
@@ -150,7 +167,22 @@ pub(super) fn state_reapply(
         false => None,
     };
     let mainline = world.mainline(&commit.repo)?;
-    let mut reversal = revert::under_way(world, &commit)?;
+    // To deny what was never believed must not start a finished reversal again.
+    let came_back_as = match world.status_of(&commit)? {
+        CommitStatus::Reapplied { with, .. } => Some(
+            world
+                .facts
+                .pull_of
+                .get(&commit.repo.commit(&with))?
+                .as_ref(),
+        ),
+        _ => None,
+    };
+    let is_moot = !is_it && came_back_as.is_some_and(|pr| pr != Some(reapply));
+    let mut reversal = match world.state.reversal_of(&commit).filter(|_| is_moot) {
+        Some(finished) => finished.clone(),
+        None => revert::under_way(world, &commit)?,
+    };
     match other.map(|it| &it.status) {
         None => {
             return refuse(format!(

@@ -23,6 +23,7 @@ pub fn blocker(
     }
     let lesser = match &intent.action {
         Action::Open(_) | Action::Merge(_) => None,
+        Action::Close { pr } if !unread.iter().any(|it| it.may_be_pause_of(&pr.repo)) => None,
         Action::Label { pr, .. } | Action::Close { pr } => Some(&pr.repo),
         Action::Rebuild(job) => Some(&job.repo),
     };

@@ -14,7 +14,10 @@ use crate::{
         Action, Authority, Decision, Landing, Pin, Progress, Record, Request, Squash, Step,
         WaitKind,
     },
-    revert::{objections_to_landing, rules::Objection},
+    revert::{
+        objections_to_landing,
+        rules::{Effect, Gate},
+    },
     world::{CHECKS_TO_START, Fetch, World},
 };
 
@@ -69,7 +72,8 @@ pub(crate) struct LandingStep {
 pub(crate) enum LandingNews {
     Stopped(Stop),
     CheckFailed,
-    NoChecks,
+    /// The checks that the policy names have not started, or else none has.
+    NotStarted(Vec<String>),
     /// It should now wait, but is in GitHub's merge queue.
     HeldTooLate,
 }
@@ -87,13 +91,19 @@ pub(crate) fn advance(world: World<'_>, landing: &Landing) -> Fetch<LandingStep>
             pin.progress = Progress::Landed;
         } else if let Some(stop) = reason_to_stop(world, pin, pull, step)? {
             pin.progress = Progress::Stopped(stop.why.clone());
-            pin.may_requeue = pin.authority == Authority::Policy
-                && pull.is_open()
-                && !objections_to_landing(world, pull)?
-                    .iter()
-                    .all(Objection::is_wait);
+            let objections = match pin.authority == Authority::Policy && pull.is_open() {
+                true => objections_to_landing(world, pull)?,
+                false => Vec::new(),
+            };
+            pin.may_requeue = objections
+                .iter()
+                .any(|it| it.effect == Effect::LeaveToPeople);
             // Whoever closed it knows that it will not land, and a reversal gives its own reasons.
-            if pull.is_open() && (!pin.may_requeue || pull.merge_queue == MergeQueue::Inside) {
+            let is_explained = pin.may_requeue
+                || objections
+                    .iter()
+                    .any(|it| it.gate == Gate::Open && !it.is_wait());
+            if pull.is_open() && (!is_explained || pull.merge_queue == MergeQueue::Inside) {
                 news.push((pr.clone(), LandingNews::Stopped(stop)));
             }
         } else if let Some(step) = step {
@@ -140,10 +150,15 @@ fn calls_for_help(
     {
         news.push(LandingNews::CheckFailed);
     }
-    if plan::lacks_checks(world, pull, step)? {
+    let absent = if step.is_revert {
+        Vec::new()
+    } else {
+        world.absent_checks(pull)
+    };
+    if !absent.is_empty() || plan::lacks_checks(world, pull, step)? {
         match pin.at + CHECKS_TO_START {
             due if world.now < due => decision.wake_at(due),
-            _ => news.push(LandingNews::NoChecks),
+            _ => news.push(LandingNews::NotStarted(absent)),
         }
     }
     if pull.merge_queue == MergeQueue::Inside

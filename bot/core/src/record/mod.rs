@@ -93,7 +93,7 @@ pub type RecordKey = (&'static str, String);
 impl Subject {
     pub(crate) fn record_key(&self) -> RecordKey {
         match self {
-            Self::Incident(id) => ("incident", id.clone()),
+            Self::Incident(id) => (Incident::KIND, id.clone()),
             Self::Reversal(commit) => ("reversal", format!("{}@{}", commit.repo, commit.sha)),
             Self::Landing(root) => ("landing", root.to_string()),
         }
@@ -114,4 +114,8 @@ impl Mute {
 
 impl Pause {
     pub(crate) const KIND: &str = "pause";
+}
+
+impl Incident {
+    pub(crate) const KIND: &str = "incident";
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{
     fixes,
+    merging::{escalate, see_to_merge},
     neighbours::{landed_dependents, neighbours},
     rules,
 };
 use crate::{
-    model::{Pull, Span, Status, Time},
+    model::{Pull, Span, Status},
     policy::Mode,
-    record::{AttemptState, Authority, Origin, Pin, PrKind, Stage, Tracked},
+    record::{AttemptState, Origin, Pin, PrKind, Stage, Tracked},
     revert::{
         context::RevertContext,
         rules::{Awaited, Effect, Gate, Objection, Reason, Waiver},
@@ -93,6 +94,18 @@ pub(super) fn advance<'a>(step: &mut ReversalStep<'a>) -> Fetch<()> {
             if is_outgrown(&context)? && !step.close(PrKind::Revert, CloseReason::Outgrown) {
                 return Ok(());
             }
+            see_to_merge(step, &context, revert, &objections)?;
+            escalate(step, revert);
+        }
+        // No end is set to a wait for builds, so it goes to people in time.
+        (
+            Stage::Waiting { until: None, .. },
+            Some(Objection {
+                effect: Effect::Wait(Awaited::Builds),
+                ..
+            }),
+            Some(revert),
+        ) => {
             see_to_merge(step, &context, revert, &objections)?;
             escalate(step, revert);
         }
@@ -280,104 +293,6 @@ fn is_outgrown(context: &RevertContext<'_>) -> Fetch<bool> {
         }
     }
     Ok(rules::of_follow_ups(context)?.is_none())
-}
-
-/// Queues landbot's own revert if the rules may come to let it merge, and calls a committer if they will not.
-fn see_to_merge<'a>(
-    step: &mut ReversalStep<'a>,
-    context: &RevertContext<'_>,
-    revert: &'a Pull,
-    objections: &[Objection],
-) -> Fetch<()> {
-    let world = step.world;
-    // What a person has cancelled or GitHub has refused stays out of the queue.
-    let was_stopped = world
-        .state
-        .landings
-        .values()
-        .any(|it| match it.pins.get(&revert.pr) {
-            Some(pin) => !pin.is_waiting() && !pin.may_requeue,
-            None => it.request.root == revert.pr,
-        });
-    let is_own = step.reversal.revert().is_some_and(Tracked::is_own);
-    if !is_own
-        || context.waivers.contains(&Waiver::Land)
-        || (was_stopped && context.pin.is_none())
-        || world.mode(context.repo())? != Mode::Merge
-    {
-        return Ok(());
-    }
-    if context.pin.is_none() && objections.iter().all(Objection::is_wait) {
-        step.to_queue = Some((revert, Authority::Policy));
-    }
-    let mut overdue = Vec::new();
-    for objection in objections {
-        match committer_due(context, revert, objection)? {
-            Some(due) if world.now < due => step.decision.wake_at(due),
-            Some(_) => overdue.push(objection.reason.clone()),
-            None => {}
-        }
-    }
-    step.news
-        .extend((!overdue.is_empty()).then_some(ReversalNews::NeedsCommitter(overdue)));
-    Ok(())
-}
-
-/// When an objection to merging goes to a committer: at once, unless evidence is on its way.
-fn committer_due(
-    context: &RevertContext<'_>,
-    revert: &Pull,
-    objection: &Objection,
-) -> Fetch<Option<Time>> {
-    let patience = revert.created + context.policy.revert.fix_wait;
-    Ok(match (objection.effect, &objection.reason) {
-        (Effect::Needless | Effect::Wait(Awaited::Time | Awaited::GitHub), _) => None,
-        (_, Reason::NoChecksYet(due)) => Some(*due),
-        (Effect::Wait(Awaited::Checks), _) => Some(patience),
-        (Effect::Wait(Awaited::Builds), _) if are_builds_due(context)? => Some(patience),
-        _ => Some(context.world.now),
-    })
-}
-
-/// Whether a build that could add to the evidence is running, or has a commit to start on.
-fn are_builds_due(context: &RevertContext<'_>) -> Fetch<bool> {
-    let world = context.world;
-    let culprit = &context.reversal.commit;
-    for (home, history) in world.builds_using(&culprit.repo)? {
-        let (tip, retired) = (world.mainline(home)?.tip(), history.retired());
-        for (name, builds) in history
-            .builders
-            .iter()
-            .filter(|(name, _)| !retired.contains(name))
-        {
-            let Some(furthest) = world.furthest(builds)?.filter(|it| Some(&it.commit) != tip)
-            else {
-                continue;
-            };
-            let has_the_error = context.accusers.iter().any(|it| it.is_open_on(name));
-            if world.mute_on(home, name, world.now)?.is_none()
-                && (has_the_error
-                    || !world.build_contains(furthest, &culprit.repo, &culprit.sha)?)
-            {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(context.accusers.iter().any(|it| it.is_rebuilding()))
-}
-
-/// Tells the contact of a revert that nobody lands.
-fn escalate(step: &mut ReversalStep<'_>, revert: &Pull) {
-    let rules = &step.policy.revert;
-    let due = revert.created + rules.escalate_after;
-    if rules.mode == Mode::Observe || step.policy.contact.is_none() {
-        return;
-    }
-    if step.world.now >= due {
-        step.news.push(ReversalNews::Unlanded(revert.pr.clone()));
-    } else {
-        step.decision.wake_at(due);
-    }
 }
 
 fn tell(

@@ -5,6 +5,7 @@ mod context;
 pub mod fixes;
 pub(crate) mod late;
 mod lifecycle;
+mod merging;
 mod neighbours;
 mod reapply;
 pub mod rules;
@@ -40,7 +41,11 @@ pub(crate) fn under_way(world: World<'_>, commit: &CommitRef) -> Fetch<Reversal>
 
 fn siblings(world: World<'_>, commit: &CommitRef) -> Fetch<Vec<Sha>> {
     let mut commits = world.commits_of_change(commit)?;
-    commits.retain(|sha| *sha != commit.sha);
+    // A commit that a person has reverted by itself has a reversal of its own.
+    let is_free = |sha: &Sha| {
+        (world.state.reversal_of(&commit.repo.commit(sha))).is_none_or(|it| it.commit == *commit)
+    };
+    commits.retain(|sha| *sha != commit.sha && is_free(sha));
     Ok(commits)
 }
 
@@ -124,7 +129,7 @@ pub(crate) fn advance<'a>(world: World<'a>, reversal: &Reversal) -> Fetch<Revers
     match world.status_of(commit)? {
         CommitStatus::Standing => {
             // GitHub takes a moment to tie a merge's commits to their pull request.
-            if reversal.pr.is_none() && step.reversal.revert().is_none() {
+            if reversal.siblings.is_empty() && step.reversal.revert().is_none() {
                 step.reversal.siblings = siblings(world, commit)?;
             }
             lifecycle::advance(&mut step)?
@@ -158,7 +163,14 @@ fn is_partly_in(world: World<'_>, reversal: &Reversal) -> Fetch<bool> {
         return Ok(false);
     }
     let standing = context::standing_commits(world, reversal)?;
-    Ok(!standing.is_empty()
+    let mut culprits = world
+        .accusers(&reversal.commit)?
+        .into_iter()
+        .filter_map(Incident::culprit);
+    let is_wanted_out =
+        reversal.requested.is_some() || culprits.any(|it| standing.contains(&it.sha));
+    Ok(is_wanted_out
+        && !standing.is_empty()
         && trial(world, &reversal.commit.repo, &standing)? == Some(&Trial::Clean))
 }
 

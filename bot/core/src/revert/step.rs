@@ -51,7 +51,7 @@ pub(crate) enum ReversalNews {
     /// landbot's revert takes this later commit out too.
     GoesAlong(CommitRef),
     /// The mode lets landbot merge its revert, but the proof is missing.
-    NeedsCommitter(Vec<Reason>),
+    NeedsCommitter(Vec<Objection>),
     /// The revert has been open for longer than the policy expects.
     Unlanded(PrRef),
     /// The change was itself a revert, and this commit has undone it.

@@ -9,7 +9,7 @@ use crate::{
 
 /// A command on offer. It holds all that the command needs, so choosing it means what the person saw.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Action {
+pub enum OfferedAction {
     /// `/landbot hold` on this pull request, which holds the revert.
     Hold(PrRef),
     /// `/landbot land` on this revert, at this head.
@@ -17,7 +17,7 @@ pub enum Action {
 }
 
 /// The actions on offer, which are none unless a revert of the incident's culprit is going ahead.
-pub fn actions(state: &State, incident: &Incident) -> Vec<Action> {
+pub fn actions(state: &State, incident: &Incident) -> Vec<OfferedAction> {
     let reversal = summary::reversal(state, incident);
     let Some(reversal) = reversal.filter(|reversal| reversal.stage == Stage::Proposed) else {
         return Vec::new();
@@ -30,9 +30,9 @@ pub fn actions(state: &State, incident: &Incident) -> Vec<Action> {
     // What anyone else has pushed needs to be looked at on GitHub.
     let landed = revert
         .filter(|revert| revert.pushed.as_ref() == Some(&revert.head) && !is_asked_for(&revert.pr));
-    let land = landed.map(|revert| Action::Land(revert.pr.clone(), revert.head.clone()));
+    let land = landed.map(|revert| OfferedAction::Land(revert.pr.clone(), revert.head.clone()));
     held.cloned()
-        .map(Action::Hold)
+        .map(OfferedAction::Hold)
         .into_iter()
         .chain(land)
         .collect()

@@ -12,8 +12,13 @@ use crate::{
 pub(crate) const STILL_ENQUEUED: &str =
     "It is in GitHub's merge queue already, and will be merged unless someone removes it there.";
 
-const NO_CHECKS: &str = "No check has started on this pull request, though this repository's pull requests usually get some. \
-    It stays queued until they pass. If none is coming, comment `/landbot land` again, and I will land it without.";
+fn not_started(checks: &[String]) -> String {
+    match list(checks.iter().map(|it| code(it))).as_str() {
+        "" => "No check has started on this pull request, though this repository's pull requests usually get some. \
+            It stays queued until they pass. If none is coming, comment `/landbot land` again, and I will land it without.".to_owned(),
+        checks => format!("The policy asks for {checks}, and I have seen no such check start on this pull request. It stays queued until that passes."),
+    }
+}
 
 /// Brings the comments and check runs of a landing up to date.
 pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
@@ -29,10 +34,27 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
         let (name, text) = match news {
             LandingNews::Stopped(stop) => ("stopped", stopped(pull, stop)),
             LandingNews::CheckFailed => ("failed", check_failed(landing.plan.step(pr))),
-            LandingNews::NoChecks => ("unchecked", NO_CHECKS.to_owned()),
-            LandingNews::HeldTooLate => ("enqueued", held_too_late(world, pin, pull)),
+            LandingNews::NotStarted(checks) => ("unchecked", not_started(checks)),
+            LandingNews::HeldTooLate => (
+                "enqueued",
+                format!("This should now be held. {STILL_ENQUEUED}"),
+            ),
         };
-        let text = format!("{}{text}", mention([Some(&pull.author), pin.asker()]));
+        // Nobody has asked for a revert that landbot queued itself, so it is for the maintainers.
+        let policy = world.policy(&pr.repo);
+        let original = world
+            .state
+            .reverted_by(pr)
+            .and_then(|it| it.author.as_ref());
+        let others = policy
+            .maintainers
+            .iter()
+            .chain(original)
+            .filter(|_| pin.asker().is_none());
+        let text = format!(
+            "{}{text}",
+            mention(others.map(Some).chain([Some(&pull.author), pin.asker()]))
+        );
         decision.notify(&*pr, format!("{name}:{}", pin.key(pr)), text);
     }
     for (pr, pin) in &landing.pins {
@@ -60,17 +82,8 @@ fn check_failed(step: Option<&Step>) -> String {
         .flat_map(|it| &it.waits)
         .filter(|wait| wait.kind == WaitKind::Checks);
     format!(
-        "A check that this needs has failed: {}. It stays queued, and lands if a re-run passes.",
+        "A check keeps this from landing: {}. It stays queued, and lands if a re-run passes.",
         prose(&list(waits.map(|wait| &wait.text)))
-    )
-}
-
-fn held_too_late(world: World<'_>, pin: &Pin, pull: &Pull) -> String {
-    let policy = world.policy(&pull.pr.repo);
-    let maintainers = policy.maintainers.iter().filter(|_| pin.asker().is_none());
-    format!(
-        "{}This should now be held. {STILL_ENQUEUED}",
-        mention(maintainers.map(Some))
     )
 }
 

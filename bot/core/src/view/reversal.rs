@@ -34,7 +34,7 @@ pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
                 dependents,
             } => standing(step, objection.as_ref(), &dependents)?,
             ReversalNews::GoesAlong(commit) => goes_along(step, &commit)?,
-            ReversalNews::NeedsCommitter(reasons) => needs_committer(step, &reasons)?,
+            ReversalNews::NeedsCommitter(objections) => needs_committer(step, &objections)?,
             ReversalNews::Unlanded(revert) => unlanded(step, &revert),
             ReversalNews::Undone(by) => status(step, format!("**Undone** in {by}.")),
             ReversalNews::Reverted {
@@ -105,13 +105,23 @@ pub(super) fn people<'a>(
 }
 
 /// What landbot does about a change that still stands, and what people can do about that.
-fn stance(reversal: &Reversal, objection: Option<&Objection>) -> Option<(String, &'static str)> {
+fn stance(
+    reversal: &Reversal,
+    is_merged: bool,
+    objection: Option<&Objection>,
+) -> Option<(String, &'static str)> {
     const VETO: &str = "If this is wrong, close the revert or comment `/landbot not-me`. For time to fix it, comment `/landbot fixing` or `/landbot hold 2h`.";
     Some(
         match (&reversal.stage, reversal.revert().map(|it| &it.pr)) {
             (Stage::Withdrawn { why }, _) => {
                 (format!("No revert is needed, because {}.", prose(why)), "")
             }
+            (Stage::Dismissed, Some(pr)) if is_merged => (
+                format!(
+                    "{pr} was merged, but the branch has no exact revert, so I am leaving this to people."
+                ),
+                "",
+            ),
             (Stage::Dismissed, Some(pr)) => (
                 format!("{pr} was closed, so I am leaving this to people."),
                 "",
@@ -152,7 +162,12 @@ fn standing(
     dependents: &Dependents,
 ) -> Fetch<()> {
     let (world, reversal) = (step.world, &step.reversal);
-    let Some((stance, advice)) = stance(reversal, objection) else {
+    let revert = reversal
+        .revert()
+        .map_or(Ok(None), |it| world.pull(&it.pr))?;
+    let Some((stance, advice)) =
+        stance(reversal, revert.and_then(Pull::merge).is_some(), objection)
+    else {
         return Ok(());
     };
     let rest = paragraphs([description::dependents(dependents), advice.to_owned()]);
@@ -214,18 +229,28 @@ fn standing(
     Ok(())
 }
 
-fn needs_committer(step: &mut ReversalStep<'_>, reasons: &[Reason]) -> Fetch<()> {
+fn needs_committer(step: &mut ReversalStep<'_>, objections: &[Objection]) -> Fetch<()> {
     let Some(revert) = step.reversal.revert() else {
         return Ok(());
     };
+    // A revert that may itself be broken is news even to whoever has been asked to land it, so that gets a comment of its own.
+    let (suffix, advice) = match objections.iter().all(Objection::yields_to_land) {
+        true => (
+            "",
+            "If it should go in now, comment `/landbot land`. If it is wrong, close it.",
+        ),
+        false => (
+            ":blocked",
+            "`/landbot land` does not get past that. Run the check again if one has failed, or merge the revert on GitHub, or close it.",
+        ),
+    };
     let people = people(step.world, &step.reversal.commit, step.pull)?;
-    let reasons: Vec<String> = reasons
+    let reasons: Vec<String> = objections
         .iter()
-        .map(|it| format!("- {}", prose(&it.to_string())))
+        .map(|it| format!("- {}", prose(&it.reason.to_string())))
         .collect();
     let text = format!(
-        "{}This revert needs a committer. I merge one by myself only with proof that it is right and safe, and here:\n\n{}\n\n\
-         If it should go in now, comment `/landbot land`. If it is wrong, close it.",
+        "{}This revert needs a committer. I am not merging it myself, because:\n\n{}\n\n{advice}",
         mention(
             people
                 .into_iter()
@@ -233,11 +258,11 @@ fn needs_committer(step: &mut ReversalStep<'_>, reasons: &[Reason]) -> Fetch<()>
         ),
         reasons.join("\n"),
     );
-    step.decision.notify(
-        &revert.pr,
-        format!("needs-committer:{}", step.reversal.name(PrKind::Revert)),
-        text,
+    let name = format!(
+        "needs-committer:{}{suffix}",
+        step.reversal.name(PrKind::Revert)
     );
+    step.decision.notify(&revert.pr, name, text);
     Ok(())
 }
 

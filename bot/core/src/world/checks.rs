@@ -9,12 +9,12 @@ use crate::{
 pub(crate) const CHECKS_TO_START: Span = Span::seconds(15 * 60);
 
 impl<'a> World<'a> {
-    /// Whether its head has no check at all, though the repository's pull requests get some that count.
+    /// Whether its head has no check that counts, though the repository's pull requests get checks.
     pub(crate) fn awaits_first_check(&self, pull: &Pull) -> Fetch<bool> {
         let policy = self.policy(&pull.pr.repo);
         let all_are_optional =
             (policy.optional_checks.patterns().iter()).any(|it| it.trim_matches('*').is_empty());
-        Ok(pull.checks.is_empty()
+        Ok(!pull.checks.iter().any(|check| policy.requires(check))
             && policy.checks.is_empty()
             && !all_are_optional
             && self.watches(&pull.pr.repo)

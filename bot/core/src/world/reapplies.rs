@@ -3,7 +3,10 @@
 use crate::{
     model::{CommitRef, Pull, Sha},
     record::Reversal,
-    text::spelling,
+    text::{
+        links::{self, Relation},
+        spelling,
+    },
     world::{Change, Fetch, World},
 };
 
@@ -18,6 +21,15 @@ pub enum ReapplyMatch {
     /// It only looks like the original.
     Guess,
     No,
+}
+
+/// How a change says that it is a reapply, from the weaker to the stronger.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ReapplyClaim {
+    /// It has the original's title and another author. Titles such as "Update README" repeat.
+    TitleOnly,
+    /// It calls itself a reapply of the original, or has its title and its author.
+    Plain,
 }
 
 impl World<'_> {
@@ -43,26 +55,29 @@ impl World<'_> {
                 });
             }
         }
-        let commits: Vec<CommitRef> =
-            reversal.map_or(vec![original.clone()], |it| it.commits().collect());
-        let (mut percent, mut restores, mut says_so) = (0, true, false);
+        let commits = self.reverted_along(original, revert)?;
+        let (mut percent, mut restores, mut claim) = (0, true, None);
         for commit in &commits {
             let likeness = self
                 .facts
                 .likeness
                 .get(&(change.clone(), commit.sha.clone()))?;
             percent += usize::from(likeness.percent);
-            restores &= likeness.restores;
-            says_so |= self.says_it_reapplies(message, commit)?;
+            restores &= likeness.restores
+                || (commits.len() > 1 && self.is_restored_before(change, commit, revert)?);
+            claim = claim.max(self.claim_to_reapply(change, message, commit)?);
         }
         percent /= commits.len();
         // The commits of one change may rewrite each other's lines, which then never come back.
-        let undoes_revert =
-            || Ok(commits.len() > 1 && self.undoes(change.clone(), message)?.contains(revert));
+        restores = restores
+            || (commits.len() > 1 && self.undoes(change.clone(), message)?.contains(revert));
+        let says_so = claim == Some(ReapplyClaim::Plain);
         Ok(
-            if restores || (says_so && percent >= LARGELY) || undoes_revert()? {
+            if (says_so && (restores || percent >= LARGELY))
+                || (restores && !self.was_built_on(change, original, revert)?)
+            {
                 ReapplyMatch::Yes
-            } else if says_so || percent >= ALIKE {
+            } else if claim.is_some() || percent >= ALIKE {
                 ReapplyMatch::Guess
             } else {
                 ReapplyMatch::No
@@ -70,14 +85,84 @@ impl World<'_> {
         )
     }
 
-    /// Whether `message` calls itself a reapply of `original`, or has its very title. To mention it is not enough.
-    fn says_it_reapplies(&self, message: &str, original: &CommitRef) -> Fetch<bool> {
+    /// The commits of the change that `revert` took out.
+    fn reverted_along(&self, original: &CommitRef, revert: &Sha) -> Fetch<Vec<CommitRef>> {
+        let revert = original.repo.commit(revert);
+        let undone = self.undoes(Change::Landed(revert.clone()), self.message_of(&revert)?)?;
+        let all = self
+            .state
+            .reversal_of(original)
+            .into_iter()
+            .flat_map(Reversal::commits);
+        let others = all.filter(|it| it != original && undone.contains(&it.sha));
+        Ok(others.chain([original.clone()]).collect())
+    }
+
+    /// Whether an earlier commit than `change` has brought `commit` back, as when a reapply lands in several.
+    fn is_restored_before(&self, change: &Change, commit: &CommitRef, revert: &Sha) -> Fetch<bool> {
+        let Change::Landed(last) = change else {
+            return Ok(false);
+        };
+        let mainline = self.mainline(&commit.repo)?;
+        for sha in self.touching(commit)? {
+            let question = (Change::Landed(commit.repo.commit(sha)), commit.sha.clone());
+            if mainline.contains(sha, revert)
+                && mainline.contains(&last.sha, sha)
+                && self.facts.likeness.get(&question)?.restores
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether an open pull request has the original's edits only because its branch was made on top of them.
+    fn was_built_on(&self, change: &Change, original: &CommitRef, revert: &Sha) -> Fetch<bool> {
+        let Change::Proposed(pr, _) = change else {
+            return Ok(false);
+        };
+        let Some(pull) = self.pull(pr)? else {
+            return Ok(false);
+        };
+        let own = self.facts.pull_of.get(original)?.as_ref();
+        let links = links::read(pr, &pull.body).links;
+        let depends =
+            (links.iter()).any(|link| Some(&link.to) == own && link.relation <= Relation::Follows);
+        Ok(depends
+            || self
+                .landed_at(&original.repo.commit(revert))?
+                .is_some_and(|at| pull.created < at))
+    }
+
+    /// To mention the original is no claim.
+    fn claim_to_reapply(
+        &self,
+        change: &Change,
+        message: &str,
+        original: &CommitRef,
+    ) -> Fetch<Option<ReapplyClaim>> {
         fn title(message: &str) -> &str {
             spelling::split_number(message.lines().next().unwrap_or_default()).0
         }
-        Ok(title(message) == title(self.message_of(original)?)
-            || (spelling::claim(message) == Some(spelling::Claim::Reapply)
-                && self.names(message, &original.repo, original)?))
+        if spelling::claim(message) == Some(spelling::Claim::Reapply)
+            && self.names(message, &original.repo, original)?
+        {
+            return Ok(Some(ReapplyClaim::Plain));
+        } else if title(message) != title(self.message_of(original)?) {
+            return Ok(None);
+        }
+        let mainline = self.mainline(&original.repo)?;
+        let is_same_author = match change {
+            Change::Landed(commit) => (mainline.get(&commit.sha).zip(mainline.get(&original.sha)))
+                .is_some_and(|(one, other)| one.shares_an_author(other)),
+            Change::Proposed(pr, _) => (self.pull(pr)?.zip(self.pull_of(original)?))
+                .is_some_and(|(one, other)| one.author == other.author),
+        };
+        Ok(Some(if is_same_author {
+            ReapplyClaim::Plain
+        } else {
+            ReapplyClaim::TitleOnly
+        }))
     }
 
     /// The commit that brought `original` back. `later` are those after `revert` that change its paths.

@@ -78,6 +78,16 @@ impl<'a> World<'a> {
         for incident in &accusers {
             self.unless_unread(|it| it.bears_on(&Subject::Incident(incident.id.clone())))?;
         }
+        // A reversal that nobody asked for and that no incident explains has lost the one that it came from.
+        let is_orphan = |it: &Reversal| {
+            it.stage.is_standing()
+                && it.requested.is_none()
+                && self.state.incidents_of(it).next().is_none()
+        };
+        self.unless_unread(|it| {
+            matches!(it, Unread::Record(kind, _) if kind == Incident::KIND)
+                && self.state.reversal_of(commit).is_some_and(is_orphan)
+        })?;
         Ok(accusers)
     }
 

@@ -16,7 +16,7 @@ use landbot_core::{
     Span, Time,
     command::{COMMANDS, CommandMessage, Via, Who},
     model::Target,
-    view::actions::Action,
+    view::actions::OfferedAction,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -191,8 +191,8 @@ fn read(
         BUTTON => {
             let press = interaction.data["custom_id"].as_str().and_then(action_of);
             let (pr, text, head) = match press.ok_or_else(unknown)? {
-                Action::Hold(pr) => (pr, "/landbot hold", None),
-                Action::Land(pr, head) => (pr, "/landbot land", Some(head)),
+                OfferedAction::Hold(pr) => (pr, "/landbot hold", None),
+                OfferedAction::Land(pr, head) => (pr, "/landbot land", Some(head)),
             };
             repos.named(pr.repo.as_str())?;
             (Target::Pr(pr), text.to_owned(), head)

@@ -5,7 +5,7 @@ use landbot_core::{
     record::Incident,
     text::{link, prose},
     view::{
-        actions::{Action, actions},
+        actions::{OfferedAction, actions},
         incident as words,
         summary::{self, Phase},
     },
@@ -21,18 +21,18 @@ use crate::{config::Config, web::Visibility};
 const LONGEST_BUTTON_ID: usize = 100;
 
 /// The action of a pressed button. Buttons stay in the channel across releases, so these forms must stay readable.
-pub fn action_of(custom_id: &str) -> Option<Action> {
+pub fn action_of(custom_id: &str) -> Option<OfferedAction> {
     match Vec::from_iter(custom_id.split(' '))[..] {
-        ["hold", pr] => Some(Action::Hold(pr.parse().ok()?)),
-        ["land", pr, head] => Some(Action::Land(pr.parse().ok()?, head.parse().ok()?)),
+        ["hold", pr] => Some(OfferedAction::Hold(pr.parse().ok()?)),
+        ["land", pr, head] => Some(OfferedAction::Land(pr.parse().ok()?, head.parse().ok()?)),
         _ => None,
     }
 }
 
-fn button(action: &Action) -> Option<Button> {
+fn button(action: &OfferedAction) -> Option<Button> {
     let (label, custom_id) = match action {
-        Action::Hold(pr) => ("Hold the revert".to_owned(), format!("hold {pr}")),
-        Action::Land(pr, head) => (
+        OfferedAction::Hold(pr) => ("Hold the revert".to_owned(), format!("hold {pr}")),
+        OfferedAction::Land(pr, head) => (
             format!("Land revert #{}", pr.number),
             format!("land {pr} {head}"),
         ),

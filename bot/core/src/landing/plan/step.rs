@@ -116,6 +116,14 @@ fn standing(world: World<'_>, pull: &Pull) -> Fetch<(StepState, Option<Landed>)>
     if reverted.is_some() {
         return Ok((StepState::Reverted, None));
     }
+    // A pull request that landed as several commits is out if any of them is.
+    if pull.commit_count > 1 && commit.sha == merge.commit {
+        for sha in world.commits_of_change(&commit)? {
+            if world.latest_form(&repo.commit(&sha))?.1.is_some() {
+                return Ok((StepState::Reverted, None));
+            }
+        }
+    }
     let at = if commit.sha == merge.commit {
         Some(merge.at)
     } else {

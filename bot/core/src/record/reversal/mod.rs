@@ -87,6 +87,16 @@ pub enum Stage {
     GivenUp,
 }
 
+impl Stage {
+    /// Whether the change was still in when it was last seen.
+    pub(crate) fn is_standing(&self) -> bool {
+        !matches!(
+            self,
+            Self::Reverted { .. } | Self::Reapplied { .. } | Self::GivenUp
+        )
+    }
+}
+
 impl Reversal {
     pub fn new(commit: &CommitRef) -> Self {
         Self {

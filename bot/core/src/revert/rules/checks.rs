@@ -79,6 +79,44 @@ pub(super) fn new_failure(context: &RevertContext<'_>) -> Fetch<Option<Reason>> 
     Ok(None)
 }
 
+/// That a check is optional lets it be flaky or slow. It does not let the revert break the build.
+pub(super) fn new_breakage_in_optional_check(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    let all = context.revert.into_iter().flat_map(|it| &it.checks);
+    for check in all.filter(|it| it.state == CheckState::Failed && !context.policy.requires(it)) {
+        let failures = failures(context, check)?
+            .into_iter()
+            .flat_map(|it| &it.failures);
+        for error in failures
+            .flat_map(|it| &it.errors)
+            .filter(|it| it.class.is_build_breakage())
+        {
+            if !errors_of_branch(context)?.contains(&error.signature()) {
+                return Ok(Some(Reason::CheckFails(
+                    check.name.clone(),
+                    error.message.clone(),
+                )));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// GitHub refuses the merge even if the branch has the same error.
+pub(super) fn enforced_failure(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    let failed = checks(context, CheckState::Failed).find(|it| it.enforced);
+    let is_told = new_failure(context)?.is_some();
+    Ok(failed
+        .filter(|_| !is_told)
+        .map(|it| Reason::CheckEnforced(it.name.clone())))
+}
+
+/// GitHub does not say which rule, so this is worth saying only when no check explains it.
+pub(super) fn branch_rules(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    let is_blocked = context.revert.is_some_and(|it| it.blocked)
+        && checks(context, CheckState::Failed).next().is_none();
+    Ok((is_blocked && pending(context)?.is_none()).then_some(Reason::BranchRules))
+}
+
 pub(super) fn not_past_the_error(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     for check in checks(context, CheckState::Failed) {
         let stops_short = |details: &Details| {
@@ -104,22 +142,19 @@ pub(super) fn pending(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     Ok((!pending.is_empty()).then(|| Reason::ChecksPending(pending.into_iter().collect())))
 }
 
-/// A linter's pass says nothing of this, and no check saw what has landed since the revert was opened.
+/// Only a check that is also one of the branch's builders is known to build anything, and no check saw what has landed since the revert was opened.
 pub(super) fn used_later(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     let (world, policy, Some(revert)) = (context.world, &context.policy, context.revert) else {
         return Ok(None);
     };
-    let is_a_build = |check: &Check| {
-        let mut names = check.workflow.iter().chain([&check.name]);
-        check.enforced
-            || policy.checks.contains(&check.name)
-            || names.any(|it| policy.group_of(it).is_some())
+    // A check that has yet to finish may settle it, and the revert waits for that anyway.
+    if pending(context)?.is_some() {
+        return Ok(None);
+    }
+    let is_a_builder = |check: &Check| {
+        (check.workflow.iter().chain([&check.name])).any(|it| policy.group_of(it).is_some())
     };
-    // A build that is still running gets the benefit of the doubt, since the revert waits for it anyway.
-    let mut alive = checks(context, CheckState::Passed).chain(checks(context, CheckState::Running));
-    let is_built = (alive.any(is_a_build)
-        || world.awaits_first_check(revert)?
-        || !world.absent_checks(revert).is_empty())
+    let is_built = checks(context, CheckState::Passed).any(is_a_builder)
         && checks(context, CheckState::Failed).next().is_none();
     let mut unchecked = Vec::new();
     for user in context.users()? {

@@ -75,6 +75,7 @@ pub struct Objection {
     pub gate: Gate,
     pub effect: Effect,
     pub reason: Reason,
+    pub waived_by: &'static [Waiver],
 }
 
 const fn rule(
@@ -135,9 +136,12 @@ const TO_MERGE: &[Rule] = &[
     rule(proof::still_shown, Wait(Awaited::Builds), EITHER, "The latest red build stops at another error"),
     rule(proof::fixes_failed, Wait(Awaited::Builds), EITHER, "A possible fix has not been built, or only in one such directory"),
     rule(checks::new_failure, Wait(Awaited::Rerun), &[], "A check on the revert fails with an error that the branch does not have, or that cannot be read"),
+    rule(checks::new_breakage_in_optional_check, Wait(Awaited::Rerun), &[Land], "An optional check on the revert has a build error that the branch does not have"),
+    rule(checks::enforced_failure, Wait(Awaited::Rerun), &[Land], "A check that GitHub enforces has failed"),
     rule(checks::not_past_the_error, Wait(Awaited::Rerun), &[Land], "A check on the revert fails before it gets past the error"),
     rule(checks::pending, Wait(Awaited::Checks), &[Land], "The revert's checks have not started or finished"),
-    rule(checks::used_later, Wait(Awaited::Committer), &[Land], "A later commit uses something that the revert removes, and no check has built the two together"),
+    rule(checks::branch_rules, Wait(Awaited::Checks), &[Land], "GitHub's branch rules do not allow the merge"),
+    rule(checks::used_later, Wait(Awaited::Committer), &[Land], "A later commit uses something that the revert removes, and none of the builders has checked the two together"),
     rule(limits::merging_cap, Wait(Awaited::Committer), EITHER, "landbot has merged `max_merged_per_day` reverts unasked in 24 hours"),
 ];
 
@@ -158,6 +162,7 @@ pub(super) fn assess(context: &RevertContext<'_>) -> Fetch<Vec<Objection>> {
             let objection = Objection {
                 gate,
                 effect: rule.effect,
+                waived_by: rule.waived_by,
                 reason,
             };
             if gate == Gate::Open || !objection.is_wait() {
@@ -170,6 +175,12 @@ pub(super) fn assess(context: &RevertContext<'_>) -> Fetch<Vec<Objection>> {
 }
 
 impl Objection {
+    /// Whether a committer's `land` would get the revert merged in spite of it. Nobody can waive GitHub's own rules.
+    pub fn yields_to_land(&self) -> bool {
+        self.waived_by.contains(&Land)
+            && !matches!(self.reason, Reason::CheckEnforced(_) | Reason::BranchRules)
+    }
+
     pub fn is_wait(&self) -> bool {
         matches!(self.effect, Wait(_))
     }

@@ -68,6 +68,8 @@ pub enum Reason {
     CheckFails(String, String),
     CheckUnread(String),
     CheckNotPast(String),
+    CheckEnforced(String),
+    BranchRules,
     ChecksPending(Vec<String>),
     /// With when they are overdue.
     NoChecksYet(Time),
@@ -158,6 +160,8 @@ impl fmt::Display for Reason {
             Self::CheckFails(check, error) => write!(f, "its check {} fails with an error that the branch does not have: {}", quoted(check), quoted(error)),
             Self::CheckUnread(check) => write!(f, "its check {} has failed, and I cannot tell whether the branch fails in the same way", quoted(check)),
             Self::CheckNotPast(check) => write!(f, "its check {} does not get past the error", quoted(check)),
+            Self::CheckEnforced(check) => write!(f, "its check {} has failed, and GitHub enforces it", quoted(check)),
+            Self::BranchRules => write!(f, "GitHub's branch rules do not allow the merge yet; see the merge box"),
             Self::ChecksPending(checks) => write!(f, "{} must finish", list(checks.iter().map(|it| quoted(it)))),
             Self::NoChecksYet(_) => write!(f, "no check has started on it yet"),
             Self::UsedLater(users) => {
