@@ -114,7 +114,7 @@ async fn a_push_or_an_edit_between_the_comment_and_its_reading_is_not_landed() -
         &scene.notice_on(&edited).await?,
         &["Nothing is queued", "was edited"],
     );
-    assert_eq!(scene.said_on(&reworded).await?, [""; 0]);
+    assert_has(&scene.notice_on(&reworded).await?, &["was edited"]);
     assert_eq!(
         scene
             .git(COMPILER, &["rev-list", "--count", MAIN])
