@@ -203,12 +203,13 @@ pub fn names_on_the_line(case: &Case) -> Vec<Name> {
     let switch = site.code.block_around(line).filter(|_| is_label);
     let switch = switch.map(|lines| site.code.statement_text(lines.start));
     let texts = quoted.chain(own).chain(switch).chain(expansions);
+    // Some of C++'s keywords are common names of methods elsewhere.
+    let is_name = |word: &&str| {
+        is_identifier(word)
+            || site.code.language.has_modules() && matches!(*word, "new" | "default" | "delete")
+    };
     let mut names = Vec::new();
-    for name in texts
-        .flat_map(words)
-        .filter(|it| is_identifier(it))
-        .map(Name::plain)
-    {
+    for name in texts.flat_map(words).filter(is_name).map(Name::plain) {
         if !names.contains(&name) && names.len() < MOST_NAMES {
             names.push(name);
         }
