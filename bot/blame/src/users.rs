@@ -5,11 +5,11 @@
 mod names;
 mod targets;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    Change, HistoryError, Range, Sha,
-    code::{Code, Diff, Language, is_word_char},
+    BlobId, Change, HistoryError, Range, Sha,
+    code::{Code, Diff, Language, words},
     paths,
     timeline::{Result, Timeline},
 };
@@ -31,22 +31,25 @@ pub fn users(range: &Range<'_>, undone: &[Sha]) -> std::result::Result<Vec<User>
     let is_undone = |step: usize| undone.contains(&timeline.steps[step].sha);
     let (undone, kept): (Vec<usize>, Vec<usize>) =
         (0..timeline.steps.len()).partition(|&step| is_undone(step));
-    let later = kept.iter().filter(|&step| Some(step) > undone.first());
-    let changes = later.flat_map(|&step| &timeline.steps[step].changes);
-    let later_paths: HashSet<&str> = changes.map(|change| change.path.as_str()).collect();
-    if later_paths.is_empty() {
+    // Most names are in no later line at all, and that shows without reading any file as code.
+    let mut written: BTreeMap<&str, HashSet<String>> = BTreeMap::new();
+    for &step in kept.iter().filter(|&step| Some(step) > undone.first()) {
+        for change in &timeline.steps[step].changes {
+            let words = new_words(range, change)?;
+            written.entry(&change.path).or_default().extend(words);
+        }
+    }
+    let wanted: HashSet<&str> = written.values().flatten().map(String::as_str).collect();
+    if wanted.is_empty() {
         return Ok(Vec::new());
     }
 
-    let additions = additions(&timeline, &undone)?;
+    let additions = additions(&timeline, &undone, &wanted)?;
     let mut found: BTreeMap<usize, &str> = BTreeMap::new();
-    for path in later_paths {
+    for (&path, words) in &written {
         let Some(blob) = timeline.at_bad(path)? else {
             continue;
         };
-        // Most files have none of the names, and that shows without reading them as code.
-        let bytes = range.history.blob(blob)?;
-        let words: HashSet<&[u8]> = bytes.split(|&byte| !is_word_char(byte.into())).collect();
         for addition in additions.iter().filter(|it| words.contains(it.word())) {
             let file = File {
                 path,
@@ -69,6 +72,26 @@ pub fn users(range: &Range<'_>, undone: &[Sha]) -> std::result::Result<Vec<User>
     Ok(found.into_iter().map(user).collect())
 }
 
+/// The words of the lines that a change leaves more of than it found.
+fn new_words(range: &Range<'_>, change: &Change) -> Result<HashSet<String>> {
+    let read = |blob: Option<BlobId>| blob.map_or(Ok(Vec::new()), |id| range.history.blob(id));
+    let (old, new) = (read(change.old)?, read(change.new)?);
+    let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
+    let mut unmatched: HashMap<&str, usize> = HashMap::new();
+    for line in old.lines() {
+        *unmatched.entry(line).or_default() += 1;
+    }
+    let is_new = |line: &&str| match unmatched.get_mut(*line).filter(|count| **count > 0) {
+        Some(count) => {
+            *count -= 1;
+            false
+        }
+        None => true,
+    };
+    let words = new.lines().filter(is_new).flat_map(words);
+    Ok(words.map(str::to_owned).collect())
+}
+
 /// Something that an undone commit added, and that other code can refer to.
 struct Addition {
     step: usize,
@@ -88,13 +111,12 @@ enum Kind {
 
 impl Addition {
     /// A word that every file which uses it has.
-    fn word(&self) -> &[u8] {
+    fn word(&self) -> &str {
         let name = match self.kind {
             Kind::File => targets::known_as(&self.path),
             _ => &self.name,
         };
-        let mut words = crate::code::words(name);
-        words.next().unwrap_or_default().as_bytes()
+        words(name).next().unwrap_or_default()
     }
 
     fn uses_in(&self, file: &File<'_>) -> Result<Vec<usize>> {
@@ -128,7 +150,12 @@ impl Edit<'_> {
     }
 }
 
-fn additions(timeline: &Timeline<'_>, undone: &[usize]) -> Result<Vec<Addition>> {
+/// What the steps `undone` added. Of names in source files, it has only those that are `wanted`.
+fn additions(
+    timeline: &Timeline<'_>,
+    undone: &[usize],
+    wanted: &HashSet<&str>,
+) -> Result<Vec<Addition>> {
     let (mut additions, mut edits) = (Vec::new(), Vec::new());
     let mut seen = HashSet::new();
     // What the files had before the first of these commits is still there after the revert.
@@ -157,7 +184,7 @@ fn additions(timeline: &Timeline<'_>, undone: &[usize]) -> Result<Vec<Addition>>
     let restored = names::Restored::new(&restored);
     for edit in &edits {
         additions.extend(match Language::of(edit.path) {
-            Language::C => names::declared(edit, &restored),
+            Language::C => names::declared(edit, &restored, wanted),
             Language::CMake | Language::OtherBuild => targets::added(edit, &restored),
             _ => names::defined(edit, &restored),
         });

@@ -1,7 +1,7 @@
 //! The names that a commit declares in source files, and the lines elsewhere that mean those very names.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     rc::Rc,
 };
 
@@ -21,7 +21,7 @@ impl<'a> Restored<'a> {
     pub fn new(files: &'a [Rc<Code>]) -> Self {
         let mut by_word: HashMap<&str, Vec<&Code>> = HashMap::new();
         for code in files {
-            for word in words(code.text()).collect::<BTreeSet<_>>() {
+            for word in words(code.text()).collect::<HashSet<_>>() {
                 by_word.entry(word).or_default().push(code);
             }
         }
@@ -44,11 +44,18 @@ pub(super) struct Declared {
     is_private: bool,
 }
 
-pub(super) fn declared(edit: &Edit<'_>, restored: &Restored<'_>) -> Vec<Addition> {
+pub(super) fn declared(
+    edit: &Edit<'_>,
+    restored: &Restored<'_>,
+    wanted: &HashSet<&str>,
+) -> Vec<Addition> {
     let written = edit.written.iter();
     let names: BTreeSet<&str> = written.flat_map(|&it| words(edit.new.line(it))).collect();
     let mut additions = Vec::new();
-    for name in names.into_iter().filter(|name| is_name(name)) {
+    for name in names
+        .into_iter()
+        .filter(|name| wanted.contains(name) && is_name(name))
+    {
         let mut mentions = edit.new.mentions(name);
         mentions.retain(|it| it.declares() && edit.written.binary_search(&it.line).is_ok());
         for mention in mentions {
@@ -165,6 +172,11 @@ impl Declared {
         }
         let is_own = |it: &Mention| it.usage != Usage::Declaration && it.owner.is_none();
         if !is_member && file.code.declarations(name).iter().any(is_own) {
+            return Ok(false);
+        }
+        // What a source file defines is seen only through a declaration, here or in an older header.
+        let is_declared = is_header(&addition.path) || !file.code.declarations(name).is_empty();
+        if !is_declared && !is_compound(name) {
             return Ok(false);
         }
         let is_fresh = !self.others.is_empty() || !file.had(name, addition.step)?;

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
-use crate::{BlobId, Commit, History};
+use crate::{Commit, History};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
@@ -241,6 +241,21 @@ fn what_is_private_to_a_file_is_used_only_there() {
                 "shape.cpp",
                 "+int half(int n, int cells) {\n  return n / cells;\n}",
                 "",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_short_name_in_one_source_file_is_not_that_in_another() {
+    check(
+        &[("test/one.c", "int sum = 1;")],
+        &[
+            ("test/two.c", "int main() { return sum; }", ""),
+            (
+                "test/two.c",
+                "extern int sum;\nint main() { return sum; }",
+                "sum",
             ),
         ],
     );
