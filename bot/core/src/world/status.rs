@@ -64,7 +64,24 @@ impl World<'_> {
         Ok(ChangeKind::Revert(undone.clone()))
     }
 
+    /// Whether `commit` only undoes earlier commits of its own pull request. The branch never had those
+    /// without it, so it is part of one change and no revert.
+    pub(crate) fn is_inner_revert(&self, commit: &CommitRef) -> Fetch<bool> {
+        let message = self.message_of(commit)?;
+        let undone = self.undoes(Change::Landed(commit.clone()), message)?;
+        // A squash has its pull request's number, and is all of it.
+        let (_, number) = spelling::split_number(message.lines().next().unwrap_or_default());
+        let Some(oldest) = undone.last().filter(|_| number.is_none()) else {
+            return Ok(false);
+        };
+        let own = self.facts.pull_of.get(commit)?;
+        Ok(own.is_some() && own == self.facts.pull_of.get(&commit.repo.commit(oldest))?)
+    }
+
     pub fn kind_of_commit(&self, commit: &CommitRef) -> Fetch<ChangeKind> {
+        if self.is_inner_revert(commit)? {
+            return Ok(ChangeKind::Ordinary);
+        }
         self.kind(Change::Landed(commit.clone()), self.message_of(commit)?, 0)
     }
 
@@ -110,6 +127,23 @@ impl World<'_> {
         }
     }
 
+    /// As [`Self::touching`], for all the commits that go out with `commit`. Where they cancel each
+    /// other out in a file, their revert leaves that file alone.
+    fn touching_change(&self, commit: &CommitRef) -> Fetch<Vec<Sha>> {
+        let (mainline, mut later) = (
+            self.mainline(&commit.repo)?,
+            self.touching(commit)?.to_vec(),
+        );
+        let reversal = self.state.reversal_of(commit);
+        for sibling in reversal.iter().flat_map(|it| it.commits()) {
+            later.extend_from_slice(self.touching(&sibling)?);
+        }
+        later.retain(|sha| mainline.position(sha) > mainline.position(&commit.sha));
+        later.sort_by_key(|sha| mainline.position(sha));
+        later.dedup();
+        Ok(later)
+    }
+
     /// Whether `message`, written in `here`, names `commit`, if only by sharing its title.
     pub fn names(&self, message: &str, here: &RepoName, commit: &CommitRef) -> Fetch<bool> {
         let title = self.message_of(commit)?.lines().next().unwrap_or_default();
@@ -117,7 +151,8 @@ impl World<'_> {
     }
 
     pub fn status_of(&self, commit: &CommitRef) -> Fetch<CommitStatus> {
-        let mut later = self.touching(commit)?.iter();
+        let later = self.touching_change(commit)?;
+        let mut later = later.iter();
         let revert = loop {
             let Some(sha) = later.next() else {
                 return Ok(CommitStatus::Standing);
@@ -126,6 +161,7 @@ impl World<'_> {
             if self
                 .undoes(Change::Landed(it.clone()), self.message_of(&it)?)?
                 .contains(&commit.sha)
+                && !self.is_inner_revert(&it)?
             {
                 break sha.clone();
             }

@@ -42,7 +42,10 @@ pub(super) fn is_a_revert(context: &RevertContext<'_>) -> Fetch<Option<Reason>> 
         let is_one = match context.world.kind_of_commit(&commit)? {
             ChangeKind::Revert(_) => true,
             ChangeKind::Reapply => false,
-            ChangeKind::Ordinary => is_an_inexact_revert(context.world, &commit)?,
+            ChangeKind::Ordinary => {
+                !context.world.is_inner_revert(&commit)?
+                    && is_an_inexact_revert(context.world, &commit)?
+            }
         };
         if is_one {
             return Ok(Some(Reason::IsARevert));
