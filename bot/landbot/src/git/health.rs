@@ -6,7 +6,7 @@ use anyhow::Result;
 use git2::Repository;
 use landbot_core::{Sha, model::Branch};
 
-use super::{Mirrors, upkeep::WATCHED};
+use super::{Mirrors, revert::check_version, upkeep::WATCHED};
 
 pub enum Health {
     /// Nothing has been fetched yet.
@@ -19,8 +19,9 @@ pub enum Health {
 }
 
 impl Mirrors {
-    /// Fails unless git can reach the branch. Of the mirror it reads only the tip and its top tree.
+    /// Fails unless git is new enough and can reach the branch. Of the mirror it reads only the tip and its top tree.
     pub async fn health(&self, branch: &Branch) -> Result<Health> {
+        check_version()?;
         let remote = self.remote(&branch.repo).await?;
         remote.look_for(&branch.name).await?;
         if !remote.dir.exists() {

@@ -5,6 +5,7 @@ mod program;
 use anyhow::Result;
 use git2::{Commit, FileMode, Oid, Repository, Tree, build::TreeUpdateBuilder};
 
+pub(super) use self::program::check_version;
 use super::diff::{ChangedEntry, changed_entries};
 
 #[derive(Debug, PartialEq)]

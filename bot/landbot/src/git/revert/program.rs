@@ -11,14 +11,31 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use git2::{Commit, FileMode, Oid, Repository, Signature, Time, Tree};
 
 use super::{ChangedEntry, Reverted, changed_entries};
 
 const ATTRIBUTES: &str = ".gitattributes";
-/// git's exit code for an option that it does not know.
-const BAD_USAGE: i32 = 129;
+/// The first git whose `merge-tree` makes a real merge.
+const LEAST_VERSION: [u32; 2] = [2, 38];
+
+/// Fails if the git program is missing or too old to merge.
+pub fn check_version() -> Result<()> {
+    let output = Command::new("git").arg("--version").output();
+    let said = output.context("cannot run git; install it")?.stdout;
+    let said = String::from_utf8_lossy(&said);
+    let numbers = said
+        .split([' ', '.'])
+        .filter_map(|it| it.trim().parse::<u32>().ok());
+    let [major, minor] = LEAST_VERSION;
+    ensure!(
+        numbers.take(2).ge(LEAST_VERSION),
+        "reverts need git {major}.{minor} or later, and this is {}; install a newer one",
+        said.trim()
+    );
+    Ok(())
+}
 
 /// Merges the trees `ours` and `theirs`. `changes` are the differences between `theirs` and `base`.
 pub(super) fn merge(
@@ -69,13 +86,12 @@ pub(super) fn merge(
             }
             Ok(Reverted::Conflict(paths.into_iter().collect()))
         }
-        (Some(BAD_USAGE), _) => bail!("reverts need git 2.38 or later; install a newer one"),
-        // As one of libgit2's errors, it has the mirror checked for damage.
-        _ => Err(git2::Error::from_str(&format!(
-            "git cannot merge: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        ))
-        .into()),
+        _ => {
+            check_version()?;
+            // As one of libgit2's errors, it has the mirror checked for damage.
+            let said = String::from_utf8_lossy(&output.stderr);
+            Err(git2::Error::from_str(&format!("git cannot merge: {}", said.trim())).into())
+        }
     }
 }
 
