@@ -117,7 +117,12 @@ async fn work_out(
     let lookups: Vec<Lookup> = tips.chain([Lookup::Pull(pr.clone())]).collect();
     let (found, status) = tokio::join!(sources.forge.look_up(&lookups), service_status(service));
     for found in found? {
-        if let Found::Tip(branch, _, Some(own)) = &found {
+        if let Found::Tip {
+            branch,
+            own_policy: Some(own),
+            ..
+        } = &found
+        {
             match policies[&branch.repo].with_own(own.trim_start_matches('\u{feff}')) {
                 Ok(policy) => drop(known.policies.insert(branch.repo.clone(), policy)),
                 Err(error) => {

@@ -7,7 +7,7 @@ use http::Method;
 use landbot_core::{PrRef, RepoName, model::Branch, policy::OWN_POLICY_PATH};
 use serde_json::{Map, Value, json};
 
-use super::{GitHub, rollup::SUITE, wire};
+use super::{GitHub, pull_checks, rollup::SUITE, wire};
 use crate::ports::{Found, Lookup};
 
 /// Keeps a request well inside GitHub's ten seconds.
@@ -102,7 +102,7 @@ impl Query {
                 );
                 let history =
                     "... on Commit { history(first: 100) { nodes { oid message committedDate } } }";
-                self.ask(repo, &format!("ref(qualifiedName: {branch}) {{ target {{ {history} }} }} object(expression: {file}) {{ ... on Blob {{ text }} }}"));
+                self.ask(repo, &format!("ref(qualifiedName: {branch}) {{ target {{ {history} }} }} object(expression: {file}) {{ ... on Blob {{ text }} }} {}", pull_checks::selection("oid")));
             }
         }
     }
@@ -210,11 +210,12 @@ impl GitHub {
             ),
             Lookup::Tip(branch) => {
                 let own_policy = answer["object"]["text"].as_str().map(str::to_owned);
-                Found::Tip(
-                    branch.clone(),
-                    wire::mainline(&answer["ref"]["target"]["history"])?,
+                Found::Tip {
+                    branch: branch.clone(),
+                    mainline: wire::mainline(&answer["ref"]["target"]["history"])?,
                     own_policy,
-                )
+                    checks_pulls: pull_checks::at_a_glance(&answer)?,
+                }
             }
         })
     }

@@ -15,23 +15,42 @@ const RECENT: &str =
     "pullRequests(first: 10, orderBy: { field: CREATED_AT, direction: DESC }) { nodes {
     statusCheckRollup { contexts(first: 5) { nodes {
         ... on CheckRun { name conclusion } ... on StatusContext { context state } } } } } }";
-const WORKFLOWS: &str = r#"object(expression: "HEAD:.github/workflows") {
-    ... on Tree { entries { name object { ... on Blob { text } } } } }"#;
+
+/// What to ask of a repository. `fields` are those of its directory of workflows.
+pub(super) fn selection(fields: &str) -> String {
+    format!(
+        r#"{RECENT} workflows: object(expression: "HEAD:.github/workflows") {{ ... on Tree {{ {fields} }} }}"#
+    )
+}
+
+/// Whether pull requests get checks, by the answer to [`selection`]. `None` if only the workflows' text can tell.
+pub(super) fn at_a_glance(answer: &Value) -> Result<Option<bool>> {
+    for pull in nodes::<Value>(&answer["pullRequests"])? {
+        let contexts: Vec<Context> = nodes(&pull["statusCheckRollup"]["contexts"])?;
+        if contexts.iter().any(|it| !it.is_own()) {
+            return Ok(Some(true));
+        }
+    }
+    Ok((!answer.is_null() && answer["workflows"].is_null()).then_some(false))
+}
 
 impl GitHub {
     /// Whether recent pull requests had a check, or a workflow on the default branch runs for them.
     pub(super) async fn has_pull_checks(&self, repo: &RepoName) -> Result<bool> {
         let mut query = Query::default();
-        query.ask(repo, &format!("{RECENT} {WORKFLOWS}"));
+        query.ask(
+            repo,
+            &selection("entries { name object { ... on Blob { text } } }"),
+        );
         let answer = self.run(repo, query).await?.pop().unwrap_or_default();
         anyhow::ensure!(!answer.is_null(), "GitHub does not show {repo}");
-        for pull in nodes::<Value>(&answer["pullRequests"])? {
-            let contexts: Vec<Context> = nodes(&pull["statusCheckRollup"]["contexts"])?;
-            if contexts.iter().any(|it| !it.is_own()) {
-                return Ok(true);
-            }
+        if let Some(known) = at_a_glance(&answer)? {
+            return Ok(known);
         }
-        let mut files = answer["object"]["entries"].as_array().into_iter().flatten();
+        let mut files = answer["workflows"]["entries"]
+            .as_array()
+            .into_iter()
+            .flatten();
         Ok(files.any(|file| {
             let name = file["name"].as_str().unwrap_or_default();
             (name.ends_with(".yml") || name.ends_with(".yaml"))

@@ -22,7 +22,13 @@ pub enum Lookup {
 pub enum Found {
     Pull(PrRef, Option<Box<Pull>>),
     OpenInto(Branch, Vec<Glance>),
-    Tip(Branch, Mainline, Option<String>),
+    Tip {
+        branch: Branch,
+        mainline: Mainline,
+        own_policy: Option<String>,
+        /// The answer to [`Forge::checks_pulls`], if it took no reading of workflows.
+        checks_pulls: Option<bool>,
+    },
 }
 
 /// A write that returns `Err` may or may not have happened. None is ever sent twice by itself.

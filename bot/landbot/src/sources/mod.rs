@@ -244,9 +244,12 @@ impl Sources {
             .flatten()
             .flat_map(|pull| pull.paths.clone())
             .collect();
+        let is_cut = (world.facts.pulls.answers().flatten()).any(|pull| pull.has_more_paths);
         let soaks = world.policies.values().flat_map(Policy::soaks);
         let soaks: Vec<_> = soaks
-            .filter(|soak| soak.paths.is_empty() || soak.paths.first_match(&paths).is_some())
+            .filter(|soak| {
+                is_cut || soak.paths.is_empty() || soak.paths.first_match(&paths).is_some()
+            })
             .collect();
         let mut lab = BuildHistory::default();
         for ci in self.ci(&policy)? {
@@ -290,6 +293,16 @@ pub fn learn(facts: &mut Facts, found: Found) {
     match found {
         Found::Pull(pr, pull) => facts.pulls.set(pr, pull.map(|pull| *pull)),
         Found::OpenInto(branch, open) => facts.open_into.set(branch, open),
-        Found::Tip(branch, mainline, _) => facts.mainlines.set(branch.repo, mainline),
+        Found::Tip {
+            branch,
+            mainline,
+            checks_pulls,
+            ..
+        } => {
+            if let Some(answer) = checks_pulls {
+                facts.checks_pulls.set(branch.repo.clone(), answer);
+            }
+            facts.mainlines.set(branch.repo, mainline);
+        }
     }
 }
