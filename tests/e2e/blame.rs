@@ -96,10 +96,7 @@ async fn a_use_is_not_blamed_for_a_later_rename_in_another_repository() {
         let header = |date, text| edit(date, "Name the width", &[("doors.h", text)]);
         desk.repo(
             "lib",
-            &[
-                header(0, "int span;\n"),
-                header(renamed, "int reach;\n"),
-            ],
+            &[header(0, "int span;\n"), header(renamed, "int reach;\n")],
         );
         desk.repo(
             "app",

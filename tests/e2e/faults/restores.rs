@@ -151,6 +151,11 @@ async fn a_restored_database_is_paused_until_a_resume_that_comes_after_it() -> R
         &["restored", "/landbot resume"],
     );
     assert_has(&scene.status_on(&pr).await?, &["restored"]);
+    scene.say(&pr, "pause").await?;
+    assert_has(
+        &scene.status_on(&pr).await?,
+        &["reviewer has paused", "restored"],
+    );
 
     scene.say(&pr, "resume").await?;
     assert!(scene.is_merged(&pr).await?);

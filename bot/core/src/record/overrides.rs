@@ -117,6 +117,19 @@ impl fmt::Display for Mute {
     }
 }
 
+impl fmt::Display for DatabaseLoss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let how = match self {
+            Self::Restored => "restored from a backup",
+            Self::Lost => "lost",
+        };
+        write!(
+            f,
+            "its database was {how} and may lack recent holds, cancels and pauses"
+        )
+    }
+}
+
 impl fmt::Display for Pause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.requested, &self.tripped) {
@@ -127,21 +140,19 @@ impl fmt::Display for Pause {
                 self.repo,
                 aside(&word.reason)
             )?,
-            (None, _) if let Some(loss) = self.database => write!(
-                f,
-                "landbot is paused on {}, because its database was {} and may lack recent holds, cancels and pauses",
-                self.repo,
-                match loss {
-                    DatabaseLoss::Restored => "restored from a backup",
-                    DatabaseLoss::Lost => "lost",
-                }
-            )?,
+            (None, _) if let Some(loss) = self.database => {
+                write!(f, "landbot is paused on {}, because {loss}", self.repo)?
+            }
             (None, why) => write!(
                 f,
                 "landbot opens no reverts on {} unasked, because {}",
                 self.repo,
                 why.as_deref().unwrap_or_default()
             )?,
+        }
+        // One `resume` ends both, so whoever gives it must know of both.
+        if let Some(loss) = self.database.filter(|_| self.requested.is_some()) {
+            write!(f, ", and {loss}")?;
         }
         f.write_str("; a maintainer's `/landbot resume` ends that")
     }
