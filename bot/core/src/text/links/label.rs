@@ -115,7 +115,9 @@ fn nearest(head: &str) -> Option<(usize, Relation, bool)> {
             7..9 => 1,
             _ => 2,
         };
-        if letters.len().abs_diff(label.len()) > allowed {
+        // Each letter that the label lacks is a slip. That rules out most words without measuring the distance.
+        let mut foreign = letters.bytes().filter(|it| !label.as_bytes().contains(it));
+        if letters.len().abs_diff(label.len()) > allowed || foreign.nth(allowed).is_some() {
             return None;
         }
         // A different first letter more often makes another word than a slip.
