@@ -20,7 +20,7 @@ type Deed = fn(&mut World) -> Option<()>;
 const DEEDS: [(u32, Deed); 17] = [
     (14, |world| world.land_by_hand(World::harmless)),
     (14, |world| world.land_by_hand(World::risky)),
-    (4, World::forget_to_list_a_part),
+    (7, World::forget_to_list_a_part),
     (4, World::break_what_others_build_on),
     (4, World::land_a_series),
     (3, World::lose_a_dependency),

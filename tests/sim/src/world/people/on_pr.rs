@@ -61,6 +61,7 @@ impl World {
             self.perhaps(20, 0..4, pr, meddle);
             self.perhaps(40, 4..200, pr, meddle);
             self.perhaps(35, 20..300, pr, land);
+            self.perhaps(20, 1..90, pr, |world, _| world.fix());
         }
     }
 

@@ -21,7 +21,7 @@ impl World {
         let (app, title) = (self.rewritten(app, at, Some(name)), self.title());
         self.put_on_main(Repo::App, app, title)?;
         if self.chance(70) {
-            self.soon(10..500, move |world| {
+            self.soon(60..300, move |world| {
                 let errors = world.hub.errors(&world.commits);
                 let mut breaks = world.breaks.iter().filter(|(_, it)| errors.contains(it));
                 let (culprit, error) = breaks.rfind(|(_, it)| it.name == name)?.clone();
