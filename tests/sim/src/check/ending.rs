@@ -72,14 +72,15 @@ fn request_for<'a>(world: &'a World, pr: &Pr) -> Option<Request<'a>> {
         .or(approved.map(Request::Approval))
 }
 
+/// The commits that `pr` brings back, if it is landbot's reapply.
+fn originals<'a>(world: &'a World, pr: &'a Pr) -> impl Iterator<Item = &'a Sha> {
+    let reverts = pr.undoes.iter().filter(|_| pr.is_reapply);
+    reverts.flat_map(|revert| world.originals_of(revert))
+}
+
 /// The latest approval that counts. On a reapply, that of the original's author does not.
 fn approved_at(world: &World, pr: &Pr, at_head: bool) -> Option<Time> {
-    let originals = pr
-        .undoes
-        .iter()
-        .filter(|_| pr.is_reapply)
-        .flat_map(|revert| world.originals_of(revert));
-    let authors = Vec::from_iter(originals.map(|sha| world.commits[sha].author));
+    let authors = Vec::from_iter(originals(world, pr).map(|sha| world.commits[sha].author));
     let approvals = pr
         .approvals(&world.hub, at_head)
         .filter(|it| !authors.contains(&it.by));
@@ -105,7 +106,9 @@ fn landing(world: &World, pr: &Pr, request: &Request<'_>) -> Judged<&'static str
     let is_green = hub.errors(commits).is_empty();
     let soaks = pr.repo == Repo::App
         && (hub.edits_of(commits, pr).iter()).any(|it| HEADER.contains(&it.at));
-    let may_follow = pr.needs.as_ref().is_none_or(|first| {
+    // A reapply depends on whatever its original did.
+    let originals = originals(world, pr).filter_map(|sha| hub.pr_of(sha));
+    let may_follow = originals.chain([pr]).flat_map(|it| &it.needs).all(|first| {
         let (first, tip) = (&hub.prs[first], hub.tip(Repo::App));
         let edits = first.landed_as().map(|sha| commits.edits(sha));
         let is_in =
@@ -199,10 +202,11 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
     // Such errors pass for one breakage, until the other is mended.
     let is_tangled = hub.errors(&world.commits).iter().any(|other| {
         let is_first_of_both = |run: &&Run| {
-            let mut earlier = world
-                .runs
-                .iter()
-                .filter(|it| it.listed < run.listed && world.commits.holds(&run.app, &it.app));
+            let mut earlier = world.runs.iter().filter(|it| {
+                it.listed < run.listed
+                    && !world.may_be_muted(it)
+                    && world.commits.holds(&run.app, &it.app)
+            });
             run.shows(other) && !earlier.any(|it| it.shows(other) || it.shows(error))
         };
         other != error

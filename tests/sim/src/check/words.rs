@@ -7,7 +7,7 @@ use crate::world::{
     World,
     code::Repo,
     hub::{COMMITTERS, LANDBOT, MAINTAINER, Pr, login},
-    lab::Builder,
+    lab::{Builder, Run},
     orders::{Ask, FIX_WAIT, MUTE, Order},
 };
 
@@ -157,6 +157,13 @@ impl World {
             );
         }
         Ok(())
+    }
+
+    /// Whether landbot may have ignored a build because of a mute.
+    pub(super) fn may_be_muted(&self, run: &Run) -> bool {
+        let covers = |it: &Order| (it.said.at..it.said.at + MUTE).contains(&run.finished);
+        self.allowing()
+            .any(|it| it.ask == Ask::Mute(run.builder) && covers(it))
     }
 
     pub(super) fn is_muted(&self, builder: Builder) -> bool {
