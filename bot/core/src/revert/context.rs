@@ -85,9 +85,18 @@ impl<'a> RevertContext<'a> {
 
     /// The later commits that use something which the revert removes.
     pub fn users(&self) -> Fetch<&'a [User]> {
-        let tip = self.world.mainline(self.repo())?.tip();
-        let undo: Vec<Sha> = self.undone()?.into_iter().map(|it| it.sha).collect();
-        match tip.filter(|_| !undo.is_empty()) {
+        let mainline = self.world.mainline(self.repo())?;
+        let mut undo: Vec<Sha> = self.undone()?.into_iter().map(|it| it.sha).collect();
+        // What a reapply adds has been there before, so its users may be older than it is.
+        for original in self.world.state.reversals.values() {
+            if matches!(&original.stage, Stage::Reapplied { with } if undo.contains(with)) {
+                let commits = original.commits().map(|it| it.sha);
+                undo.extend(commits.filter(|sha| mainline.position(sha).is_some()));
+            }
+        }
+        undo.sort_by_key(|sha| std::cmp::Reverse(mainline.position(sha)));
+        undo.dedup();
+        match mainline.tip().filter(|_| !undo.is_empty()) {
             Some(tip) => Ok(self
                 .world
                 .facts

@@ -171,6 +171,22 @@ pub(super) const SCRIPTS: &[Script] = &[
     .with(|setup| setup.jobs = vec![Job::Build])
     .expecting(|world| !has_merged_a_revert(world)),
     Script::new(
+        "a reapply is not reverted from under a commit that uses what its original added",
+        Mode::Merge,
+        &[
+            |world| {
+                unbuilt(world, |world| {
+                    change_app(world, &[(3, Some(8)), (6, Some(9))]);
+                    change_app_as(world, "cy", &[(12, Some(8))]);
+                    revert_as_a_person(world, "acme/app#2");
+                });
+                revert_as_a_person(world, "acme/app#4");
+            },
+            wait,
+        ],
+    )
+    .expecting(|world| !has_merged_a_revert(world)),
+    Script::new(
         "a cancel is not overtaken by an earlier land in another repository",
         Mode::Observe,
         &[land_a_pair_and_cancel, |world| world.failing = &[]],

@@ -110,3 +110,10 @@ pub(super) fn has_merged_a_revert(world: &mut World) -> bool {
 pub(super) fn has_a_revert_open(world: &mut World) -> bool {
     (world.hub.prs.values()).any(|pr| pr.is_landbots_revert() && pr.is_open())
 }
+
+pub(super) fn revert_as_a_person(world: &mut World, change: &str) {
+    let landed = &world.hub.prs[&pr(change)].landed[0];
+    let (repo, tree, message) = world.revert_of(landed).expect("no conflict");
+    let revert = world.pr_with(repo, tree, MAINTAINER, &message);
+    merge(world, &revert);
+}
