@@ -231,6 +231,8 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
         "breakage excused: it is in the same file as another error, or was first seen with it" if is_tangled,
         "breakage excused: it was seen with other errors, and the author was asked"
             if sightings.iter().any(|run| is_crowded(run)) && has_comment(&place, "question"),
+        "breakage excused: the test landed before its dependency, and the author was asked"
+            if hub.pr_of(sha).is_some_and(|pr| pr.needs.is_some()) && has_comment(&place, "question"),
         "breakage excused: no build says which tests it had" if repo == Repo::Tests && setup.builders.contains(&Builder::Laggard),
     "breakage excused: the cap on opening" if is_blamed && open.is_none() && own().count() >= setup.most_opened,
         "breakage excused: the cap on merging" if open.is_some() && own().filter(|pr| pr.landed_as().is_some()).count() >= setup.most_merged,
