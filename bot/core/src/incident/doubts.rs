@@ -1,6 +1,6 @@
 //! Reasons, beyond the log and the diffs, not to call the top suspect the culprit yet.
 
-use landbot_blame::{Class, EvidenceKind};
+use landbot_blame::Class;
 
 use super::range;
 use crate::{
@@ -56,12 +56,8 @@ fn undercut_later(
     incident: &Incident,
     culprit: &CommitRef,
 ) -> Fetch<Option<String>> {
-    use EvidenceKind::{FileMoved, FileRemoved, NameRemoved, SignatureChanged};
     let suspects = incident.finding.iter().flat_map(|it| &it.suspects);
-    let undercutting = suspects.filter(|suspect| {
-        let mut kinds = suspect.evidence.iter().map(|it| it.kind);
-        kinds.any(|it| matches!(it, NameRemoved | SignatureChanged | FileRemoved | FileMoved))
-    });
+    let undercutting = suspects.filter(|it| it.changed_what_is_used());
     for other in undercutting.filter_map(commit_of) {
         if other.repo != culprit.repo {
             let times = world.landed_at(&other)?.zip(world.landed_at(culprit)?);

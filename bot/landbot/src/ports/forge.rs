@@ -50,13 +50,9 @@ pub trait Forge: Send + Sync {
     /// The id and text of each of landbot's own comments that ends with `marker`, oldest first.
     async fn find_comments(&self, place: &Place, marker: &str) -> Result<Vec<(u64, String)>>;
     /// The steps and errors of a failed check run. `None` if it has no log that can be read.
-    async fn check_details(&self, _repo: &RepoName, _check_run: u64) -> Result<Option<Details>> {
-        Ok(None)
-    }
+    async fn check_details(&self, repo: &RepoName, check_run: u64) -> Result<Option<Details>>;
     /// Whether anything but landbot checks the repository's pull requests.
-    async fn checks_pulls(&self, _repo: &RepoName) -> Result<bool> {
-        Ok(false)
-    }
+    async fn checks_pulls(&self, repo: &RepoName) -> Result<bool>;
     async fn is_private(&self, repo: &RepoName) -> Result<bool>;
     /// Of the hourly limits on requests, points and writes, the one that is nearest its end.
     fn quota(&self) -> Option<Quota> {

@@ -23,9 +23,7 @@ pub trait Git: Send + Sync {
     async fn undoes(&self, change: &Change, named: &[Sha]) -> Result<Vec<Sha>>;
     async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness>;
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial>;
-    async fn users(&self, _tip: &CommitRef, _undo: &[Sha]) -> Result<Vec<User>> {
-        Ok(Vec::new())
-    }
+    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>>;
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame>;
     async fn fixes(&self, question: &FixQuestion, error: &BuildError) -> Result<Vec<PossibleFix>>;
     /// Makes the proposal's commit, which is the same each time.

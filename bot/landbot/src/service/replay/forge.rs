@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
     command::CommandMessage,
-    model::{Branch, Pull, Push, Status},
+    model::{Branch, Details, Pull, Push, Status},
     policy::Policies,
     record::{Outcome, Place, Proposal, Squash},
     text::spelling::split_number,
@@ -119,6 +119,15 @@ impl Forge for ForgeThen {
 
     async fn find_comments(&self, _: &Place, _: &str) -> Result<Vec<(u64, String)>> {
         Ok(Vec::new())
+    }
+
+    async fn check_details(&self, _: &RepoName, _: u64) -> Result<Option<Details>> {
+        Ok(None)
+    }
+
+    /// Only a landing asks, and a replay lands nothing.
+    async fn checks_pulls(&self, _: &RepoName) -> Result<bool> {
+        Ok(false)
     }
 
     /// Only the status page asks, and a replay has none.
