@@ -25,10 +25,9 @@ async fn failing_comments_neither_prolong_a_turn_nor_keep_back_the_others() -> R
     assert_eq!(scene.said_on(&working).await?.len(), 1);
 
     scene.github.fail_requests(false);
-    for _ in 0..3 {
-        scene.pass(300);
-        scene.tick().await?;
-    }
+    // The whole backlog goes out at the next poll.
+    scene.pass(300);
+    scene.tick().await?;
     assert_eq!(scene.said_on(&failing).await?.len(), 25);
     Ok(())
 }

@@ -42,7 +42,7 @@ fn id_of(comment: &PendingComment) -> (Place, String) {
 }
 
 impl Outbox {
-    /// Returns whether some are left that have not failed, so that another turn is due at once.
+    /// Returns whether another turn is due at once: some are left, and there is reason to think that they will work.
     pub(in crate::engine) async fn post_comments(&mut self, cx: &mut Context) -> Result<bool> {
         if cx.is_short_of_quota() {
             return Ok(false);
@@ -58,7 +58,9 @@ impl Outbox {
                 tracing::info!("would comment on {}:\n{body}", comment.place);
                 cx.store.settle_comment(comment, None).await?;
             } else if tried == MOST_IN_A_TURN || (tried > 0 && cx.store.has_red_hint().await?) {
-                has_more = !self.failed_comments.contains_key(&id_of(comment));
+                // If the latest try worked, the outage in which the rest failed may be over.
+                let has_failed = |it| self.failed_comments.contains_key(&id_of(it));
+                has_more = !has_failed(comment) || !has_failed(&pending[tried - 1]);
                 break;
             } else {
                 self.post_comment(cx, comment).await?;
