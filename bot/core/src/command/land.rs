@@ -1,6 +1,9 @@
 //! `/landbot land` pins each pull request as the committer saw it, and `/landbot cancel` lets go.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use crate::{
     command::{Answer, Call, CommandMessage, Via},
@@ -141,7 +144,7 @@ fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Fetch<Answ
         Status::Merged(_) => return refuse("this pull request has landed already"),
     }
     inherit_ties(world, &mut request)?;
-    let plan = plan::plan(world, &request)?.unwrap_or_default();
+    let plan = plan_in_landbots_place(world, &request, &wanted)?;
 
     let mut pins = BTreeMap::new();
     for pr in &wanted {
@@ -176,6 +179,24 @@ fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Fetch<Answ
     let reply = reply(world, &plan, &landing.pins);
     decision.records.push(Record::Landing(Box::new(landing)));
     Ok(Answer::done(reply))
+}
+
+/// A committer's request replaces landbot's own, so the rules that hold back only landbot are not for it.
+fn plan_in_landbots_place(
+    world: World<'_>,
+    request: &Request,
+    wanted: &BTreeSet<PrRef>,
+) -> Fetch<Plan> {
+    let is_replaced = |pr: &PrRef, pin: &Pin| wanted.contains(pr) && pin.asker().is_none();
+    let mut state = Cow::Borrowed(world.state);
+    if (wanted.iter()).any(|pr| world.state.queued(pr).is_some_and(|it| is_replaced(pr, it))) {
+        for landing in state.to_mut().landings.values_mut() {
+            landing.pins.retain(|pr, pin| !is_replaced(pr, pin));
+        }
+    }
+    let mut world = world;
+    world.state = &state;
+    Ok(plan::plan(world, request)?.unwrap_or_default())
 }
 
 /// Whether the command comes after landbot has said that no check has started on this head.
