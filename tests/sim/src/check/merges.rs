@@ -51,7 +51,9 @@ pub fn merge(world: &World, squash: &Squash) -> Judged<Vec<&'static str>> {
             "it merged {name} before all its checks had passed"
         );
     } else {
-        let is_mains = |error: &Error| world.breaks.iter().any(|(_, it)| it == error);
+        // One more use of a name that the file lacks already is the same error, with the same fix.
+        let kind = |it: &Error| (it.repo, it.file(), it.name, it.flaw);
+        let is_mains = |error: &Error| world.breaks.iter().any(|(_, it)| kind(it) == kind(error));
         let finds_more =
             |it: &CheckRun| it.state == CheckState::Failed && !it.errors.iter().all(is_mains);
         require!(
