@@ -60,14 +60,13 @@ enum Request<'a> {
 }
 
 fn request_for<'a>(world: &'a World, pr: &Pr) -> Option<Request<'a>> {
-    let lands = world
+    let latest = world
         .orders
         .iter()
-        .filter(|it| it.lands(&pr.pr) && it.known.is_some() && it.saw.can_write(it.by));
+        .rfind(|it| it.lands(&pr.pr) && it.known.is_some() && it.saw.can_write(it.by));
     let approved = approved_at(world, pr, true);
     let approved = approved.filter(|_| pr.is_landbots_reapply() && world.setup.mode >= Mode::Open);
-    lands
-        .last()
+    latest
         .map(Request::Command)
         .or(approved.map(Request::Approval))
 }
