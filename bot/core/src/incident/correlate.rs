@@ -125,34 +125,59 @@ fn place(
                 .collect();
         }
     }
-    let Some(((signature, error), others)) = unexplained.split_first() else {
-        return Ok(());
-    };
-    let day = build.finished.format("%Y%m%d");
-    let id = (1..)
-        .map(|number| format!("{day}-{number}"))
-        .find(|id| !incidents.contains_key(id))
-        .unwrap_or_default();
-    let incident = Incident {
-        id: id.clone(),
-        signature: signature.clone(),
-        error: (*error).clone(),
-        other_errors: others.iter().map(|(_, error)| (*error).clone()).collect(),
-        witness: build.id.clone(),
-        builds: BTreeSet::from([build.id.clone()]),
-        streaks: vec![streak(build, failure, &mark)],
-        finding: None,
-        rebuilds: None,
-        gone: None,
-        questioned: Vec::new(),
-        responses: Vec::new(),
-        history: Default::default(),
-        has_tripped: false,
-        opened: build.finished,
-        ended: None,
-    };
-    incidents.insert(id, Cow::Owned(incident));
+    while !unexplained.is_empty() {
+        let (signature, error) = unexplained.remove(0);
+        let earlier = earlier_errors(world, build)?;
+        // Errors that the builder has shown apart have their own causes, though other errors hid that.
+        let came_together = |(other_signature, other): &(Signature, &BuildError)| {
+            other.file.is_none()
+                || other.file == error.file
+                || (earlier.iter())
+                    .all(|it| it.contains(&signature) == it.contains(other_signature))
+        };
+        let others: Vec<_>;
+        (others, unexplained) = unexplained.into_iter().partition(came_together);
+        let day = build.finished.format("%Y%m%d");
+        let id = (1..)
+            .map(|number| format!("{day}-{number}"))
+            .find(|id| !incidents.contains_key(id))
+            .unwrap_or_default();
+        let incident = Incident {
+            id: id.clone(),
+            signature,
+            error: error.clone(),
+            other_errors: others.iter().map(|(_, error)| (*error).clone()).collect(),
+            witness: build.id.clone(),
+            builds: BTreeSet::from([build.id.clone()]),
+            streaks: vec![streak(build, failure, &mark)],
+            finding: None,
+            rebuilds: None,
+            gone: None,
+            questioned: Vec::new(),
+            responses: Vec::new(),
+            history: Default::default(),
+            has_tripped: false,
+            opened: build.finished,
+            ended: None,
+        };
+        incidents.insert(id, Cow::Owned(incident));
+    }
     Ok(())
+}
+
+/// The errors of each build that the builder has failed since its last green one, before `build`.
+fn earlier_errors(world: World<'_>, build: &Build) -> Fetch<Vec<BTreeSet<Signature>>> {
+    let builders = &world.facts.builds.get(&build.repo)?.builders;
+    let earlier = (builders.get(&build.builder).into_iter().flatten())
+        .filter(|it| it.finished < build.finished);
+    let green = earlier.clone().filter(|it| it.colour == Colour::Green);
+    let last_green = green.map(|it| it.finished).max();
+    let signatures = |red: &Build| {
+        let errors = red.failures().iter().flat_map(|it| &it.errors);
+        errors.map(BuildError::signature).collect()
+    };
+    let since = earlier.filter(|it| Some(it.finished) > last_green);
+    Ok(since.map(signatures).collect())
 }
 
 /// An error that comes back after a pass, or after its culprit's revert, has a new cause.
