@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::{
     free_port,
-    lab::{Build, Step},
+    lab::Build,
     puppet::{Puppet, advance_to},
     stage::{CHECK, Feature, PROJECT, SET, Stage, builder_name, progress},
     webhook_url,
@@ -280,11 +280,9 @@ impl Day {
             (self.random.usize(..ONE_FLAKE_IN) == 0)
                 .then(|| ("Test", progress(LOG_LINES) + FAILED_TEST))
         };
-        build.steps.extend(failure.map(|(name, log)| Step {
-            name,
-            has_failed: true,
-            log,
-        }));
+        if let Some((step, log)) = failure {
+            build.fail(step, log);
+        }
         Ok(build)
     }
 

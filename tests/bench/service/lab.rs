@@ -46,6 +46,16 @@ pub struct Step {
 }
 
 impl Build {
+    /// Makes `name` its last step, and a failed one.
+    pub fn fail(&mut self, name: &'static str, log: String) {
+        self.steps.retain(|step| step.name != name);
+        self.steps.push(Step {
+            name,
+            has_failed: true,
+            log,
+        });
+    }
+
     pub fn is_red(&self) -> bool {
         self.steps.iter().any(|step| step.has_failed)
     }

@@ -5,10 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use landbot_sandbox::{BOT_LOGIN, Event, MAIN, Sandbox};
 
-use super::{
-    lab::Step,
-    stage::{Feature, PROJECT, SET, Stage, builder_name},
-};
+use super::stage::{Feature, PROJECT, SET, Stage, builder_name};
 
 /// Commits on each side of the culprit: together, about what lands in an hour at the busiest.
 const NEIGHBOURS: usize = 6;
@@ -46,11 +43,7 @@ pub async fn round(
     quiet(&github).await;
 
     let mut red = stage.start_build(builder.clone())?;
-    red.steps.push(Step {
-        name: "Build",
-        has_failed: true,
-        log: feature.log(LOG_LINES),
-    });
+    red.fail("Build", feature.log(LOG_LINES));
     stage.lab.finish(&red, github.now()).await?;
     let letter = stage.hooks.status(&red.builder, &red.commit, "failure")?;
     let mut events = github.events();

@@ -249,15 +249,21 @@ impl Stage {
         Ok(has(feature.header("total"))? && has(feature.source("count"))?)
     }
 
-    /// A build of main, which is green unless a failed step is added.
+    /// A build of main, which is green unless it is made to fail.
     pub fn start_build(&self, builder: String) -> Result<Build> {
         let checkout = Step {
             name: SUITE_STEP,
             has_failed: false,
             log: format!("HEAD is now at {} Latest\n", self.tip(SUITE)?),
         };
+        let compile = Step {
+            name: "Build",
+            has_failed: false,
+            log: progress(1),
+        };
+        let checkout = builder.starts_with("logged").then_some(checkout);
         Ok(Build {
-            steps: Vec::from_iter(builder.starts_with("logged").then_some(checkout)),
+            steps: checkout.into_iter().chain([compile]).collect(),
             commit: self.tip(PROJECT)?,
             started: self.github.now(),
             builder,
