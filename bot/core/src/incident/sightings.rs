@@ -151,12 +151,8 @@ impl<'a> Sightings<'a> {
 
     /// Whether both ran in one directory that is kept from build to build.
     fn may_share_files(&self, one: &Build, other: &Build) -> bool {
-        let is_clean = |build: &Build| {
-            let stated = self.world.group_of(build).and_then(|group| group.clean);
-            stated.unwrap_or(build.details.as_ref().is_some_and(|it| it.is_fresh))
-        };
         (&one.builder, &one.worker) == (&other.builder, &other.worker)
-            && !is_clean(one)
-            && !is_clean(other)
+            && !self.world.is_clean(one)
+            && !self.world.is_clean(other)
     }
 }

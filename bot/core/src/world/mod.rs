@@ -228,4 +228,10 @@ impl<'a> World<'a> {
     pub fn group_of(&self, build: &Build) -> Option<&'a Builders> {
         self.policies.get(&build.repo)?.group_of(&build.builder)
     }
+
+    /// Whether it started in an empty directory.
+    pub(crate) fn is_clean(&self, build: &Build) -> bool {
+        let stated = self.group_of(build).and_then(|group| group.clean);
+        stated.unwrap_or(build.details.as_ref().is_some_and(|it| it.is_fresh))
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use landbot_blame::{BuildError, Signature};
 
 use crate::{
-    model::{Check, CheckState, Details},
+    model::{Build, Check, CheckState, Details},
     revert::{context::RevertContext, rules::Reason},
     world::{CHECKS_TO_START, Fetch},
 };
@@ -38,11 +38,16 @@ fn failures<'a>(context: &RevertContext<'a>, check: &Check) -> Fetch<Option<&'a 
 ///
 /// An error that was seen only before the change may be one that the change mended, and that its revert
 /// brings back. So it counts only if a committer has asked for the revert.
+///
+/// A directory that is kept from build to build can make errors up. Its word counts only where no builder is clean.
 fn errors_of_branch(context: &RevertContext<'_>) -> Fetch<BTreeSet<Signature>> {
     let (world, mut errors) = (context.world, BTreeSet::new());
     let (change, is_asked) = (&context.reversal.commit, !context.waivers.is_empty());
     for (home, history) in world.builds_using(context.repo())? {
-        for builds in history.builders.values() {
+        let is_clean = |builds: &[Build]| builds.iter().any(|it| world.is_clean(it));
+        let has_clean = history.builders.values().any(|it| is_clean(it));
+        let is_believed = |builds: &[Build]| !has_clean || is_clean(builds);
+        for builds in history.builders.values().filter(|it| is_believed(it)) {
             if let Some(latest) = world.furthest(builds)?
                 && (is_asked || world.build_contains(latest, &change.repo, &change.sha)?)
             {
@@ -52,6 +57,10 @@ fn errors_of_branch(context: &RevertContext<'_>) -> Fetch<BTreeSet<Signature>> {
         }
         let incidents = world.state.incidents.values();
         for incident in incidents.filter(|it| it.is_red() && it.lead().home == *home) {
+            let mut witnesses = (incident.streaks.iter()).map(|it| history.builds_of(it.builder()));
+            if !witnesses.any(is_believed) {
+                continue;
+            }
             if is_asked {
                 errors.extend(incident.errors().iter().map(BuildError::signature));
             } else if incident.failed_with(world, change)? {
