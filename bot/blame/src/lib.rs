@@ -27,7 +27,10 @@ mod verdict;
 pub use blame::{Circumstances, blame};
 pub use fixes::possible_fixes;
 pub use history::{BlobId, Change, Commit, History, HistoryError, Range};
-pub use log::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature, diagnose, diagnose_file};
+pub use log::{
+    BuildError, Class, Diagnosis, Extent, FailedTest, FailureKind, Frame, FrameKind, Signature,
+    StackFrame, TestOutcome, TestRun, TestRunner, Tests, diagnose, diagnose_file,
+};
 pub use report::{Blame, Evidence, EvidenceKind, PossibleFix, Suspect, Verdict};
 pub use sha::Sha;
 pub use users::{User, users};

@@ -2,7 +2,7 @@
 //!
 //! `input` turns bytes into text, `scan` finds the few lines that hold a trigger word, one of the
 //! `formats` reads each such line with its neighbours into an event, and `findings` decides which
-//! events the build failed for.
+//! events the build failed for. `tests` follows the test runners through the same lines.
 
 mod archive;
 mod findings;
@@ -15,7 +15,9 @@ mod model;
 mod prefix;
 mod scan;
 mod signature;
+mod stack;
 mod targets;
+mod tests;
 mod text;
 mod triggers;
 
@@ -23,7 +25,8 @@ use std::io::{self, Read};
 
 use findings::Findings;
 use input::Input;
-pub use model::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature};
+pub use model::{BuildError, Class, Diagnosis, Frame, FrameKind, Signature, StackFrame};
+pub use tests::{Extent, FailedTest, FailureKind, TestOutcome, TestRun, TestRunner, Tests};
 
 /// Reads a step's output of any size, plain or gzipped, in bounded memory. Output that is not a
 /// log has the class `Unknown`.
@@ -70,5 +73,6 @@ fn not_a_log(cause: &str) -> Diagnosis {
     Diagnosis {
         class: Class::Unknown,
         errors: vec![BuildError::new(Class::Unknown, cause)],
+        tests: Tests::default(),
     }
 }

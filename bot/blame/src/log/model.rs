@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::tests::{FailedTest, Tests};
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -40,6 +42,19 @@ pub struct Diagnosis {
     pub class: Class,
     /// The first root cause comes first. No two are the same error.
     pub errors: Vec<BuildError>,
+    /// It is filled in whatever the class is: a step may pass though its tests fail.
+    #[serde(skip_serializing_if = "Tests::is_empty")]
+    pub tests: Tests,
+}
+
+impl Diagnosis {
+    /// The failed tests, if they are what the step failed for.
+    pub fn failed_tests(&self) -> &[FailedTest] {
+        match self.class {
+            Class::Test => &self.tests.failed,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +76,19 @@ pub struct BuildError {
     pub source: Option<String>,
     /// The log's own lines for this error, for people to read.
     pub excerpt: Vec<String>,
+    /// The frames of a tool that crashed, innermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<StackFrame>,
+}
+
+/// A call in the stack of a crash. The frames that only report the crash are left out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StackFrame {
+    /// The qualified name, without types. It is empty if the log gives only the place.
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

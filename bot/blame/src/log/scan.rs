@@ -8,6 +8,7 @@ use super::findings::Findings;
 use super::formats::{self, Event};
 use super::line::{Layout, Line, MAX_LINE};
 use super::prefix::Prefix;
+use super::tests::TestReader;
 use super::triggers;
 
 const BLOCK: usize = 1 << 20;
@@ -21,6 +22,8 @@ pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
     let mut layout = Layout::of(&buffer.bytes);
     // Lines before `next` are searched, and those before `claimed` belong to an earlier event.
     let (mut next, mut claimed) = (0, 0_usize);
+    // Lines before `heard` are shown to the reader of tests, or were of no use to it.
+    let mut heard = 0;
     loop {
         let (bytes, limit) = (&buffer.bytes[..], buffer.searchable());
         let tail = if buffer.is_last {
@@ -66,6 +69,12 @@ pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
                 layout.learn(prefix);
                 continue;
             }
+            show_lines(&bytes[..start], heard, &layout, &mut findings.tests);
+            if !line.is_header {
+                let place = Cursor::at_end(&bytes[..start], &layout);
+                findings.tests.read(&line.text, &place);
+            }
+            heard = (unread.offset - buffer.dropped) as usize;
             if line.is_annotated {
                 findings.note_annotation();
             }
@@ -78,6 +87,7 @@ pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
                 findings.record(event, buffer.dropped + start as u64);
             }
         }
+        show_lines(&bytes[..next], heard, &layout, &mut findings.tests);
         if buffer.is_last {
             let tail = Cursor {
                 before: last_lines(bytes),
@@ -94,7 +104,20 @@ pub fn scan(log: impl Read, findings: &mut Findings) -> io::Result<()> {
         let done = next - last_lines(&bytes[..next]).len();
         buffer.drop_front(done);
         (next, claimed) = (next - done, claimed.saturating_sub(done));
+        heard = next;
         buffer.fill()?;
+    }
+}
+
+/// Shows `tests` the lines from `start` on, for as long as it needs those with no trigger word.
+fn show_lines(bytes: &[u8], mut start: usize, layout: &Layout, tests: &mut TestReader) {
+    while start < bytes.len() && tests.needs_every_line() {
+        let end = line_end(bytes, start);
+        let line = Line::new(&bytes[start..end], layout);
+        if !line.is_header {
+            tests.read(&line.text, &Cursor::at_end(&bytes[..start], layout));
+        }
+        start = end;
     }
 }
 
@@ -181,7 +204,17 @@ pub struct Cursor<'a> {
     layout: &'a Layout,
 }
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
+    /// A view of the last lines of `bytes` alone.
+    fn at_end(bytes: &'a [u8], layout: &'a Layout) -> Self {
+        Self {
+            before: last_lines(bytes),
+            after: &[],
+            offset: 0,
+            layout,
+        }
+    }
+
     /// Where the next line starts in the log.
     pub fn offset(&self) -> u64 {
         self.offset

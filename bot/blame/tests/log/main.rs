@@ -5,6 +5,7 @@ mod details;
 mod files;
 mod languages;
 mod properties;
+mod runners;
 mod samples;
 mod signatures;
 mod understanding;

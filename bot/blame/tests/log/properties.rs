@@ -13,6 +13,7 @@ fn mangled_logs_give_a_sound_diagnosis() {
     let lines: Vec<_> = samples
         .iter()
         .flat_map(|sample| sample.log.lines())
+        .chain(crate::runners::all().flat_map(|sample| sample.log.lines()))
         .collect();
     for seed in 0..1500 {
         let mut rng = Rng::with_seed(seed);

@@ -4,7 +4,7 @@ use std::{fmt::Write, fs::File};
 
 use anyhow::Result;
 use futures_util::FutureExt;
-use landbot_blame::{BuildError, Class, Diagnosis};
+use landbot_blame::{BuildError, Class, Diagnosis, Extent, FailedTest, StackFrame, Tests};
 use landbot_core::text::{count, one_line};
 
 use super::{
@@ -22,47 +22,113 @@ pub(super) struct Args {
     json: bool,
 }
 
+/// How many errors, tests or frames are shown after the first.
+const MOST_SHOWN: usize = 5;
+
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
-    const MOST_SHOWN: usize = 5;
     let diagnosis = read(&args.log, config).await?;
     if args.json {
         return print_json(&diagnosis);
     }
-    let Some((first, rest)) = diagnosis.errors.split_first() else {
-        return print(
-            if diagnosis.class == Class::None {
-                "none: this log shows no failure".to_owned()
-            } else {
-                diagnosis.class.to_string()
-            }
-            .as_str(),
-        );
+    let mut text = if diagnosis.failed_tests().is_empty() {
+        errors(&diagnosis)?
+    } else {
+        failed_tests(&diagnosis.tests)?
     };
-    let mut text = format!("{BOLD}{}{BOLD:#}: {}\n", diagnosis.class, headline(first));
-    for line in &first.excerpt {
-        writeln!(text, "    {DIM}{}{DIM:#}", one_line(line))?;
+    let flaky = &diagnosis.tests.flaky;
+    for test in flaky.iter().take(MOST_SHOWN) {
+        let name = one_line(&test.name);
+        writeln!(text, "flaky: {name} failed, and passed on a retry")?;
     }
-    for error in rest.iter().take(MOST_SHOWN) {
-        writeln!(text, "then: {}", headline(error))?;
-    }
-    if rest.len() > MOST_SHOWN {
-        writeln!(
-            text,
-            "and {}; --json lists them",
-            count(rest.len() - MOST_SHOWN, "more error")
-        )?;
-    }
+    text += &more(flaky.len(), "more flaky test");
     print(&text)
 }
 
+fn errors(diagnosis: &Diagnosis) -> Result<String> {
+    let Some((first, rest)) = diagnosis.errors.split_first() else {
+        return Ok(match diagnosis.class {
+            Class::None => "none: this log shows no failure\n".to_owned(),
+            class => format!("{class}\n"),
+        });
+    };
+    let mut text = format!("{BOLD}{}{BOLD:#}: {}\n", diagnosis.class, headline(first));
+    text += &output(&first.excerpt, &first.stack)?;
+    for error in rest.iter().take(MOST_SHOWN) {
+        writeln!(text, "then: {}", headline(error))?;
+    }
+    Ok(text + &more(rest.len(), "more error"))
+}
+
+fn failed_tests(tests: &Tests) -> Result<String> {
+    let Some((first, rest)) = tests.failed.split_first() else {
+        return Ok(String::new());
+    };
+    let mut text = format!("{BOLD}test{BOLD:#}: {}\n", test_headline(first));
+    text += &output(&first.excerpt, &first.stack)?;
+    writeln!(text, "    to run it: {}", one_line(&first.command))?;
+    for test in rest.iter().take(MOST_SHOWN) {
+        writeln!(text, "then: {}", test_headline(test))?;
+    }
+    text += &more(rest.len(), "more test");
+    if tests.is_cut {
+        writeln!(
+            text,
+            "more tests failed than the {} that landbot lists",
+            Tests::MOST_NAMES
+        )?;
+    } else if first.run.extent == Extent::Partial {
+        writeln!(
+            text,
+            "the log does not show the whole run, so other tests may fail too"
+        )?;
+    }
+    Ok(text)
+}
+
+fn output(excerpt: &[String], stack: &[StackFrame]) -> Result<String> {
+    let mut text = String::new();
+    for line in excerpt {
+        writeln!(text, "    {DIM}{}{DIM:#}", one_line(line))?;
+    }
+    for frame in stack.iter().take(MOST_SHOWN) {
+        let parts = [
+            Some(frame.function.clone()),
+            place(frame.file.as_deref(), frame.line),
+        ];
+        let parts: Vec<_> = parts
+            .into_iter()
+            .flatten()
+            .filter(|it| !it.is_empty())
+            .collect();
+        writeln!(text, "    in {}", one_line(&parts.join(" at ")))?;
+    }
+    Ok(text)
+}
+
+/// The line that counts what was not shown of `total` items, if anything.
+fn more(total: usize, noun: &str) -> String {
+    match total.saturating_sub(MOST_SHOWN) {
+        0 => String::new(),
+        rest => format!("and {}; --json lists them\n", count(rest, noun)),
+    }
+}
+
+fn place(file: Option<&str>, line: Option<u32>) -> Option<String> {
+    let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+    file.map(|file| format!("{file}{line}"))
+}
+
+pub(super) fn test_headline(test: &FailedTest) -> String {
+    let place = place(test.file.as_deref(), test.line).filter(|_| test.line.is_some());
+    let place = place.map(|it| format!(" at {it}")).unwrap_or_default();
+    one_line(&format!("{} {}{place}", test.name, test.kind))
+}
+
 pub(super) fn headline(error: &BuildError) -> String {
-    let line = error
-        .line
-        .map(|line| format!(":{line}"))
-        .unwrap_or_default();
-    one_line(&error.file.as_ref().map_or(error.message.clone(), |file| {
-        format!("{file}{line}: {}", error.message)
-    }))
+    one_line(&match place(error.file.as_deref(), error.line) {
+        Some(place) => format!("{place}: {}", error.message),
+        None => error.message.clone(),
+    })
 }
 
 pub(super) async fn read(log: &str, config: &Config) -> Result<Diagnosis> {
@@ -86,6 +152,7 @@ pub(super) async fn read(log: &str, config: &Config) -> Result<Diagnosis> {
         .map(|failure| Diagnosis {
             class: failure.class,
             errors: failure.errors,
+            ..Diagnosis::default()
         })
         .unwrap_or_default())
 }

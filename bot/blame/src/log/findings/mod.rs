@@ -7,6 +7,7 @@ use super::formats::{Event, Runner};
 use super::machine::Trouble;
 use super::model::{BuildError, Class, Diagnosis};
 use super::targets;
+use super::tests::{Extent, TestReader, Tests};
 
 /// How many distinct errors are kept of each class and weight.
 const MAX_ALIKE: usize = 100;
@@ -37,6 +38,8 @@ pub struct Findings {
     step_is_unmarked: bool,
     /// How many errors the current CI step has had that may yet count.
     errors_read: usize,
+    has_failed_step: bool,
+    pub tests: TestReader,
 }
 
 impl Findings {
@@ -47,6 +50,11 @@ impl Findings {
             .is_some()
         {
             self.stretch += 1;
+        }
+        match event {
+            Event::Aborted(_) | Event::Exited { is_success: false } => self.tests.end_run(true),
+            Event::Exited { .. } | Event::Section | Event::NextStep => self.tests.end_run(false),
+            _ => {}
         }
         match event {
             Event::Aborted(error) => self.add(error, Weight::Cause),
@@ -218,6 +226,7 @@ impl Findings {
         if is_success && !self.step_is_marked_failed {
             self.all.retain(|found| found.stretch < self.step_start);
         } else {
+            self.has_failed_step = true;
             self.add_unexplained(class);
         }
         (self.step_start, self.step_is_marked_failed) = (self.stretch, false);
@@ -320,7 +329,9 @@ impl Findings {
 
     pub fn conclude(mut self) -> Diagnosis {
         self.end_section();
-        if self.step_is_marked_failed {
+        let tests = std::mem::take(&mut self.tests).conclude();
+        self.reconcile(&tests);
+        if self.step_is_marked_failed || self.has_failed_step && !tests.flaky.is_empty() {
             self.add_unexplained(Class::Unknown);
         }
         self.all.retain(|found| found.weight != Weight::Warning);
@@ -346,7 +357,35 @@ impl Findings {
             .chain(self.all.into_iter().filter(is_best));
         let errors: Vec<_> = findings.map(|found| found.error).collect();
         let class = errors.first().map_or(Class::None, |error| error.class);
-        Diagnosis { class, errors }
+        Diagnosis {
+            class,
+            errors,
+            tests,
+        }
+    }
+
+    /// Makes the findings agree with the runners: a test that passed on a retry is no failure, and
+    /// one that failed explains a step that nothing else does.
+    fn reconcile(&mut self, tests: &Tests) {
+        let has_ended = tests.runs.iter().all(|run| run.extent != Extent::Partial);
+        let only_flaked = has_ended && tests.failed.is_empty() && !tests.flaky.is_empty();
+        self.all.retain(|found| {
+            let target = found.error.target.as_deref();
+            let is_flaky = tests.flaky.iter().any(|it| Some(&*it.name) == target);
+            let is_of_tests = found.error.class == Class::Test || found.weight == Weight::Sign;
+            !(is_of_tests && (is_flaky || only_flaked))
+        });
+        let is_vague = |found: &Finding| {
+            found.weight == Weight::Warning
+                || matches!(found.error.class, Class::Unknown | Class::None)
+                    && found.error.file.is_none()
+        };
+        if let Some(test) = tests.failed.first()
+            && self.all.iter().any(|found| found.weight > Weight::Warning)
+            && self.all.iter().all(is_vague)
+        {
+            self.add(super::formats::failed(&test.name), Weight::Cause);
+        }
     }
 
     /// The machine's trouble that the same command showed, if the finding at `index` is not

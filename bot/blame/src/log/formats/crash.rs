@@ -4,6 +4,7 @@ use super::compiler::gutter;
 use super::{Event, Format};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
+use crate::log::stack::Stack;
 use crate::log::text::{Place, base_name, contains_any, starts_with_any};
 
 pub const CRASH: Format = Format {
@@ -13,7 +14,8 @@ pub const CRASH: Format = Format {
         "ERROR",
         "PLEASE submit",
         " dump",
-        "UNREACHABLE",
+        // `UNREACHABLE`, in a form that lit's `UNRESOLVED` shares.
+        "UNRE",
         "Assertion ",
         "Segmentation fault",
     ],
@@ -74,12 +76,18 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let message = internal
         .filter(|_| place.is_some())
         .map_or(line, |(head, _)| &line[head.len()..]);
+    // gcc echoes the source line above its backtrace.
+    let is_of_report = |text: &String| is_backtrace(text) || gutter(text).is_some();
+    let mut stack = Stack::default();
+    stack.read(line);
+    (cursor.following().take_while(is_of_report)).for_each(|text| stack.read(&text));
     let backtrace: Vec<_> = std::iter::from_fn(|| cursor.take_if(is_backtrace)).collect();
     let summary = starts_with_any(line, &["PLEASE", "Stack dump"]).then(|| summary(&backtrace));
     let message = summary.as_deref().unwrap_or(message);
     let mut error = BuildError::new(Class::Crash, message)
         .at(place)
         .quoting(line);
+    error.stack = stack.frames();
     // The first entry is a whole command line.
     let entries = backtrace.iter().filter(|text| !text.starts_with("0.\t"));
     entries.for_each(|text| error.quote(text));

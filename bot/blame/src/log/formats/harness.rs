@@ -7,7 +7,8 @@ use crate::log::scan::Cursor;
 use crate::log::text::pattern;
 
 pub const HARNESS: Format = Format {
-    triggers: &["FAIL", "ERROR", " fail", "running ", "test result"],
+    // Cut short, the last two also find the first lines of gtest and nextest.
+    triggers: &["FAIL", "ERROR", " fail", "unning ", "test r"],
     late_triggers: &["not ok", "TIMEOUT", "test subject"],
     read,
 };

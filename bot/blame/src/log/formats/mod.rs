@@ -25,6 +25,8 @@ mod testing;
 mod typescript;
 mod worker;
 
+pub use testing::failed;
+
 use super::line::Line;
 use super::model::{BuildError, Class, Frame, FrameKind};
 use super::scan::Cursor;
@@ -48,6 +50,7 @@ pub const FORMATS: &[Format] = &[
     testing::LIT,
     testing::GTEST,
     testing::CTEST,
+    testing::VERDICTS,
     ninja::NINJA,
     make::MAKE,
     cmake::CMAKE,

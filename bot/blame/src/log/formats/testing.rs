@@ -9,7 +9,7 @@ pub const LIT: Format = Format {
     triggers: &[
         "Testing Time",
         "FAIL",
-        "UNRESOLVED: ",
+        "UNRE",
         "TIMEOUT: ",
         "XPASS: ",
         " Test",
@@ -28,6 +28,13 @@ pub const CTEST: Format = Format {
     triggers: &["Test project ", " Test", "FAIL"],
     late_triggers: &[],
     read: read_ctest,
+};
+
+/// Words that only the reader of tests needs. It is shown every line that holds any trigger.
+pub const VERDICTS: Format = Format {
+    triggers: &["FLAKY", " passed", "ok  \t"],
+    late_triggers: &[],
+    read: |_, _| None,
 };
 
 /// A sanitizer's report comes from a program that was built, and so from a test of it.
