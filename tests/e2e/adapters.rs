@@ -142,7 +142,7 @@ async fn runs_for_comments_do_not_crowd_out_the_builds() -> Result<()> {
     let github = landbot::github::GitHub::as_user(&config.github, scene.reviewer.token().into())?;
     let actions = Actions::new(
         Arc::new(github),
-        Policy::plain(&COMPILER.parse()?).watched(),
+        Policy::parse(&format!("repo = '{COMPILER}'\nbranch = 'main'"))?.watched(),
     );
     assert_eq!(
         actions.finished(&|_| true, None).await?.builders,

@@ -30,7 +30,9 @@ fn job(name: &str, conclusion: Conclusion) -> Job {
 }
 
 fn branch() -> Branch {
-    Policy::plain(&COMPILER.parse().unwrap()).watched()
+    Policy::parse(&format!("repo = '{COMPILER}'\nbranch = 'main'"))
+        .unwrap()
+        .watched()
 }
 
 /// Each build that `ci` lists with its details, oldest first.

@@ -33,7 +33,10 @@ impl Person {
             {
                 return Ok(None);
             }
-            let parent = repo.branches.get(&branch).or(repo.branches.get(MAIN));
+            let parent = repo
+                .branches
+                .get(&branch)
+                .or(repo.branches.get(&repo.default_branch));
             let author = Signature::of(person.login(), world.now());
             let sha =
                 (repo.git).commit_files(parent.map(String::as_str), &message, &files, &author)?;
@@ -85,7 +88,8 @@ impl Checkout {
                 "refs/remotes",
             ])
             .await?;
-        let mut starts = [branch, MAIN]
+        let default = person.sandbox.default_branch(repo)?;
+        let mut starts = [branch, &default]
             .into_iter()
             .map(|name| format!("origin/{name}"));
         // An empty repository has nothing to start from.

@@ -58,7 +58,7 @@ use world::{Key, Repo, World};
 
 /// The App's login in REST. GraphQL leaves off `[bot]`.
 pub const BOT_LOGIN: &str = "landbot[bot]";
-/// Every repository's default branch, and the only protected one.
+/// A new repository's default branch. The default branch is the only protected one.
 pub const MAIN: &str = "main";
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -268,7 +268,22 @@ impl Sandbox {
 
     /// Allows merge commits and rebase merges, besides squashes.
     pub fn allow_all_merge_methods(&self, repo: &str) -> Result<()> {
-        self.with_repo(repo, |repo| repo.allows_all_merges = true)
+        self.set_merge_methods(repo, &["squash", "rebase", "merge"])
+    }
+
+    /// Allows only these of `squash`, `rebase` and `merge`.
+    pub fn set_merge_methods(&self, repo: &str, names: &[&str]) -> Result<()> {
+        let methods = names.iter().map(|name| world::merge::Method::named(name));
+        self.with_repo(repo, |repo| repo.merge_methods = methods.collect())
+    }
+
+    /// The pull requests into it follow, as on GitHub.
+    pub fn rename_default_branch(&self, repo: &str, name: &str) -> Result<()> {
+        self.with_repo(repo, |repo| repo.rename_default_branch(name))?
+    }
+
+    pub fn default_branch(&self, repo: &str) -> Result<String> {
+        self.with_repo(repo, |repo| repo.default_branch.clone())
     }
 
     pub fn enable_merge_queue(&self, repo: &str) -> Result<()> {

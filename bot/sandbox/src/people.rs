@@ -280,9 +280,14 @@ impl Person {
         self.api(Method::DELETE, &path, Value::Null).await.map(drop)
     }
 
-    /// Opens a PR against main. `head` is `branch`, or `login:branch` for a fork's.
+    /// Opens a PR against the default branch. `head` is `branch`, or `login:branch` for a fork's.
     pub async fn open_pr(&self, repo: &str, head: &str, title: &str, body: &str) -> Result<Pr> {
-        self.open(repo, NewPr::new(head, title, body)).await
+        let base = &self.sandbox.default_branch(repo)?;
+        let pr = NewPr {
+            base,
+            ..NewPr::new(head, title, body)
+        };
+        self.open(repo, pr).await
     }
 
     pub async fn open(&self, repo: &str, pr: NewPr<'_>) -> Result<Pr> {
@@ -319,6 +324,12 @@ impl Person {
 
     pub async fn set_base(&self, pr: &Pr, base: &str) -> Result<()> {
         self.edit(pr, json!({"base": base})).await
+    }
+
+    /// Presses "Update branch".
+    pub async fn update_branch(&self, pr: &Pr) -> Result<()> {
+        let path = pr.path("pulls", "/update-branch");
+        self.api(Method::PUT, &path, json!({})).await.map(drop)
     }
 
     pub async fn close(&self, pr: &Pr) -> Result<()> {

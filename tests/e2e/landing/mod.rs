@@ -1,7 +1,11 @@
 //! The queue.
 
 mod authority;
+mod branch_rules;
+mod issues;
+mod methods;
 mod order;
+mod updates;
 
 use anyhow::Result;
 use landbot_sandbox::Pr;

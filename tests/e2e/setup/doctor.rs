@@ -264,7 +264,7 @@ async fn branch_rules_that_the_app_cannot_bypass() -> Result<()> {
     };
     set(false)?;
     site.finds(&[
-        ("branch-rules", "failed", &["Ruleset 2", "no squash merge"]),
+        ("branch-rules", "failed", &["no way to merge"]),
         (
             "branch-rules",
             "warning",
@@ -276,6 +276,13 @@ async fn branch_rules_that_the_app_cannot_bypass() -> Result<()> {
     ])
     .await?;
     set(true)?;
+    site.finds(&[
+        ("branch-rules", "failed", &["no way to merge"]),
+        ("branch-rules", "warning", &["never bypasses"]),
+    ])
+    .await?;
+    site.github.set_rulesets(REPO, Vec::new())?;
+    site.github.set_merge_methods(REPO, &["rebase"])?;
     site.finds(&[]).await?;
 
     site.edit(POLICY, "branch = \"main\"", "branch = \"trunk\"")?;

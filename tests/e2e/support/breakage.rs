@@ -162,6 +162,6 @@ impl Scene {
 
     /// The text of a file on the watched branch.
     pub async fn file(&self, repo: &str, path: &str) -> Result<String> {
-        self.git(repo, &["show", &format!("main:{path}")]).await
+        self.git(repo, &["show", &format!("HEAD:{path}")]).await
     }
 }

@@ -338,16 +338,18 @@ impl Scene {
     }
 
     pub fn tip(&self, repo: &str) -> String {
-        self.github.branch(repo, MAIN).unwrap().unwrap()
+        let branch = self.github.default_branch(repo).unwrap();
+        self.github.branch(repo, &branch).unwrap().unwrap()
     }
 
     /// Starts a build of one commit of the compiler, with the tests at their latest.
     pub fn start_build(&self, builder: &str, commit: &str) -> Result<Building> {
         self.pass(1);
-        let run = self.github.start_run(
-            COMPILER,
-            NewRun::push(&format!("{builder}.yml"), builder, commit),
-        )?;
+        let run = NewRun {
+            branch: self.github.default_branch(COMPILER)?,
+            ..NewRun::push(&format!("{builder}.yml"), builder, commit)
+        };
+        let run = self.github.start_run(COMPILER, run)?;
         Ok(Building {
             builder: builder.to_owned(),
             run,

@@ -1,24 +1,23 @@
 //! Follows a plan on a committer's word, merging only what they saw.
 
+mod help;
+mod merge;
 pub mod plan;
 pub(crate) mod stops;
 
 use std::collections::BTreeMap;
 
 pub(crate) use self::stops::dead_end;
-use self::stops::reason_to_stop;
+use self::{help::calls_for_help, stops::reason_to_stop};
 use crate::{
     landing::stops::Stop,
-    model::{Check, CheckState, MergeQueue, PrRef, Pull},
-    record::{
-        Action, Authority, Decision, Landing, Pin, Progress, Record, Request, Squash, Step,
-        WaitKind,
-    },
+    model::{MergeQueue, PrRef, Pull},
+    record::{Authority, Decision, Landing, Pin, Progress, Record, Request},
     revert::{
         objections_to_landing,
         rules::{Effect, Gate},
     },
-    world::{CHECKS_TO_START, Fetch, World},
+    world::{Fetch, World},
 };
 
 impl Landing {
@@ -74,6 +73,14 @@ pub(crate) enum LandingNews {
     CheckFailed,
     /// The checks that the policy names have not started, or else none has.
     NotStarted(Vec<String>),
+    /// GitHub requires these checks, and they have not started.
+    RequiredNotStarted(Vec<String>),
+    /// These checks are still pending long after the request.
+    NotFinished(Vec<String>),
+    /// Only one of GitHub's own rules holds it.
+    Blocked(String),
+    /// It was tried while GitHub showed it as blocked, and was refused in these words.
+    Refused(String),
     /// It should now wait, but is in GitHub's merge queue.
     HeldTooLate,
 }
@@ -117,7 +124,9 @@ pub(crate) fn advance(world: World<'_>, landing: &Landing) -> Fetch<LandingStep>
                 decision.wake_at(until);
             }
             if step.ready {
-                decision.intend(pin.merge_key(pr), Action::Merge(squash(pin, pull, step)));
+                decision
+                    .intents
+                    .push(merge::intent(world, pin, pull, step)?);
             }
         }
     }
@@ -130,53 +139,4 @@ pub(crate) fn advance(world: World<'_>, landing: &Landing) -> Fetch<LandingStep>
         decision,
         news,
     })
-}
-
-/// The waits that only people can end.
-fn calls_for_help(
-    world: World<'_>,
-    pin: &Pin,
-    pull: &Pull,
-    step: &Step,
-    decision: &mut Decision,
-) -> Fetch<Vec<LandingNews>> {
-    let mut news = Vec::new();
-    // The reversal calls for help with a revert that landbot has queued itself.
-    let is_red = |check: &Check| check.state == CheckState::Failed;
-    if pin.asker().is_some()
-        && pull.checks.iter().any(is_red)
-        && step.waits.iter().any(|wait| wait.kind == WaitKind::Checks)
-        && (step.is_revert || step.checks.iter().any(is_red))
-    {
-        news.push(LandingNews::CheckFailed);
-    }
-    let absent = if step.is_revert {
-        Vec::new()
-    } else {
-        world.absent_checks(pull)
-    };
-    if !absent.is_empty() || plan::lacks_checks(world, pull, step)? {
-        match pin.at + CHECKS_TO_START {
-            due if world.now < due => decision.wake_at(due),
-            _ => news.push(LandingNews::NotStarted(absent)),
-        }
-    }
-    if pull.merge_queue == MergeQueue::Inside
-        && step.waits.iter().any(|wait| wait.kind == WaitKind::Hold)
-    {
-        news.push(LandingNews::HeldTooLate);
-    }
-    Ok(news)
-}
-
-fn squash(pin: &Pin, pull: &Pull, step: &Step) -> Squash {
-    Squash {
-        pr: pull.pr.clone(),
-        head: pin.head.clone(),
-        title: format!("{} (#{})", pin.title, pull.pr.number),
-        body: pin.body.replace("\r\n", "\n"),
-        asynchronous: pull.in_native_stack || pull.merge_queue != MergeQueue::Off,
-        is_revert: step.is_revert,
-        queued: pin.at,
-    }
 }

@@ -7,6 +7,8 @@ use crate::{
     world::{Fetch, World},
 };
 
+const WORKFLOWS: &str = ".github/workflows/";
+
 /// Why a pull request leaves the queue.
 pub(crate) struct Stop {
     pub why: String,
@@ -101,11 +103,33 @@ pub(super) fn reason_to_stop(
             may_ask_again: problem.kind != WaitKind::SoakTimeout,
         }));
     }
-    match world.state.outcomes.get(&pin.merge_key(&pull.pr)) {
-        Some(Outcome::Refused(why)) => stop(&format!("GitHub refused the merge: `{why}`")),
-        Some(Outcome::Enqueued) if pull.merge_queue != MergeQueue::Inside => {
+    let outcomes = [pin.merge_key(&pull.pr), pin.blocked_merge_key(&pull.pr)]
+        .map(|key| world.state.outcomes.get(&key));
+    let has_workflows = pull.paths.iter().any(|path| path.starts_with(WORKFLOWS));
+    match outcomes {
+        // No wait gives the App a permission.
+        [Some(Outcome::Refused(why)), _] | [_, Some(Outcome::Refused(why))] if has_workflows => {
+            Ok(Some(Stop {
+                why: format!(
+                    "{}. It changes `{WORKFLOWS}`, which GitHub lets an App do only with the `workflows` permission. \
+                     If I lack that, merge it on GitHub",
+                    refused(why)
+                ),
+                may_ask_again: true,
+            }))
+        }
+        [Some(Outcome::Refused(why)), _] => stop(&refused(why)),
+        [Some(Outcome::Enqueued), _] | [_, Some(Outcome::Enqueued)]
+            if pull.merge_queue != MergeQueue::Inside =>
+        {
             stop("it was dropped from GitHub's merge queue")
         }
         _ => Ok(None),
     }
+}
+
+/// A refusal in GitHub's own words, whose backticks would end the quote.
+pub(crate) fn refused(why: &str) -> String {
+    let words = Vec::from_iter(why.split_whitespace()).join(" ");
+    format!("GitHub refused the merge: `{}`", words.replace('`', "'"))
 }

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     model::{Build, Login, RepoName, Sha, Time},
-    text::spelling,
+    text::{message, spelling},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Commit {
     pub author: String,
     /// The commit's own date, which says nothing sure about when it was pushed.
     pub dated: Time,
+    /// It has more than one parent.
+    pub is_merge: bool,
 }
 
 impl Commit {
@@ -27,9 +29,7 @@ impl Commit {
 
     /// Its author and co-authors, as `Name <address>`, without bots.
     pub fn authors(&self) -> impl Iterator<Item = &str> {
-        let lines = self.message.lines();
-        let co_authors = lines.filter_map(|line| line.strip_prefix("Co-authored-by: "));
-        co_authors
+        message::co_authors(&self.message)
             .chain([self.author.as_str()])
             .filter(|author| !author.contains("[bot]"))
     }

@@ -4,6 +4,7 @@ mod build;
 mod health;
 mod ids;
 mod mainline;
+mod merging;
 mod paths;
 mod pull;
 mod target;
@@ -12,4 +13,4 @@ mod time;
 pub use landbot_blame::Sha;
 
 pub(crate) use self::paths::{is_build_file, is_logged_as};
-pub use self::{build::*, health::*, ids::*, mainline::*, pull::*, target::*, time::*};
+pub use self::{build::*, health::*, ids::*, mainline::*, merging::*, pull::*, target::*, time::*};

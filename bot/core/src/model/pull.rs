@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Login, PrRef, RepoName, Sha, Time};
+use crate::model::{Login, PrRef, RepoName, ReviewDecision, Sha, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pull {
@@ -24,8 +24,11 @@ pub struct Pull {
     pub edited: Option<Time>,
     /// `None` while GitHub works it out.
     pub mergeable: Option<bool>,
-    /// A branch rule of GitHub's own forbids the merge.
-    pub blocked: bool,
+    /// Whether a branch rule of GitHub's own is not met, even one that landbot may bypass. `None` while
+    /// GitHub works it out.
+    pub blocked: Option<bool>,
+    /// `None` if the branch requires no review, or GitHub does not say.
+    pub review_decision: Option<ReviewDecision>,
     pub merge_queue: MergeQueue,
     pub labels: Vec<String>,
     pub paths: Vec<String>,

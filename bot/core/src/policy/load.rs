@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use serde::de::DeserializeOwned;
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, Error},
+};
 use toml::de::{DeTable, DeValue};
 
 use super::{Policy, Soak, Source, Window};
@@ -103,13 +106,6 @@ impl Policy {
     }
 
     fn check(&self) -> Result<(), Flaw> {
-        if !is_branch_name(&self.branch) {
-            return Err(Flaw(
-                "branch",
-                0,
-                "`branch` must be a branch name, such as \"main\"",
-            ));
-        }
         if !is_branch_name(&format!("{}x", self.branch_prefix)) {
             return Err(Flaw(
                 "branch_prefix",
@@ -194,8 +190,15 @@ fn each<T>(
     found.map_or(Ok(()), Err)
 }
 
+pub(super) fn branch_name<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let advice = "`branch` must be a branch name; leave it out for the repository's default branch";
+    Some(String::deserialize(from)?)
+        .filter(|name| is_branch_name(name))
+        .ok_or_else(|| D::Error::custom(advice))
+}
+
 /// Stricter than git, so that a name is safe in a URL, a refspec and a shell command.
-fn is_branch_name(name: &str) -> bool {
+pub fn is_branch_name(name: &str) -> bool {
     !name.contains("..")
         && name.split('/').all(|part| {
             part.starts_with(|first: char| first.is_ascii_alphanumeric())

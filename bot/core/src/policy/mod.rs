@@ -13,20 +13,24 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     globs::Globs,
-    load::{FormatError, from_toml},
+    load::{FormatError, from_toml, is_branch_name},
     own::{OWN_POLICY_PATH, OwnPolicy},
     window::{Freeze, Window},
 };
-use crate::model::{Branch, Check, Login, PrRef, RepoName, Span};
+use crate::model::{Branch, Check, Login, MergeMethod, PrRef, RepoName, Span};
 
 /// How landbot lands, watches and reverts on one repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
     pub repo: RepoName,
-    /// The watched branch.
-    #[serde(default = "main_branch")]
+    /// The watched branch. Without it, the repository's default branch.
+    // It is empty until whoever loaded the policy has asked GitHub for that.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(deserialize_with = "load::branch_name")]
     pub branch: String,
+    /// How pull requests are merged. Without it, the first of squash, rebase and merge that the repository allows.
+    pub merge_method: Option<MergeMethod>,
     #[serde(default)]
     pub approval: Approval,
     /// A label that waives the approval for an author with write access.
@@ -67,10 +71,6 @@ pub struct Policy {
     pub revert: Revert,
     #[serde(default)]
     pub reapply: Reapply,
-}
-
-fn main_branch() -> String {
-    "main".to_owned()
 }
 
 fn branch_prefix() -> String {

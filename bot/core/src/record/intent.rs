@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{CommitRef, PrRef, Sha, Time},
+    model::{CommitRef, MergeMethod, PrRef, Sha, Time},
     record::RebuildJob,
 };
 
@@ -38,23 +38,43 @@ pub struct Proposal {
     pub draft: bool,
     #[serde(default)]
     pub is_reapply: bool,
+    /// The body of the commit's message, if that is not the description.
+    #[serde(default)]
+    pub commit_body: Option<String>,
+    /// The commit's author as `Name <address>`, if that is not landbot.
+    #[serde(default)]
+    pub author: Option<String>,
 }
 
 impl Proposal {
+    pub fn commit_message(&self) -> String {
+        let body = self.commit_body.as_ref().unwrap_or(&self.body);
+        format!("{}\n\n{body}\n", self.title)
+    }
+
     /// Only a reapply is ever a draft, whatever a stored proposal says.
     pub fn is_revert(&self) -> bool {
         !self.is_reapply && !self.draft
     }
 }
 
+/// The merge of a pull request at one head.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Squash {
     pub pr: PrRef,
     pub head: Sha,
+    #[serde(default)]
+    pub method: MergeMethod,
     pub title: String,
     pub body: String,
     /// Stacks and merge queues take only GitHub's asynchronous merge.
     pub asynchronous: bool,
+    /// It goes into a merge queue, which chooses the method and the message itself.
+    #[serde(default)]
+    pub enqueues: bool,
+    /// A branch rule blocks it, and landbot has found that to be none which it must not bypass.
+    #[serde(default)]
+    pub bypasses: bool,
     pub is_revert: bool,
     #[serde(rename = "asked")]
     pub queued: Time,

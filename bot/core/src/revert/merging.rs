@@ -9,7 +9,7 @@ use crate::{
         rules::{Awaited, Effect, Gate, Objection, Reason, Waiver},
         step::{ReversalNews, ReversalStep},
     },
-    world::Fetch,
+    world::{CHECKS_TO_START, Fetch},
 };
 
 /// Queues landbot's own revert if the rules may come to let it merge, and calls a committer if they will not.
@@ -69,6 +69,7 @@ fn committer_due(
     Ok(match (objection.effect, &objection.reason) {
         (Effect::Needless | Effect::Wait(Awaited::Time | Awaited::GitHub), _) => None,
         (_, Reason::NoChecksYet(due)) => Some(*due),
+        (_, Reason::BranchRules(_)) => Some(revert.created + CHECKS_TO_START),
         (Effect::Wait(Awaited::Checks), _) => Some(patience),
         _ if objection.gate == Gate::Open => Some(patience),
         (Effect::Wait(Awaited::Builds), _) if are_builds_due(context)? => Some(patience),

@@ -3,6 +3,7 @@
 mod attempts;
 mod context;
 pub mod fixes;
+mod issues;
 pub(crate) mod late;
 mod lifecycle;
 mod merging;

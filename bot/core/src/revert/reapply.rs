@@ -1,6 +1,7 @@
 //! Gets a reverted change back in, fixed, or gives it up.
 
 use super::{
+    issues,
     neighbours::{landed_dependents, neighbours},
     trial,
 };
@@ -55,6 +56,10 @@ pub(super) fn advance(step: &mut ReversalStep<'_>, revert: &Sha) -> Fetch<()> {
     if !may_speak(step, revert)? {
         return Ok(());
     }
+    if step.reversal.closed_issues.is_none() {
+        step.reversal.closed_issues = Some(issues::closed_by(step)?);
+    }
+    step.news.push(ReversalNews::FixIsOut(revert.clone()));
     let is_own = step.reversal.reapply().is_some_and(Tracked::is_own);
     let missing = match reapply {
         Some(pull) if pull.is_open() && is_own && !is_queued => queue_if_approved(step, pull)?,

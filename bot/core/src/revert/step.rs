@@ -62,6 +62,8 @@ pub(crate) enum ReversalNews {
         guesses: Vec<PrRef>,
         dependents: Dependents,
     },
+    /// For the issues that the change closed: this commit has reverted it.
+    FixIsOut(Sha),
     Reminder,
     GivenUp,
     Reapplied(Sha),

@@ -2,9 +2,9 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use super::pattern;
+use super::{message::SKIP_CI, pattern};
 
 const LONGEST_LINE: usize = 400;
 
@@ -21,11 +21,15 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
-/// One line in which an invisible joiner breaks each mention, closing keyword and slash command.
+/// One line in which an invisible joiner breaks each mention, closing keyword, slash command and request to skip CI.
 ///
 /// Code fences are not enough: a description becomes a commit message, where they mean nothing,
 /// and other bots look for their commands anywhere in a comment.
 pub fn defuse(text: &str) -> String {
+    break_live_words(one_line(text))
+}
+
+fn break_live_words(mut text: String) -> String {
     static LIVE: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             r"((?:^|[^A-Za-z0-9_])@)([A-Za-z0-9])",
@@ -34,7 +38,6 @@ pub fn defuse(text: &str) -> String {
         ]
         .map(pattern)
     });
-    let mut text = one_line(text);
     for live in LIVE.iter() {
         // Twice, because one match can swallow the character that the next must start with.
         for _ in 0..2 {
@@ -44,7 +47,9 @@ pub fn defuse(text: &str) -> String {
             }
         }
     }
-    text
+    // Each of them starts with a character of one byte.
+    let split = |found: &Captures<'_>| format!("{}\u{2060}{}", &found[0][..1], &found[0][1..]);
+    SKIP_CI.replace_all(&text, split).into_owned()
 }
 
 fn fence(text: &str, shortest: usize) -> String {
@@ -73,6 +78,18 @@ pub fn block(lines: &[String]) -> String {
         .join("\n");
     let fence = fence(&text, 3);
     format!("{fence}text\n{text}\n{fence}")
+}
+
+/// A block that is code in Markdown, and reads as plain text in a commit message. No line is cut short.
+/// It must follow a blank line, and no list.
+pub fn indented(text: &str) -> String {
+    let line = |line: &str| {
+        let spaced = line.replace(char::is_whitespace, " ");
+        let plain = break_live_words(spaced.replace(char::is_control, ""));
+        format!("    {plain}").trim_end().to_owned()
+    };
+    let lines: Vec<String> = text.lines().map(line).collect();
+    lines.join("\n").trim_matches('\n').to_owned()
 }
 
 /// A sentence whose only markup is code between backticks.
@@ -106,12 +123,21 @@ pub fn prose(text: &str) -> String {
     safe
 }
 
+fn is_web_address(url: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_graphic() && !r"()<>\`@".contains(c);
+    (url.starts_with("https://") || url.starts_with("http://")) && url.chars().all(is_plain)
+}
+
 /// `label` as code, linked to `url` if that is a plain web address.
 pub fn link(label: &str, url: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_graphic() && !r"()<>\`@".contains(c);
-    if (url.starts_with("https://") || url.starts_with("http://")) && url.chars().all(is_plain) {
+    if is_web_address(url) {
         format!("[{}]({url})", code(label))
     } else {
         code(label)
     }
+}
+
+/// `url` as it can stand by itself in plain text, if it is a plain web address.
+pub fn address(url: &str) -> Option<String> {
+    is_web_address(url).then(|| break_live_words(url.to_owned()))
 }

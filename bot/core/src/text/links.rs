@@ -129,6 +129,16 @@ fn respelt(text: &str) -> String {
     FORMS.iter().fold(text.to_owned(), respell)
 }
 
+/// The issues that a commit message or a description written in `here` asks GitHub to close.
+pub fn closing(text: &str, here: &RepoName) -> Vec<PrRef> {
+    static KEYWORD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i-u)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? *$"));
+    let text = respelt(text);
+    let named = references(&text, here).into_iter();
+    let closed = named.filter(|(place, _)| KEYWORD.is_match(&text[..place.start]));
+    closed.map(|(_, issue)| issue).collect()
+}
+
 /// What is plainly the name of a change, whether or not landbot can read it.
 static NAME_LIKE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"https?://|[a-zA-Z0-9_./-]*#[^ ]|(?-u:\b)D[0-9]{4}"));

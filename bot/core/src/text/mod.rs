@@ -2,6 +2,7 @@
 
 mod inert;
 pub mod links;
+pub mod message;
 pub mod spelling;
 
 use std::collections::BTreeSet;
@@ -9,7 +10,7 @@ use std::collections::BTreeSet;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
-pub use self::inert::{block, code, defuse, link, one_line, prose};
+pub use self::inert::{address, block, code, defuse, indented, link, one_line, prose};
 use crate::model::Login;
 
 fn pattern(text: &str) -> Regex {

@@ -1,14 +1,15 @@
 //! The titles and descriptions of the reverts and reapplies that landbot opens.
 //!
-//! A description becomes a commit message, so it mentions nobody. Tools downstream look for a title
-//! that starts `Revert "`, for `This reverts commit` with a full id, and for `Reverts owner/repo#N`.
+//! A description becomes a commit message, so it mentions nobody and reads as plain text. What is only
+//! for the pull request stands in a block quote, which the commit leaves out. Tools downstream look for a
+//! title that starts `Revert "`, for `This reverts commit` with a full id, and for `Reverts owner/repo#N`.
 
-use super::incident as about;
+use super::{incident as about, original::Original};
 use crate::{
-    model::{Commit, PrRef, Sha},
+    model::{PrRef, Sha},
     record::{Action, Incident, Intent, PrKind, Proposal},
     revert::step::{Dependents, ReversalStep, ToOpen},
-    text::{code, defuse, list, paragraphs},
+    text::{address, code, defuse, indented, list, message, paragraphs},
     world::Fetch,
 };
 
@@ -22,19 +23,28 @@ pub(crate) fn opening(step: &ReversalStep<'_>) -> Fetch<Option<Intent>> {
     let (Some(to_open), Some(tip)) = (&step.to_open, world.mainline(repo)?.tip()) else {
         return Ok(None);
     };
-    let (kind, verb, undo, body) = match to_open {
-        ToOpen::Revert { undo, dependents } => (
-            PrKind::Revert,
-            "Revert",
-            undo.clone(),
-            of_revert(step, undo, dependents),
-        ),
-        ToOpen::Reapply { revert, originals } => (
-            PrKind::Reapply,
-            "Reapply",
-            vec![revert.clone()],
-            of_reapply(step, revert, originals)?,
-        ),
+    let (kind, verb, undo, (body, commit_body), author) = match to_open {
+        ToOpen::Revert { undo, dependents } => {
+            let body = of_revert(step, undo, dependents);
+            let bodies = (body.clone(), message::without_quotes(&body));
+            (PrKind::Revert, "Revert", undo.clone(), bodies, None)
+        }
+        ToOpen::Reapply { revert, originals } => {
+            let originals = match originals.as_slice() {
+                [] => std::slice::from_ref(&reversal.commit.sha),
+                all => all,
+            };
+            let mut original = Original::of(step, originals)?;
+            original.credits.text = of_reapply(step, revert, originals, &original.description);
+            let bodies = (original.credits.to_string(), original.for_own_commit());
+            (
+                PrKind::Reapply,
+                "Reapply",
+                vec![revert.clone()],
+                bodies,
+                original.author,
+            )
+        }
     };
     let proposal = Proposal {
         onto: repo.commit(tip),
@@ -46,6 +56,8 @@ pub(crate) fn opening(step: &ReversalStep<'_>) -> Fetch<Option<Intent>> {
         body,
         draft: kind == PrKind::Reapply && !reversal.may_return_unchanged,
         is_reapply: kind == PrKind::Reapply,
+        commit_body: Some(commit_body),
+        author,
     };
     Ok(Some(Intent {
         key: reversal.open_key(kind),
@@ -54,16 +66,15 @@ pub(crate) fn opening(step: &ReversalStep<'_>) -> Fetch<Option<Intent>> {
 }
 
 fn title(step: &ReversalStep<'_>, verb: &str) -> Fetch<String> {
-    let title = match step.pull.filter(|_| !step.reversal.siblings.is_empty()) {
-        Some(pull) => defuse(&format!("{} (#{})", pull.title, pull.pr.number)),
-        None => defuse(
-            step.world
-                .message_of(&step.reversal.commit)?
-                .lines()
-                .next()
-                .unwrap_or_default(),
-        ),
+    let message = step.world.message_of(&step.reversal.commit)?;
+    let own = message.lines().next().unwrap_or_default();
+    // Neither one commit of several nor GitHub's title for a merge commit says what the change is.
+    let says_little = !step.reversal.siblings.is_empty() || own.starts_with("Merge pull request #");
+    let title = match step.pull.filter(|_| says_little) {
+        Some(pull) => format!("{} (#{})", pull.title, pull.pr.number),
+        None => own.to_owned(),
     };
+    let title = defuse(&message::without_skip_ci(&title));
     let cut: String = title.chars().take(LONGEST_QUOTE).collect();
     Ok(format!(
         "{verb} \"{cut}{}\"",
@@ -127,51 +138,58 @@ fn of_revert(step: &ReversalStep<'_>, undo: &[Sha], later: &Dependents) -> Strin
                 reason => format!("Asked for by {}: {}", it.by, code(reason)),
             }),
     );
-    parts.extend(
-        step.world
-            .state
-            .accusers(&reversal.commit)
-            .next()
-            .map(accusation),
-    );
-    parts.push(dependents(later));
+    let mut evidence = Vec::new();
+    if let Some(incident) = step.world.state.accusers(&reversal.commit).next() {
+        let (builders, class) = (about::builder_names(incident), incident.error.class);
+        parts.push(format!("It broke {builders} with this {class} error:"));
+        parts.push(indented(&lines(
+            about::error_lines(incident).iter().map(|it| defuse(it)),
+        )));
+        parts.push(first_red_build(incident));
+        if incident.streaks.len() > 1 {
+            evidence.push(format!(
+                "The failing builds: {}.",
+                about::builders(incident)
+            ));
+        }
+        evidence.push(about::reasons(incident, incident.culprit().as_ref()));
+        evidence.push(about::how_to_reproduce(incident));
+    }
+    evidence.push(dependents(later));
+    let quoted = |line: &str| format!("> {line}").trim_end().to_owned();
+    parts.push(lines(paragraphs(evidence).lines().map(quoted)));
     paragraphs(parts)
 }
 
-fn of_reapply(step: &ReversalStep<'_>, revert: &Sha, undone: &[Sha]) -> Fetch<String> {
+fn first_red_build(incident: &Incident) -> String {
+    address(&incident.lead().first.url).map_or(String::new(), |url| format!("See {url}"))
+}
+
+fn of_reapply(
+    step: &ReversalStep<'_>,
+    revert: &Sha,
+    originals: &[Sha],
+    description: &str,
+) -> String {
     let (world, reversal) = (step.world, &step.reversal);
-    let mainline = world.mainline(&reversal.commit.repo)?;
-    let originals = if undone.is_empty() {
-        std::slice::from_ref(&reversal.commit.sha)
-    } else {
-        undone
-    };
+    let relands = |sha| format!("This relands commit {sha}.");
     let mut parts = vec![
-        lines(
-            originals
-                .iter()
-                .rev()
-                .map(|sha| format!("This relands commit {sha}.")),
-        ),
+        lines(originals.iter().rev().map(relands)),
         format!("It was reverted in {revert}."),
     ];
     parts.extend(reversal.pr.as_ref().map(|pr| format!("Original PR: {pr}")));
-    parts.extend(world.state.incidents_of(reversal).next().map(|incident| {
-        format!(
-            "What was wrong: it broke {} with {}.",
-            about::builders(incident),
-            code(&incident.error.message)
-        )
-    }));
-    // The squash commit's author is whoever opened the pull request, which here is landbot.
-    let commits = originals.iter().filter_map(|sha| mainline.get(sha));
-    let mut authors: Vec<&str> = commits.flat_map(Commit::authors).collect();
-    authors.sort_unstable();
-    authors.dedup();
-    parts.push(lines(
-        authors
-            .iter()
-            .map(|author| format!("Co-authored-by: {}", defuse(author))),
-    ));
-    Ok(paragraphs(parts))
+    if !description.is_empty() {
+        // As a block, so that its mentions, commands and links do not act a second time.
+        parts.extend(["Original description:".to_owned(), indented(description)]);
+    }
+    if let Some(incident) = world.state.incidents_of(reversal).next() {
+        let wrong = format!(
+            "What was wrong: it broke {} with {}.\n{}",
+            about::builder_names(incident),
+            code(&incident.error.message),
+            first_red_build(incident)
+        );
+        parts.push(wrong.trim_end().to_owned());
+    }
+    paragraphs(parts)
 }

@@ -3,7 +3,7 @@
 use crate::{
     incident::{IncidentNews, IncidentStep},
     model::{CommitRef, Pull},
-    record::{Incident, Place},
+    record::{Incident, Place, Streak},
     text::{block, code, link, list, mention, prose},
     world::{Fetch, World},
 };
@@ -14,12 +14,16 @@ const MOST_REASONS: usize = 4;
 
 /// The builders that failed, each linked to its first red build.
 pub fn builders(incident: &Incident) -> String {
-    let mut names: Vec<String> = incident
-        .streaks
-        .iter()
-        .take(MOST_BUILDERS)
-        .map(|streak| link(streak.builder(), &streak.first.url))
-        .collect();
+    some_builders(incident, |it| link(it.builder(), &it.first.url))
+}
+
+/// The same with no links, for a commit message.
+pub(super) fn builder_names(incident: &Incident) -> String {
+    some_builders(incident, |it| code(it.builder()))
+}
+
+fn some_builders(incident: &Incident, name: impl Fn(&Streak) -> String) -> String {
+    let mut names = Vec::from_iter(incident.streaks.iter().take(MOST_BUILDERS).map(name));
     if incident.streaks.len() > MOST_BUILDERS {
         names.push(format!("{} more", incident.streaks.len() - MOST_BUILDERS));
     }
@@ -27,9 +31,13 @@ pub fn builders(incident: &Incident) -> String {
 }
 
 pub fn error(incident: &Incident) -> String {
+    block(error_lines(incident))
+}
+
+pub(super) fn error_lines(incident: &Incident) -> &[String] {
     match incident.error.excerpt.as_slice() {
-        [] => block(std::slice::from_ref(&incident.error.message)),
-        lines => block(&lines[..lines.len().min(MOST_LOG_LINES)]),
+        [] => std::slice::from_ref(&incident.error.message),
+        lines => &lines[..lines.len().min(MOST_LOG_LINES)],
     }
 }
 

@@ -2,7 +2,10 @@
 //! only when something has happened.
 
 use crate::{
-    landing::{LandingNews, LandingStep, stops::Stop},
+    landing::{
+        LandingNews, LandingStep,
+        stops::{Stop, refused},
+    },
     model::{MergeQueue, PrRef, Pull, stamp},
     record::{Authority, Landing, Pin, Plan, Progress, SoakState, Step, StepState, WaitKind},
     text::{code, list, mention, paragraphs, prose},
@@ -20,6 +23,30 @@ fn not_started(checks: &[String]) -> String {
     }
 }
 
+fn required_not_started(checks: &[String]) -> String {
+    format!(
+        "GitHub requires {}, and I have seen no such check start on this pull request. It stays queued until that passes. \
+         A path filter, a request to skip CI in the last commit, or a workflow that awaits approval may be why.",
+        list(checks.iter().map(|it| code(it)))
+    )
+}
+
+fn not_finished(checks: &[String]) -> String {
+    format!(
+        "This was queued hours ago, and still waits for {} to finish. It stays queued until then. \
+         If that is stuck, run it again, or comment `/landbot cancel`.",
+        list(checks.iter().map(|it| code(it)))
+    )
+}
+
+fn blocked(why: &str) -> String {
+    format!(
+        "I cannot land this yet. {}. It stays queued, and lands once GitHub allows it. \
+         If a rule has changed, comment `/landbot land` to have it tried again.",
+        prose(why)
+    )
+}
+
 /// Brings the comments and check runs of a landing up to date.
 pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
     let LandingStep {
@@ -35,6 +62,10 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
             LandingNews::Stopped(stop) => ("stopped", stopped(pull, stop)),
             LandingNews::CheckFailed => ("failed", check_failed(landing.plan.step(pr))),
             LandingNews::NotStarted(checks) => ("unchecked", not_started(checks)),
+            LandingNews::RequiredNotStarted(checks) => ("required", required_not_started(checks)),
+            LandingNews::NotFinished(checks) => ("unfinished", not_finished(checks)),
+            LandingNews::Blocked(why) => ("blocked", blocked(why)),
+            LandingNews::Refused(why) => ("refused", blocked(&refused(why))),
             LandingNews::HeldTooLate => (
                 "enqueued",
                 format!("This should now be held. {STILL_ENQUEUED}"),

@@ -5,6 +5,7 @@ pub(crate) mod description;
 pub mod health;
 pub mod incident;
 pub mod landing;
+mod original;
 pub(crate) mod reapply;
 pub(crate) mod reversal;
 pub mod rulebook;

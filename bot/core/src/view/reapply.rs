@@ -94,6 +94,21 @@ pub(super) fn reverted(
     Ok(())
 }
 
+/// Tells each issue that the change closed. Whether to reopen it is left to people.
+pub(super) fn fix_is_out(step: &mut ReversalStep<'_>, revert: &Sha) {
+    let (reversal, repo) = (&step.reversal, &step.reversal.commit.repo);
+    let change = (reversal.pr.as_ref()).map_or(reversal.commit.to_string(), PrRef::to_string);
+    let text = format!(
+        "{change}, which closed this issue, was reverted in {}. I will say there when it is back. \
+         Until then, you may want to reopen this.",
+        repo.commit(revert)
+    );
+    for issue in reversal.closed_issues.iter().flatten() {
+        let name = format!("fix-reverted:{}", reversal.commit.sha.short());
+        step.decision.notify(issue, name, text.clone());
+    }
+}
+
 fn guessed(guesses: &[PrRef]) -> String {
     guesses.first().map_or(String::new(), |first| {
         format!(
@@ -110,7 +125,8 @@ fn from_a_fork(step: &ReversalStep<'_>, revert: &Sha) -> String {
     let commands = [
         format!("git fetch upstream {}", step.policy.branch),
         format!("git switch -c {branch} FETCH_HEAD"),
-        format!("git revert --no-edit {revert}"),
+        // The revert may have landed as a merge commit. On any other, the option changes nothing.
+        format!("git revert --no-edit -m 1 {revert}"),
         "# make the fix and commit it, then:".to_owned(),
         format!("git push origin {branch}"),
     ];

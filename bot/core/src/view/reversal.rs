@@ -43,6 +43,7 @@ pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
                 guesses,
                 dependents,
             } => reapply::reverted(step, &by, &missing, &guesses, &dependents)?,
+            ReversalNews::FixIsOut(by) => reapply::fix_is_out(step, &by),
             ReversalNews::Reminder => reapply::reminder(step),
             ReversalNews::GivenUp => reapply::given_up(step),
             ReversalNews::Reapplied(with) => reapply::reapplied(step, &with),

@@ -1,10 +1,10 @@
 //! Which approvals of a pull request count.
 
 use crate::{
-    model::{Pull, Review},
+    model::{Login, Pull, Review},
     policy::Approval,
     record::{Authority, PrKind, Reversal},
-    world::{Fetch, World},
+    world::{Fetch, Update, World},
 };
 
 /// The kind of approval that `pull` needs. Where an approval is itself the asking, it must be of this head.
@@ -27,10 +27,10 @@ pub(crate) fn approval_needed(world: World<'_>, pull: &Pull) -> Fetch<Approval> 
     })
 }
 
-/// The approvals that count: by a person with write access who neither wrote nor pushed to it.
+/// The approvals that count: by a person with write access who neither wrote it nor pushed a change to it.
 pub(crate) fn approvals<'a>(world: World<'_>, pull: &'a Pull) -> Fetch<Vec<&'a Review>> {
     let at_head = approval_needed(world, pull)? == Approval::AtHead;
-    let mut reviews: Vec<&Review> = (pull.reviews.iter())
+    let reviews = (pull.reviews.iter())
         .filter(|review| {
             review.approves && review.can_write && !review.by.is_bot() && review.by != pull.author
         })
@@ -40,17 +40,31 @@ pub(crate) fn approvals<'a>(world: World<'_>, pull: &'a Pull) -> Fetch<Vec<&'a R
                 .state
                 .reapplied_by(&pull.pr)
                 .all(|original| original.author.as_ref() != Some(&review.by))
-        })
-        .collect();
-    if !reviews.is_empty() {
-        let pushes = world.head_pushes(pull)?;
-        reviews.retain(|review| {
-            pushes.is_some_and(|pushes| {
-                pushes
-                    .iter()
-                    .all(|push| push.by.as_ref() != Some(&review.by))
-            })
         });
+    let mut counted = Vec::new();
+    for review in reviews {
+        if !may_have_changed(world, pull, &review.by)? {
+            counted.push(review);
+        }
     }
-    Ok(reviews)
+    Ok(counted)
+}
+
+/// Whether `who` may have pushed anything to `pull` but a clean merge of the watched branch.
+fn may_have_changed(world: World<'_>, pull: &Pull, who: &Login) -> Fetch<bool> {
+    let Some(pushes) = world.head_pushes(pull)? else {
+        return Ok(true);
+    };
+    for push in pushes.iter().filter(|push| push.by.as_ref() == Some(who)) {
+        let update = Update {
+            pr: pull.pr.clone(),
+            head: pull.head.clone(),
+            before: push.before.clone(),
+            after: push.after.clone(),
+        };
+        if !world.watches(&pull.pr.repo) || !*world.facts.clean_updates.get(&update)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -8,8 +8,8 @@ use landbot_blame::{Blame, PossibleFix};
 
 use crate::{
     model::{
-        Branch, BuildHistory, CommitRef, Details, Glance, Login, Mainline, PrRef, Pull, Push,
-        Ranges, RepoName, Sha,
+        Branch, BuildHistory, ClosedIssue, CommitRef, Details, Glance, Login, Mainline, MergeRules,
+        PrRef, Pull, PullCommit, Push, Ranges, RepoName, Sha,
     },
     record::RebuildJob,
     world::{Allowance, RebuildStatus, Unread},
@@ -112,6 +112,16 @@ questions! {
     CheckErrors in check_errors: (RepoName, u64) => Option<Details>,
     /// Whether anything but landbot checks the pull requests of a repository.
     ChecksPulls in checks_pulls: RepoName => bool,
+    /// A repository's default branch. `None` if the asker cannot see the repository.
+    DefaultBranch in default_branches: RepoName => Option<String>,
+    /// What GitHub allows and requires of merges into a branch.
+    MergeRules in merge_rules: Branch => MergeRules,
+    /// The commits of a pull request's own branch, oldest first.
+    PullCommits in pull_commits: PrRef => Vec<PullCommit>,
+    /// Of some issues, and of those that a pull request is linked to, the ones that a change has closed.
+    ClosedIssues in closed_issues: IssueQuestion => Vec<ClosedIssue>,
+    /// Whether a push to a pull request only merged the watched branch into it, as git does by itself.
+    CleanUpdate in clean_updates: Update => bool,
     /// `None` if there is no such pull request.
     Pull in pulls: PrRef => Option<Pull>,
     /// The open pull requests into a branch, the most recently active first.
@@ -210,6 +220,23 @@ pub struct FixQuestion {
     pub incident: String,
     pub culprit: CommitRef,
     pub later: Ranges,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct IssueQuestion {
+    /// The repository of the change.
+    pub repo: RepoName,
+    pub pr: Option<PrRef>,
+    pub issues: Vec<PrRef>,
+}
+
+/// One move of a pull request's branch, which has come to be at `head`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Update {
+    pub pr: PrRef,
+    pub head: Sha,
+    pub before: Sha,
+    pub after: Sha,
 }
 
 /// A commit that uses something which a revert would remove.

@@ -1,6 +1,7 @@
 //! Everything that a decision may look at.
 
 mod approvals;
+mod branch_rules;
 mod checks;
 mod facts;
 mod health;
@@ -21,7 +22,9 @@ pub(crate) use self::{
     approvals::{approval_needed, approvals},
     checks::CHECKS_TO_START,
 };
-pub use self::{facts::*, reapplies::*, rebuilders::*, state::*, status::*, unread::*};
+pub use self::{
+    branch_rules::UnmetRule, facts::*, reapplies::*, rebuilders::*, state::*, status::*, unread::*,
+};
 use crate::{
     model::{
         Branch, Build, BuildHistory, CommitRef, Login, Mainline, PrRef, Pull, Push, RepoName, Sha,

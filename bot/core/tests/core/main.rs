@@ -2,6 +2,7 @@ mod commands;
 mod harness;
 mod inert;
 mod links;
+mod message;
 mod policy;
 mod queue_property;
 mod rulebook;

@@ -54,8 +54,8 @@ impl Model {
         let builders =
             "[[builders]]\nnames = ['*']\nsource = 'actions'\nuses = [{ repo = 'o/tests' }]";
         let policies = [
-            format!("repo = 'o/compiler'\n{builders}\n{SOAK}"),
-            format!("repo = 'o/tests'\n{SOAK}"),
+            format!("repo = 'o/compiler'\nbranch = 'main'\n{builders}\n{SOAK}"),
+            format!("repo = 'o/tests'\nbranch = 'main'\n{SOAK}"),
         ]
         .map(|text| Policy::parse(&text).unwrap());
         let mut model = Self {
@@ -143,7 +143,8 @@ impl Model {
             created: self.now,
             edited: None,
             mergeable: Some(true),
-            blocked: false,
+            blocked: Some(false),
+            review_decision: None,
             merge_queue: MergeQueue::Off,
             labels: Vec::new(),
             paths: vec!["file".to_owned()],
@@ -293,6 +294,7 @@ impl Model {
                     message: String::new(),
                     author: String::new(),
                     dated: Time::UNIX_EPOCH,
+                    is_merge: false,
                 };
                 facts.mainlines.set(
                     repo.clone(),
@@ -328,6 +330,8 @@ impl Model {
             Need::Touching(asked) => facts.touching.set(asked, Vec::new()),
             Need::Undoes(asked) => facts.undoes.set(asked, Vec::new()),
             Need::ChecksPulls(repo) => facts.checks_pulls.set(repo, false),
+            Need::MergeRules(branch) => facts.merge_rules.set(branch, Default::default()),
+            Need::PullCommits(pr) => facts.pull_commits.set(pr, Vec::new()),
             Need::Steps(build) => {
                 let passed_steps = vec!["build".to_owned()];
                 facts.steps.set(

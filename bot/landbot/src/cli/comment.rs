@@ -79,7 +79,11 @@ pub(super) async fn reapply(args: Reapply, config: &Config) -> Result<()> {
 
 async fn post(spec: Option<&PrSpec>, command: &str, config: &Config) -> Result<()> {
     let github = github_as_user(config).await?;
-    let pr = checkout::pull_request(spec, config, &policies::load(config)?, &github).await?;
+    let mut known = policies::load(config)?;
+    if spec.is_none() {
+        github.name_default_branches(&mut known).await?;
+    }
+    let pr = checkout::pull_request(spec, config, &known, &github).await?;
     let Some(Found::Pull(_, Some(pull))) = github.look_up(&[Lookup::Pull(pr.clone())]).await?.pop()
     else {
         return Err(checkout::no_such(&pr));

@@ -38,8 +38,9 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
-    let policies = policies::load(config)?;
+    let mut policies = policies::load(config)?;
     let github = github_as_user(config).await?;
+    github.name_default_branches(&mut policies).await?;
     let pr = checkout::pull_request(args.pr.as_ref(), config, &policies, &github).await?;
     let sources = Sources::on_github(github, None);
     let mut shown: Option<Plan> = None;

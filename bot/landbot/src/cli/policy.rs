@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt::Write, path::PathBuf};
 use anyhow::Result;
 use landbot_core::{
     RepoName, Time,
-    policy::{OWN_POLICY_PATH, Policies, Policy, Window},
+    policy::{OWN_POLICY_PATH, Policies, Policy, Source, Window},
 };
 use serde_json::json;
 
@@ -85,6 +85,9 @@ pub(super) async fn run(
     let mut text = String::new();
     for policy in checked.values() {
         writeln!(text, "# {} is valid, and is understood as:", policy.repo)?;
+        if policy.branch.is_empty() {
+            text.push_str("# With no `branch`, it is for the repository's default branch.\n");
+        }
         text.push_str(&toml::to_string(policy)?);
         for window in &policy.window {
             let times = openings(window, now).into_iter().map(|time| {
@@ -145,7 +148,7 @@ async fn unmatched_builders(
     all: &Policies,
     config: &Config,
 ) -> Result<Vec<String>> {
-    let is_relevant = |home: &&Policy| {
+    let is_relevant = |home: &Policy| {
         checked.contains_key(&home.repo)
             || home
                 .builders
@@ -153,8 +156,16 @@ async fn unmatched_builders(
                 .flat_map(|group| &group.uses)
                 .any(|uses| checked.contains_key(&uses.repo))
     };
+    let mut homes = all.clone();
+    homes.retain(|_, home| is_relevant(home) && !home.builders.is_empty());
+    if homes.values().any(|home| {
+        home.branch.is_empty() && home.builders.iter().any(|it| it.source != Source::Buildbot)
+    }) {
+        let github = github_as_user(config).await?;
+        github.name_default_branches(&mut homes).await?;
+    }
     let mut names = Vec::new();
-    for policy in all.values().filter(is_relevant) {
+    for policy in homes.values() {
         names.extend(ci::builder_names(policy, &|| Box::pin(github_as_user(config))).await?);
     }
     let mut warnings = Vec::new();

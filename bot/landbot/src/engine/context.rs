@@ -1,6 +1,9 @@
 //! What the parts of the engine share.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::anyhow;
 use landbot_core::{
@@ -31,6 +34,8 @@ pub(super) struct Context {
     pub settings: Settings,
     /// The operator's policies, before each repository's own file changes them.
     pub base_policies: Policies,
+    /// The branches that GitHub has named for those of them that name none.
+    pub default_branches: BTreeMap<RepoName, String>,
     pub known: Knowledge,
     pub health: Health,
     /// The stored records, comment feeds and branches that could not be read.
@@ -57,6 +62,7 @@ impl Context {
                 ..Knowledge::default()
             },
             base_policies: policies,
+            default_branches: BTreeMap::new(),
             health: Health::default(),
             unread: BTreeSet::new(),
             generation: 0,
@@ -71,6 +77,15 @@ impl Context {
         self.base_policies.keys().cloned().collect()
     }
 
+    /// Fills in the default branches that are known, in policies that have just been loaded.
+    pub fn with_default_branches(&mut self, mut policies: Policies) -> Policies {
+        self.default_branches.retain(|repo, name| {
+            let unnamed = policies.get_mut(repo).filter(|it| it.branch.is_empty());
+            unnamed.map(|it| it.branch.clone_from(name)).is_some()
+        });
+        policies
+    }
+
     /// Forgets all that people can change on GitHub, so that every subject is decided afresh.
     pub fn forget_github(&mut self) {
         self.generation += 1;
@@ -78,6 +93,11 @@ impl Context {
         facts.pulls.clear();
         facts.open_into.clear();
         facts.can_write.clear();
+        facts.merge_rules.clear();
+        facts.pull_commits.clear();
+        facts.closed_issues.clear();
+        // The mirror may not yet have had the commit that was merged in.
+        facts.clean_updates.forget(|_, is_clean| !is_clean);
         facts.pushes.forget(|branch, _| {
             policies
                 .get(&branch.repo)

@@ -120,6 +120,7 @@ impl Engine {
         let policies =
             policies.map_err(|error| anyhow!("{error:#}; the last good policies stay in force"));
         let policies = cx.health.report(Component::Policies, policies);
+        let policies = policies.map(|it| cx.with_default_branches(it));
         if let Some(policies) = policies.filter(|it| *it != cx.base_policies) {
             tracing::info!("the policies have changed");
             cx.base_policies = policies;

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use git2::{Commit, Oid, Repository, Signature};
 use landbot_blame::{Blame, BuildError, Circumstances, HistoryError, PossibleFix, Range};
@@ -14,7 +14,7 @@ use landbot_core::{
     CommitRef, RepoName, Sha,
     model::{Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
 };
 use tokio::task::block_in_place;
 
@@ -26,6 +26,7 @@ use super::{
     remote::Remote,
     revert::{Reverted, changes_of, revert},
     undone::undone,
+    update::is_clean_update,
     upkeep::{Fetch, Patience, Upkeep, WATCHED},
     walk::{extended, oid, sha, touching},
 };
@@ -81,6 +82,11 @@ impl Mirrors {
 
     /// Makes or mends the mirror if need be.
     pub async fn fetch(&self, branch: &Branch) -> Result<()> {
+        ensure!(
+            !branch.name.is_empty(),
+            "GitHub has not said which is the default branch of {}",
+            branch.repo
+        );
         let fetch = Fetch {
             remote: self.remote(&branch.repo).await?,
             branch: branch.name.clone(),
@@ -272,6 +278,16 @@ impl Git for Mirrors {
         })
     }
 
+    async fn is_clean_update(&self, update: &Update) -> Result<bool> {
+        // This fetches the pull request.
+        let change = Change::Proposed(update.pr.clone(), update.head.clone());
+        self.ends(&change).await?;
+        self.read(&update.pr.repo, |repo| {
+            let ends = (oid(&update.before), oid(&update.after));
+            is_clean_update(repo, ends, repo.refname_to_id(WATCHED)?)
+        })
+    }
+
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial> {
         self.read(&onto.repo, |repo| {
             let onto = repo.find_commit(oid(&onto.sha))?;
@@ -325,17 +341,17 @@ impl Git for Mirrors {
             let Reverted::Tree(tree) = reverted(repo, &onto, &proposal.undo)? else {
                 bail!("the revert conflicts")
             };
-            let signature = Signature::new(
-                "landbot",
-                &self.config.commit_email,
-                &git2::Time::new(proposal.dated.timestamp(), 0),
-            )?;
-            let message = format!("{}\n\n{}\n", proposal.title, proposal.body);
+            let dated = git2::Time::new(proposal.dated.timestamp(), 0);
+            let committer = Signature::new("landbot", &self.config.commit_email, &dated)?;
+            let author = proposal.author.as_deref().and_then(|author| {
+                let (name, address) = author.strip_suffix('>')?.rsplit_once('<')?;
+                Signature::new(name, address, &dated).ok()
+            });
             sha(repo.commit(
                 None,
-                &signature,
-                &signature,
-                &message,
+                author.as_ref().unwrap_or(&committer),
+                &committer,
+                &proposal.commit_message(),
                 &repo.find_tree(tree)?,
                 &[&onto],
             )?)

@@ -13,6 +13,7 @@ mod remote;
 mod restores;
 pub mod revert;
 mod undone;
+mod update;
 mod upkeep;
 mod walk;
 

@@ -57,6 +57,7 @@ pub(super) fn extended(repo: &Repository, tip: Oid, known: Option<&Mainline>) ->
                 text(author.email_bytes())
             ),
             dated: Time::from_timestamp(commit.time().seconds(), 0).unwrap_or_default(),
+            is_merge: commit.parent_count() > 1,
         });
     }
     Ok(Mainline::new(

@@ -16,7 +16,7 @@ const MOST_IN_A_REQUEST: usize = 12;
 const FIELDS: &str = "number url title body state isDraft createdAt lastEditedAt mergedAt
     author { login __typename } mergedBy { login __typename } mergeCommit { oid }
     headRefOid headRefName baseRefName headRepository { nameWithOwner }
-    mergeable mergeStateStatus isMergeQueueEnabled isInMergeQueue changedFiles
+    mergeable mergeStateStatus reviewDecision isMergeQueueEnabled isInMergeQueue changedFiles
     baseRef { associatedPullRequests(states: OPEN, first: 10) { nodes { number repository { nameWithOwner } } } }
     edits: timelineItems(itemTypes: [RENAMED_TITLE_EVENT, BASE_REF_CHANGED_EVENT], last: 1) {
         nodes { ... on RenamedTitleEvent { createdAt } ... on BaseRefChangedEvent { createdAt } } }";
@@ -135,7 +135,13 @@ impl GitHub {
             let is_closed = error["type"] == "FORBIDDEN"
                 && error["path"].as_array().is_some_and(|path| path.len() == 1);
             // These belong to others, who may hide them, and landbot can do without them.
-            let optional = ["namedBy", "workflowRun", "app"];
+            let optional = [
+                "namedBy",
+                "workflowRun",
+                "app",
+                "issue",
+                "closingIssuesReferences",
+            ];
             let mut path = error["path"].as_array().into_iter().flatten();
             is_closed
                 || error["type"] == "NOT_FOUND"

@@ -2,9 +2,12 @@
 
 pub(crate) mod app;
 mod client;
+mod closed_issues;
 mod comments;
 mod graphql;
 mod jobs;
+mod merge;
+mod merge_rules;
 mod origin;
 mod own_check;
 mod pace;

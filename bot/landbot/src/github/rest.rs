@@ -1,15 +1,14 @@
 //! GitHub as the engine's [`Forge`].
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use async_trait::async_trait;
 use http::{Method, StatusCode};
 use landbot_core::{
     CommitRef, Login, PrNumber, PrRef, RepoName, Sha, Time,
     command::CommandMessage,
-    model::{Branch, Details, Push},
+    model::{Branch, ClosedIssue, Details, MergeRules, PullCommit, Push},
     record::{Outcome, Place, Proposal, Squash},
+    world::IssueQuestion,
 };
 use secrecy::SecretString;
 use serde::Deserialize;
@@ -38,11 +37,11 @@ struct Activity {
     actor: Option<User>,
 }
 
-fn is_hidden(reply: &Reply) -> bool {
+pub(super) fn is_hidden(reply: &Reply) -> bool {
     matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
 }
 
-fn outcome(reply: &Reply) -> Result<Outcome> {
+pub(super) fn outcome(reply: &Reply) -> Result<Outcome> {
     match reply.refusal() {
         Some(why) => Ok(Outcome::Refused(why)),
         None => reply.json::<Value>().map(|_| Outcome::Done),
@@ -80,52 +79,6 @@ impl GitHub {
         )
         .await?
         .json()
-    }
-
-    /// The only merge that stacks and merge queues take. A broken rule shows only in its result.
-    async fn merge_asynchronously(&self, pr: &PrRef, body: &Value) -> Result<Outcome> {
-        const LOOKS: u32 = 40;
-        let path = format!("pulls/{}/merge-async", pr.number);
-        let reply = self.write(&pr.repo, Method::PUT, &path, body).await?;
-        // Here 409 means that an earlier request is still being worked on.
-        if let Some(why) = reply
-            .refusal()
-            .filter(|_| reply.status != StatusCode::CONFLICT)
-        {
-            return Ok(Outcome::Refused(why));
-        }
-        let mut result = if reply.status == StatusCode::CONFLICT {
-            reply.value()
-        } else {
-            reply.json()?
-        };
-        let id = result["details"]["uuid"].as_str().map(escaped);
-        for look in 0..LOOKS {
-            match result["status"].as_str() {
-                Some("merged") => return Ok(Outcome::Done),
-                Some("enqueued") => return Ok(Outcome::Enqueued),
-                Some("failed") => {
-                    return Ok(Outcome::Refused(
-                        result["details"]["message"]
-                            .as_str()
-                            .unwrap_or("it failed")
-                            .to_owned(),
-                    ));
-                }
-                _ => tokio::time::sleep(Duration::from_millis(25) * look).await,
-            }
-            result = self
-                .get(
-                    &pr.repo,
-                    &format!(
-                        "{path}/{}",
-                        id.as_ref().context("GitHub did not name the merge")?
-                    ),
-                )
-                .await?
-                .json()?;
-        }
-        bail!("GitHub is still merging {pr}")
     }
 }
 
@@ -219,6 +172,22 @@ impl Forge for GitHub {
         }
     }
 
+    async fn default_branch(&self, repo: &RepoName) -> Result<Option<String>> {
+        self.default_branch_of(repo).await
+    }
+
+    async fn merge_rules(&self, branch: &Branch) -> Result<MergeRules> {
+        self.rules_of(branch).await
+    }
+
+    async fn pull_commits(&self, pr: &PrRef) -> Result<Vec<PullCommit>> {
+        self.commits_of(pr).await
+    }
+
+    async fn closed_issues(&self, question: &IssueQuestion) -> Result<Vec<ClosedIssue>> {
+        self.closers_of(question).await
+    }
+
     async fn is_private(&self, repo: &RepoName) -> Result<bool> {
         Ok(self.settings_of(repo).await?["private"] != false)
     }
@@ -305,26 +274,6 @@ impl Forge for GitHub {
     }
 
     async fn merge(&self, squash: &Squash) -> Result<Outcome> {
-        let Squash {
-            pr,
-            head,
-            title,
-            body,
-            ..
-        } = squash;
-        let request = json!({ "sha": head, "merge_method": "squash", "commit_title": title, "commit_message": body });
-        if squash.asynchronous {
-            return self.merge_asynchronously(pr, &request).await;
-        }
-        outcome(
-            &self
-                .write(
-                    &pr.repo,
-                    Method::PUT,
-                    &format!("pulls/{}/merge", pr.number),
-                    &request,
-                )
-                .await?,
-        )
+        self.merge_pull(squash).await
     }
 }

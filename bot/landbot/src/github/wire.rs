@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use landbot_core::{
     Login, PrNumber, PrRef, RepoName, Sha, Time,
-    model::{Commit, Glance, Mainline, Merge, MergeQueue, Pull, Review, Status},
+    model::{Commit, Glance, Mainline, Merge, MergeQueue, Pull, Review, ReviewDecision, Status},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -87,6 +87,7 @@ struct WirePull {
     head_repository: Option<Repository>,
     mergeable: String,
     merge_state_status: String,
+    review_decision: Option<String>,
     is_merge_queue_enabled: bool,
     is_in_merge_queue: bool,
     /// The list of files ends at 3,000, and so does its own count.
@@ -175,7 +176,16 @@ pub(super) fn pull(pr: &PrRef, all: Value) -> Result<Pull> {
             "CONFLICTING" => Some(false),
             _ => None,
         },
-        blocked: matches!(wire.merge_state_status.as_str(), "BLOCKED" | "BEHIND"),
+        blocked: match wire.merge_state_status.as_str() {
+            "BLOCKED" | "BEHIND" => Some(true),
+            "CLEAN" | "UNSTABLE" | "HAS_HOOKS" => Some(false),
+            _ => None,
+        },
+        review_decision: wire.review_decision.map(|it| match it.as_str() {
+            "APPROVED" => ReviewDecision::Approved,
+            "CHANGES_REQUESTED" => ReviewDecision::ChangesRequested,
+            _ => ReviewDecision::Required,
+        }),
         merge_queue: match (wire.is_merge_queue_enabled, wire.is_in_merge_queue) {
             (_, true) => MergeQueue::Inside,
             (true, false) => MergeQueue::Outside,
@@ -266,6 +276,7 @@ pub(super) fn mainline(history: &Value) -> Result<Mainline> {
                 message: it.message,
                 author: String::new(),
                 dated: it.committed_date,
+                is_merge: false,
             })
             .collect(),
     ))

@@ -5,8 +5,9 @@ use async_trait::async_trait;
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
     command::CommandMessage,
-    model::{Branch, Details, Glance, Mainline, Pull, Push},
+    model::{Branch, ClosedIssue, Details, Glance, Mainline, MergeRules, Pull, PullCommit, Push},
     record::{Outcome, Place, Proposal, Squash},
+    world::IssueQuestion,
 };
 use secrecy::SecretString;
 
@@ -53,6 +54,12 @@ pub trait Forge: Send + Sync {
     async fn check_details(&self, repo: &RepoName, check_run: u64) -> Result<Option<Details>>;
     /// Whether anything but landbot checks the repository's pull requests.
     async fn checks_pulls(&self, repo: &RepoName) -> Result<bool>;
+    /// `None` if the asker cannot see the repository.
+    async fn default_branch(&self, repo: &RepoName) -> Result<Option<String>>;
+    async fn merge_rules(&self, branch: &Branch) -> Result<MergeRules>;
+    /// Oldest first. GitHub lists at most 250.
+    async fn pull_commits(&self, pr: &PrRef) -> Result<Vec<PullCommit>>;
+    async fn closed_issues(&self, question: &IssueQuestion) -> Result<Vec<ClosedIssue>>;
     async fn is_private(&self, repo: &RepoName) -> Result<bool>;
     /// Of the hourly limits on requests, points and writes, the one that is nearest its end.
     fn quota(&self) -> Option<Quota> {

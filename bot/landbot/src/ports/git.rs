@@ -7,7 +7,7 @@ use landbot_core::{
     CommitRef, Sha,
     model::{Branch, Mainline},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
 };
 
 use super::Refusal;
@@ -22,6 +22,7 @@ pub trait Git: Send + Sync {
     async fn touching(&self, commit: &CommitRef, tip: &Sha) -> Result<Vec<Sha>>;
     async fn undoes(&self, change: &Change, named: &[Sha]) -> Result<Vec<Sha>>;
     async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness>;
+    async fn is_clean_update(&self, update: &Update) -> Result<bool>;
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial>;
     async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>>;
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame>;

@@ -144,8 +144,11 @@ impl Instance<'_> {
     /// So that a takeover does not begin with a clone.
     async fn keep_mirrors_warm(&self) -> ! {
         loop {
-            let branches: Vec<_> = self.policies().values().map(Policy::watched).collect();
-            for branch in branches {
+            let mut policies = self.policies().clone();
+            if let Err(error) = self.github.name_default_branches(&mut policies).await {
+                tracing::warn!("{error:#}");
+            }
+            for branch in Vec::from_iter(policies.values().map(Policy::watched)) {
                 if let Err(error) = self.mirrors.fetch(&branch).await {
                     tracing::warn!("mirror of {}: {error:#}", branch.repo);
                 }

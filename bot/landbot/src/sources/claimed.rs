@@ -2,8 +2,9 @@
 
 use landbot_core::{
     CommitRef, Sha, World,
+    model::PullCommit,
     text::spelling::{self, Claim},
-    world::{Change, Likeness},
+    world::{Change, Likeness, Update},
 };
 
 pub(super) fn undoes(world: World<'_>, change: &Change, commits: &[Sha]) -> Vec<Sha> {
@@ -40,4 +41,10 @@ pub(super) fn touching(world: World<'_>, commit: &CommitRef) -> Vec<Sha> {
         .filter(|later| world.names(&later.message, &commit.repo, commit) == Ok(true))
         .map(|later| later.sha.clone())
         .collect()
+}
+
+/// Whether the push added one commit to `commits`, a merge.
+pub(super) fn is_update(update: &Update, commits: &[PullCommit]) -> bool {
+    (commits.windows(2))
+        .any(|it| it[0].sha == update.before && it[1].sha == update.after && it[1].is_merge)
 }

@@ -179,6 +179,26 @@ impl Sources {
             (Need::ChecksPulls(repo), _) => {
                 set!(checks_pulls, repo, self.forge.checks_pulls(&repo).await?)
             }
+            (Need::DefaultBranch(repo), _) => {
+                set!(
+                    default_branches,
+                    repo,
+                    self.forge.default_branch(&repo).await?
+                )
+            }
+            (Need::MergeRules(branch), _) => {
+                set!(merge_rules, branch, self.forge.merge_rules(&branch).await?)
+            }
+            (Need::PullCommits(pr), _) => {
+                set!(pull_commits, pr, self.forge.pull_commits(&pr).await?)
+            }
+            (Need::ClosedIssues(asked), _) => {
+                set!(
+                    closed_issues,
+                    asked,
+                    self.forge.closed_issues(&asked).await?
+                )
+            }
             (Need::Allowance(()), _) => set!(allowance, (), self.rebuilders.allowance()),
             (Need::Progress(job), _) => set!(progress, job, self.rebuilders.progress(&job).await),
             (Need::Builds(repo), _) => set!(builds, repo, self.glance_at_lab(world, &repo).await?),
@@ -196,6 +216,9 @@ impl Sources {
             }
             (Need::Likeness(asked), Some(git)) => {
                 set!(likeness, asked, git.likeness(&asked.0, &asked.1).await?)
+            }
+            (Need::CleanUpdate(asked), Some(git)) => {
+                set!(clean_updates, asked, git.is_clean_update(&asked).await?)
             }
             (Need::Trial(asked), Some(git)) => {
                 set!(trials, asked, git.trial(&asked.0, &asked.1).await?)
@@ -229,6 +252,10 @@ impl Sources {
             }
             (Need::Likeness(asked), None) => {
                 set!(likeness, asked, claimed::likeness(world, &asked.0))
+            }
+            (Need::CleanUpdate(asked), None) => {
+                let commits = self.forge.pull_commits(&asked.pr).await?;
+                set!(clean_updates, asked, claimed::is_update(&asked, &commits))
             }
             (need, _) => anyhow::bail!("no way to answer {need:?}"),
         })

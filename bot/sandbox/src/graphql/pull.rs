@@ -7,7 +7,7 @@ use super::execute::Executor;
 use super::node::{Failure, Node, Out, Resolved, connection, maybe, of, record, shouted, value};
 use crate::git::ChangedFile;
 use crate::render::node_id;
-use crate::world::issues::{Comment, Happening, TimelineItem};
+use crate::world::issues::{Closer, Comment, Happening, TimelineItem};
 use crate::world::pulls::{MOST_FILES, Review, Verdict};
 use crate::world::{Key, Permission};
 
@@ -23,7 +23,7 @@ fn event_type(what: &Happening) -> (&'static str, &'static str) {
         ),
         Happening::ForcePushed => ("HeadRefForcePushedEvent", "HEAD_REF_FORCE_PUSHED_EVENT"),
         Happening::ReadyForReview => ("ReadyForReviewEvent", "READY_FOR_REVIEW_EVENT"),
-        Happening::Closed => ("ClosedEvent", "CLOSED_EVENT"),
+        Happening::Closed(_) => ("ClosedEvent", "CLOSED_EVENT"),
         Happening::Reopened => ("ReopenedEvent", "REOPENED_EVENT"),
         Happening::Merged => ("MergedEvent", "MERGED_EVENT"),
     }
@@ -95,6 +95,20 @@ impl Executor<'_> {
                     self.comment("IssueComment", "IC", comment)
                 })?
             }
+            "timelineItems" => {
+                let since = field
+                    .text("since")
+                    .and_then(|text| text.parse::<crate::clock::Time>().ok());
+                let wanted = self.world.issue(key).timeline.iter().filter(|item| {
+                    let hidden = matches!(item.what, Happening::CrossReferenced { source } if !self.may(source.repo, Permission::Read));
+                    !hidden && field.admits("itemTypes", event_type(&item.what).1) && since.is_none_or(|since| item.at >= since)
+                });
+                let kind = match self.world.is_pull(key) {
+                    true => of!("PullRequestTimelineItems"),
+                    false => of!("IssueTimelineItems"),
+                };
+                connection(kind, field, wanted, |item| self.event(key, item))?
+            }
             _ => return Err(Failure::no_field(type_name, field)),
         })
     }
@@ -148,9 +162,18 @@ impl Executor<'_> {
                 Some(false) => "CONFLICTING",
                 None => "UNKNOWN",
             }),
+            // Only the App is shown a block that is for want of its permission.
+            "mergeStateStatus"
+                if self.who.is_bot()
+                    && self
+                        .world
+                        .forbidden_workflow(key, crate::BOT_LOGIN)
+                        .is_some() =>
+            {
+                value("BLOCKED")
+            }
             "mergeStateStatus" => value(self.world.merge_state(key)?),
-            // Null wherever a branch requires no review, as is so of every branch here.
-            "reviewDecision" => value(()),
+            "reviewDecision" => value(self.world.review_decision(key)),
             "isMergeQueueEnabled" => value(self.world.uses_queue(key)),
             "isInMergeQueue" => value(self.world.queue_position(key).is_some()),
             "mergeQueueEntry" => self.queue_entry(key),
@@ -207,17 +230,10 @@ impl Executor<'_> {
                 0..pull.threads.len(),
                 |index| Node::Thread(key, index).into(),
             ),
-            "timelineItems" => {
-                let since = field
-                    .text("since")
-                    .and_then(|text| text.parse::<crate::clock::Time>().ok());
-                let wanted = self.world.issue(key).timeline.iter().filter(|item| {
-                    let hidden = matches!(item.what, Happening::CrossReferenced { source } if !self.may(source.repo, Permission::Read));
-                    !hidden && field.admits("itemTypes", event_type(&item.what).1) && since.is_none_or(|since| item.at >= since)
-                });
-                connection(of!("PullRequestTimelineItems"), field, wanted, |item| {
-                    self.event(key, item)
-                })
+            "closingIssuesReferences" => {
+                let mut issues = self.world.closing_references(key);
+                issues.retain(|it| self.may(it.repo, Permission::Read));
+                connection(of!("Issue"), field, issues, |it| Node::Issue(it).into())
             }
             _ => self.issue(key, "PullRequest", field),
         }
@@ -262,6 +278,13 @@ impl Executor<'_> {
             ],
             Happening::BaseFollowed { from, to } => {
                 vec![("oldBase", value(from)), ("newBase", value(to))]
+            }
+            Happening::Closed(closer) => {
+                let closer = closer.as_ref().map(|closer| match closer {
+                    Closer::Pull(key) => Node::Pull(*key),
+                    Closer::Commit(repo, sha) => Node::Commit(*repo, sha.clone()),
+                });
+                vec![("closer", maybe(closer))]
             }
             _ => Vec::new(),
         };

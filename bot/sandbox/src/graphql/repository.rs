@@ -21,7 +21,7 @@ impl Executor<'_> {
             "isPrivate" => value(repo.private),
             "isFork" => value(repo.parent.is_some()),
             "parent" => maybe(repo.parent.map(Node::Repository)),
-            "defaultBranchRef" => self.branch_named(id, crate::MAIN),
+            "defaultBranchRef" => self.branch_named(id, &repo.default_branch),
             "ref" => {
                 let name = field.text("qualifiedName").unwrap_or_default();
                 self.branch_named(id, name.strip_prefix("refs/heads/").unwrap_or(name))

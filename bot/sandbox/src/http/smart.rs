@@ -18,7 +18,7 @@ case "$1" in
 refs/pull/*)
     echo "deny updating a hidden ref" >&2
     exit 1 ;;
-refs/heads/main)
+"$(git symbolic-ref HEAD)")
     if [ "$SANDBOX_PUSHER" = app ] || [ "$3" = 0000000000000000000000000000000000000000 ]; then
         echo "error: GH006: Protected branch update failed for $1." >&2
         exit 1

@@ -7,10 +7,11 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
+use crate::BOT_LOGIN;
 use crate::auth::APP_ID;
 use crate::git::{Commit, Signature};
+use crate::world::merge::Method;
 use crate::world::{AccountKind, Permission, RepoId, World};
-use crate::{BOT_LOGIN, MAIN};
 
 const ACTIONS_APP_ID: u64 = 15368;
 
@@ -197,7 +198,11 @@ impl World {
             "private": repo.private,
             "visibility": if repo.private { "private" } else { "public" },
             "fork": repo.parent.is_some(),
-            "default_branch": MAIN,
+            "default_branch": repo.default_branch,
+            "has_issues": true,
+            "allow_squash_merge": repo.merge_methods.contains(&Method::Squash),
+            "allow_rebase_merge": repo.merge_methods.contains(&Method::Rebase),
+            "allow_merge_commit": repo.merge_methods.contains(&Method::Merge),
             "delete_branch_on_merge": repo.delete_branch_on_merge,
             "topics": [],
             "url": api,
@@ -228,11 +233,6 @@ impl World {
                 "size stargazers_count subscribers_count watchers watchers_count",
                 0,
             ),
-            all("has_issues allow_squash_merge", true),
-            all(
-                "allow_merge_commit allow_rebase_merge",
-                repo.allows_all_merges,
-            ),
             all("archived disabled", false),
             all(
                 "has_discussions has_downloads has_pages has_projects has_wiki",
@@ -250,9 +250,11 @@ impl World {
         let api = self.api_url(repo);
         let signed = |by: &Signature| json!({"name": by.name, "email": by.email, "date": by.date});
         let parents = commit.parents.iter().map(|sha| self.commit_link(repo, sha));
+        let login = (commit.author.email).strip_suffix("@users.noreply.github.com");
+        let login = login.filter(|login| self.accounts.contains_key(*login));
         let details = json!({
             "node_id": node_id("C", &commit.sha),
-            "author": null,
+            "author": login.map(|login| self.user_json(login)),
             "committer": null,
             "comments_url": format!("{api}/commits/{}/comments", commit.sha),
             "parents": parents.collect::<Vec<_>>(),

@@ -63,7 +63,7 @@ fn workflow(world: &mut World, call: &Call, repo: RepoId) -> Result<Workflow, Re
     let path = format!(".github/workflows/{name}");
     world.repos[repo]
         .git
-        .object(&format!("{}:{path}", crate::MAIN))?
+        .object(&format!("HEAD:{path}"))?
         .ok_or_else(Refusal::not_found)?;
     Ok(world.workflow(repo, name, &path))
 }

@@ -1,4 +1,4 @@
-//! The two ways to ask for a merge.
+//! The two ways to ask for a merge, and the merge of the base into a pull request.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,6 +15,8 @@ struct Options {
     merge_action: Option<String>,
     commit_title: Option<String>,
     commit_message: Option<String>,
+    #[serde(default)]
+    bypass_rules: bool,
 }
 
 impl Options {
@@ -53,13 +55,21 @@ impl Options {
             method: self.merge_method.as_deref().map_or(default, Method::named),
             title: self.commit_title.clone(),
             message: self.commit_message.clone(),
+            bypasses: self.bypass_rules,
         }
     }
 }
 
 pub fn now(world: &mut World, call: &Call) -> Answer {
     let (key, options) = Options::read(world, call)?;
-    let manner = options.manner(Method::Merge);
+    // This merge uses a bypass without being asked.
+    let manner = Manner {
+        bypasses: true,
+        ..options.manner(Method::Merge)
+    };
+    if let Some(why) = world.forbidden_workflow(key, call.actor()?) {
+        return Err(Refusal::new(403, why));
+    }
     if let Some(why) = world.refused_method(key, manner.method) {
         return Err(Refusal::new(405, why));
     }
@@ -135,6 +145,13 @@ pub fn later(world: &mut World, call: &Call) -> Answer {
             key,
             by: call.actor()?.to_owned(),
             manner: options.manner(Method::Squash),
+            is_custom: [
+                &options.merge_method,
+                &options.commit_title,
+                &options.commit_message,
+            ]
+            .iter()
+            .any(|it| it.is_some()),
             head: options.sha.unwrap_or_else(|| pull.head_sha.clone()),
             method: options.merge_method.unwrap_or_else(|| "default".to_owned()),
             action: options.merge_action.unwrap_or_else(|| "default".to_owned()),
@@ -166,4 +183,12 @@ pub fn result(world: &mut World, call: &Call) -> Answer {
         }
         Some(Err(why)) => outcome("failed", why),
     })
+}
+
+pub fn update_branch(world: &mut World, call: &Call) -> Answer {
+    let key = call.pull(world)?;
+    call.require(world, key.repo, Permission::Write)?;
+    (world.update_branch(key, call.actor()?)?).map_err(|why| Refusal::new(422, why))?;
+    let body = json!({"message": "Updating pull request branch.", "url": world.issue_page(key)});
+    Ok(Reply::json(202, body))
 }

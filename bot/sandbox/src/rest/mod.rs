@@ -67,6 +67,8 @@ const IN_REPO: &[(MethodFilter, &str, Handler)] = &[
     ),
     (GET, "/pulls/{number}/comments", reviews::list_comments),
     (POST, "/pulls/{number}/comments", reviews::create_comment),
+    (GET, "/pulls/{number}/commits", pulls::commits),
+    (PUT, "/pulls/{number}/update-branch", merge::update_branch),
     (PUT, "/pulls/{number}/merge", merge::now),
     (PUT, "/pulls/{number}/merge-async", merge::later),
     (GET, "/pulls/{number}/merge-async/{uuid}", merge::result),

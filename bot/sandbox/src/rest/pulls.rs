@@ -205,6 +205,16 @@ pub fn files(world: &mut World, call: &Call) -> Answer {
     ))
 }
 
+pub fn commits(world: &mut World, call: &Call) -> Answer {
+    let key = call.pull(world)?;
+    let shas = world.pull(key).commits.clone();
+    let commits = shas
+        .iter()
+        .filter_map(|sha| world.repos[key.repo].commit(sha));
+    let commits: Vec<_> = commits.collect();
+    Ok(call.page(world, commits, |it| world.commit_json(key.repo, &it)))
+}
+
 pub fn of_commit(world: &mut World, call: &Call) -> Answer {
     let repo = call.repo(world)?;
     let sha = call.commit(world, repo)?.sha;

@@ -3,7 +3,6 @@
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use crate::MAIN;
 use crate::git::ZERO_SHA;
 use crate::http::call::{Answer, Call, Refusal, Reply, no_content, ok, with_links};
 use crate::render::{joined, node_id, permission_flags};
@@ -134,7 +133,7 @@ pub fn delete_ref(world: &mut World, call: &Call) -> Answer {
         .strip_prefix("heads/")
         .filter(|&branch| world.repos[repo].branches.contains_key(branch));
     let branch = branch.ok_or_else(|| Refusal::new(422, "Reference does not exist"))?;
-    if branch == MAIN {
+    if branch == world.repos[repo].default_branch {
         return Err(Refusal::new(422, "Cannot delete the default branch"));
     }
     world.move_branch(repo, branch, ZERO_SHA, Move::BranchDeletion, call.actor()?)?;

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use crate::Sandbox;
 use crate::http::call::{Answer, Call, Refusal, ok};
 use crate::render::joined;
 use crate::world::{Repo, World};
-use crate::{MAIN, Sandbox};
 
-/// A ruleset of one rule. It is reported, and not enforced.
+/// A ruleset of one rule. Merges are held to its methods, approvals and checks, to `update` and to
+/// `code_scanning`, which is never met. Any other rule is only reported.
 #[derive(Clone, Debug)]
 pub struct Ruleset {
     /// It is for the branches whose names start with this.
@@ -57,8 +58,9 @@ pub fn branch(world: &mut World, call: &Call) -> Answer {
     let tip = world.repos[id].branches.get(name).cloned();
     let tip = tip.and_then(|tip| world.repos[id].commit(&tip));
     let tip = tip.ok_or_else(|| Refusal::new(404, "Branch not found"))?;
+    let is_protected = name == world.repos[id].default_branch;
     let required = world.repos[id].required_checks.iter();
-    let required: Vec<&String> = required.filter(|_| name == MAIN).collect();
+    let required: Vec<&String> = required.filter(|_| is_protected).collect();
     let checks = required
         .iter()
         .map(|name| json!({"context": name, "app_id": null}));
@@ -67,9 +69,9 @@ pub fn branch(world: &mut World, call: &Call) -> Answer {
         "name": name,
         "commit": world.commit_json(id, &tip),
         "_links": {"self": api, "html": format!("{}/tree/{name}", world.web_url(id))},
-        "protected": name == MAIN,
+        "protected": is_protected,
         "protection": {
-            "enabled": name == MAIN,
+            "enabled": is_protected,
             "required_status_checks": {"contexts": required, "checks": checks.collect::<Vec<_>>()},
         },
         "protection_url": format!("{api}/protection"),

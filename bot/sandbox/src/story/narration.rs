@@ -34,13 +34,15 @@ pub(super) fn opening(markdown: &str) -> Option<&str> {
 
 /// The error that a revert's description quotes.
 pub(super) fn quoted_error(markdown: &str) -> Option<&str> {
-    let mut quoted = markdown.lines().skip_while(|line| !line.starts_with("```"));
+    let mut quoted = markdown.lines().filter(|line| line.starts_with("    "));
     quoted.find(|line| line.to_lowercase().contains("error"))
 }
 
 /// The first item of a list.
 pub(super) fn first_item(markdown: &str) -> Option<&str> {
-    markdown.lines().find_map(|line| line.strip_prefix("- "))
+    markdown
+        .lines()
+        .find_map(|line| line.trim_start_matches("> ").strip_prefix("- "))
 }
 
 /// A line of Markdown, made short and plain for a terminal.

@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::actions::Conclusion;
 use super::{Key, OTHER_CI_LOGIN, Repo, RepoId, World};
-use crate::MAIN;
 use crate::clock::Time;
 
 #[derive(Clone)]
@@ -143,18 +142,28 @@ impl World {
         self.repos[repo].check_runs.push(check);
     }
 
-    pub fn required_checks(&self, key: Key) -> &[String] {
-        if self.final_base(key) == MAIN {
-            &self.repos[key.repo].required_checks
-        } else {
-            &[]
+    /// Those of the classic protection, which nobody bypasses.
+    fn protected_by(&self, key: Key) -> &[String] {
+        match self.is_for_default_branch(key) {
+            true => &self.repos[key.repo].required_checks,
+            false => &[],
         }
     }
 
-    /// Why required checks stop this PR, in GitHub's words.
+    /// Those of the classic protection and of the rulesets.
+    pub fn required_checks(&self, key: Key) -> Vec<String> {
+        let of_rules = self.rulesets_on(key).flat_map(|set| set.required_checks());
+        (self.protected_by(key).iter().cloned().chain(of_rules)).collect()
+    }
+
+    /// Why the classic protection stops this PR, in GitHub's words.
     pub fn unmet_check(&self, key: Key) -> Option<String> {
+        self.unmet_of(key, self.protected_by(key))
+    }
+
+    pub(super) fn unmet_of(&self, key: Key, required: &[String]) -> Option<String> {
         let outcomes = self.repos[key.repo].outcomes(&self.pull(key).head_sha);
-        self.required_checks(key).iter().find_map(|required| {
+        required.iter().find_map(|required| {
             let own: Vec<_> = outcomes
                 .iter()
                 .filter(|(name, _)| name == required)

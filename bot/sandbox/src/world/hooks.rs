@@ -88,7 +88,7 @@ impl World {
     pub fn status_hook(&self, repo: RepoId, status: &Status, commit: &Commit) {
         self.hook(repo, "status", &status.creator, || {
             let tips = self.repos[repo].branches.iter().filter(|(_, tip)| **tip == commit.sha);
-            let branches = tips.map(|(name, tip)| json!({"name": name, "commit": self.commit_link(repo, tip), "protected": name == crate::MAIN}));
+            let branches = tips.map(|(name, tip)| json!({"name": name, "commit": self.commit_link(repo, tip), "protected": *name == self.repos[repo].default_branch}));
             json!({
                 "id": status.id,
                 "sha": status.sha,

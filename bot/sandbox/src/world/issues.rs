@@ -40,6 +40,12 @@ pub struct TimelineItem {
 }
 
 #[derive(Clone, PartialEq)]
+pub enum Closer {
+    Pull(Key),
+    Commit(RepoId, String),
+}
+
+#[derive(Clone, PartialEq)]
 pub enum Happening {
     CrossReferenced {
         source: Key,
@@ -59,7 +65,8 @@ pub enum Happening {
     },
     ForcePushed,
     ReadyForReview,
-    Closed,
+    /// With what closed it, unless a person did.
+    Closed(Option<Closer>),
     Reopened,
     Merged,
 }
@@ -138,10 +145,14 @@ impl World {
 
     /// Closes an issue or a PR, if it is open.
     pub fn close(&mut self, key: Key, actor: &str) {
+        self.close_by(key, actor, None);
+    }
+
+    pub(super) fn close_by(&mut self, key: Key, actor: &str, closer: Option<Closer>) {
         if self.issue(key).is_open() {
             self.dequeue(key, "MANUAL");
             self.touch(key).closed_at = Some(self.now());
-            self.note(key, actor, Happening::Closed);
+            self.note(key, actor, Happening::Closed(closer));
             self.pull_hook(key, "closed", actor, json!({}));
         }
     }

@@ -3,16 +3,18 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::issues::Happening;
+use super::issues::{Closer, Happening};
 use super::pulls::Merged;
 use super::refs::Move;
 use super::{Key, QUEUE_LOGIN, RepoId, World};
-use crate::MAIN;
 use crate::clock::Time;
 use crate::git::{Signature, ZERO_SHA};
 
 pub const NOT_MERGEABLE: &str = "Pull Request is not mergeable";
 pub const HEAD_MOVED: &str = "Head branch was modified. Review and try the merge again.";
+
+const CUSTOM_IN_QUEUE: &str =
+    "Custom merge params are not supported when merging via a merge queue";
 
 /// What was done, or GitHub's reason for refusing.
 pub type Ruling<T> = Result<T, String>;
@@ -41,6 +43,8 @@ pub struct Manner {
     pub method: Method,
     pub title: Option<String>,
     pub message: Option<String>,
+    /// Whether the merger uses the bypasses that it has.
+    pub bypasses: bool,
 }
 
 #[derive(Clone)]
@@ -70,6 +74,8 @@ pub struct MergeRequest {
     pub method: String,
     pub action: String,
     pub manner: Manner,
+    /// It names a method, a title or a message.
+    pub is_custom: bool,
     pub outcome: Option<Ruling<Landing>>,
 }
 
@@ -82,12 +88,13 @@ pub enum Landing {
 impl World {
     pub fn refused_method(&self, key: Key, method: Method) -> Option<String> {
         let kind = match method {
-            Method::Squash => return None,
+            Method::Squash => "Squash merges",
             Method::Merge => "Merge commits",
             Method::Rebase => "Rebase merges",
         };
-        (!self.repos[key.repo].allows_all_merges)
-            .then(|| format!("{kind} are not allowed on this repository."))
+        let is_allowed = self.repos[key.repo].merge_methods.contains(&method)
+            && self.rulesets_on(key).all(|set| set.allows(method));
+        (!is_allowed).then(|| format!("{kind} are not allowed on this repository."))
     }
 
     /// The PR's stack, and its position there, from 1 at the bottom.
@@ -162,7 +169,11 @@ impl World {
     }
 
     pub fn uses_queue(&self, key: Key) -> bool {
-        self.repos[key.repo].has_merge_queue && self.final_base(key) == MAIN
+        self.repos[key.repo].has_merge_queue && self.is_for_default_branch(key)
+    }
+
+    pub(super) fn is_for_default_branch(&self, key: Key) -> bool {
+        self.final_base(key) == self.repos[key.repo].default_branch
     }
 
     /// From 1 at the front.
@@ -216,6 +227,9 @@ impl World {
             return Ok(Err("This branch can't be rebased".to_owned()));
         };
         self.mark_merged(key, actor, &sha, rebased);
+        if base == self.repos[key.repo].default_branch {
+            self.close_fixed(key.repo, actor, &body, &Closer::Pull(key));
+        }
         self.move_branch(
             key.repo,
             &base,
@@ -227,9 +241,6 @@ impl World {
                 actor
             },
         )?;
-        if base == MAIN {
-            self.close_fixed(key.repo, actor, &body);
-        }
         self.restack(key, actor, &sha)?;
         self.delete_merged_branch(key, actor)?;
         Ok(Ok(sha))
@@ -278,6 +289,31 @@ impl World {
         )?])
     }
 
+    /// The "Update branch" button: merges the base into the PR's branch, as a push by `actor`.
+    pub fn update_branch(&mut self, key: Key, actor: &str) -> Result<Ruling<()>> {
+        let pull = self.pull(key);
+        let (source, branch) = (pull.head_repo, pull.head_branch.clone());
+        let (home, git) = (&self.repos[key.repo], &self.repos[source].git);
+        let base = &home.branches[&pull.base_branch];
+        if source != key.repo {
+            git.fetch(&home.git, &format!("refs/heads/{}", pull.base_branch))?;
+        }
+        let Some(tree) = git.merge_tree(&pull.head_sha, base, None)? else {
+            return Ok(Err("merge conflict between base and head".to_owned()));
+        };
+        let message = format!("Merge branch '{}' into {branch}", pull.base_branch);
+        let author = Signature::of(actor, self.now());
+        let sha = git.commit_tree(
+            &tree,
+            &[&pull.head_sha, base],
+            &message,
+            &author,
+            self.now(),
+        )?;
+        self.move_branch(source, &branch, &sha, Move::Push, actor)
+            .map(Ok)
+    }
+
     pub(super) fn mark_merged(&mut self, key: Key, actor: &str, sha: &str, rebased: &[String]) {
         self.pull_mut(key).merged = Some(Merged {
             sha: sha.to_owned(),
@@ -302,7 +338,7 @@ impl World {
         let branch = self.pull(key).head_branch.clone();
         if !self.repos[key.repo].delete_branch_on_merge
             || self.pull(key).head_repo != key.repo
-            || branch == MAIN
+            || branch == self.repos[key.repo].default_branch
         {
             return Ok(());
         }
@@ -345,7 +381,7 @@ impl World {
         Ok(())
     }
 
-    /// The new commits, oldest first, or `None` on a conflict. Those that were empty are dropped.
+    /// The new commits, oldest first, or `None` on a conflict. Merges, and those that were empty, are dropped.
     fn rebase(
         &mut self,
         repo: RepoId,
@@ -359,7 +395,7 @@ impl World {
                 .commit(sha)
                 .context("a pull request's commit is gone")?;
             let parent = commit.parents.first().and_then(|it| repo.commit(it));
-            if parent.is_some_and(|parent| parent.tree == commit.tree) {
+            if commit.parents.len() > 1 || parent.is_some_and(|parent| parent.tree == commit.tree) {
                 continue;
             }
             let Some(tree) =
@@ -423,6 +459,10 @@ impl World {
             if let Err(why) = self.merged_tree(each)? {
                 return Ok(Err(why));
             }
+            let violation = self.violation(each, manner.bypasses && actor == crate::BOT_LOGIN);
+            if let Some(why) = violation.or(self.forbidden_workflow(each, actor)) {
+                return Ok(Err(why));
+            }
         }
         if queue {
             below
@@ -454,13 +494,15 @@ impl World {
                 head,
                 action,
                 manner,
+                is_custom,
                 ..
             } = self.merge_requests[index].clone();
             let queue = action == "merge_queue" || (action == "default" && self.uses_queue(key));
             let outcome = match self.refused_method(key, manner.method) {
                 _ if head != self.pull(key).head_sha => Err(HEAD_MOVED.to_owned()),
-                Some(why) => Err(why),
-                None => self
+                _ if queue && is_custom => Err(CUSTOM_IN_QUEUE.to_owned()),
+                Some(why) if !queue => Err(why),
+                _ => self
                     .land(key, &by, &manner, queue)
                     .unwrap_or_else(|error| Err(format!("{error:#}"))),
             };
@@ -500,7 +542,7 @@ impl World {
             number: entry.number,
         };
         // A stacked PR still has another base if the one below it fell out of the queue.
-        let merged = self.pull(key).base_branch == MAIN
+        let merged = self.pull(key).base_branch == self.repos[repo].default_branch
             && self
                 .merge(key, &entry.by, &Manner::default(), Move::MergeQueueMerge)?
                 .is_ok();

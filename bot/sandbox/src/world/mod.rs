@@ -10,6 +10,7 @@ pub mod merge;
 pub mod pulls;
 mod references;
 pub mod refs;
+mod rules;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -100,8 +101,9 @@ pub struct Repo {
     pub required_checks: Vec<String>,
     pub delete_branch_on_merge: bool,
     pub has_merge_queue: bool,
-    /// Whether merge commits and rebase merges are allowed, besides squashes.
-    pub allows_all_merges: bool,
+    pub merge_methods: Vec<merge::Method>,
+    /// It is also the only protected one.
+    pub default_branch: String,
     pub next_number: u64,
     pub branches: BTreeMap<String, String>,
     pub activity: Vec<refs::Activity>,
@@ -301,7 +303,9 @@ impl World {
         )?;
         git.fetch(&self.repos[parent].git, "refs/heads/*:refs/heads/*")?;
         let branches = git.branches()?;
+        let default_branch = self.repos[parent].default_branch.clone();
         let fork = self.add_repo(login, &name, git);
+        fork.default_branch = default_branch;
         fork.parent = Some(parent);
         fork.branches = branches;
         fork.permissions.insert(login.to_owned(), Permission::Admin);
@@ -323,7 +327,8 @@ impl World {
             required_checks: Vec::new(),
             delete_branch_on_merge: false,
             has_merge_queue: false,
-            allows_all_merges: false,
+            merge_methods: vec![merge::Method::Squash],
+            default_branch: crate::MAIN.to_owned(),
             next_number: 1,
             branches: BTreeMap::new(),
             activity: Vec::new(),

@@ -320,7 +320,15 @@ impl World {
             None => "UNKNOWN",
             Some(false) => "DIRTY",
             Some(true) if self.pull(key).draft => "DRAFT",
-            Some(true) if self.unmet_check(key).is_some() => "BLOCKED",
+            // It takes no account of who may bypass a rule.
+            Some(true)
+                if self
+                    .unmet_check(key)
+                    .or(self.violation(key, false))
+                    .is_some() =>
+            {
+                "BLOCKED"
+            }
             Some(true)
                 if self.repos[key.repo]
                     .rollup(&self.pull(key).head_sha)

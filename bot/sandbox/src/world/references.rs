@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::issues::Happening;
+use super::issues::{Closer, Happening};
 use super::{Key, Permission, RepoId, World};
 
 static CODE: LazyLock<Regex> = LazyLock::new(|| {
@@ -63,15 +63,22 @@ impl World {
         }
     }
 
-    /// Acts on `Fixes #N` in text that has just reached main.
-    pub(super) fn close_fixed(&mut self, home: RepoId, actor: &str, text: &str) {
+    /// The issues that a PR's description says it closes.
+    pub fn closing_references(&self, key: Key) -> Vec<Key> {
+        let all = self.references(key.repo, &self.issue(key).body).into_iter();
+        all.filter_map(|(target, closes)| (closes && !self.is_pull(target)).then_some(target))
+            .collect()
+    }
+
+    /// Acts on `Fixes #N` in text that has just reached the default branch.
+    pub(super) fn close_fixed(&mut self, home: RepoId, actor: &str, text: &str, closer: &Closer) {
         for (target, closes) in self.references(home, text) {
             let there = &self.repos[target.repo];
             let allowed = target.repo == home
                 || there.permission_of(actor) >= Permission::Write
                 || (actor == crate::BOT_LOGIN && there.has_app());
             if closes && allowed {
-                self.close(target, actor);
+                self.close_by(target, actor, Some(closer.clone()));
             }
         }
     }

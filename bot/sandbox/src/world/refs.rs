@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::issues::Happening;
-use super::{Event, Key, RepoId, World};
-use crate::MAIN;
+use super::issues::{Closer, Happening};
+use super::{Event, Key, Repo, RepoId, World};
 use crate::clock::Time;
 use crate::git::{Commit, ZERO_SHA};
 
@@ -33,6 +32,20 @@ pub struct Activity {
     pub kind: Move,
     pub actor: String,
     pub at: Time,
+}
+
+impl Repo {
+    pub fn rename_default_branch(&mut self, name: &str) -> Result<()> {
+        let old = std::mem::replace(&mut self.default_branch, name.to_owned());
+        self.git.run(&["branch", "--move", &old, name])?;
+        self.branches = self.git.branches()?;
+        let bases = self.pulls.values_mut().map(|pull| &mut pull.base_branch);
+        let moved = self.activity.iter_mut().map(|push| &mut push.branch);
+        for branch in bases.chain(moved).filter(|it| **it == old) {
+            name.clone_into(branch);
+        }
+        Ok(())
+    }
 }
 
 impl World {
@@ -103,9 +116,10 @@ impl World {
         let commits = self.new_commits(repo, &activity)?;
         self.push_hook(repo, &activity, &commits);
         self.update_pulls(repo, &activity, &commits)?;
-        if branch == MAIN {
+        if branch == self.repos[repo].default_branch {
             for commit in &commits {
-                self.close_fixed(repo, actor, &commit.message);
+                let closer = Closer::Commit(repo, commit.sha.clone());
+                self.close_fixed(repo, actor, &commit.message, &closer);
             }
         }
         let Activity {
@@ -128,9 +142,9 @@ impl World {
     /// Newest first.
     fn new_commits(&mut self, repo: RepoId, activity: &Activity) -> Result<Vec<Commit>> {
         let (repo, after) = (&mut self.repos[repo], &activity.after);
-        let range = match (activity.kind, repo.branches.get(MAIN)) {
+        let range = match (activity.kind, repo.branches.get(&repo.default_branch)) {
             (Move::BranchDeletion, _) => return Ok(Vec::new()),
-            (Move::BranchCreation, Some(main)) if activity.branch != MAIN => {
+            (Move::BranchCreation, Some(main)) if activity.branch != repo.default_branch => {
                 format!("{main}..{after}")
             }
             (Move::BranchCreation, _) => after.clone(),

@@ -73,7 +73,16 @@ fn ever(world: &World, pr: &Pr, was_so: impl Fn(&Hub, &Pr) -> bool) -> bool {
 fn is_as_squashed(pr: &Pr, squash: &Squash) -> bool {
     *pr.head() == squash.head
         && squash.title == format!("{} (#{})", pr.title, pr.pr.number)
-        && squash.body == pr.body
+        && landed_lines(pr, &squash.body) == landed_lines(pr, &pr.body)
+}
+
+/// The lines that a commit message must keep, in any order. The evidence for a revert stays behind.
+fn landed_lines<'a>(pr: &Pr, text: &'a str) -> std::collections::BTreeSet<&'a str> {
+    let is_evidence = |line: &str| pr.is_landbots_revert() && line.starts_with('>');
+    let lines = text.lines().map(str::trim_end);
+    lines
+        .filter(|it| !it.is_empty() && !is_evidence(it))
+        .collect()
 }
 
 pub(super) fn is_revert(world: &World, pr: &Pr, head: &Sha) -> bool {

@@ -6,8 +6,12 @@ use landbot::ports::{Forge, Found, Lookup, Refusal};
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
     command::{self, CommandMessage, Via},
-    model::{Branch, Check, Details, Glance, MergeQueue, Pull, Push, Review},
+    model::{
+        Branch, Check, ClosedIssue, Details, Glance, MergeQueue, MergeRules, Pull, PullCommit,
+        Push, Review,
+    },
     record::{Outcome, Place, Proposal, Squash},
+    world::IssueQuestion,
 };
 use secrecy::SecretString;
 
@@ -97,7 +101,8 @@ fn pull(world: &World, pr: &Pr, is_worked_out: bool) -> Pull {
         created: pr.pushes[0].at,
         edited: pr.edited,
         mergeable: is_known.then(|| hub.merged(&world.commits, pr).is_some()),
-        blocked: false,
+        blocked: Some(false),
+        review_decision: None,
         merge_queue: MergeQueue::Off,
         labels: pr.labels.clone(),
         paths: glance(world, pr).paths,
@@ -233,6 +238,24 @@ impl Forge for Outside {
             !world.setup.jobs.is_empty()
         })
         .await
+    }
+
+    async fn default_branch(&self, _: &RepoName) -> Result<Option<String>> {
+        Ok(Some("main".to_owned()))
+    }
+
+    async fn merge_rules(&self, _: &Branch) -> Result<MergeRules> {
+        Ok(MergeRules::default())
+    }
+
+    /// Commits here have no addresses, so there is no credit to keep.
+    async fn pull_commits(&self, _: &PrRef) -> Result<Vec<PullCommit>> {
+        Ok(Vec::new())
+    }
+
+    /// No change closes an issue here.
+    async fn closed_issues(&self, _: &IssueQuestion) -> Result<Vec<ClosedIssue>> {
+        Ok(Vec::new())
     }
 
     async fn check_details(&self, _: &RepoName, id: u64) -> Result<Option<Details>> {

@@ -10,7 +10,7 @@ use landbot_core::{
     CommitRef, Sha,
     model::{self, Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
 };
 
 use super::{Outside, Service};
@@ -101,6 +101,7 @@ impl Git for Outside {
                         message: commit.message.clone(),
                         author: format!("{0} <{0}@example.invalid>", commit.author),
                         dated: commit.dated,
+                        is_merge: false,
                     }
                 });
                 Mainline::new(Vec::from_iter(newest_first).into_iter().rev().collect())
@@ -150,6 +151,11 @@ impl Git for Outside {
             )
         })
         .await
+    }
+
+    /// No commit here has two parents.
+    async fn is_clean_update(&self, _: &Update) -> Result<bool> {
+        Ok(false)
     }
 
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial> {
@@ -221,7 +227,7 @@ impl Git for Outside {
                 repo: Repo::of(&proposal.onto.repo),
                 parent: Some(proposal.onto.sha.clone()),
                 tree: tree.map_err(|_| anyhow!("the revert conflicts"))?,
-                message: format!("{}\n\n{}\n", proposal.title, proposal.body),
+                message: proposal.commit_message(),
                 author: LANDBOT,
                 dated: proposal.dated,
             }))

@@ -3,6 +3,7 @@
 use landbot_blame::Class;
 
 use crate::{
+    landing::{merge::refusal_while_blocked, stops::refused},
     model::{CheckState, MergeQueue, Pull, is_logged_as, stamp},
     policy::{Approval, Policy, Threads},
     record::{BuilderState, Incident, Pin, Step, Wait, WaitKind},
@@ -52,14 +53,27 @@ pub(super) fn waits(candidate: &GateContext<'_>) -> Fetch<Vec<Wait>> {
     if candidate.pull.merge_queue == MergeQueue::Inside {
         waits.push(Wait::new(WaitKind::Queue, "it is in GitHub's merge queue"));
     }
-    // GitHub does not say which rule, so this is worth saying only when nothing else explains it.
-    if waits.is_empty() && candidate.pull.blocked {
-        waits.push(Wait::new(
-            WaitKind::BranchRules,
-            "GitHub's branch rules do not allow the merge yet; see the merge box",
-        ));
+    if waits.is_empty() {
+        waits.extend(branch_rules(candidate)?.map(|text| Wait::new(WaitKind::BranchRules, text)));
     }
     Ok(waits)
+}
+
+/// What GitHub's own rules hold it for. They are read only when nothing else does.
+fn branch_rules(it: &GateContext<'_>) -> Fetch<Option<String>> {
+    let (world, pull) = (it.world, it.pull);
+    let pin = world.queued(&pull.pr)?;
+    if pin.is_none() && pull.blocked != Some(true) {
+        return Ok(None);
+    }
+    Ok(match (world.unmet_rule(pull)?, pin) {
+        (Some(rule), _) => Some(rule.to_string()),
+        (None, Some(pin)) => refusal_while_blocked(world, pin, pull).map(|why| refused(why)),
+        (None, None) => Some(
+            "GitHub's branch rules block the merge, unless landbot may bypass them; it tries once this is queued"
+                .to_owned(),
+        ),
+    })
 }
 
 /// An objection to a revert, as a plan shows it.

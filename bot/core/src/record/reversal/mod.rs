@@ -47,6 +47,9 @@ pub struct Reversal {
     /// The pull requests that a committer has said are, or are not, its reapply.
     #[serde(default)]
     pub stated_reapplies: BTreeMap<PrRef, bool>,
+    /// The issues that the change closed. They are looked for once, when it has been reverted.
+    #[serde(default)]
+    pub closed_issues: Option<Vec<PrRef>>,
     pub ended: Option<Time>,
 }
 
@@ -114,6 +117,7 @@ impl Reversal {
             told: false,
             attempts: AllAttempts::default(),
             stated_reapplies: BTreeMap::new(),
+            closed_issues: None,
             ended: None,
         }
     }

@@ -119,11 +119,15 @@ pub(super) fn enforced_failure(context: &RevertContext<'_>) -> Fetch<Option<Reas
         .map(|it| Reason::CheckEnforced(it.name.clone())))
 }
 
-/// GitHub does not say which rule, so this is worth saying only when no check explains it.
+/// This is worth saying only when no check explains it. If no rule is known to be unmet, the merge is tried.
 pub(super) fn branch_rules(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
-    let is_blocked = context.revert.is_some_and(|it| it.blocked)
-        && checks(context, CheckState::Failed).next().is_none();
-    Ok((is_blocked && pending(context)?.is_none()).then_some(Reason::BranchRules))
+    let Some(revert) = context.revert.filter(|it| it.blocked == Some(true)) else {
+        return Ok(None);
+    };
+    if checks(context, CheckState::Failed).any(|it| it.enforced) || pending(context)?.is_some() {
+        return Ok(None);
+    }
+    Ok(context.world.unmet_rule(revert)?.map(Reason::BranchRules))
 }
 
 pub(super) fn not_past_the_error(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {

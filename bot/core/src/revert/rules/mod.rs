@@ -140,7 +140,7 @@ const TO_MERGE: &[Rule] = &[
     rule(checks::enforced_failure, Wait(Awaited::Rerun), &[Land], "A check that GitHub enforces has failed"),
     rule(checks::not_past_the_error, Wait(Awaited::Rerun), &[Land], "A check on the revert fails before it gets past the error"),
     rule(checks::pending, Wait(Awaited::Checks), &[Land], "The revert's checks have not started or finished"),
-    rule(checks::branch_rules, Wait(Awaited::Checks), &[Land], "GitHub's branch rules do not allow the merge"),
+    rule(checks::branch_rules, Wait(Awaited::Checks), &[Land], "One of GitHub's branch rules, such as a required check or review, is not met"),
     rule(checks::used_later, Wait(Awaited::Committer), &[Land], "A later commit uses something that the revert removes, and none of the builders has checked the two together"),
     rule(limits::merging_cap, Wait(Awaited::Committer), EITHER, "landbot has merged `max_merged_per_day` reverts unasked in 24 hours"),
 ];
@@ -178,7 +178,10 @@ impl Objection {
     /// Whether a committer's `land` would get the revert merged in spite of it. Nobody can waive GitHub's own rules.
     pub fn yields_to_land(&self) -> bool {
         self.waived_by.contains(&Land)
-            && !matches!(self.reason, Reason::CheckEnforced(_) | Reason::BranchRules)
+            && !matches!(
+                self.reason,
+                Reason::CheckEnforced(_) | Reason::BranchRules(_)
+            )
     }
 
     pub fn is_wait(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::{
     record::{Hold, Mute, Pause, Place},
     revert::fixes::FixSign,
     text::{count, list},
-    world::User,
+    world::{UnmetRule, User},
 };
 
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ pub enum Reason {
     CheckUnread(String),
     CheckNotPast(String),
     CheckEnforced(String),
-    BranchRules,
+    BranchRules(UnmetRule),
     ChecksPending(Vec<String>),
     /// With when they are overdue.
     NoChecksYet(Time),
@@ -161,7 +161,7 @@ impl fmt::Display for Reason {
             Self::CheckUnread(check) => write!(f, "its check {} has failed, and I cannot tell whether the branch fails in the same way", quoted(check)),
             Self::CheckNotPast(check) => write!(f, "its check {} does not get past the error", quoted(check)),
             Self::CheckEnforced(check) => write!(f, "its check {} has failed, and GitHub enforces it", quoted(check)),
-            Self::BranchRules => write!(f, "GitHub's branch rules do not allow the merge yet; see the merge box"),
+            Self::BranchRules(rule) => rule.fmt(f),
             Self::ChecksPending(checks) => write!(f, "{} must finish", list(checks.iter().map(|it| quoted(it)))),
             Self::NoChecksYet(_) => write!(f, "no check has started on it yet"),
             Self::UsedLater(users) => {

@@ -1,7 +1,7 @@
 //! What descriptions, stacks and commands say about pairs of pull requests.
 
 use crate::{
-    model::{Branch, PrRef, Pull, Status},
+    model::{Branch, PrRef, Pull, RepoName, Status},
     record::Request,
     text::links::{self, Link, Relation},
     world::{Fetch, Needs, World},
@@ -62,7 +62,8 @@ pub(crate) fn of(world: World<'_>, request: &Request, pull: &Pull, needs: &mut N
     }
 
     // A pull request from the watched branch to another is nothing to be stacked on.
-    let is_stacked = pull.in_native_stack || pull.base != world.policy(&pull.pr.repo).branch;
+    let is_stacked = pull.in_native_stack
+        || needs.gather(is_trunk(world, &pull.pr.repo, &pull.base)) == Some(false);
     if is_stacked {
         ties.extend(pull.below.iter().map(|below| Tie::stacked(below, &pull.pr)));
         ties.extend(pull.above.iter().map(|above| Tie::stacked(&pull.pr, above)));
@@ -168,11 +169,19 @@ fn may_hold_up(world: World<'_>, request: &Request, writer: &PrRef, other: &PrRe
                 != Some(false)))
 }
 
+/// Whether `branch` is the watched one, or the default one of a repository with no policy.
+fn is_trunk(world: World<'_>, repo: &RepoName, branch: &str) -> Fetch<bool> {
+    Ok(match world.policies.get(repo) {
+        Some(policy) => policy.branch == branch,
+        None => world.facts.default_branches.get(repo)?.as_deref() == Some(branch),
+    })
+}
+
 fn to_children(world: World<'_>, pull: &Pull) -> Fetch<Vec<Tie>> {
     let repo = &pull.pr.repo;
     if !pull.is_open()
         || pull.head_repo.as_ref() != Some(repo)
-        || pull.head_branch == world.policy(repo).branch
+        || is_trunk(world, repo, &pull.head_branch)?
     {
         return Ok(Vec::new());
     }

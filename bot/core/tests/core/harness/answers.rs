@@ -39,6 +39,9 @@ impl Outside {
         }
         facts.builds.clear();
         facts.checks_pulls.clear();
+        facts.merge_rules.clear();
+        facts.pull_commits.clear();
+        facts.closed_issues.clear();
         facts.pulls.clear();
         facts.open_into.clear();
         facts.pushes.clear();
@@ -66,6 +69,12 @@ impl Outside {
                 set!(check_errors, run, log.cloned());
             }
             Need::ChecksPulls(repo) => set!(checks_pulls, repo, forge.checks_pulls(&repo)),
+            Need::DefaultBranch(repo) => set!(default_branches, repo, Some("main".to_owned())),
+            Need::MergeRules(branch) => set!(merge_rules, branch, forge.merge_rules(&branch.repo)),
+            Need::PullCommits(pr) => set!(pull_commits, pr, forge.pull_commits(&pr)),
+            // No change closes an issue here, and no commit has two parents.
+            Need::ClosedIssues(asked) => set!(closed_issues, asked, Vec::new()),
+            Need::CleanUpdate(update) => set!(clean_updates, update, false),
             Need::Pull(pr) => set!(pulls, pr, forge.pull(&pr)),
             Need::OpenInto(branch) => set!(open_into, branch, forge.open_into(&branch)),
             Need::Pushes(branch) => set!(pushes, branch, forge.pushes(&branch)),

@@ -6,7 +6,7 @@ use landbot_core::{
     Facts, Fetch, PrRef, Span, Time, World,
     command::{self, Answer, Command, CommandMessage, Traffic},
     decide::{admit, blocker, decide, news},
-    model::{Branch, Status},
+    model::{Branch, MergeMethod, Status},
     policy::Policies,
     record::{Action, Decision, Intent, Outcome, Proposal, Subject},
     world::{RebuildStatus, State, Unread},
@@ -205,8 +205,9 @@ impl Outside {
             Action::Close { pr } => forge.entry_mut(pr).pull.status = Status::Closed,
             Action::Merge(squash) => {
                 assert_eq!(squash.head, forge.entry_mut(&squash.pr).pull.head);
-                let message = format!("{}\n\n{}", squash.title, squash.body);
-                if let Err(why) = forge.merge(&squash.pr, &landbot(), Some(message)) {
+                let message = (squash.method != MergeMethod::Rebase)
+                    .then(|| format!("{}\n\n{}", squash.title, squash.body));
+                if let Err(why) = forge.merge(&squash.pr, &landbot(), message) {
                     return Outcome::Refused(why.to_owned());
                 }
             }
@@ -230,11 +231,12 @@ impl Outside {
         let head = repo.commit(
             Some(&onto.sha),
             tree.expect("landbot proposed a revert that conflicts"),
-            format!("{}\n\n{}", proposal.title, proposal.body),
+            proposal.commit_message(),
             (&landbot(), proposal.dated),
         );
         let pr = forge.open(&onto.repo.commit(&head), &branch.name, &landbot());
-        forge.entry_mut(&pr).pull.draft = proposal.draft;
+        let pull = &mut forge.entry_mut(&pr).pull;
+        (pull.draft, pull.body) = (proposal.draft, proposal.body.clone());
         Outcome::Opened { pr, head }
     }
 }

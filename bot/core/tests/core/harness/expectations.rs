@@ -112,6 +112,7 @@ impl Stage<'_> {
                 assert!(self.is(step.word(1), "open"), "it is not open");
                 items[0].to_owned()
             }
+            "title" => forge.entries[&self.pr(step.word(1))].pull.title.clone(),
             "description" => forge.entries[&self.pr(step.word(1))].pull.body.clone(),
             "message" => {
                 let commit = self.commit(step.word(1));

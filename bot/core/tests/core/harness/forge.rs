@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use landbot_core::{
     CommitRef, Login, PrNumber, PrRef, RepoName, Sha, Time,
-    model::{Branch, Check, CheckState, Details, Glance, Merge, MergeQueue, Pull, Push, Status},
+    model::{
+        Branch, Check, CheckState, Details, Glance, Merge, MergeQueue, MergeRules, Pull,
+        PullCommit, Push, Status,
+    },
     text::links,
 };
 
@@ -107,7 +110,8 @@ impl Forge {
             created: self.now,
             edited: None,
             mergeable: None,
-            blocked: false,
+            blocked: None,
+            review_decision: None,
             merge_queue: MergeQueue::Off,
             labels: Vec::new(),
             paths: Vec::new(),
@@ -148,7 +152,11 @@ impl Forge {
     /// Lands a pull request as one commit with the message `squashed`, or else commit by commit.
     pub fn merge(&mut self, pr: &PrRef, by: &Login, squashed: Option<String>) -> Result<(), &str> {
         let (pull, now) = (self.pull(pr).unwrap(), self.now);
-        if !pull.is_open() || pull.draft || pull.blocked || pull.mergeable == Some(false) {
+        if !pull.is_open()
+            || pull.draft
+            || pull.blocked == Some(true)
+            || pull.mergeable == Some(false)
+        {
             return Err("Pull Request is not mergeable");
         }
         let repo = self.repo_mut(&pr.repo);
@@ -190,9 +198,9 @@ impl Forge {
             enforced: required.contains(&&check.name),
             ..check.clone()
         }));
-        pull.blocked = !required.iter().all(|name| {
+        pull.blocked = Some(!required.iter().all(|name| {
             (pull.checks.iter()).any(|it| it.name == **name && it.state == CheckState::Passed)
-        });
+        }));
         if pull.is_open() {
             pull.mergeable = Some(self.repos[&pr.repo].merged_with(&pull.head).is_ok());
         }
@@ -236,6 +244,29 @@ impl Forge {
         let mut entries = self.entries_of(&commit.repo);
         let entry = entries.find(|entry| entry.landed.contains(&commit.sha))?;
         Some(entry.pull.pr.clone())
+    }
+
+    pub fn merge_rules(&self, repo: &RepoName) -> MergeRules {
+        let required = self.enforced.iter().filter(|(of, _)| of == repo);
+        MergeRules {
+            required_checks: required.map(|(_, name)| name.clone()).collect(),
+            ..MergeRules::default()
+        }
+    }
+
+    /// Each push is one commit, which whoever pushed it wrote.
+    pub fn pull_commits(&self, pr: &PrRef) -> Vec<PullCommit> {
+        let commit = |push: &Push| {
+            let commit = &self.repos[&pr.repo].node(&push.after).commit;
+            PullCommit {
+                sha: commit.sha.clone(),
+                message: commit.message.clone(),
+                author: commit.author.clone(),
+                login: push.by.clone(),
+                is_merge: false,
+            }
+        };
+        self.entries[pr].pushes.iter().map(commit).collect()
     }
 
     pub fn checks_pulls(&self, repo: &RepoName) -> bool {

@@ -97,6 +97,7 @@ impl Repository {
             message,
             author: format!("{author} <{author}@example.org>"),
             dated,
+            is_merge: false,
         };
         let node = Node {
             commit,

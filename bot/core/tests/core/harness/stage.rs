@@ -63,7 +63,8 @@ impl<'a> Stage<'a> {
             openings,
         };
         for (repo, builders) in [(compiler(), builders::POLICY), (tests(), "")] {
-            let policy = format!("repo = '{repo}'\nrevert.mode = 'open'\n{builders}");
+            let policy =
+                format!("repo = '{repo}'\nbranch = 'main'\nrevert.mode = 'open'\n{builders}");
             stage.change_policy(&repo, &policy);
         }
         stage

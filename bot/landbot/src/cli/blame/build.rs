@@ -45,9 +45,11 @@ pub(super) async fn blame(
         github.clone(),
         Some(DEPTH),
     );
+    let mut policies = policies::load(config)?;
+    github.name_default_branches(&mut policies).await?;
     let sources = Sources::on_github(github, Some(Arc::new(mirrors)));
     let mut known = Knowledge {
-        policies: policies::load(config)?,
+        policies,
         ..Knowledge::default()
     };
 

@@ -79,6 +79,15 @@ async fn examine(config: &Config, found: &mut dyn FnMut(Finding)) {
                 continue;
             }
         };
+        let mut named = Policies::from([(repo.clone(), policy.clone())]);
+        if let Err(error) = github.name_default_branches(&mut named).await {
+            found(Check::BranchRules.of(
+                repo,
+                Verdict::of_error(&error, "set `branch` in the policy"),
+            ));
+            continue;
+        }
+        let policy = &named[repo];
         for verdict in rules::examine(policy, &github).await {
             found(Check::BranchRules.of(repo, verdict));
         }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use http::StatusCode;
 use landbot_core::{
+    model::{MergeRules, Requirement},
     policy::{Mode, Policy},
     text::list,
 };
@@ -10,7 +11,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::finding::Verdict;
-use crate::github::{GitHub, escaped};
+use crate::{
+    github::{GitHub, escaped},
+    ports::Forge,
+};
 
 #[derive(Deserialize)]
 struct Rule {
@@ -51,7 +55,10 @@ async fn verdicts(policy: &Policy, github: &GitHub) -> Result<Vec<Verdict>> {
     }
     let branch: Value = branch.json()?;
 
-    let mut verdicts = settings(&about);
+    let rules = github.merge_rules(&policy.watched()).await?;
+    let mut verdicts = Vec::from_iter(archived(&about));
+    verdicts.extend(method(&rules, policy));
+    verdicts.extend(unused_bypass(&rules, policy));
     for (rule, set) in binding(github, policy, name).await? {
         verdicts.extend(on_watched(&rule, &set, policy));
     }
@@ -77,16 +84,41 @@ async fn verdicts(policy: &Policy, github: &GitHub) -> Result<Vec<Verdict>> {
     Ok(verdicts)
 }
 
-fn settings(repo: &Value) -> Vec<Verdict> {
-    let archived = (repo["archived"] == true)
-        .then(|| Verdict::failed("it is archived", "unarchive it, or leave it out of `repos`"));
-    let no_squash = (repo["allow_squash_merge"] == false).then(|| {
-        Verdict::failed(
-            "landbot merges by squashing, which is switched off",
-            "tick \"Allow squash merging\" in the repository's settings",
+fn archived(repo: &Value) -> Option<Verdict> {
+    (repo["archived"] == true)
+        .then(|| Verdict::failed("it is archived", "unarchive it, or leave it out of `repos`"))
+}
+
+fn method(rules: &MergeRules, policy: &Policy) -> Option<Verdict> {
+    let branch = &policy.branch;
+    match (policy.merge_method, rules.methods.as_slice()) {
+        (_, []) => Some(Verdict::failed(
+            format!("its settings and rulesets together allow no way to merge into `{branch}`"),
+            "allow one of squash, rebase and merge in all of them",
+        )),
+        (Some(wanted), allowed) if !allowed.contains(&wanted) => Some(Verdict::failed(
+            format!(
+                "its settings or rulesets allow no {} into `{branch}`",
+                wanted.name()
+            ),
+            format!(
+                "leave `merge_method` out of the policy, or set it to \"{}\"",
+                allowed[0].name()
+            ),
+        )),
+        _ => None,
+    }
+}
+
+fn unused_bypass(rules: &MergeRules, policy: &Policy) -> Option<Verdict> {
+    let waits =
+        policy.revert.mode == Mode::Merge && rules.bypassable.contains(&Requirement::Review);
+    waits.then(|| {
+        Verdict::warning(
+            "a ruleset asks for a review, which landbot never bypasses, so a revert waits for a person",
+            "set `mode = \"open\"`, or let the ruleset ask for no review",
         )
-    });
-    archived.into_iter().chain(no_squash).collect()
+    })
 }
 
 /// The rules on a branch that the App cannot bypass, each with its ruleset's name.
@@ -117,15 +149,8 @@ async fn binding(github: &GitHub, policy: &Policy, branch: &str) -> Result<Vec<(
 fn on_watched(rule: &Rule, set: &str, policy: &Policy) -> Option<Verdict> {
     let (branch, with) = (&policy.branch, &rule.parameters);
     let bypass = "add the App to that ruleset's bypass list";
-    let methods = with["allowed_merge_methods"].as_array();
     Some(match rule.kind.as_str() {
         "update" => Verdict::failed(format!("{set} lets nobody update `{branch}`"), bypass),
-        "pull_request" if methods.is_some_and(|it| !it.contains(&"squash".into())) => {
-            Verdict::failed(
-                format!("{set} allows no squash merge into `{branch}`"),
-                "add Squash to its allowed merge methods",
-            )
-        }
         "pull_request"
             if policy.revert.mode == Mode::Merge
                 && with["required_approving_review_count"].as_u64() > Some(0) =>

@@ -168,8 +168,7 @@ fn policy(repo: &RepoName, branch: Option<&str>) -> String {
     format!(
         r#"# `landbot policy check` shows every key, with its default.
 repo = "{repo}"
-branch = {branch}
-
+{branch}
 # The checks that a pull request must pass before it lands, by name.
 checks = []
 
@@ -183,6 +182,9 @@ source = "actions"
 [revert]
 mode = "observe"
 "#,
-        branch = Value::from(branch.unwrap_or("main"))
+        branch = branch.map_or(String::new(), |it| format!(
+            "branch = {}\n",
+            Value::from(it)
+        ))
     )
 }

@@ -134,8 +134,12 @@ pub(in crate::engine) async fn record(
 }
 
 /// A repeat sends the commit of the first attempt, which may have been pushed. That will not do if
-/// other commits are to be undone by now, or if a force-push has dropped its parent.
+/// other commits are to be undone by now, or if a force-push has dropped its parent. A merge is made as
+/// the branch's settings are now.
 fn is_outdated(cx: &Context, first: &Action, wanted: &Action) -> bool {
+    if matches!(first, Action::Merge(_)) {
+        return first != wanted;
+    }
     let (Action::Open(first), Action::Open(wanted)) = (first, wanted) else {
         return false;
     };

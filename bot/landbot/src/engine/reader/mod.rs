@@ -3,6 +3,7 @@
 mod branches;
 mod builds;
 mod comments;
+mod default_branches;
 mod hints;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,12 +59,13 @@ impl Reader {
     }
 
     pub async fn refresh(&mut self, cx: &mut Context, stale: Stale) -> Result<()> {
-        let all: BTreeSet<RepoName> = cx.repos().into_iter().collect();
+        let unknown = default_branches::read(cx).await;
+        let all = &BTreeSet::from_iter(cx.repos()) - &unknown;
         let is_everything = !matches!(stale, Stale::Parts { .. });
         let (mut moved, builds) = match stale {
             Stale::Everything => (all.clone(), all.clone()),
             Stale::Polled(moved) => (moved, all.clone()),
-            Stale::Parts { branches, builds } => (branches, builds),
+            Stale::Parts { branches, builds } => (&branches - &unknown, &builds - &unknown),
         };
         if is_everything {
             self.comments.read_all(cx).await?;

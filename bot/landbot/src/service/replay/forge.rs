@@ -7,10 +7,11 @@ use async_trait::async_trait;
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
     command::CommandMessage,
-    model::{Branch, Details, Pull, Push, Status},
+    model::{Branch, ClosedIssue, Details, MergeRules, Pull, PullCommit, Push, Status},
     policy::Policies,
     record::{Outcome, Place, Proposal, Squash},
     text::spelling::split_number,
+    world::IssueQuestion,
 };
 use secrecy::SecretString;
 
@@ -128,6 +129,23 @@ impl Forge for ForgeThen {
     /// Only a landing asks, and a replay lands nothing.
     async fn checks_pulls(&self, _: &RepoName) -> Result<bool> {
         Ok(false)
+    }
+
+    async fn default_branch(&self, repo: &RepoName) -> Result<Option<String>> {
+        Ok(self.policies.get(repo).map(|it| it.branch.clone()))
+    }
+
+    /// A replay merges nothing and tells nobody, which is all that these three are read for.
+    async fn merge_rules(&self, _: &Branch) -> Result<MergeRules> {
+        Ok(MergeRules::default())
+    }
+
+    async fn pull_commits(&self, _: &PrRef) -> Result<Vec<PullCommit>> {
+        Ok(Vec::new())
+    }
+
+    async fn closed_issues(&self, _: &IssueQuestion) -> Result<Vec<ClosedIssue>> {
+        Ok(Vec::new())
     }
 
     /// Only the status page asks, and a replay has none.

@@ -10,7 +10,7 @@ use landbot_core::{
     model::{Branch, Mainline, Ranges},
     policy::OWN_POLICY_PATH,
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, User},
+    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
 };
 use tokio::sync::Mutex;
 
@@ -101,6 +101,10 @@ impl Git for GitThen {
             return Ok(Likeness::default());
         }
         self.git.likeness(change, original).await
+    }
+
+    async fn is_clean_update(&self, update: &Update) -> Result<bool> {
+        self.git.is_clean_update(update).await
     }
 
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial> {
