@@ -40,7 +40,10 @@ pub(super) struct Args {
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let mut policies = policies::load(config)?;
     let github = github_as_user(config).await?;
-    github.name_default_branches(&mut policies).await?;
+    // Otherwise they come with the plan's first request.
+    if args.pr.is_none() {
+        github.name_default_branches(&mut policies).await?;
+    }
     let pr = checkout::pull_request(args.pr.as_ref(), config, &policies, &github).await?;
     let sources = Sources::on_github(github, None);
     let mut shown: Option<Plan> = None;
@@ -119,16 +122,20 @@ async fn work_out(
     let (found, status) = tokio::join!(sources.forge.look_up(&lookups), service_status(service));
     for found in found? {
         if let Found::Tip {
-            branch,
-            own_policy: Some(own),
-            ..
+            branch, own_policy, ..
         } = &found
+            && let Some(policy) = known.policies.get_mut(&branch.repo)
         {
-            match policies[&branch.repo].with_own(own.trim_start_matches('\u{feff}')) {
-                Ok(policy) => drop(known.policies.insert(branch.repo.clone(), policy)),
-                Err(error) => {
+            policy.branch.clone_from(&branch.name);
+            match own_policy
+                .as_ref()
+                .map(|own| policy.with_own(own.trim_start_matches('\u{feff}')))
+            {
+                Some(Ok(changed)) => *policy = changed,
+                Some(Err(error)) => {
                     tracing::warn!("{OWN_POLICY_PATH} of {} is left out: {error}", branch.repo)
                 }
+                None => {}
             }
         }
         learn(&mut known.facts, found);

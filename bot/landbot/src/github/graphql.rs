@@ -96,13 +96,17 @@ impl Query {
                 self.ask(repo, &format!("pullRequests(states: OPEN, baseRefName: {name}, {newest}) {{ nodes {{ number files(first: 100) {{ nodes {{ path }} }} }} }}"));
             }
             Lookup::Tip(Branch { repo, name }) => {
-                let (branch, file) = (
-                    self.text(&format!("refs/heads/{name}")),
-                    self.text(&format!("{name}:{OWN_POLICY_PATH}")),
-                );
+                let (branch, name) = match name.as_str() {
+                    "" => ("ref: defaultBranchRef".to_owned(), "HEAD"),
+                    name => {
+                        let qualified = self.text(&format!("refs/heads/{name}"));
+                        (format!("ref(qualifiedName: {qualified})"), name)
+                    }
+                };
+                let file = self.text(&format!("{name}:{OWN_POLICY_PATH}"));
                 let history =
                     "... on Commit { history(first: 100) { nodes { oid message committedDate } } }";
-                self.ask(repo, &format!("ref(qualifiedName: {branch}) {{ target {{ {history} }} }} object(expression: {file}) {{ ... on Blob {{ text }} }} {}", pull_checks::selection("oid")));
+                self.ask(repo, &format!("{branch} {{ name target {{ {history} }} }} object(expression: {file}) {{ ... on Blob {{ text }} }} {}", pull_checks::selection("oid")));
             }
         }
     }
@@ -216,8 +220,12 @@ impl GitHub {
             ),
             Lookup::Tip(branch) => {
                 let own_policy = answer["object"]["text"].as_str().map(str::to_owned);
+                let name = answer["ref"]["name"].as_str().unwrap_or(&branch.name);
                 Found::Tip {
-                    branch: branch.clone(),
+                    branch: Branch {
+                        repo: branch.repo.clone(),
+                        name: name.to_owned(),
+                    },
                     mainline: wire::mainline(&answer["ref"]["target"]["history"])?,
                     own_policy,
                     checks_pulls: pull_checks::at_a_glance(&answer)?,

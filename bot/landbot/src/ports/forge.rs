@@ -16,7 +16,8 @@ use secrecy::SecretString;
 pub enum Lookup {
     Pull(PrRef),
     OpenInto(Branch),
-    /// A branch's newest commits and its own policy file, for a caller with no mirror.
+    /// A branch's newest commits and its own policy file, for a caller with no mirror. An empty name
+    /// means the default branch, and the answer has its name.
     Tip(Branch),
 }
 
