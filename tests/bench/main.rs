@@ -3,6 +3,7 @@
 mod big_log;
 mod big_repo;
 mod measure;
+mod push;
 mod service;
 
 use std::{
@@ -26,6 +27,7 @@ use self::{
 const MOST_MEGABYTES: f64 = 64.0;
 /// "About ten times", with room for noise.
 const TENFOLD: f64 = 11.0;
+const MOST_PUSHED: u32 = 100;
 const RANGE: usize = big_repo::COMMITS / 10;
 
 struct Bench {
@@ -57,6 +59,7 @@ enum Part {
     Diagnose,
     Blame,
     Revert,
+    Push,
     Latency,
     Day,
 }
@@ -102,6 +105,13 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Revert) {
         bench.revert()?;
+    }
+    if is_wanted(Part::Push) {
+        let objects = runtime.block_on(push::objects_sent(&bench.repo()?))?;
+        println!(
+            "\nA revert's push, with the server one commit ahead, sends {objects} objects. The goal is under {MOST_PUSHED}: {}.",
+            verdict(objects < MOST_PUSHED)
+        );
     }
     if is_wanted(Part::Latency) {
         let (repo, rounds) = (bench.repo()?, args.rounds.into());

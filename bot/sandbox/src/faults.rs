@@ -129,6 +129,16 @@ impl Sandbox {
         self.world().are_permissions_hidden = on;
     }
 
+    /// While there is a reason, the App's pushes are refused with it.
+    pub fn refuse_pushes(&self, why: Option<&str>) {
+        self.world().push_refusal = why.map(str::to_owned);
+    }
+
+    /// How many objects each of the App's pushes has sent.
+    pub fn pushed_objects(&self) -> Vec<u32> {
+        self.world().pushed_objects.clone()
+    }
+
     /// While on, requests to `merge-async` stay pending.
     pub fn pause_async_merges(&self, on: bool) {
         self.shared.faults.merges_paused.send_replace(on);

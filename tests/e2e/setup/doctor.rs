@@ -167,6 +167,7 @@ async fn permissions_and_events_must_be_asked_for_and_accepted() -> Result<()> {
     site.github.edit_app(|app| {
         app.permissions.insert("checks".into(), Access::Write);
         app.permissions.insert("actions".into(), Access::Write);
+        app.permissions.insert("workflows".into(), Access::Write);
         app.events.insert("push".into());
     });
     site.finds(&[

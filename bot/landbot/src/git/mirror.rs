@@ -23,7 +23,7 @@ use super::{
     diff::{ChangedEntry, Diffs, changed_entries},
     history::GitHistory,
     likeness::likeness,
-    remote::Remote,
+    remote::{Deadlines, Remote},
     revert::{Reverted, changes_of, revert},
     undone::undone,
     update::is_clean_update,
@@ -43,6 +43,7 @@ pub struct Mirrors {
     depth: Option<u32>,
     /// Without it, every fetch is waited for.
     patience: Option<Patience>,
+    deadlines: Deadlines,
     upkeep: Mutex<BTreeMap<RepoName, Arc<Upkeep>>>,
     diffs: Arc<Diffs>,
     cleared: Cleared,
@@ -61,6 +62,7 @@ impl Mirrors {
             forge,
             depth,
             patience: None,
+            deadlines: Deadlines::default(),
             upkeep: Mutex::default(),
             diffs: Arc::default(),
             cleared: Cleared::default(),
@@ -72,6 +74,10 @@ impl Mirrors {
             patience: Some(patience),
             ..self
         }
+    }
+
+    pub fn with_deadlines(self, deadlines: Deadlines) -> Self {
+        Self { deadlines, ..self }
     }
 
     /// Whether a fetch is in the background that is the first of its mirror since the start.
@@ -131,6 +137,7 @@ impl Mirrors {
             dir: self.path(repo),
             url,
             token: self.forge.git_token(repo).await?,
+            deadlines: self.deadlines,
         })
     }
 

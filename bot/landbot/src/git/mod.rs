@@ -8,6 +8,7 @@ mod health;
 pub mod history;
 mod likeness;
 mod mirror;
+mod packs;
 mod progress;
 mod remote;
 mod restores;
@@ -17,4 +18,4 @@ mod update;
 mod upkeep;
 mod walk;
 
-pub use self::{health::Health, mirror::Mirrors, upkeep::Patience};
+pub use self::{health::Health, mirror::Mirrors, remote::Deadlines, upkeep::Patience};

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use futures_util::FutureExt;
 use git2::Repository;
 use tokio::{
     sync::{Notify, oneshot},
@@ -17,7 +18,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::remote::Remote;
+use super::{packs, remote::Remote};
 
 pub(super) const WATCHED: &str = "refs/landbot/watched";
 const OVERDUE: &str = "a fetch is taking long, and goes on in the background";
@@ -26,7 +27,8 @@ const WAIT_FOR_CHECK: Duration = Duration::from_secs(10);
 /// An error that was no sign of damage starts no other check for this long.
 const CLEARED_FOR: Duration = Duration::from_secs(3600);
 /// What git says when the fault is not the mirror's.
-const NOT_DAMAGE: [&str; 6] = [
+const NOT_DAMAGE: [&str; 7] = [
+    "it took more than",
     "unable to access 'http",
     "Authentication failed",
     "' not found",
@@ -73,7 +75,8 @@ struct Health {
 #[derive(Default)]
 pub(super) struct Upkeep {
     health: Mutex<Health>,
-    /// The check for damage that is under way. An update holds the lock throughout.
+    /// The check for damage that is under way, or else the repack, which would make a check miss objects.
+    /// It ends with whether the mirror is damaged. An update holds the lock throughout.
     check: tokio::sync::Mutex<Option<JoinHandle<bool>>>,
 }
 
@@ -154,6 +157,10 @@ impl Upkeep {
         let (mut check, dir) = (self.check.lock().await, &fetch.remote.dir);
         self.remove_if_damaged(&mut check, dir).await?;
         let Err(error) = fetch.run().await else {
+            if check.is_none() && packs::are_too_many(dir) {
+                let join = packs::join(dir.clone());
+                *check = Some(tokio::spawn(join.map(|()| false)));
+            }
             return Ok(());
         };
         let was_locked = sweep(dir);

@@ -33,7 +33,7 @@ pub enum Access {
 }
 
 /// What a manifest or an App asks for, or an installation has accepted.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Grant {
     #[serde(alias = "default_permissions")]
     pub permissions: BTreeMap<String, Access>,

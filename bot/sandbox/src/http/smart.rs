@@ -71,10 +71,38 @@ pub fn serve(shared: &Shared, call: &Call) -> Answer {
         drop(world);
         return Ok(backend(shared, &dir, endpoint, call)?);
     }
+    if call.who.is_bot()
+        && let Some((branch, objects)) = read_push(&call.body)
+    {
+        world.pushed_objects.push(objects);
+        if let Some(why) = &world.push_refusal {
+            return Ok(refusal(&branch, why));
+        }
+    }
     // The lock is kept, so that no request sees a branch that has moved and a PR that has not.
     let mut reply = backend(shared, &dir, endpoint, call)?;
     reply.wrote = world.absorb_push(repo, call.actor()?)?;
     Ok(reply)
+}
+
+/// The first ref that a push updates, and how many objects its pack holds.
+fn read_push(body: &[u8]) -> Option<(String, u32)> {
+    let command = String::from_utf8_lossy(body.split(|&byte| byte == 0).next()?);
+    let pack = body.windows(8).position(|it| it == b"0000PACK")?;
+    let count = body.get(pack + 12..)?.first_chunk()?;
+    Some((
+        command.split(' ').nth(2)?.to_owned(),
+        u32::from_be_bytes(*count),
+    ))
+}
+
+/// A report that refuses a ref in the server's own words, which no hook can choose.
+fn refusal(name: &str, why: &str) -> Reply {
+    let packet = |text: &str| format!("{:04x}{text}", text.len() + 4);
+    let report = packet("unpack ok\n") + &packet(&format!("ng {name} {why}\n"));
+    let body = packet(&format!("\x01{report}0000")) + "0000";
+    Reply::new(200, Body::Bytes(body.into_bytes()))
+        .header("content-type", "application/x-git-receive-pack-result")
 }
 
 fn backend(shared: &Shared, dir: &Path, endpoint: &str, call: &Call) -> Result<Reply> {

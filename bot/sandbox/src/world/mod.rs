@@ -187,6 +187,10 @@ pub struct World {
     /// The logs of the jobs that ended before this have expired.
     pub logs_kept_from: Option<Time>,
     pub are_permissions_hidden: bool,
+    /// Why the App's pushes are refused, if they are.
+    pub push_refusal: Option<String>,
+    /// The size of the pack of each of the App's pushes.
+    pub pushed_objects: Vec<u32>,
     /// Counts API requests, so that work begun by one can be finished by the next.
     pub request_number: u64,
     dir: PathBuf,
@@ -217,6 +221,8 @@ impl World {
             log_links: HashMap::new(),
             logs_kept_from: None,
             are_permissions_hidden: false,
+            push_refusal: None,
+            pushed_objects: Vec::new(),
             request_number: 0,
             dir,
             clock,

@@ -148,7 +148,12 @@ impl Grants<'_> {
     }
 
     fn permissions(&self) -> Verdict {
-        let spare = beyond(self.asked, self.needed);
+        // The operator may grant this one, so that landbot can merge and revert changes to workflows.
+        let mut allowed = self.needed.clone();
+        allowed
+            .permissions
+            .insert("workflows".into(), Access::Write);
+        let spare = beyond(self.asked, &allowed);
         match self.shortfall(|grant| beyond(self.needed, grant)) {
             Some((lacking, mend)) => Verdict::failed(lacking, mend),
             None if spare.is_empty() => Verdict::ok("all that landbot needs, and no more"),
