@@ -4,6 +4,7 @@ mod backups;
 mod keys;
 mod opening;
 mod outlets;
+mod pooler;
 mod samples;
 mod suite;
 

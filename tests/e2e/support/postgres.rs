@@ -1,4 +1,4 @@
-//! A real PostgreSQL server of a test's own, on loopback.
+//! A real PostgreSQL server of a test's own, on loopback, and a real PgBouncer in front of it.
 
 use std::{
     os::unix::fs::MetadataExt,
@@ -83,9 +83,7 @@ impl Postgres {
         );
         let postgres = Self {
             server: Mutex::default(),
-            port: std::net::TcpListener::bind("127.0.0.1:0")?
-                .local_addr()?
-                .port(),
+            port: free_port()?,
             dir,
         };
         postgres.resume().await?;
@@ -174,6 +172,61 @@ impl Postgres {
             .await?;
         Ok(self.url(name))
     }
+}
+
+/// A real PgBouncer in front of one server.
+pub struct PgBouncer {
+    _process: Child,
+    /// The server's port, and its own.
+    ports: [u16; 2],
+}
+
+impl Postgres {
+    /// `settings` are more lines for its section `[pgbouncer]`.
+    pub async fn behind_pgbouncer(&self, settings: &str) -> Result<PgBouncer> {
+        let (dir, port) = (self.dir.path(), free_port()?);
+        let config = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\nauth_file = users\n{settings}\n",
+            self.port
+        );
+        std::fs::write(dir.join("users"), "\"landbot\" \"hunter2/@\"\n")?;
+        std::fs::write(dir.join(format!("{port}.ini")), config)?;
+        let process = command(dir, "sh")?
+            .args(["-c", &RUN.replace("-QUIT", "-TERM"), "pgbouncer", "-q"])
+            .arg(format!("{port}.ini"))
+            .env("PATH", format!("{}:/usr/sbin", std::env::var("PATH")?))
+            .stdin(Stdio::piped())
+            .spawn()?;
+        wait_for(
+            "PgBouncer, which tests/setup/postgres.sh installs",
+            || async {
+                let connected = tokio::net::TcpStream::connect(("127.0.0.1", port)).await;
+                Ok(connected.ok().map(drop))
+            },
+        )
+        .await?;
+        Ok(PgBouncer {
+            _process: process,
+            ports: [self.port, port],
+        })
+    }
+}
+
+impl PgBouncer {
+    /// What it needs before it takes landbot's driver.
+    pub const IGNORES: &str = "ignore_startup_parameters = extra_float_digits";
+
+    /// The address through it of the database at `direct`.
+    pub fn url(&self, direct: &str) -> String {
+        let [server, own] = self.ports.map(|port| format!(":{port}/"));
+        direct.replace(&server, &own)
+    }
+}
+
+fn free_port() -> Result<u16> {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+    Ok(listener.local_addr()?.port())
 }
 
 /// To either kind of database, past landbot.

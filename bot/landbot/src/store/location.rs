@@ -17,6 +17,7 @@ use url::Url;
 use super::{
     Store,
     schema::{self, Dialect, LATEST},
+    session::{self, Settings},
 };
 use crate::{
     config::{Config, PostgresUrl},
@@ -88,28 +89,35 @@ impl Location {
                 let mode = if access == Access::Read { "ro" } else { "rwc" };
                 format!("sqlite://{}?mode={mode}", path.path()).parse()?
             }
-            Self::Postgres { url, schema, idle } => {
-                let idle = idle.duration().as_millis();
-                let mut settings = format!("-c idle_in_transaction_session_timeout={idle}");
-                settings.extend(schema.map(|schema| format!(" -c search_path={schema}")));
-                if access == Access::Read {
-                    settings.push_str(" -c default_transaction_read_only=on");
-                }
-                let mut url = url.expose();
-                url.query_pairs_mut().append_pair("options", &settings);
-                url
-            }
+            Self::Postgres { url, .. } => url.expose(),
         };
         Ok(AnyConnectOptions::from_url(&url)?)
     }
 
-    /// Unlike a pool, which tries again until its time is up, this says why it failed.
-    pub(super) async fn connect(&self, access: Access) -> Result<AnyConnection> {
+    async fn log_in(&self, access: Access) -> Result<AnyConnection> {
         let options = self.options(access)?;
         let connection = tokio::time::timeout(CONNECT, options.connect()).await;
         let connection = connection.map_err(|_| anyhow!("it does not answer"))?;
-        let mut connection = connection.map_err(plain)?;
-        if self.dialect() == Dialect::Postgres {
+        connection.map_err(|error| match root_cause(error) {
+            // The driver always sends it, and landbot stores no floats.
+            cause if cause.contains("startup parameter: extra_float_digits") => anyhow!(
+                "{cause}; add `ignore_startup_parameters = extra_float_digits` to PgBouncer's configuration"
+            ),
+            cause => anyhow!(cause),
+        })
+    }
+
+    /// Unlike a pool, which tries again until its time is up, this says why it failed.
+    pub(super) async fn connect(&self, access: Access) -> Result<AnyConnection> {
+        let mut connection = self.log_in(access).await?;
+        if let Self::Postgres { schema, idle, .. } = self {
+            let mut other = self.log_in(access).await?;
+            let check = session::ensure_unshared([&mut connection, &mut other]);
+            (tokio::time::timeout(CONNECT, check).await).map_err(|_| {
+                anyhow!("it does not answer two connections at once; if it is a pooler, give it a larger pool")
+            })??;
+            other.close().await?;
+            (Settings::new(*schema, *idle, access).apply(&mut connection)).await?;
             let encoding: String = sqlx::query_scalar("SHOW server_encoding")
                 .fetch_one(&mut connection)
                 .await?;
@@ -128,7 +136,14 @@ impl Location {
             Self::Sqlite(_) => AnyPoolOptions::new()
                 .max_connections(1)
                 .test_before_acquire(false),
-            Self::Postgres { .. } => AnyPoolOptions::new().acquire_timeout(CONNECT),
+            Self::Postgres { schema, idle, .. } => {
+                let settings = Settings::new(*schema, *idle, access);
+                AnyPoolOptions::new()
+                    .acquire_timeout(CONNECT)
+                    .after_connect(move |connection, _| {
+                        Box::pin(settings.clone().apply(connection))
+                    })
+            }
         };
         Ok(pool.connect_lazy_with(self.options(access)?))
     }

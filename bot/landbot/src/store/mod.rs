@@ -15,6 +15,7 @@ mod pages;
 mod prune;
 mod rows;
 mod schema;
+mod session;
 
 use anyhow::Result;
 use landbot_core::{
