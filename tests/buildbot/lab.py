@@ -1,6 +1,7 @@
 """A Buildbot lab shaped like LLVM's, for the repositories of landbot's demo.
 
 It polls llvm-project only, builds the test suite at its latest main, and collapses requests.
+With LAB_CODEBASES set, it keeps the two repositories apart as codebases, which LLVM does not.
 """
 
 # Buildbot has no type information, and is installed only where the tests run it.
@@ -20,6 +21,8 @@ WORKER = "cuda-worker"
 LOGS_SUITE_COMMIT = {"clang-cuda-t4": True, "clang-cuda-l4": False}
 POLL_SECONDS = 1
 GATE_SECONDS = 0.1
+# Unlike the repositories' names, so that only the addresses tell which is which.
+CODEBASES = ("compiler", "suite")
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,12 @@ class Settings:
     password: str
     worker_password: str
     gate: Path
+    project_codebase: str
+    suite_codebase: str
 
     @classmethod
     def read(cls, environment: Mapping[str, str]) -> "Settings":
+        project, suite = CODEBASES if "LAB_CODEBASES" in environment else ("", "")
         return cls(
             web_port=int(environment["LAB_WEB_PORT"]),
             worker_port=int(environment["LAB_WORKER_PORT"]),
@@ -46,7 +52,18 @@ class Settings:
             password=environment["LAB_PASSWORD"],
             worker_password=environment["LAB_WORKER_PASSWORD"],
             gate=Path(environment["LAB_GATE"]),
+            project_codebase=project,
+            suite_codebase=suite,
         )
+
+    def codebases(self) -> dict[str, str]:
+        """The address of each, by name."""
+        if not self.project_codebase:
+            return {"": ""}
+        return {
+            self.project_codebase: self.project_url,
+            self.suite_codebase: self.suite_url,
+        }
 
 
 class Gate(BuildbotService):
@@ -54,9 +71,10 @@ class Gate(BuildbotService):
 
     name = "gate"
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, codebase: str) -> None:
         super().__init__()
         self.file = file
+        self.codebase = codebase
         self.written_at = 0
         TimerService(GATE_SECONDS, self.prompt).setServiceParent(self)
 
@@ -69,7 +87,7 @@ class Gate(BuildbotService):
 
     def admits(self, _builder: Any, _worker: Any, request: Any) -> bool:
         only = self.file.read_text(encoding="utf-8")
-        source = request.sources[""]
+        source = request.sources[self.codebase]
         is_forced = not source.changes
         return is_forced or only in ("", source.revision)
 
@@ -86,10 +104,13 @@ def shell(name: str, script: str, *arguments: Any) -> Any:
     )
 
 
-def checkout(name: str, url: str, directory: str, *, latest: bool) -> Any:
+def checkout(
+    name: str, url: str, directory: str, codebase: str, *, latest: bool
+) -> Any:
     return steps.Git(
         name=name,
         repourl=url,
+        codebase=codebase,
         branch=BRANCH,
         workdir=directory,
         alwaysUseLatest=latest,
@@ -97,11 +118,11 @@ def checkout(name: str, url: str, directory: str, *, latest: bool) -> Any:
     )
 
 
-def checkout_suite(url: str, *, logs_commit: bool) -> Any:
+def checkout_suite(url: str, codebase: str, *, logs_commit: bool) -> Any:
     name = "Checkout test-suite"
-    if logs_commit:
+    if logs_commit or codebase:
         # As at LLVM, this later Git step leaves the suite's commit in `got_revision`.
-        return checkout(name, url, "llvm-test-suite", latest=True)
+        return checkout(name, url, "llvm-test-suite", codebase, latest=True)
     script = (
         'git init --quiet --initial-branch "$2" llvm-test-suite; cd llvm-test-suite; '
         'git fetch --quiet "$1" "$2"; git reset --quiet --hard FETCH_HEAD'
@@ -117,6 +138,7 @@ def factory(settings: Settings, *, logs_commit: bool) -> Any:
                 "Checkout llvm-project",
                 settings.project_url,
                 "llvm-project",
+                settings.project_codebase,
                 latest=False,
             ),
             shell(
@@ -126,7 +148,9 @@ def factory(settings: Settings, *, logs_commit: bool) -> Any:
                 "cmake --build build/llvm --target install",
                 install,
             ),
-            checkout_suite(settings.suite_url, logs_commit=logs_commit),
+            checkout_suite(
+                settings.suite_url, settings.suite_codebase, logs_commit=logs_commit
+            ),
             shell(
                 "Configure test-suite",
                 "cmake -Sllvm-test-suite -Bbuild/test-suite "
@@ -142,18 +166,21 @@ def factory(settings: Settings, *, logs_commit: bool) -> Any:
     )
 
 
-def force_scheduler() -> Any:
-    codebase = util.CodebaseParameter(
-        "",
-        branch=util.StringParameter(name="branch", default=BRANCH),
-        revision=util.StringParameter(name="revision", default=""),
-        repository=util.FixedParameter(name="repository", default=""),
-        project=util.FixedParameter(name="project", default=""),
-    )
+def force_scheduler(settings: Settings) -> Any:
+    codebases = [
+        util.CodebaseParameter(
+            name,
+            branch=util.StringParameter(name="branch", default=BRANCH),
+            revision=util.StringParameter(name="revision", default=""),
+            repository=util.FixedParameter(name="repository", default=url),
+            project=util.FixedParameter(name="project", default=""),
+        )
+        for name, url in settings.codebases().items()
+    ]
     return schedulers.ForceScheduler(
         name="force",
         builderNames=list(LOGS_SUITE_COMMIT),
-        codebases=[codebase],
+        codebases=codebases,
         reason=util.StringParameter(name="reason", default="forced"),
         properties=[util.StringParameter(name="target", default="")],
     )
@@ -176,7 +203,7 @@ def web(settings: Settings) -> dict[str, Any]:
 
 
 def configuration(settings: Settings) -> dict[str, Any]:
-    gate = Gate(settings.gate)
+    gate = Gate(settings.gate, settings.project_codebase)
     return {
         "title": "landbot's test lab",
         "titleURL": f"http://127.0.0.1:{settings.web_port}/",
@@ -197,14 +224,19 @@ def configuration(settings: Settings) -> dict[str, Any]:
                 pollAtLaunch=True,
             )
         ],
+        "codebaseGenerator": lambda _change: settings.project_codebase,
         "collapseRequests": True,
         "schedulers": [
             schedulers.SingleBranchScheduler(
                 name=BRANCH,
                 change_filter=util.ChangeFilter(branch=BRANCH),
+                codebases={
+                    name: {"repository": url, "branch": BRANCH, "revision": None}
+                    for name, url in settings.codebases().items()
+                },
                 builderNames=list(LOGS_SUITE_COMMIT),
             ),
-            force_scheduler(),
+            force_scheduler(settings),
         ],
         "builders": [
             util.BuilderConfig(

@@ -8,9 +8,13 @@ use axum::{
     http::{StatusCode, Uri},
     response::{IntoResponse, Redirect},
 };
-use landbot::{ci::Actions, github::RunPage, ports::Ci};
+use landbot::{
+    ci::Actions,
+    github::RunPage,
+    ports::{Ci, Incomplete},
+};
 use landbot_blame::Class;
-use landbot_core::policy::Policy;
+use landbot_core::{Time, model::Branch, policy::Policy};
 use landbot_sandbox::NewRun;
 use serde_json::json;
 
@@ -35,7 +39,7 @@ async fn master(commit: String, at: i64) -> (Server, Arc<Mutex<Vec<String>>>) {
             "/api/v2/builds" | "/api/v2/builders/2/builds/1" => {
                 Json(json!({ "builds": [build] })).into_response()
             }
-            _ => StatusCode::NOT_FOUND.into_response(),
+            _ => Json(json!({ "builds": [], "steps": [] })).into_response(),
         }
     };
     (Server::start(answer).await, asked)
@@ -109,15 +113,28 @@ async fn a_log_that_is_gone_hides_no_other_jobs_errors() -> Result<()> {
         }
     })
     .await;
-    let github = api.as_github()?.0;
+    let github = Arc::new(api.as_github()?.0);
     let read = async |run: &str| {
         let page = RunPage::parse(&format!("{}/{COMPILER}/actions/runs/{run}", api.url));
         github.failures_at(&page.unwrap()).await
     };
     for run in ["404", "410", "307"] {
         let classes = Vec::from_iter(read(run).await?.iter().map(|it| it.class));
-        assert_eq!(classes, [Class::None, Class::Compile], "{run}");
+        assert_eq!(classes, [Class::Unknown, Class::Compile], "{run}");
     }
+    // The service reads such a run again, because the log may yet come.
+    let build = json!({ "id": "actions/404/1", "builder": "ci", "url": "", "repo": COMPILER, "commit": "1".repeat(40),
+        "started": Time::default(), "finished": Time::default(), "colour": "red" });
+    let (repo, name) = (COMPILER.parse()?, "main".to_owned());
+    let actions = Actions::new(github.clone(), Branch { repo, name });
+    let error = actions
+        .details(&serde_json::from_value(build)?, &[])
+        .await
+        .unwrap_err();
+    assert_eq!(
+        Incomplete::salvage(&error).map(|it| it.failures.len()),
+        Some(2)
+    );
     for run in ["502", "404/job/404"] {
         assert_has(
             &read(run).await.unwrap_err().to_string(),

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod blame;
+mod buildbot;
 mod chat;
 mod commands;
 mod faults;
@@ -23,4 +24,5 @@ mod steps;
 mod store;
 mod story;
 mod support;
+mod transfers;
 mod upgrade;

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use landbot::store::{Location, Store};
+use landbot_core::{Time, model::Revision};
 use landbot_sandbox::{
     BOT_LOGIN, Options, WebhookFault,
     story::{ActionsLab, Lab, PROJECT, SUITE, Stage, play, verify_ending},
@@ -11,8 +13,8 @@ use tempfile::TempDir;
 
 use crate::support::{
     assert_within_contract,
-    lab::BuildbotLab,
-    postgres::Postgres,
+    lab::{BuildbotLab, Codebases, Release},
+    postgres::{PgBouncer, Postgres},
     process::{Service, landbot, run},
 };
 
@@ -136,14 +138,32 @@ async fn the_demo_plays_it() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_plays_on_a_real_buildbot() -> Result<()> {
+async fn it_plays_on_a_real_buildbot_3() -> Result<()> {
+    play_on_buildbot(Release::V3, Codebases::One).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_plays_on_a_real_buildbot_4_with_codebases() -> Result<()> {
+    play_on_buildbot(Release::V4, Codebases::Two).await
+}
+
+async fn play_on_buildbot(release: Release, codebases: Codebases) -> Result<()> {
     let (dir, stage) = stage().await?;
-    let lab = BuildbotLab::start(&stage).await?;
+    let lab = BuildbotLab::start(&stage, release, codebases).await?;
     let service = start(&stage, Some(lab.url())).await?.ready().await?;
     play_out(&stage, &lab).await?;
     assert_incidents_end(&service).await?;
     assert_nothing_doubled(&stage).await?;
     assert_within_contract(&stage.github);
+
+    // For one builder the policy names no step that shows the suite's commit.
+    let store =
+        Store::open_to_read(&Location::Sqlite(dir.path().join("service/landbot.db"))).await?;
+    let incidents = store.state(Time::default()).await?.incidents;
+    let streaks = incidents.values().flat_map(|it| &it.streaks);
+    let revisions = Vec::from_iter(streaks.flat_map(|it| it.first.revisions.values()));
+    let are_exact = revisions.iter().all(|it| matches!(it, Revision::Exact(_)));
+    assert_eq!(are_exact, codebases == Codebases::Two, "{revisions:?}");
 
     // The CLI comes to the same verdicts afterwards, from the address of each red build alone.
     for incident in service.get("/api/v1/incidents").await?["incidents"]
@@ -220,12 +240,18 @@ async fn it_ends_the_same_when_the_service_is_killed_after_each_write() -> Resul
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn it_ends_the_same_on_postgresql_when_the_leader_is_killed() -> Result<()> {
+async fn it_ends_the_same_on_postgresql_and_pgbouncer_when_the_leader_is_killed() -> Result<()> {
     let ((dir, stage), server) = (stage().await?, Postgres::start().await?);
     let lab = ActionsLab::start(&stage)?;
     let config = std::fs::read_to_string(stage.write_config("127.0.0.1:0".parse()?, None)?)?;
-    let url = server.create("landbot").await?;
+    let direct = server.create("landbot").await?;
+    let pooler = server.behind_pgbouncer(PgBouncer::IGNORES).await?;
     let instance = async |number: usize| {
+        // Of the four that lead in turn, only the second connects directly.
+        let url = match number {
+            1 => direct.clone(),
+            _ => pooler.url(&direct),
+        };
         let file = dir.path().join(format!("{number}.toml"));
         let config = config.replace("/service\"", &format!("/service{number}\""));
         std::fs::write(

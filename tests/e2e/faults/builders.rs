@@ -3,11 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use axum::{
-    Json,
-    http::{StatusCode, Uri},
-    response::IntoResponse,
-};
+use axum::{Json, http::Uri, response::IntoResponse};
 use serde_json::json;
 
 use crate::support::{scene::*, server::Server};
@@ -37,7 +33,7 @@ async fn master(commit: String, lab: Arc<Mutex<Lab>>) -> Server {
                 { "builderid": 2, "name": "fickle", "masterids": masters },
             ] }),
             "/api/v2/builds" => json!({ "builds": Vec::from_iter(builds) }),
-            _ => return StatusCode::NOT_FOUND.into_response(),
+            _ => json!({ "builds": [] }),
         })
         .into_response()
     })

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::support::{
     http,
-    lab::{BuildbotLab, PASSWORD, USER},
+    lab::{BuildbotLab, Codebases, PASSWORD, Release, USER},
     process::Service,
     scene::assert_has,
 };
@@ -32,7 +32,19 @@ add_subdirectory(../clang tools/clang)
 ";
 
 #[tokio::test(flavor = "multi_thread")]
-async fn forced_builds_prove_a_culprit_whose_revert_is_then_merged() -> Result<()> {
+async fn forced_builds_on_buildbot_3_with_codebases_prove_a_culprit() -> Result<()> {
+    prove_a_culprit_and_merge_its_revert(Release::V3, Codebases::Two).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn forced_builds_on_buildbot_4_prove_a_culprit() -> Result<()> {
+    prove_a_culprit_and_merge_its_revert(Release::V4, Codebases::One).await
+}
+
+async fn prove_a_culprit_and_merge_its_revert(
+    release: Release,
+    codebases: Codebases,
+) -> Result<()> {
     let dir = tempfile::tempdir()?;
     let stage = Stage::set(dir.path()).await?;
     let push = async |title, files: &[(&str, &str)]| {
@@ -48,7 +60,7 @@ async fn forced_builds_prove_a_culprit_whose_revert_is_then_merged() -> Result<(
         ],
     )
     .await?;
-    let lab = BuildbotLab::start(&stage).await?;
+    let lab = BuildbotLab::start(&stage, release, codebases).await?;
     assert!(
         lab.build_and_hold(&good)
             .await?

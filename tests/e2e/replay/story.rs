@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::time;
 use crate::support::{
     assert_within_contract,
-    lab::BuildbotLab,
+    lab::{BuildbotLab, Codebases, Release},
     process::{landbot, run},
     scene::assert_has,
 };
@@ -103,7 +103,7 @@ async fn assert_replays(
 async fn it_finds_both_culprits_in_the_history_of_a_real_buildbot() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let stage = stage(dir.path()).await?;
-    let lab = BuildbotLab::start(&stage).await?;
+    let lab = BuildbotLab::start(&stage, Release::V4, Codebases::Two).await?;
     let culprits = play_by_hand(&stage, &lab).await?;
     let requests = lab.build_requests().await?;
     assert_replays(&stage, Some(lab.url()), culprits).await?;

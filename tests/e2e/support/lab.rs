@@ -27,7 +27,22 @@ const SUCCESS: u64 = 0;
 /// The master is slow to answer, and runs the builds in the same thread.
 const BETWEEN_QUERIES: Duration = Duration::from_millis(250);
 
+/// A release of Buildbot, which tests/setup/buildbot.sh installs.
+#[derive(Clone, Copy)]
+pub enum Release {
+    V3,
+    V4,
+}
+
+/// Whether the master keeps the two repositories apart.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Codebases {
+    One,
+    Two,
+}
+
 pub struct BuildbotLab {
+    release: Release,
     url: String,
     client: reqwest::Client,
     // Before `dir`, so that they end before their files go.
@@ -37,9 +52,10 @@ pub struct BuildbotLab {
 
 impl BuildbotLab {
     /// Returns once the master answers, with a build of llvm-project's main asked for.
-    pub async fn start(stage: &Stage) -> Result<Self> {
+    pub async fn start(stage: &Stage, release: Release, codebases: Codebases) -> Result<Self> {
         let (web_port, worker_port) = free_ports()?;
         let lab = Self {
+            release,
             url: format!("http://127.0.0.1:{web_port}/"),
             client: http::client(),
             daemons: Mutex::default(),
@@ -71,7 +87,8 @@ impl BuildbotLab {
             .env("LAB_USER", USER)
             .env("LAB_PASSWORD", PASSWORD)
             .env("LAB_WORKER_PASSWORD", WORKER_PASSWORD)
-            .env("LAB_GATE", lab.gate());
+            .env("LAB_GATE", lab.gate())
+            .envs((codebases == Codebases::Two).then_some(("LAB_CODEBASES", "1")));
         lab.spawn("master", master)?;
         wait_for("the Buildbot master to start", || lab.is_scheduling()).await?;
         lab.spawn(
@@ -107,7 +124,11 @@ impl BuildbotLab {
     }
 
     fn command(&self, program: &str, args: &[&str]) -> Result<Command> {
-        let program = root().join(".cache/buildbot/bin").join(program);
+        let programs = match self.release {
+            Release::V3 => ".cache/buildbot/bin",
+            Release::V4 => ".cache/buildbot4/bin",
+        };
+        let program = root().join(programs).join(program);
         ensure!(
             program.exists(),
             "Buildbot is not installed: run tests/setup/buildbot.sh"
@@ -183,14 +204,14 @@ impl BuildbotLab {
     async fn finished(&self, commit: &str) -> Result<Option<Vec<Outcome>>> {
         tokio::time::sleep(BETWEEN_QUERIES).await;
         self.check_daemons()?;
-        let newest =
-            "builds?complete=true&order=-buildid&limit=10&property=revision&property=buildername";
+        let newest = "builds?complete=true&order=-buildid&limit=10&property=revision&property=got_revision&property=buildername";
         let builds = self.list(newest, "builds").await?;
         let mut outcomes = Vec::new();
         for builder in BUILDERS {
             let is_it = |build: &&Value| {
-                build["properties"]["buildername"][0] == builder
-                    && build["properties"]["revision"][0] == commit
+                let of = |name: &str| &build["properties"][name][0];
+                of("buildername") == builder
+                    && (of("revision") == commit || of("got_revision")["compiler"] == commit)
             };
             let Some(build) = builds.iter().find(is_it) else {
                 return Ok(None);

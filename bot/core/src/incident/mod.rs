@@ -52,11 +52,12 @@ impl Streak {
 }
 
 impl Incident {
-    fn blame_question(&self, ranges: Ranges) -> BlameQuestion {
+    fn blame_question(&self, world: World<'_>, ranges: Ranges) -> BlameQuestion {
         let worker_changed = (self.streaks.iter()).all(|it| {
-            it.good
-                .as_ref()
-                .is_none_or(|good| good.worker != it.first.worker)
+            let policy = world.policy(&it.home);
+            let are_alike =
+                (policy.group_of(it.builder())).is_some_and(|group| group.identical_workers);
+            (it.good.as_ref()).is_none_or(|good| good.worker != it.first.worker && !are_alike)
         });
         BlameQuestion {
             incident: self.id.clone(),
@@ -163,7 +164,7 @@ fn blame_from_log(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
         )),
         Err(why) => unsure(why),
         Ok(ranges) => {
-            let question = incident.blame_question(ranges);
+            let question = incident.blame_question(world, ranges);
             let blame = world.facts.blames.get(&question)?;
             Finding {
                 verdict: blame.verdict,

@@ -142,7 +142,7 @@ impl<'a> Sightings<'a> {
         }
         let question = BlameQuestion {
             witness: build.id.clone(),
-            ..incident.blame_question(ranges)
+            ..incident.blame_question(world, ranges)
         };
         let blame = world.facts.blames.get(&question)?;
         Ok(blame.verdict == Verdict::Culprit

@@ -49,6 +49,38 @@ pub struct Details {
     pub failures: Vec<Failure>,
     /// For each other repository whose checkout step ran, the commit ids in its log, whole or cut short.
     pub checkouts: BTreeMap<RepoName, Vec<String>>,
+    /// The repositories that it checked out, if its source keeps them apart.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub codebases: Vec<Codebase>,
+}
+
+/// One of several repositories of a build, as the build's source knows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Codebase {
+    pub name: String,
+    /// Its address, which may be a mirror's.
+    pub repository: String,
+    /// `None` if the source saw no checkout of it.
+    pub commit: Option<Sha>,
+}
+
+impl Codebase {
+    /// Which of `all` is `repo`: the one whose address ends in its owner and name, or else the only one
+    /// whose address ends in its name, or that is called so.
+    pub fn position(all: &[Self], repo: &RepoName) -> Option<usize> {
+        let ends_in = |it: &Self, path: &str| {
+            let address = it.repository.to_ascii_lowercase().replace(':', "/");
+            let address = address.trim_end_matches('/').trim_end_matches(".git");
+            format!("/{address}").ends_with(&format!("/{path}"))
+        };
+        let only = |fits: &dyn Fn(&Self) -> bool| {
+            let first = all.iter().position(fits);
+            first.filter(|_| first == all.iter().rposition(fits))
+        };
+        only(&|it| ends_in(it, repo.as_str())).or_else(|| {
+            only(&|it| ends_in(it, repo.name()) || it.name.eq_ignore_ascii_case(repo.name()))
+        })
+    }
 }
 
 /// A failed step.
@@ -64,6 +96,12 @@ impl Build {
         self.details
             .as_ref()
             .map_or(&[], |details| &details.failures)
+    }
+
+    pub fn codebases(&self) -> &[Codebase] {
+        self.details
+            .as_ref()
+            .map_or(&[], |details| &details.codebases)
     }
 
     /// Its error with that signature, in whichever step.

@@ -114,6 +114,9 @@ pub struct Builders {
     /// These builders have one configuration, so a pass on one speaks for all.
     #[serde(default)]
     pub identical: bool,
+    /// The workers of each builder have the same tools, so a change of worker explains no error.
+    #[serde(default)]
+    pub identical_workers: bool,
 }
 
 #[derive(

@@ -32,6 +32,7 @@ impl RebuildOffer {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "there are only a few at a time")]
 pub enum RebuildStatus {
     /// The rebuilder cannot be read just now.
     Unknown,

@@ -1,20 +1,21 @@
 //! Which commits each build had, and how far along the branch it is.
 
 use crate::{
-    model::{Build, Colour, RepoName, Revision, Revisions, Sha, Time},
+    model::{Build, Codebase, Colour, RepoName, Revision, Revisions, Sha, Time},
     world::{Fetch, World},
 };
 
 impl World<'_> {
     /// The revision of `repo` in `build`. `None` if it did not use that repository.
     pub fn revision(&self, build: &Build, repo: &RepoName) -> Fetch<Option<Revision>> {
+        let exactly = |sha: &Sha| {
+            Ok(Some(match self.mainline(repo)?.position(sha) {
+                Some(_) => Revision::Exact(sha.clone()),
+                None => Revision::Unknown,
+            }))
+        };
         if *repo == build.repo {
-            let on_branch = self.mainline(repo)?.position(&build.commit).is_some();
-            return Ok(Some(if on_branch {
-                Revision::Exact(build.commit.clone())
-            } else {
-                Revision::Unknown
-            }));
+            return exactly(&build.commit);
         }
         let Some(uses) = self
             .group_of(build)
@@ -22,6 +23,10 @@ impl World<'_> {
         else {
             return Ok(None);
         };
+        let codebase = Codebase::position(build.codebases(), repo).map(|at| &build.codebases()[at]);
+        if let Some(commit) = codebase.and_then(|it| it.commit.as_ref()) {
+            return exactly(commit);
+        }
         let logged = match (&uses.step, &build.details) {
             (Some(_), Some(details)) => match details.checkouts.get(repo) {
                 Some(ids) => ids.as_slice(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use landbot_core::{
     Time,
@@ -189,7 +189,7 @@ impl Ci for Checks {
             .github
             .pushes(&self.branch, None)
             .await?
-            .unwrap_or_default();
+            .context("GitHub does not list the pushes to the branch")?;
         let mut listing = Listing::default();
         for push in pushes.iter().rev().take(if since.is_some() {
             PUSHES

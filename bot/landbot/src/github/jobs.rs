@@ -14,9 +14,10 @@ use serde::Deserialize;
 
 use super::GitHub;
 use crate::{
-    build_log::{Spool, failure},
+    build_log::{Spool, failure, unread},
     failure::{bad_input, root_cause},
     plain_http::plain_client,
+    ports::Incomplete,
 };
 
 const MOST_FAILED_JOBS: usize = 8;
@@ -46,11 +47,6 @@ impl RunPage {
         })
     }
 }
-
-/// The name of a job whose log is gone, or is not there yet.
-#[derive(Debug, thiserror::Error)]
-#[error("GitHub has no log of the job `{0}`; it may have expired")]
-pub(super) struct NoLog(String);
 
 #[derive(Deserialize)]
 pub(crate) struct Job {
@@ -144,10 +140,8 @@ impl GitHub {
         let mut jobs =
             jobs.ok_or_else(|| bad_input(format!("{repo} has no run {run}; check the address")))?;
         jobs.retain(|job| page.job.is_none_or(|id| id == job.id));
-        Ok(self
-            .details_of(repo, &jobs, Colour::Red, &[])
-            .await?
-            .failures)
+        let read = self.details_of(repo, &jobs, Colour::Red, &[]).await;
+        Ok((read.or_else(|error| Incomplete::salvage(&error).ok_or(error))?).failures)
     }
 
     /// Those of one attempt, or else of the latest. `None` if there is no such run, or no longer.
@@ -197,12 +191,14 @@ impl GitHub {
             if !has_failed && checked_out.is_empty() {
                 continue;
             }
-            let mut log = match self.log(repo, job).await? {
-                Some(log) => log,
-                None => {
-                    missing = Some(&job.name);
-                    Spool::new()?
-                }
+            let Some(mut log) = self.log(repo, job).await? else {
+                missing = Some(job.name.clone());
+                // The step ran, so the commit can still be estimated.
+                let unknown = checked_out.iter().map(|it| (it.repo.clone(), Vec::new()));
+                details.checkouts.extend(unknown);
+                let lost = failure(job.failed_step(), unread("GitHub has no log of this job"));
+                details.failures.extend(has_failed.then_some(lost));
+                continue;
             };
             for uses in checked_out {
                 details
@@ -215,13 +211,10 @@ impl GitHub {
                     .push(failure(job.failed_step(), log.diagnose().await?));
             }
         }
-        // With no error to lose, the caller may as well ask again: a log can come late.
-        if let Some(job) = missing
-            && details.failures.iter().all(|it| it.errors.is_empty())
-        {
-            bail!(NoLog(job.clone()));
+        match missing {
+            Some(job) => bail!(Incomplete { job, details }),
+            None => Ok(details),
         }
-        Ok(details)
     }
 
     /// `None` if there is none. The link that GitHub redirects to needs no token, and is given none.

@@ -8,8 +8,8 @@ use landbot_core::{
 };
 use serde_json::Value;
 
-use super::{GitHub, graphql::Query, jobs::NoLog, rollup::Context, wire::nodes};
-use crate::build_log::failure;
+use super::{GitHub, graphql::Query, rollup::Context, wire::nodes};
+use crate::{build_log::failure, ports::Incomplete};
 
 const RECENT: &str =
     "pullRequests(first: 10, orderBy: { field: CREATED_AT, direction: DESC }) { nodes {
@@ -71,7 +71,7 @@ impl GitHub {
                 .details_of(repo, &[job.json()?], Colour::Red, &[])
                 .await
             {
-                Err(error) if error.is::<NoLog>() => Ok(None),
+                Err(error) if error.is::<Incomplete>() => Ok(None),
                 read => read.map(Some),
             };
         }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
+use landbot_blame::Class;
 use landbot_core::{
     Time,
     model::{Build, Details},
@@ -41,6 +42,24 @@ pub struct Past {
     pub builds: Vec<Build>,
     /// If there may be more, they are no later than this.
     pub rest: Option<Time>,
+}
+
+/// The log of one of a build's jobs is missing. It may come later, so the build is to be read again.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no log of the job `{job}`; it may have expired")]
+pub struct Incomplete {
+    pub job: String,
+    /// All that could be read, for a caller that can wait no longer.
+    pub details: Details,
+}
+
+impl Incomplete {
+    /// What was read before `error`, if that shows why the build failed.
+    pub fn salvage(error: &anyhow::Error) -> Option<Details> {
+        let details = &error.downcast_ref::<Self>()?.details;
+        let mut classes = details.failures.iter().map(|it| it.class);
+        (classes.any(|it| !matches!(it, Class::Unknown | Class::None))).then(|| details.clone())
+    }
 }
 
 /// One source of builds of one repository's watched branch.

@@ -3,18 +3,12 @@
 use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use landbot_blame::{Class, Diagnosis};
-use landbot_core::{
-    Time,
-    model::{Colour, Details, Failure},
-    policy::Uses,
-};
+use landbot_core::{Sha, Time, model::Colour};
 use regex::Regex;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    build_log::{Spool, failure},
     failure::{bad_input, root_cause},
     plain_http::plain_client,
 };
@@ -22,24 +16,23 @@ use crate::{
 const PROPERTIES: &str =
     "property=revision&property=got_revision&property=branch&property=workername&property=reason";
 const PAGE: usize = 200;
-/// Buildbot cuts a line at 4 KiB, so this many fit in a reply.
-const LOG_WINDOW: u64 = 10_000;
-const MOST_LOG_LINES: u64 = 5_000_000;
 const LARGEST_REPLY: usize = 64 << 20;
-const MOST_FAILED_STEPS: usize = 8;
-const MOST_LOGS: usize = 4;
 
 /// Buildbot's codes for how a step or a build ended.
-const SUCCESS: i64 = 0;
-const WARNINGS: i64 = 1;
-const FAILURE: i64 = 2;
-const SKIPPED: i64 = 3;
+pub(super) const SUCCESS: i64 = 0;
+pub(super) const WARNINGS: i64 = 1;
+pub(super) const FAILURE: i64 = 2;
+pub(super) const SKIPPED: i64 = 3;
 
 pub struct Master {
     url: String,
     http: reqwest::Client,
     hangs: crate::hang::Hangs,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct NotFound(String);
 
 /// The address of a build's page.
 #[derive(Debug, PartialEq)]
@@ -68,6 +61,7 @@ impl Page {
 pub(crate) struct WireBuild {
     pub buildid: u64,
     pub builderid: u64,
+    pub buildrequestid: Option<u64>,
     pub number: u64,
     pub started_at: i64,
     pub complete_at: Option<i64>,
@@ -92,6 +86,20 @@ impl WireBuild {
             .as_str()
             .filter(|value| !value.is_empty())
     }
+
+    /// Whether its sources are named by codebase. It then has no `revision` or `branch`, unless there is only one.
+    pub fn has_codebases(&self) -> bool {
+        let has = |name: &str| !self.properties[name].is_null();
+        self.properties["got_revision"][0].is_object() || !(has("revision") || has("got_revision"))
+    }
+
+    /// The commit that a source step checked out for a codebase.
+    pub fn got_revision(&self, codebase: &str) -> Option<Sha> {
+        self.properties["got_revision"][0][codebase]
+            .as_str()?
+            .parse()
+            .ok()
+    }
 }
 
 #[derive(Deserialize)]
@@ -106,22 +114,6 @@ impl Builder {
     pub fn running(&self) -> Option<&str> {
         (!self.masterids.is_empty()).then_some(&self.name)
     }
-}
-
-#[derive(Deserialize)]
-struct Step {
-    stepid: u64,
-    name: String,
-    results: Option<i64>,
-}
-
-#[derive(Deserialize)]
-struct Log {
-    logid: u64,
-    name: String,
-    num_lines: u64,
-    #[serde(rename = "type")]
-    kind: String,
 }
 
 impl Master {
@@ -145,7 +137,19 @@ impl Master {
         )
     }
 
-    /// Every reply is a list under the name of its kind. What does not exist is an empty one.
+    /// One item, by an address that a person gave. `None` if there is no such item.
+    pub(super) async fn find<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        kind: &str,
+    ) -> Result<Option<T>> {
+        match self.list(path, kind).await {
+            Err(error) if error.is::<NotFound>() => Ok(None),
+            found => Ok(found?.pop()),
+        }
+    }
+
+    /// Every reply is a list under the name of its kind. A 404 is an error, because a proxy may be its cause.
     pub(crate) async fn list<T: DeserializeOwned>(&self, path: &str, kind: &str) -> Result<Vec<T>> {
         let (http, cheap) = (
             self.http.clone(),
@@ -174,13 +178,17 @@ impl Master {
             .get(format!("{}/api/v2/{path}", self.url))
             .header("accept", "application/json");
         let mut response = request.send().await.map_err(unreachable)?;
-        match response.status().as_u16() {
-            200 => {}
-            404 if path != "builders" => return Ok(Vec::new()),
-            status => bail!(
+        let status = response.status().as_u16();
+        let refusal = || {
+            format!(
                 "Buildbot at {} answered {status} for {kind}; check the address",
                 self.url
-            ),
+            )
+        };
+        match status {
+            200 => {}
+            404 => bail!(NotFound(refusal())),
+            _ => bail!(refusal()),
         }
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
@@ -281,8 +289,8 @@ impl Master {
     }
 
     pub(super) async fn build_at(&self, page: &Page) -> Result<WireBuild> {
-        let mut found = self
-            .list(
+        let found = self
+            .find(
                 &format!(
                     "builders/{}/builds/{}?{PROPERTIES}",
                     page.builder, page.number
@@ -290,116 +298,12 @@ impl Master {
                 "builds",
             )
             .await?;
-        found.pop().ok_or_else(|| {
+        found.ok_or_else(|| {
             bad_input(format!(
                 "{} has no build {} of builder {}; check the address",
                 self.url, page.number, page.builder
             ))
         })
-    }
-
-    pub async fn failures_at(&self, page: &Page) -> Result<Vec<Failure>> {
-        Ok(self
-            .details(self.build_at(page).await?.buildid, Colour::Red, &[])
-            .await?
-            .failures)
-    }
-
-    /// A worker keeps its directory from build to build, so no build is fresh.
-    pub(crate) async fn details(
-        &self,
-        build: u64,
-        colour: Colour,
-        uses: &[Uses],
-    ) -> Result<Details> {
-        let steps: Vec<Step> = self.list(&format!("builds/{build}/steps"), "steps").await?;
-        let ended_as = |results: &'static [i64]| {
-            (steps.iter()).filter(move |step| step.results.is_some_and(|it| results.contains(&it)))
-        };
-        let names = |results| ended_as(results).map(|step| step.name.clone()).collect();
-        let passed = || ended_as(&[SUCCESS, WARNINGS]);
-        // A step that may fail, as with `warnOnFailure`, shows its failure and leaves the build green.
-        let (tolerated, failed): (&[i64], &[i64]) = match colour {
-            Colour::Green => (&[FAILURE], &[]),
-            _ => (&[], &[FAILURE]),
-        };
-        let mut details = Details {
-            passed_steps: names(&[SUCCESS, WARNINGS]),
-            skipped_steps: names(&[SKIPPED]),
-            tolerated_steps: names(tolerated),
-            ..Details::default()
-        };
-        for uses in uses {
-            let Some(step) = passed().find(|step| Some(&step.name) == uses.step.as_ref()) else {
-                continue;
-            };
-            let ids = details.checkouts.entry(uses.repo.clone()).or_default();
-            if let Some(log) = self.logs(step).await?.first() {
-                *ids = self.read(log).await?.checkouts()?;
-            }
-        }
-        for step in ended_as(failed).take(MOST_FAILED_STEPS) {
-            let failed = failure(step.name.clone(), self.diagnose(step).await?);
-            // A script's own step holds the output of the steps that it opens, which come after it.
-            let first = |failure: &Failure| {
-                failure
-                    .errors
-                    .first()
-                    .map(landbot_blame::BuildError::signature)
-            };
-            details
-                .failures
-                .retain(|earlier| first(earlier).is_none() || first(earlier) != first(&failed));
-            details.failures.push(failed);
-        }
-        Ok(details)
-    }
-
-    /// Its text logs, standard output first.
-    async fn logs(&self, step: &Step) -> Result<Vec<Log>> {
-        let mut logs: Vec<Log> = self
-            .list(&format!("steps/{}/logs", step.stepid), "logs")
-            .await?;
-        logs.retain(|log| log.kind != "h");
-        logs.sort_by_key(|log| log.name != "stdio");
-        Ok(logs)
-    }
-
-    /// Side logs speak only when standard output does not, or a failed test's would pass for a build's.
-    async fn diagnose(&self, step: &Step) -> Result<Diagnosis> {
-        for log in self.logs(step).await?.iter().take(MOST_LOGS) {
-            let diagnosis = self.read(log).await?.diagnose().await?;
-            if diagnosis.class != Class::None {
-                return Ok(diagnosis);
-            }
-        }
-        Ok(Diagnosis::default())
-    }
-
-    /// The stream letters stay, so that the reader knows the header, which holds the worker's environment.
-    async fn read(&self, log: &Log) -> Result<Spool> {
-        #[derive(Deserialize)]
-        struct Chunk {
-            content: String,
-        }
-        let mut spool = Spool::new()?;
-        for offset in (0..log.num_lines.min(MOST_LOG_LINES)).step_by(LOG_WINDOW as usize) {
-            let chunks: Vec<Chunk> = self
-                .list(
-                    &format!(
-                        "logs/{}/contents?offset={offset}&limit={LOG_WINDOW}",
-                        log.logid
-                    ),
-                    "logchunks",
-                )
-                .await?;
-            for chunk in chunks {
-                if !spool.add(chunk.content.as_bytes())? {
-                    return Ok(spool);
-                }
-            }
-        }
-        Ok(spool)
     }
 }
 

@@ -1,7 +1,9 @@
 //! Builds from a Buildbot master's REST API.
 
+mod codebases;
 mod master;
 mod rebuild;
+mod steps;
 
 use std::{
     collections::HashMap,
@@ -9,12 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use landbot_core::{
-    Span, Time,
-    model::{Branch, Build, Details, Failure},
+    Sha, Span, Time,
+    model::{Branch, Build, Codebase, Details, Failure},
     policy::{Policy, Source, Uses},
     record::RebuildOrder,
     world::RebuildOffer,
@@ -22,6 +24,7 @@ use landbot_core::{
 
 pub use self::master::{Master, Page};
 use self::{
+    codebases::{Relation, Stamps},
     master::{Builder, WireBuild},
     rebuild::{Force, Lab},
 };
@@ -54,6 +57,7 @@ pub struct Buildbot {
     builders: Mutex<Option<(Instant, Builders)>>,
     /// The last listing, which the next one overlaps.
     listed: tokio::sync::Mutex<Vec<WireBuild>>,
+    stamps: Stamps,
 }
 
 type Builders = Arc<HashMap<u64, Builder>>;
@@ -72,6 +76,7 @@ impl Buildbot {
             branch,
             builders: Mutex::default(),
             listed: tokio::sync::Mutex::default(),
+            stamps: Stamps::default(),
         })
     }
 
@@ -99,23 +104,56 @@ impl Buildbot {
         Ok(fresh)
     }
 
-    /// `None` for a build of another branch or of no one commit, and for a rebuild of landbot's.
-    fn build(&self, wire: &WireBuild, builder: &str) -> Option<Build> {
-        if wire
-            .property("branch")
-            .is_some_and(|branch| branch != self.branch.name)
+    /// The builds of the watched branch among `wire`, each with its builder's name. The second value is a
+    /// builder that has a build of codebases none of which is the repository.
+    async fn builds<'a>(
+        &self,
+        wire: Vec<(&WireBuild, &'a str)>,
+    ) -> Result<(Vec<Build>, Option<&'a str>)> {
+        let (mut builds, mut unrelated) = (Vec::new(), None);
+        for some in wire.chunks(AT_ONCE) {
+            let relations = try_join_all(some.iter().map(|(wire, _)| self.relation(wire))).await?;
+            for (&(wire, builder), relation) in some.iter().zip(relations) {
+                match relation {
+                    Relation::Built(commit, codebases) => {
+                        builds.extend(self.build(wire, builder, commit, codebases))
+                    }
+                    Relation::Aside => {}
+                    Relation::Unrelated => unrelated = Some(builder),
+                }
+            }
+        }
+        Ok((builds, unrelated))
+    }
+
+    /// A rebuild of landbot's is no build of the branch.
+    async fn relation(&self, wire: &WireBuild) -> Result<Relation> {
+        if (wire.property("branch")).is_some_and(|branch| branch != self.branch.name)
             || (wire.property("reason"))
                 .is_some_and(|reason| reason.starts_with(RebuildOrder::PREFIX))
         {
-            return None;
+            return Ok(Relation::Aside);
+        }
+        if wire.has_codebases() {
+            return self.stamps.relation(&self.master, wire, &self.branch).await;
         }
         // `got_revision` is the last checkout's, which may be another repository's. An id from
         // there is not on the watched branch, so the build then counts as unknown.
-        let commit = wire
-            .property("revision")
-            .or(wire.property("got_revision"))?
-            .parse()
-            .ok()?;
+        let commit = wire.property("revision").or(wire.property("got_revision"));
+        Ok(match commit.map(str::parse) {
+            Some(Ok(commit)) => Relation::Built(commit, Vec::new()),
+            _ => Relation::Aside,
+        })
+    }
+
+    /// `None` until it has finished.
+    fn build(
+        &self,
+        wire: &WireBuild,
+        builder: &str,
+        commit: Sha,
+        codebases: Vec<Codebase>,
+    ) -> Option<Build> {
         Some(Build {
             id: format!("{}/{}", self.master.url(), wire.buildid),
             builder: builder.to_owned(),
@@ -126,7 +164,10 @@ impl Buildbot {
             finished: Time::from_timestamp(wire.complete_at?, 0)?,
             colour: wire.colour()?,
             worker: wire.property("workername").map(str::to_owned),
-            details: None,
+            details: (!codebases.is_empty()).then(|| Details {
+                codebases,
+                ..Details::default()
+            }),
         })
     }
 }
@@ -160,11 +201,17 @@ impl Ci for Buildbot {
             }
         };
         let builders = self.builders(&wire).await?;
-        let builds = wire
-            .iter()
-            .filter_map(|build| self.build(build, &builders.get(&build.builderid)?.name))
-            .filter(|build| wanted(&build.builder))
-            .collect();
+        let named = (wire.iter())
+            .filter_map(|build| Some((build, builders.get(&build.builderid)?.name.as_str())))
+            .filter(|(_, builder)| wanted(builder));
+        let (builds, unrelated) = self.builds(named.collect()).await?;
+        // One such build may have been forced with blank fields. The recent builds of all show a mistake.
+        ensure!(
+            since.is_some() || unrelated.is_none() || !builds.is_empty(),
+            "no codebase of `{}` is {}; give one the repository's name, or an address that ends in it",
+            unrelated.unwrap_or_default(),
+            self.branch.repo
+        );
         let last = wire.iter().filter_map(|build| build.complete_at).max();
         Ok(Listing {
             read_to: last.and_then(|at| Time::from_timestamp(at, 0)),
@@ -180,14 +227,18 @@ impl Ci for Buildbot {
             .next()
             .and_then(|id| id.parse().ok())
             .context("not a Buildbot build")?;
-        self.master.details(id, build.colour, uses).await
+        Ok(Details {
+            codebases: build.codebases().to_vec(),
+            ..self.master.details(id, build.colour, uses).await?
+        })
     }
 
     async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {
         let (wire, rest) = self.master.finished_between(from, to).await?;
         let names = self.builders(&wire).await?;
-        let named = |build: &WireBuild| self.build(build, names.get(&build.builderid)?.running()?);
-        let builds = wire.iter().filter_map(named).collect();
+        let named = (wire.iter())
+            .filter_map(|build| Some((build, names.get(&build.builderid)?.running()?)));
+        let (builds, _) = self.builds(named.collect()).await?;
         Ok(Some(Past { builds, rest }))
     }
 
@@ -201,7 +252,8 @@ impl Ci for Buildbot {
             .get(&wire.builderid)
             .and_then(Builder::running)
             .context("that builder no longer runs")?;
-        let build = self.build(&wire, name).with_context(|| {
+        let (mut found, _) = self.builds(vec![(&wire, name)]).await?;
+        let build = found.pop().with_context(|| {
             format!(
                 "that is no finished build of one commit of `{}`",
                 self.branch.name
@@ -211,12 +263,10 @@ impl Ci for Buildbot {
             .master
             .builds_of(wire.builderid, Some(wire.number), 3 * RECENT)
             .await?;
-        Ok(Some(
-            [build]
-                .into_iter()
-                .chain(earlier.iter().filter_map(|wire| self.build(wire, name)))
-                .collect(),
-        ))
+        let (earlier, _) = self
+            .builds(earlier.iter().map(|wire| (wire, name)).collect())
+            .await?;
+        Ok(Some([build].into_iter().chain(earlier).collect()))
     }
 }
 

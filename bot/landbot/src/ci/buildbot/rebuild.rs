@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 use async_trait::async_trait;
 use http::header::{COOKIE, SET_COOKIE};
 use landbot_core::{
-    Sha, Span,
-    model::{Colour, Details},
+    RepoName, Sha, Span,
+    model::{Branch, Codebase, Colour, Details},
     record::{RebuildJob, RebuildOrder},
     world::{RebuildStatus, Rebuilt},
 };
@@ -15,7 +15,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Master;
+use super::{
+    codebases::{Relation, Stamps},
+    master::{Master, WireBuild},
+};
 use crate::{
     config::BuildbotRebuilder,
     failure::root_cause,
@@ -90,35 +93,79 @@ impl Lab {
         Ok(Ok(pairs.collect::<Vec<_>>().join("; ")))
     }
 
+    /// What the names of the scheduler's fields for `repo` start with, which is nothing without codebases.
+    ///
     /// A scheduler drops what it has no field for. It would then build the tip, or make a build that
-    /// passes for one of the branch.
-    async fn unfit(&self) -> Result<Option<Refusal>> {
-        let found: Vec<Value> = self
-            .master
-            .list(&self.scheduler_path(), "forceschedulers")
-            .await?;
+    /// passes for one of the branch. So one that lacks a field is refused.
+    async fn prefix_for(&self, repo: &RepoName) -> Result<Result<String, Refusal>> {
         let name = &self.config.scheduler;
-        let Some(scheduler) = found.first() else {
-            return Ok(Some(Refusal(format!(
+        let found: Option<Value> = self
+            .master
+            .find(&self.scheduler_path(), "forceschedulers")
+            .await?;
+        let Some(scheduler) = found else {
+            return Ok(Err(Refusal(format!(
                 "Buildbot has no force scheduler {name}"
             ))));
         };
-        let needed = ["reason", "revision"].into_iter();
-        let mut needed = needed.chain(self.config.target_property.as_deref());
-        let missing = needed.find(|field| !has_field(&scheduler["all_fields"], field));
-        Ok(missing.map(|field| Refusal(format!("the force scheduler {name} takes no {field}"))))
+        let fields = flattened(&scheduler["all_fields"]);
+        let named = |name: &str| fields.iter().find(|field| field["fullName"] == name);
+        let codebase = |field: &&Value| {
+            let name = field["fullName"].as_str()?.strip_suffix("_revision")?;
+            let repository =
+                named(&format!("{name}_repository")).and_then(|it| it["default"].as_str());
+            Some(Codebase {
+                name: name.to_owned(),
+                repository: repository.unwrap_or_default().to_owned(),
+                commit: None,
+            })
+        };
+        let codebases = Vec::from_iter(fields.iter().filter_map(codebase));
+        let own = Codebase::position(&codebases, repo);
+        let prefix = own.map_or_else(String::new, |at| format!("{}_", codebases[at].name));
+        let revision = format!("{prefix}revision");
+        let mut needed = ["reason", &revision]
+            .into_iter()
+            .chain(self.config.target_property.as_deref());
+        Ok(
+            match needed.find(|name| named(name).is_none_or(|field| field["type"] == "fixed")) {
+                Some(field) => Err(Refusal(format!(
+                    "the force scheduler {name} takes no {field}"
+                ))),
+                None => Ok(prefix),
+            },
+        )
     }
 }
 
-fn has_field(fields: &Value, name: &str) -> bool {
-    fields.as_array().into_iter().flatten().any(|field| {
-        (field["fullName"] == name && field["type"] != "fixed") || has_field(&field["fields"], name)
-    })
+/// The fields of a form, with those that are nested in them.
+fn flattened(fields: &Value) -> Vec<&Value> {
+    let fields = fields.as_array().into_iter().flatten();
+    (fields.flat_map(|field| [vec![field], flattened(&field["fields"])].concat())).collect()
 }
 
 impl Force<'_> {
     fn commit<'a>(&self, order: &'a RebuildOrder) -> Option<&'a Sha> {
         order.commits.get(&self.job.repo.to_string())
+    }
+
+    async fn commit_of(&self, build: &WireBuild) -> Result<Option<Sha>> {
+        if !build.has_codebases() {
+            return Ok(build.property("revision").and_then(|it| it.parse().ok()));
+        }
+        let branch = Branch {
+            repo: self.job.repo.clone(),
+            name: self.job.branch.clone(),
+        };
+        Ok(
+            match Stamps::default()
+                .relation(&self.lab.master, build, &branch)
+                .await?
+            {
+                Relation::Built(commit, _) => Some(commit),
+                Relation::Aside | Relation::Unrelated => None,
+            },
+        )
     }
 }
 
@@ -126,9 +173,10 @@ impl Force<'_> {
 impl Rebuilder for Force<'_> {
     async fn start(&self, order: &RebuildOrder) -> Result<Result<(), Refusal>> {
         let lab = &self.lab;
-        if let Some(refusal) = lab.unfit().await? {
-            return Ok(Err(refusal));
-        }
+        let prefix = match lab.prefix_for(&self.job.repo).await? {
+            Ok(prefix) => prefix,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
         let builders = lab.master.builders().await?;
         let Some((builder, _)) = builders
             .iter()
@@ -145,8 +193,8 @@ impl Rebuilder for Force<'_> {
         };
         let mut params = json!({
             "builderid": builder.to_string(),
-            "branch": self.job.branch,
-            "revision": self.commit(order),
+            format!("{prefix}branch"): self.job.branch,
+            format!("{prefix}revision"): self.commit(order),
             "reason": order.name,
         });
         if let Some((property, target)) = lab
@@ -203,8 +251,12 @@ impl Rebuilder for Force<'_> {
             return Ok(RebuildStatus::Running(url));
         }
         // A request that was cancelled, or collapsed into another, leaves no build.
-        let build =
-            build.filter(|build| build.property("revision") == self.commit(order).map(Sha::as_str));
+        let build = match build {
+            Some(build) if self.commit_of(&build).await?.as_ref() == self.commit(order) => {
+                Some(build)
+            }
+            _ => None,
+        };
         let colour = build
             .as_ref()
             .and_then(|build| build.colour())

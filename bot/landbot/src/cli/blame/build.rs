@@ -17,7 +17,7 @@ use crate::{
     config::{Config, policies},
     failure::bad_input,
     git::Mirrors,
-    ports::{Ci, Listing},
+    ports::{Ci, Incomplete, Listing},
     sources::{Knowledge, Sources, add_to_lab},
 };
 
@@ -154,7 +154,8 @@ async fn read_logs(ci: &dyn Ci, uses: &[Uses], mut builds: Vec<Build>) -> Result
         .take(MOST_READ)
     {
         eprintln!("reading {}", build.url);
-        let details = ci.details(build, uses).await?;
+        let read = ci.details(build, uses).await;
+        let details = read.or_else(|error| Incomplete::salvage(&error).ok_or(error))?;
         failed_step = failed_step.or(details.failures.first().map(|it| it.step.clone()));
         let has_passed =
             (failed_step.as_ref()).is_none_or(|step| details.passed_steps.contains(step));
