@@ -2,6 +2,7 @@
 
 mod channel;
 mod commands;
+mod commits;
 mod inert;
 mod interactions;
 

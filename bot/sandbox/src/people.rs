@@ -486,6 +486,13 @@ impl Person {
             .collect()
     }
 
+    /// As [`Self::command`], on a commit.
+    pub async fn comment_on_commit(&self, repo: &str, sha: &str, body: &str) -> Result<u64> {
+        self.sandbox.next_second().await;
+        let path = format!("/repos/{repo}/commits/{sha}/comments");
+        number(&self.post(&path, json!({"body": body})).await?["id"])
+    }
+
     pub async fn commit_comments(&self, repo: &str, sha: &str) -> Result<Vec<Comment>> {
         self.list(&format!("/repos/{repo}/commits/{sha}/comments"))
             .await?

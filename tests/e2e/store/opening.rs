@@ -165,7 +165,14 @@ async fn postgresql_is_checked_and_a_dry_run_kept_apart() -> Result<()> {
     put(&dry_run, &[hold(2, day(1))], &[], &[], day(0)).await?;
     for (location, store, number) in [(&live, &first, 1), (&dry, &dry_run, 2)] {
         let reader = Store::open_to_read(location).await?;
-        assert!(reader.state(day(0)).await?.holds.keys().eq([&pr(number)]));
+        assert!(
+            reader
+                .state(day(0))
+                .await?
+                .holds
+                .keys()
+                .eq([&(&pr(number)).into()])
+        );
         assert!(reader.set_mark("mark", &1).await.is_err());
         assert!(
             store

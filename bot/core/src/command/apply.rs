@@ -1,13 +1,13 @@
 //! The one handler: checks who gave a command, and turns it into records and an answer.
 
-use super::{grammar, holds, land, maintain, questions, undo};
+use super::{grammar, holds, land, maintain, questions, topic::Topic, undo};
 use crate::{
     command::{
         About, Answer, Call, Command, CommandMessage, Editor, Reception, Spec, Unreadable, Via,
         Who, grammar::Impact,
     },
-    model::Span,
-    record::{Decision, HoldKind},
+    model::{Span, Target},
+    record::{Decision, HoldKind, Place},
     text::{list, mention, prose},
     world::{Fetch, World},
 };
@@ -17,6 +17,9 @@ pub const MOST_FROM_ANYONE: usize = 120;
 pub const MOST_FROM_A_STRANGER: usize = 20;
 /// GitHub lets an App write 500 times an hour, and a crowd must not use that up.
 const MOST_TO_ALL_STRANGERS: usize = 60;
+
+const ONLY_ON_A_PULL: &str =
+    "That works only on a pull request, and this commit was pushed directly.";
 
 /// The commands that were answered in the last [`RATE_WINDOW`].
 #[derive(Clone, Copy, Default)]
@@ -129,9 +132,14 @@ pub fn give_up(said: &CommandMessage, waited: Span) -> Handled {
     }
 }
 
-/// Unless `is_welcome`, the caller gets one comment on a pull request, however much they say.
+/// Unless `is_welcome`, the caller gets one comment on a pull request or a commit, however much they say.
 fn reply(said: &CommandMessage, answer: &Answer, is_welcome: bool, decision: &mut Decision) {
-    if let Some(pr) = said.on.pr().filter(|_| said.via == Via::GitHub) {
+    let place = match &said.on {
+        Target::Pr(pr) => Place::from(pr),
+        Target::Commit(commit) => Place::Commit(commit.clone()),
+        Target::Repo(_) => return,
+    };
+    if said.via == Via::GitHub {
         let name = match is_welcome {
             true => format!("reply:{}", said.id),
             false => format!("reply-to:{}", said.caller()),
@@ -140,7 +148,7 @@ fn reply(said: &CommandMessage, answer: &Answer, is_welcome: bool, decision: &mu
         let is_report = answer.reception == Reception::Done && said.bears_on().is_none();
         let gap = if is_report { "\n\n" } else { "" };
         decision.notify(
-            pr,
+            place,
             name,
             format!("{}{gap}{}", mention([said.by.as_ref()]), answer.text),
         );
@@ -183,22 +191,27 @@ fn carry_out(
     decision: &mut Decision,
 ) -> Fetch<Answer> {
     let repo = said.on.repo();
-    let pull = match said.on.pr().filter(|_| about != About::Repo) {
-        Some(pr) => world.pull(pr)?,
-        None => None,
+    let names_commits = matches!(&command, Command::Revert { commits, .. } if !commits.is_empty());
+    let topic = match about == About::Repo || names_commits {
+        true => None,
+        false => Topic::of(world, &said.on)?,
     };
-    let no_pull = || match said.on.pr() {
-        Some(pr) => Answer::refused(format!("{pr} is no pull request.")),
-        None => Answer::refused("Say which pull request."),
+    let call = |by| Call {
+        world,
+        said,
+        by,
+        can_write,
     };
-    let (command, by, pull) = match (command, &said.by, pull) {
+    let mut answer = match (command, &said.by, topic) {
         (Command::Help, ..) => return Ok(Answer::done(grammar::help())),
         (Command::Status, ..) => return questions::status(world, repo).map(Answer::done),
-        (Command::Why, _, Some(pull)) => return questions::why(world, pull).map(Answer::done),
-        (Command::Why, _, None) if said.on.pr().is_none() || said.via == Via::GitHub => {
+        (Command::Why, _, Some(topic)) => return questions::why(world, &topic).map(Answer::done),
+        (Command::Why, _, None)
+            if matches!(said.on, Target::Repo(_)) || said.via == Via::GitHub =>
+        {
             return Ok(Answer::done(questions::why_red(world, repo)));
         }
-        (Command::Plan, by, Some(pull)) => {
+        (Command::Plan, by, Some(Topic::Pull(pull))) => {
             let uses_it = can_write || by.as_ref() == Some(&pull.author);
             return questions::plan(world, pull, uses_it, decision).map(Answer::done);
         }
@@ -217,18 +230,20 @@ fn carry_out(
             return Ok(maintain::pause(world, repo, by, reason, decision));
         }
         (Command::Resume, ..) => return Ok(maintain::resume(world, repo, said.at, decision)),
-        (command, Some(by), Some(pull)) => (command, by, pull),
-        _ => return Ok(no_pull()),
+        (Command::Revert { commits, reason }, Some(by), _) if names_commits => {
+            undo::revert_commits(&call(by), &commits, reason, decision)?
+        }
+        (command, Some(by), Some(topic)) => on_change(&call(by), &topic, command, decision)?
+            .unwrap_or_else(|| Answer::refused(needs_write(said))),
+        (_, _, Some(_)) => return Ok(Answer::refused(ONLY_ON_A_PULL)),
+        (_, _, None) => {
+            return Ok(Answer::refused(match &said.on {
+                Target::Pr(pr) => format!("{pr} is no pull request."),
+                Target::Commit(_) => "This commit is not among the recent ones of the branch that I watch. If it is part of a pull request, please say that there.".to_owned(),
+                Target::Repo(_) => "Say which pull request.".to_owned(),
+            }));
+        }
     };
-    let call = Call {
-        world,
-        said,
-        by,
-        can_write,
-        pull,
-    };
-    let mut answer =
-        on_pull(&call, command, decision)?.unwrap_or_else(|| Answer::refused(needs_write(said)));
     if let Some(pause) = world
         .state
         .halt_of(repo)
@@ -242,37 +257,44 @@ fn carry_out(
 }
 
 /// `None` if the caller may not give it there.
-fn on_pull(call: &Call<'_>, command: Command, decision: &mut Decision) -> Fetch<Option<Answer>> {
-    let wait = call.world.policy(&call.pull.pr.repo).revert.fix_wait;
-    Ok(match command {
-        Command::Land { with, after } => Some(land::land(call, &with, &after, decision)?),
-        Command::SkipSoak { .. } => Some(land::skip_soak(call, decision)?),
-        Command::Cancel => {
-            (call.can_write || *call.by == call.pull.author).then(|| land::cancel(call, decision))
+fn on_change(
+    call: &Call<'_>,
+    topic: &Topic<'_>,
+    command: Command,
+    decision: &mut Decision,
+) -> Fetch<Option<Answer>> {
+    let repo = call.said.on.repo();
+    let wait = call.world.policy(repo).revert.fix_wait;
+    Ok(match (command, topic.pull()) {
+        (Command::Land { with, after }, Some(pull)) => {
+            Some(land::land(call, pull, &with, &after, decision)?)
         }
-        Command::Hold { span, reason } => {
-            holds::hold(call, HoldKind::Hold, span, reason, decision)?
+        (Command::SkipSoak { .. }, Some(pull)) => Some(land::skip_soak(call, pull, decision)?),
+        (Command::Cancel, Some(pull)) => {
+            (call.can_write || *call.by == pull.author).then(|| land::cancel(call, pull, decision))
         }
-        Command::Fixing { fix } => {
-            let fix = fix.map(|fix| fix.seen_from(&call.pull.pr.repo));
-            holds::hold(call, HoldKind::Fixing(fix), wait, String::new(), decision)?
+        (Command::Hold { span, reason }, _) => {
+            holds::hold(call, topic, (HoldKind::Hold, span, reason), decision)?
         }
-        Command::NotMe { reason } => holds::hold(call, HoldKind::NotMe, wait, reason, decision)?,
-        Command::Release => holds::release(call, decision)?,
-        Command::Revert { reason } => Some(undo::revert(call, reason, decision)?),
-        Command::StateReapply { reapply, is_it } => Some(undo::state_reapply(
+        (Command::Fixing { fix }, _) => {
+            let kind = HoldKind::Fixing(fix.map(|fix| fix.seen_from(repo)));
+            holds::hold(call, topic, (kind, wait, String::new()), decision)?
+        }
+        (Command::NotMe { reason }, _) => {
+            holds::hold(call, topic, (HoldKind::NotMe, wait, reason), decision)?
+        }
+        (Command::Release, _) => holds::release(call, topic, decision)?,
+        (Command::Revert { reason, .. }, _) => Some(undo::revert(call, topic, reason, decision)?),
+        (Command::StateReapply { reapply, is_it }, _) => Some(undo::state_reapply(
             call,
-            &reapply.seen_from(&call.pull.pr.repo),
+            topic,
+            &reapply.seen_from(repo),
             is_it,
             decision,
         )?),
-        Command::Reapply { unchanged } => Some(undo::reapply(call, unchanged, decision)?),
-        Command::Plan
-        | Command::Status
-        | Command::Why
-        | Command::Help
-        | Command::Mute { .. }
-        | Command::Pause { .. }
-        | Command::Resume => None,
+        (Command::Reapply { unchanged }, _) => {
+            Some(undo::reapply(call, topic, unchanged, decision)?)
+        }
+        _ => Some(Answer::refused(ONLY_ON_A_PULL)),
     })
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     command::Command,
-    model::{PrSpec, Span},
+    model::{CommitSpec, PrSpec, Span},
     text::code,
 };
 
@@ -178,27 +178,68 @@ pub(super) fn mute(words: &[&str]) -> Result<Command, String> {
     }
 }
 
+/// The commits that `words` start with, and the rest.
+fn leading_commits<'a>(mut words: &'a [&'a str]) -> (Vec<CommitSpec>, &'a [&'a str]) {
+    let read = |word: &str| {
+        let parts = word
+            .trim_end_matches([':', ';', '.'])
+            .split(',')
+            .filter(|it| !it.is_empty());
+        let specs: Option<Vec<CommitSpec>> =
+            parts.map(|it| it.trim_matches('`').parse().ok()).collect();
+        specs.filter(|it| !it.is_empty())
+    };
+    let is_filler = |word: &&&str| {
+        ["and", "commit", "commits", ","]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(word))
+    };
+    let mut commits = Vec::new();
+    loop {
+        let at = words.iter().take_while(is_filler).count();
+        let Some(more) = words.get(at).and_then(|word| read(word)) else {
+            return (commits, words);
+        };
+        commits.extend(more);
+        words = &words[at + 1..];
+    }
+}
+
+/// Whether a word is meant for a commit and is none: an id that is too short or has a slip, or a range.
+fn looks_like_a_commit(word: &str) -> bool {
+    let digits = word.bytes().take_while(u8::is_ascii_hexdigit);
+    digits.clone().count() >= 5 && digits.clone().any(|it| it.is_ascii_digit())
+}
+
 /// A reason is free text, but talk about a revert, or a revert of something else, must not revert this.
 pub(super) fn revert(words: &[&str]) -> Result<Command, String> {
     const TALK: [&str; 16] = [
         "if", "when", "once", "after", "unless", "until", "later", "not", "is", "isn't", "was",
         "wasn't", "has", "should", "would", "looks",
     ];
+    const MOST_COMMITS: usize = 20;
+    let (commits, words) = leading_commits(words);
     let reason = words.join(" ");
     let first = words
         .first()
         .map_or("", |word| word.trim_end_matches([',', ':']));
-    let is_commit = first.len() >= 7 && first.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_commit
-        || (first.parse::<PrSpec>().is_ok() && (words.len() == 1 || first.parse::<u8>().is_err()))
-    {
+    if first.parse::<PrSpec>().is_ok() && (words.len() == 1 || first.parse::<u8>().is_err()) {
         Err(
-            "I revert only the pull request that the command is on, so I have done nothing."
+            "I revert only the pull request that the command is on, or commits by their ids, so I have done nothing."
                 .to_owned(),
         )
+    } else if looks_like_a_commit(first.trim_matches('`')) {
+        Err(format!(
+            "{} is not one commit's id, of 7 to 40 digits.",
+            code(first)
+        ))
+    } else if commits.len() > MOST_COMMITS {
+        Err(format!(
+            "One revert takes out at most {MOST_COMMITS} commits."
+        ))
     } else if reason.ends_with('?') || TALK.iter().any(|word| word.eq_ignore_ascii_case(first)) {
         Err("That reads as a question or a condition, so I have done nothing.".to_owned())
     } else {
-        Ok(Command::Revert { reason })
+        Ok(Command::Revert { commits, reason })
     }
 }

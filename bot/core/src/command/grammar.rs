@@ -2,7 +2,7 @@
 
 use super::arguments::{self, bare};
 use crate::{
-    model::{PrSpec, Span},
+    model::{CommitSpec, PrSpec, Span},
     text::{code, nearest, own_words},
 };
 
@@ -29,6 +29,8 @@ pub enum Command {
         reason: String,
     },
     Revert {
+        /// With none, the change that the command is on.
+        commits: Vec<CommitSpec>,
         reason: String,
     },
     Reapply {
@@ -191,8 +193,8 @@ pub static COMMANDS: [Spec; 16] = [
     },
     Spec {
         name: "revert",
-        arguments: "[reason]",
-        does: "open a revert of this landed change",
+        arguments: "[COMMIT…] [reason]",
+        does: "open a revert of this landed change, or one revert of the commits named",
         about: About::Pull,
         who: Who::Committers,
         impact: Impact::Changes,

@@ -2,16 +2,17 @@
 
 use std::{collections::BTreeSet, mem::discriminant};
 
+use super::topic::Topic;
 use crate::{
     command::{Answer, Call, Reception},
-    model::{CommitRef, Login, MergeQueue, PrRef, Pull, Span, Status, stamp},
+    model::{CommitRef, Login, MergeQueue, PrRef, Span, Status, Target, stamp},
     record::{BlameResponse, Decision, Hold, HoldKind, Incident, Place, Record, Reversal},
     text::{code, mention, prose},
     view::{incident as words, landing::STILL_ENQUEUED},
     world::{CommitStatus, Fetch, World},
 };
 
-/// The landed commit that a pull request made or reverts, and the errors that it is blamed or suspected for.
+/// The landed commit that a change is or reverts, and the errors that it is blamed or suspected for.
 pub(super) struct Accused<'a> {
     pub commit: CommitRef,
     pub incidents: Vec<&'a Incident>,
@@ -19,17 +20,16 @@ pub(super) struct Accused<'a> {
     author: Option<&'a Login>,
 }
 
-pub(super) fn accused<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<Option<Accused<'a>>> {
-    let state = world.state;
-    let (commit, pr, author) = match pull.merge() {
-        Some(merge) => {
-            let commit = pull.pr.repo.commit(&merge.commit);
+pub(super) fn accused<'a>(world: World<'a>, topic: &Topic<'a>) -> Fetch<Option<Accused<'a>>> {
+    let (state, pr) = (world.state, topic.pull().map(|pull| &pull.pr));
+    let (commit, pr, author) = match topic.landed() {
+        Some(commit) => {
             // landbot's own reapply is the work of whoever wrote the original.
             let author = state.reversal_of(&commit).and_then(|it| it.author.as_ref());
-            (commit, Some(&pull.pr), author.or(Some(&pull.author)))
+            (commit, pr, author.or(topic.author()))
         }
         None => {
-            let Some(it) = state.reverted_by(&pull.pr) else {
+            let Some(it) = pr.and_then(|pr| state.reverted_by(pr)) else {
                 return Ok(None);
             };
             (it.commit.clone(), it.pr.as_ref(), it.author.as_ref())
@@ -64,30 +64,20 @@ pub(super) fn accused<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<Option<Accu
     }))
 }
 
-/// A change that was reverted and has come back goes by its reapply, as it does for `revert`.
-pub(super) fn in_its_place<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<&'a Pull> {
-    let Some(commit) = pull.merge().map(|merge| pull.pr.repo.commit(&merge.commit)) else {
-        return Ok(pull);
-    };
-    let (latest, _) = world.latest_form(&commit)?;
-    Ok(if latest == commit {
-        pull
-    } else {
-        world.pull_of(&latest)?.unwrap_or(pull)
-    })
-}
+/// The kind of a hold, its length and its reason.
+type Asked = (HoldKind, Span, String);
 
-/// `None` if the caller may not hold this pull request.
+/// `None` if the caller may not hold this change.
 pub(super) fn hold(
     call: &Call<'_>,
-    kind: HoldKind,
-    span: Span,
-    reason: String,
+    topic: &Topic<'_>,
+    asked: Asked,
     decision: &mut Decision,
 ) -> Fetch<Option<Answer>> {
-    let mut answer = set_hold(call, kind, span, reason, decision)?;
+    let topic = topic.in_its_place(call.world)?;
+    let mut answer = set_hold(call, &topic, asked, decision)?;
     if let Some(answer) = answer.as_mut().filter(|it| it.reception == Reception::Done)
-        && let Some(pr) = past_holding(call.world, in_its_place(call.world, call.pull)?)?
+        && let Some(pr) = past_holding(call.world, &topic)?
     {
         answer
             .text
@@ -96,14 +86,12 @@ pub(super) fn hold(
     Ok(answer)
 }
 
-/// Whichever of `pull` and its revert is in GitHub's merge queue.
-fn past_holding<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<Option<&'a PrRef>> {
-    let reversal = pull
-        .merge()
-        .and_then(|merge| world.state.reversal_of(&pull.pr.repo.commit(&merge.commit)));
+/// Whichever of a pull request and the revert of a change is in GitHub's merge queue.
+fn past_holding<'a>(world: World<'a>, topic: &Topic<'a>) -> Fetch<Option<&'a PrRef>> {
+    let reversal = topic.landed().and_then(|it| world.state.reversal_of(&it));
     let held = match reversal.and_then(|it| it.revert()) {
         Some(revert) => world.pull(&revert.pr)?,
-        None => Some(pull),
+        None => topic.pull(),
     };
     Ok(held
         .filter(|it| it.is_open() && it.merge_queue == MergeQueue::Inside)
@@ -112,23 +100,20 @@ fn past_holding<'a>(world: World<'a>, pull: &'a Pull) -> Fetch<Option<&'a PrRef>
 
 fn set_hold(
     call: &Call<'_>,
-    kind: HoldKind,
-    span: Span,
-    reason: String,
+    topic: &Topic<'_>,
+    (kind, span, reason): Asked,
     decision: &mut Decision,
 ) -> Fetch<Option<Answer>> {
     let Call {
         world,
         by,
-        pull,
         can_write,
         ..
     } = *call;
-    let pull = in_its_place(world, pull)?;
-    let accused = accused(world, pull)?.filter(|it| !it.incidents.is_empty());
+    let accused = accused(world, topic)?.filter(|it| !it.incidents.is_empty());
     let refuse = |why: &str| Ok(Some(Answer::refused(why)));
     let mut hold = Hold {
-        pr: pull.pr.clone(),
+        on: topic.target(),
         by: by.clone(),
         until: world.now + span,
         reason,
@@ -141,12 +126,12 @@ fn set_hold(
     let is_plain = hold.kind == HoldKind::Hold;
     match accused {
         _ if can_write && is_plain => {
-            let standing = world.state.hold_on(&hold.pr, world.now);
+            let standing = world.state.hold_on(hold.on.clone(), world.now);
             if let Some(standing) = standing.filter(|it| it.by != *by && it.until > hold.until) {
                 return add_to(call, standing, hold, decision).map(Some);
             }
         }
-        None if !is_plain && (can_write || *by == pull.author) => {
+        None if !is_plain && (can_write || topic.author() == Some(by)) => {
             return refuse(
                 "This change is not blamed for any error, so there is no revert to hold.",
             );
@@ -160,10 +145,11 @@ fn set_hold(
             }
             hold.until = hold
                 .until
-                .min(world.now + world.policy(&pull.pr.repo).revert.fix_wait);
-            hold.pr = accused.pr.unwrap_or(&pull.pr).clone();
+                .min(world.now + world.policy(hold.on.repo()).revert.fix_wait);
+            hold.on =
+                (accused.pr).map_or_else(|| Target::Commit(accused.commit.clone()), Target::from);
             record_response(world, &accused, &hold, decision)?;
-            if let Some(standing) = world.state.hold_on(&hold.pr, world.now) {
+            if let Some(standing) = world.state.hold_on(hold.on.clone(), world.now) {
                 return add_to(call, standing, hold, decision).map(Some);
             }
         }
@@ -196,7 +182,7 @@ fn add_to(call: &Call<'_>, standing: &Hold, hold: Hold, decision: &mut Decision)
         (joined.kind, joined.reason) = (hold.kind, hold.reason);
     }
     // Its holder can release it, even without write access.
-    if call.can_write && !call.world.can_write(&hold.pr.repo, &standing.by)? {
+    if call.can_write && !call.world.can_write(hold.on.repo(), &standing.by)? {
         joined.by = hold.by;
     }
     let answer = format!("Noted. It is {}.", prose(&joined.to_string()));
@@ -292,15 +278,28 @@ fn record_response(
 }
 
 /// A hold on a change and one on a revert of it do the same, so this ends all. `None` if they are others'.
-pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Fetch<Option<Answer>> {
+pub(super) fn release(
+    call: &Call<'_>,
+    topic: &Topic<'_>,
+    decision: &mut Decision,
+) -> Fetch<Option<Answer>> {
     let (state, now) = (call.world.state, call.world.now);
-    let pr = &in_its_place(call.world, call.pull)?.pr;
-    let reversals = state
-        .reversals
-        .values()
-        .filter(|it| it.pr.as_ref() == Some(pr) || it.revert().is_some_and(|it| it.pr == *pr));
-    let prs: BTreeSet<&PrRef> = reversals.flat_map(Reversal::threads).chain([pr]).collect();
-    let holds = prs.into_iter().filter_map(|pr| state.hold_on(pr, now));
+    let topic = topic.in_its_place(call.world)?;
+    let is_of_it = |it: &&Reversal| match &topic {
+        Topic::Pull(pull) => {
+            it.pr.as_ref() == Some(&pull.pr) || it.revert().is_some_and(|it| it.pr == pull.pr)
+        }
+        Topic::Pushed(commit) => it.includes(commit),
+    };
+    let mut targets = BTreeSet::from([topic.target()]);
+    targets.extend(
+        state
+            .reversals
+            .values()
+            .filter(is_of_it)
+            .flat_map(Reversal::hold_targets),
+    );
+    let holds = targets.into_iter().filter_map(|on| state.hold_on(on, now));
     for hold in holds.filter(|hold| call.can_write || hold.by == *call.by) {
         decision.records.push(Record::Hold(Hold {
             until: now,
@@ -309,8 +308,9 @@ pub(super) fn release(call: &Call<'_>, decision: &mut Decision) -> Fetch<Option<
     }
     Ok(match decision.records.is_empty() {
         false => Some(Answer::done("Released.")),
-        true => call
-            .can_write
-            .then(|| Answer::refused("There is no hold on this pull request.")),
+        true => call.can_write.then(|| match topic {
+            Topic::Pull(_) => Answer::refused("There is no hold on this pull request."),
+            Topic::Pushed(_) => Answer::refused("There is no hold on this commit."),
+        }),
     })
 }

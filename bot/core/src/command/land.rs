@@ -23,11 +23,12 @@ use crate::{
 
 pub(super) fn land(
     call: &Call<'_>,
+    pull: &Pull,
     with: &[PrSpec],
     after: &[PrSpec],
     decision: &mut Decision,
 ) -> Fetch<Answer> {
-    let Call { world, pull, .. } = *call;
+    let world = call.world;
     if matches!(&call.said.via, Via::Discord { head: Some(head), .. } if *head != pull.head) {
         return refuse(&format!(
             "{} has changed since that message was written",
@@ -70,6 +71,7 @@ pub(super) fn land(
     wanted.extend(request.with.iter().cloned().chain([pull.pr.clone()]));
     queue(
         call,
+        pull,
         Asking {
             request,
             wanted,
@@ -79,14 +81,13 @@ pub(super) fn land(
     )
 }
 
-pub(super) fn skip_soak(call: &Call<'_>, decision: &mut Decision) -> Fetch<Answer> {
-    let pull = call.pull;
+pub(super) fn skip_soak(call: &Call<'_>, pull: &Pull, decision: &mut Decision) -> Fetch<Answer> {
     let asking = Asking {
         request: Request::of(&pull.pr),
         wanted: BTreeSet::from([pull.pr.clone()]),
         skips_soak: true,
     };
-    queue(call, asking, decision)
+    queue(call, pull, asking, decision)
 }
 
 struct Asking {
@@ -125,13 +126,9 @@ fn inherit_ties(world: World<'_>, request: &mut Request) -> Fetch<()> {
     Ok(())
 }
 
-fn queue(call: &Call<'_>, asking: Asking, decision: &mut Decision) -> Fetch<Answer> {
+fn queue(call: &Call<'_>, root: &Pull, asking: Asking, decision: &mut Decision) -> Fetch<Answer> {
     let Call {
-        world,
-        said,
-        by,
-        pull: root,
-        ..
+        world, said, by, ..
     } = *call;
     let Asking {
         mut request,
@@ -280,10 +277,8 @@ fn reply(world: World<'_>, plan: &Plan, pins: &BTreeMap<PrRef, Pin>) -> String {
 }
 
 /// Cancelling a step that has stopped forgets the order that was asked for it.
-pub(super) fn cancel(call: &Call<'_>, decision: &mut Decision) -> Answer {
-    let Call {
-        world, by, pull, ..
-    } = *call;
+pub(super) fn cancel(call: &Call<'_>, pull: &Pull, decision: &mut Decision) -> Answer {
+    let Call { world, by, .. } = *call;
     if pull.merge().is_some() && world.state.queued(&pull.pr).is_some() {
         return Answer::refused("Too late: it has landed. `/landbot revert` takes it out again.");
     }

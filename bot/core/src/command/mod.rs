@@ -7,6 +7,7 @@ mod holds;
 mod land;
 mod maintain;
 mod questions;
+mod topic;
 mod undo;
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +19,7 @@ pub use self::{
     grammar::{About, COMMANDS, Command, Spec, Unreadable, Who, help, parse},
 };
 use crate::{
-    model::{Login, PrRef, Pull, Sha, Target, Time},
+    model::{Login, Sha, Target, Time},
     world::World,
 };
 
@@ -100,7 +101,7 @@ impl Answer {
 }
 
 impl CommandMessage {
-    /// What it may change: the pull request, or wherever it was given, the whole repository.
+    /// What it may change: the pull request or the commit, or wherever it was given, the whole repository.
     pub fn bears_on(&self) -> Option<Target> {
         let (spec, _) = grammar::read(&self.text)?.ok()?;
         (spec.impact != grammar::Impact::Nothing).then(|| match spec.about {
@@ -114,11 +115,11 @@ impl CommandMessage {
         matches!(grammar::read(&self.text), Some(Ok((spec, _))) if spec.impact == grammar::Impact::Stops)
     }
 
-    /// The pull request whose revert or landing it stops. With none under way, it is refused.
-    pub fn objects_to(&self) -> Option<&PrRef> {
+    /// The change whose revert or landing it stops. With none under way, it is refused.
+    pub fn objects_to(&self) -> Option<&Target> {
         let (spec, _) = grammar::read(&self.text)?.ok()?;
         let is_objection = spec.impact == grammar::Impact::Stops && spec.about == About::Pull;
-        self.on.pr().filter(|_| is_objection)
+        is_objection.then_some(&self.on)
     }
 
     /// Whoever gave it, as one name for counting and for the log.
@@ -131,11 +132,10 @@ impl CommandMessage {
     }
 }
 
-/// A command on a pull request from a known person, while it is being applied.
+/// A command from a known person, while it is being applied.
 struct Call<'a> {
     world: World<'a>,
     said: &'a CommandMessage,
     by: &'a Login,
     can_write: bool,
-    pull: &'a Pull,
 }

@@ -1,6 +1,6 @@
 //! `/landbot plan`, `status` and `why`, which change nothing.
 
-use super::holds::{accused, in_its_place};
+use super::{holds::accused, topic::Topic};
 use crate::{
     landing::plan,
     model::{CommitRef, Pull, RepoName, Status, stamp},
@@ -96,10 +96,10 @@ pub(super) fn status(world: World<'_>, repo: &RepoName) -> Fetch<String> {
     let holds = state
         .holds
         .values()
-        .filter(|it| it.pr.repo == *repo && it.until > now);
+        .filter(|it| it.on.repo() == repo && it.until > now);
     let overrides = (state.pause_of(repo).map(ToString::to_string).into_iter())
         .chain(mutes.map(ToString::to_string))
-        .chain(holds.map(|hold| format!("{} is {hold}", hold.pr)));
+        .chain(holds.map(|hold| format!("{} is {hold}", hold.on)));
     let parts = [
         Some(health::headline(world, repo)?),
         section("Errors", errors.collect()),
@@ -141,10 +141,10 @@ pub(super) fn why_red(world: World<'_>, repo: &RepoName) -> String {
     parts.join("\n\n")
 }
 
-pub(super) fn why(world: World<'_>, pull: &Pull) -> Fetch<String> {
+pub(super) fn why(world: World<'_>, topic: &Topic<'_>) -> Fetch<String> {
     let state = world.state;
     let mut parts = Vec::new();
-    if let Some(accused) = accused(world, in_its_place(world, pull)?)? {
+    if let Some(accused) = accused(world, &topic.in_its_place(world)?)? {
         let commit = &accused.commit;
         // Once the error is gone, the evidence still says why the change was reverted.
         let former = match state.reversal_of(commit) {
@@ -175,8 +175,8 @@ pub(super) fn why(world: World<'_>, pull: &Pull) -> Fetch<String> {
             parts.extend(asked.chain([prose(&summary::for_reversal(state, reversal))]));
         }
     }
-    match pull.status {
-        Status::Open => {
+    match topic.pull() {
+        Some(pull) if pull.status == Status::Open => {
             let pins = state
                 .landings
                 .values()
@@ -195,8 +195,10 @@ pub(super) fn why(world: World<'_>, pull: &Pull) -> Fetch<String> {
             parts.push(steps(world, pull)?);
         }
         _ if !parts.is_empty() => {}
-        Status::Closed => parts.push("It is closed, and waits for nothing.".to_owned()),
-        Status::Merged(_) => parts.push("It has landed, and I blame it for nothing.".to_owned()),
+        Some(pull) if pull.status == Status::Closed => {
+            parts.push("It is closed, and waits for nothing.".to_owned())
+        }
+        _ => parts.push("It has landed, and I blame it for nothing.".to_owned()),
     }
     Ok(parts.join("\n\n"))
 }

@@ -1,26 +1,31 @@
 //! `/landbot revert` and `/landbot reapply`.
 
+use super::topic::Topic;
 use crate::{
     command::{Answer, Call},
-    model::{CommitRef, PrRef, Pull, Status},
+    model::{CommitRef, CommitSpec, PrRef, Sha, Status},
     policy::Mode,
     record::{Decision, RequestedBy, Stage, Tracked},
     revert,
+    text::{code, list},
     world::{CommitStatus, Fetch, Trial, World},
 };
 
-/// The commit that carries a landed pull request's change now, or why there is none to work on.
-fn landed(world: World<'_>, pull: &Pull) -> Fetch<Result<CommitRef, &'static str>> {
-    let repo = &pull.pr.repo;
-    let Some(merge) = pull.merge() else {
+/// The commit that carries the change of `commit` now, or why there is none to work on.
+fn landed(world: World<'_>, commit: Option<CommitRef>) -> Fetch<Result<CommitRef, &'static str>> {
+    let Some(commit) = commit else {
         return Ok(Err("This pull request has not landed."));
     };
-    Ok(if world.policy(repo).revert.mode == Mode::Observe {
+    Ok(if world.policy(&commit.repo).revert.mode == Mode::Observe {
         Err("On this repository I only observe, and open no reverts or reapplies.")
-    } else if world.mainline(repo)?.position(&merge.commit).is_none() {
+    } else if world
+        .mainline(&commit.repo)?
+        .position(&commit.sha)
+        .is_none()
+    {
         Err("Its commit is not among the recent ones of the branch that I watch.")
     } else {
-        Ok(world.latest_form(&repo.commit(&merge.commit))?.0)
+        Ok(world.latest_form(&commit)?.0)
     })
 }
 
@@ -42,40 +47,131 @@ fn is_newer_than_command(call: &Call<'_>, commit: &CommitRef) -> Fetch<bool> {
     Ok(landed.is_some_and(|at| at > call.said.at))
 }
 
-pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -> Fetch<Answer> {
-    let Call {
-        world, pull, by, ..
-    } = *call;
-    let commit = match landed(world, pull)? {
+/// The commit to undo so that the change of `commit` goes out, or why it is not to.
+fn to_undo(call: &Call<'_>, commit: Option<CommitRef>) -> Fetch<Result<CommitRef, String>> {
+    let world = call.world;
+    let commit = match landed(world, commit)? {
         Ok(commit) => commit,
-        Err(why) => return Ok(Answer::refused(why)),
+        Err(why) => return Ok(Err(why.to_owned())),
     };
     let commit = match world.status_of(&commit)? {
         CommitStatus::Reverted { by } => match still_in(world, &commit)? {
             Some(rest) => rest,
-            None => {
-                return Ok(Answer::refused(format!(
-                    "It was reverted already, in {by}."
-                )));
-            }
+            None => return Ok(Err(format!("It was reverted already, in {by}."))),
         },
         _ => commit,
     };
     let earlier = world.state.reversal_of(&commit);
     if earlier.is_some_and(|it| it.stage == Stage::Dismissed && it.ended > Some(call.said.at)) {
-        return Ok(Answer::refused(
-            "Someone has just closed its revert. If the change is still to go out, please say it again.",
+        return Ok(Err(
+            "Someone has just closed its revert. If the change is still to go out, please say it again.".to_owned(),
         ));
     }
     // It may be a reapply with the fix, or a fix in place.
     let latest = world.touching(&commit)?.last().unwrap_or(&commit.sha);
     if is_newer_than_command(call, &commit.repo.commit(latest))? {
-        return Ok(Answer::refused(format!(
+        return Ok(Err(format!(
             "{latest} changed these files after you asked. If the change is still to go out, please say it again."
         )));
     }
-    let mut reversal = revert::under_way(world, &commit)?;
+    Ok(Ok(commit))
+}
+
+pub(super) fn revert(
+    call: &Call<'_>,
+    topic: &Topic<'_>,
+    reason: String,
+    decision: &mut Decision,
+) -> Fetch<Answer> {
+    match to_undo(call, topic.landed())? {
+        Ok(commit) => request_revert(call, &commit, Vec::new(), reason, decision),
+        Err(why) => Ok(Answer::refused(why)),
+    }
+}
+
+/// `/landbot revert` with commit ids. They get one revert, because a commit often cannot be undone without
+/// a later one. Each takes the rest of its pull request along.
+pub(super) fn revert_commits(
+    call: &Call<'_>,
+    named: &[CommitSpec],
+    reason: String,
+    decision: &mut Decision,
+) -> Fetch<Answer> {
+    let (world, repo) = (call.world, call.said.on.repo());
+    let (mainline, mut commits) = (world.mainline(repo)?, Vec::new());
+    for spec in named {
+        let refuse = |why: &str| {
+            Ok(Answer::refused(format!(
+                "I have done nothing. {}{why}",
+                code(&spec.to_string())
+            )))
+        };
+        if !spec.may_be_of(repo) {
+            return refuse(&format!(
+                " is not of {repo}. Please ask in its own repository."
+            ));
+        }
+        let mut found = mainline.commits().iter().filter(|it| spec.matches(&it.sha));
+        let sha = match (found.next(), found.next()) {
+            (Some(commit), None) => &commit.sha,
+            (Some(_), Some(_)) => return refuse(" fits several commits. Please give more digits."),
+            (None, _) => {
+                return refuse(&format!(
+                    " is no recent commit of {}.",
+                    code(&world.policy(repo).branch)
+                ));
+            }
+        };
+        match to_undo(call, Some(repo.commit(sha)))? {
+            Ok(commit) => commits.push(commit),
+            Err(why) => return refuse(&format!(": {why}")),
+        }
+    }
+    commits.sort_by_key(|it| mainline.position(&it.sha));
+    // A revert that is open stays as it is, so the new one belongs to a commit that has none.
+    let has_revert = |commit: &CommitRef| {
+        (world.state.reversal_of(commit))
+            .is_some_and(|it| it.ended.is_none() && it.revert().is_some())
+    };
+    let Some(first) = commits
+        .iter()
+        .find(|it| !has_revert(it))
+        .or(commits.first())
+    else {
+        return Ok(Answer::refused("Say which commit."));
+    };
+    let (own, mut along) = (world.commits_of_change(first)?, Vec::new());
+    for commit in &commits {
+        for sha in world.commits_of_change(commit)? {
+            let is_in = world.status_of(&repo.commit(&sha))? == CommitStatus::Standing;
+            if is_in && !own.contains(&sha) && !along.contains(&sha) {
+                along.push(sha);
+            }
+        }
+    }
+    if has_revert(first) && !along.is_empty() {
+        return Ok(Answer::refused(
+            "Each of these has a revert open already. Land those, or close one and say it again.",
+        ));
+    }
+    request_revert(call, first, along, reason, decision)
+}
+
+/// `along` are the commits of other changes that go out in the same revert.
+fn request_revert(
+    call: &Call<'_>,
+    commit: &CommitRef,
+    along: Vec<Sha>,
+    reason: String,
+    decision: &mut Decision,
+) -> Fetch<Answer> {
+    let world = call.world;
+    let mut reversal = revert::under_way(world, commit)?;
+    if reversal.revert().is_none() {
+        reversal.along = along;
+    }
     if reversal.siblings.is_empty()
+        && reversal.along.is_empty()
         && revert::trial(world, &commit.repo, std::slice::from_ref(&commit.sha))?
             == Some(&Trial::Empty)
     {
@@ -83,34 +179,36 @@ pub(super) fn revert(call: &Call<'_>, reason: String, decision: &mut Decision) -
             "There is nothing to revert: undoing it would change no file.",
         ));
     }
-    reversal.request_revert(
-        RequestedBy {
-            by: by.clone(),
-            reason,
-        },
-        call.said.at,
-    );
-    let what = match reversal.siblings.len() {
-        0 => commit.sha.to_string(),
-        others => format!("all {} commits of this pull request", others + 1),
-    };
+    let by = call.by.clone();
+    reversal.request_revert(RequestedBy { by, reason }, call.said.at);
+    let mut what = vec![match (reversal.siblings.len(), world.pull_of(commit)?) {
+        (others @ 1.., Some(pull)) if call.said.on.pr() != Some(&pull.pr) => {
+            format!("all {} commits of {}", others + 1, pull.pr)
+        }
+        (others @ 1.., _) => format!("all {} commits of this pull request", others + 1),
+        (0, _) => commit.sha.to_string(),
+    }];
+    what.extend(reversal.along.iter().map(Sha::to_string));
     decision.records.push(reversal.into());
     Ok(Answer::done(format!(
-        "I will open a revert of {what}, unless one is open already."
+        "I will open a revert of {}, unless one is open already.",
+        list(what)
     )))
 }
 
-pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision) -> Fetch<Answer> {
-    let Call {
-        world, pull, by, ..
-    } = *call;
+pub(super) fn reapply(
+    call: &Call<'_>,
+    topic: &Topic<'_>,
+    unchanged: bool,
+    decision: &mut Decision,
+) -> Fetch<Answer> {
+    let Call { world, by, .. } = *call;
     // The word may be given on the original or on its reapply.
-    let on_reapply = world
-        .state
-        .reapplied_by(&pull.pr)
+    let on_reapply = (topic.pull().into_iter())
+        .flat_map(|pull| world.state.reapplied_by(&pull.pr))
         .find(|it| it.ended.is_none())
         .map(|it| Ok(it.commit.clone()));
-    let commit = match on_reapply.map_or_else(|| landed(world, pull), Ok)? {
+    let commit = match on_reapply.map_or_else(|| landed(world, topic.landed()), Ok)? {
         Ok(commit) => commit,
         Err(why) => return Ok(Answer::refused(why)),
     };
@@ -146,13 +244,14 @@ pub(super) fn reapply(call: &Call<'_>, unchanged: bool, decision: &mut Decision)
 /// `/landbot reapply is PR` and `/landbot reapply not PR`, on the change that was reverted.
 pub(super) fn state_reapply(
     call: &Call<'_>,
+    topic: &Topic<'_>,
     reapply: &PrRef,
     is_it: bool,
     decision: &mut Decision,
 ) -> Fetch<Answer> {
-    let Call { world, pull, .. } = *call;
+    let world = call.world;
     let refuse = |why: String| Ok(Answer::refused(why));
-    let Some(commit) = pull.merge().map(|merge| pull.pr.repo.commit(&merge.commit)) else {
+    let Some(commit) = topic.landed() else {
         return refuse("Please say that on the pull request that was reverted.".to_owned());
     };
     let (CommitStatus::Reverted { by }
@@ -162,7 +261,7 @@ pub(super) fn state_reapply(
     else {
         return refuse("This change has not been reverted.".to_owned());
     };
-    let other = match reapply.repo == commit.repo && *reapply != pull.pr {
+    let other = match reapply.repo == commit.repo && topic.target().pr() != Some(reapply) {
         true => world.pull(reapply)?,
         false => None,
     };

@@ -19,6 +19,8 @@ pub enum BadName {
     Repo(String),
     #[error("{0:?} is not a pull request; write 123, #123, repo#123, owner/repo#123 or its URL")]
     Pull(String),
+    #[error("{0:?} is not a commit; write at least 7 digits of its id, repo@ID or its URL")]
+    Commit(String),
 }
 
 impl RepoName {

@@ -18,7 +18,7 @@ pub use self::{
     reversal::*,
 };
 
-use crate::model::{CommitRef, PrRef, RepoName, Time};
+use crate::model::{CommitRef, PrRef, RepoName, Target, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +56,7 @@ impl Record {
             Self::Incident(it) => Subject::Incident(it.id.clone()).record_key(),
             Self::Reversal(it) => Subject::Reversal(it.commit.clone()).record_key(),
             Self::Landing(it) => Subject::Landing(it.request.root.clone()).record_key(),
-            Self::Hold(hold) => Hold::key_of(&hold.pr),
+            Self::Hold(hold) => Hold::key_of(&hold.on),
             Self::Pause(pause) => (Pause::KIND, pause.repo.to_string()),
             Self::Mute(mute) => Mute::key_of(&mute.repo, &mute.builder),
             Self::Scanned(commit) => ("scanned", commit.repo.to_string()),
@@ -101,8 +101,8 @@ impl Subject {
 }
 
 impl Hold {
-    pub(crate) fn key_of(pr: &PrRef) -> RecordKey {
-        ("hold", pr.to_string())
+    pub(crate) fn key_of(on: &Target) -> RecordKey {
+        ("hold", on.clone().into())
     }
 }
 

@@ -5,14 +5,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{CommitRef, Login, PrRef, RepoName, Time, stamp},
+    model::{CommitRef, Login, PrRef, RepoName, Target, Time, stamp},
     record::RequestedBy,
 };
 
-/// A person's word that a pull request is neither to land nor to be reverted for now.
+/// A person's word that a change is neither to land nor to be reverted for now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
-    pub pr: PrRef,
+    /// A pull request, or a commit that was pushed directly.
+    #[serde(rename = "pr")]
+    pub on: Target,
     pub by: Login,
     pub until: Time,
     pub reason: String,

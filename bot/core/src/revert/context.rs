@@ -23,7 +23,8 @@ pub(crate) struct RevertContext<'a> {
     pub waivers: Vec<Waiver>,
     /// The incidents that blame the change, and whose error has not gone away.
     pub accusers: Vec<&'a Incident>,
-    /// What a revert opened now would undo, newest first: the change, and the fixes of it that failed.
+    /// What a revert opened now would undo, newest first: the change, those asked for along with it,
+    /// and the fixes of it that failed.
     pub undo: Vec<Sha>,
     /// What undoing that on the branch's tip would do. `None` if landbot is not after this revert.
     pub trial: Option<&'a Trial>,
@@ -37,8 +38,13 @@ impl<'a> RevertContext<'a> {
         revert: Option<&'a Pull>,
     ) -> Fetch<Self> {
         let (repo, accusers) = (&reversal.commit.repo, world.accusers(&reversal.commit)?);
-        let own = standing_commits(world, reversal)?;
-        let mut undo = [fixes::failed(world, reversal, &accusers)?, own.clone()].concat();
+        let along = reversal.along.iter().map(|sha| repo.commit(sha));
+        let own = standing(world, repo, reversal.commits().chain(along))?;
+        let mut undo = fixes::failed(world, reversal, &accusers)?;
+        undo.retain(|sha| !own.contains(sha));
+        undo.extend_from_slice(&own);
+        let mainline = world.mainline(repo)?;
+        undo.sort_by_key(|sha| std::cmp::Reverse(mainline.position(sha)));
         if undo != own && trial(world, repo, &undo)? != Some(&Trial::Clean) {
             undo = own;
         }
@@ -109,12 +115,16 @@ impl<'a> RevertContext<'a> {
 
 /// The commits of the change that nothing has reverted, newest first.
 pub(super) fn standing_commits(world: World<'_>, reversal: &Reversal) -> Fetch<Vec<Sha>> {
-    let mainline = world.mainline(&reversal.commit.repo)?;
-    let mut standing = Vec::new();
-    for commit in reversal
-        .commits()
-        .filter(|it| mainline.get(&it.sha).is_some())
-    {
+    standing(world, &reversal.commit.repo, reversal.commits())
+}
+
+fn standing(
+    world: World<'_>,
+    repo: &RepoName,
+    commits: impl Iterator<Item = CommitRef>,
+) -> Fetch<Vec<Sha>> {
+    let (mainline, mut standing) = (world.mainline(repo)?, Vec::new());
+    for commit in commits.filter(|it| mainline.get(&it.sha).is_some()) {
         if world.status_of(&commit)? == CommitStatus::Standing {
             standing.push(commit.sha);
         }

@@ -9,7 +9,7 @@ use super::{
     rules,
 };
 use crate::{
-    model::{Pull, Span, Status},
+    model::{Pull, Span, Status, Target},
     policy::Mode,
     record::{AttemptState, Origin, Pin, PrKind, Stage, Tracked},
     revert::{
@@ -147,13 +147,21 @@ fn current_revert<'a>(step: &mut ReversalStep<'a>) -> Fetch<Option<&'a Pull>> {
     {
         return Ok(adopted);
     }
+    let along = step
+        .reversal
+        .along
+        .iter()
+        .map(|sha| commit.repo.commit(sha));
+    let wanted = Vec::from_iter(along.chain([commit.clone()]));
     for pull in adopted
         .filter(|pull| pull.is_open())
         .into_iter()
         .chain(neighbours(world, &step.reversal)?)
     {
         if own.is_none_or(|own| own.pr != pull.pr)
-            && world.undone_by(pull)?.contains(&commit)
+            && world
+                .undone_by(pull)
+                .map(|it| wanted.iter().all(|commit| it.contains(commit)))?
             && (own.is_none() || world.can_write(&commit.repo, &pull.author)?)
         {
             step.reversal
@@ -285,10 +293,11 @@ fn is_outgrown(context: &RevertContext<'_>) -> Fetch<bool> {
         return Ok(false);
     }
     for sha in &context.undo {
-        if let Some(pull) = context.world.pull_of(&context.repo().commit(sha))?
-            && context.reversal.pr.as_ref() != Some(&pull.pr)
-            && context.world.hold_on(&pull.pr)?.is_some()
-        {
+        let commit = context.repo().commit(sha);
+        let pull = context.world.pull_of(&commit)?;
+        let is_own = context.reversal.includes(&commit);
+        let on = pull.map_or(Target::Commit(commit), |it| Target::from(&it.pr));
+        if !is_own && context.world.hold_on(on)?.is_some() {
             return Ok(false);
         }
     }

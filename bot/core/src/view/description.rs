@@ -120,9 +120,9 @@ fn of_revert(step: &ReversalStep<'_>, undo: &[Sha], later: &Dependents) -> Strin
         undo.iter().map(|sha| format!("This reverts commit {sha}.")),
     )];
     parts.extend(reversal.pr.as_ref().map(|pr| format!("Reverts {pr}")));
-    let fixes = undo
-        .iter()
-        .filter(|sha| !reversal.includes(&reversal.commit.repo.commit(sha)));
+    let fixes = undo.iter().filter(|sha| {
+        !reversal.includes(&reversal.commit.repo.commit(sha)) && !reversal.along.contains(sha)
+    });
     parts.push(match list(fixes.map(Sha::short)).as_str() {
         "" => String::new(),
         fixes => format!(

@@ -272,8 +272,14 @@ fn goes_along(step: &mut ReversalStep<'_>, commit: &CommitRef) -> Fetch<()> {
     let (pull, Some(revert)) = (step.world.pull_of(commit)?, step.reversal.revert()) else {
         return Ok(());
     };
+    let why = match &step.reversal.requested {
+        Some(request) if step.reversal.along.contains(&commit.sha) => {
+            format!("as {} asked", request.by)
+        }
+        _ => "which it builds on, because a build with both still fails".to_owned(),
+    };
     let text = format!(
-        "{}{} reverts this along with {}, which it builds on, because a build with both still fails. \
+        "{}{} reverts this along with {}, {why}. \
          If this is wrong, a committer can close the revert, or comment `/landbot hold 2h` here.",
         mention(people(step.world, commit, pull)?),
         revert.pr,

@@ -9,14 +9,20 @@ use crate::{
 };
 
 impl<'a> World<'a> {
-    pub(crate) fn hold_on(&self, pr: &PrRef) -> Fetch<Option<&'a Hold>> {
-        self.unless_unread(|it| match it {
-            Unread::Commands(Target::Repo(repo)) => *repo == pr.repo,
+    pub(crate) fn hold_on(&self, on: impl Into<Target>) -> Fetch<Option<&'a Hold>> {
+        let on = on.into();
+        self.unless_unread(|it| match (it, &on) {
             // A command on a change that has come back counts for its reapply.
-            Unread::Commands(Target::Pr(other)) => other == pr || self.state.stand_in(other) == pr,
-            it => it.is_record(Hold::key_of(pr)),
+            (Unread::Commands(Target::Pr(other)), Target::Pr(pr)) => {
+                other == pr || self.state.stand_in(other) == pr
+            }
+            // Which pull request a commit belongs with may be the very thing that cannot be read.
+            (Unread::Commands(other @ (Target::Repo(_) | Target::Commit(_))), _) => {
+                other.repo() == on.repo()
+            }
+            (it, _) => it.is_record(Hold::key_of(&on)),
         })?;
-        Ok(self.state.hold_on(pr, self.now))
+        Ok(self.state.hold_on(on, self.now))
     }
 
     /// The pause under which nothing is opened or merged.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    model::{CommitRef, Login, PrRef, RepoName, Sha, Time},
+    model::{CommitRef, Login, PrRef, RepoName, Sha, Target, Time},
     record::{
         Hold, Incident, Landing, Mute, Outcome, Pause, Pin, Progress, Record, Reversal, Subject,
     },
@@ -15,7 +15,7 @@ pub struct State {
     pub reversals: BTreeMap<CommitRef, Reversal>,
     /// By the pull request that the command was given on.
     pub landings: BTreeMap<PrRef, Landing>,
-    pub holds: BTreeMap<PrRef, Hold>,
+    pub holds: BTreeMap<Target, Hold>,
     pub pauses: BTreeMap<RepoName, Pause>,
     pub mutes: BTreeMap<(RepoName, String), Mute>,
     /// How far each watched branch has been searched for reverts.
@@ -31,7 +31,7 @@ impl State {
             Record::Incident(it) => self.incidents.get(&it.id) == Some(it),
             Record::Reversal(it) => self.reversals.get(&it.commit) == Some(it),
             Record::Landing(it) => self.landings.get(&it.request.root) == Some(it),
-            Record::Hold(it) => self.holds.get(&it.pr) == Some(it),
+            Record::Hold(it) => self.holds.get(&it.on) == Some(it),
             Record::Pause(it) => self.pauses.get(&it.repo) == Some(it),
             Record::Mute(it) => self.mute_of(&it.repo, &it.builder) == Some(it),
             Record::Scanned(it) => self.scanned.get(&it.repo) == Some(&it.sha),
@@ -43,7 +43,7 @@ impl State {
             Record::Incident(it) => drop(self.incidents.insert(it.id.clone(), *it)),
             Record::Reversal(it) => drop(self.reversals.insert(it.commit.clone(), *it)),
             Record::Landing(it) => drop(self.landings.insert(it.request.root.clone(), *it)),
-            Record::Hold(it) => drop(self.holds.insert(it.pr.clone(), it)),
+            Record::Hold(it) => drop(self.holds.insert(it.on.clone(), it)),
             Record::Pause(it) => drop(self.pauses.insert(it.repo.clone(), it)),
             Record::Mute(it) => drop(self.mutes.insert((it.repo.clone(), it.builder.clone()), it)),
             Record::Scanned(it) => drop(self.scanned.insert(it.repo, it.sha)),
@@ -97,8 +97,8 @@ impl State {
             .find_map(Pin::asker)
     }
 
-    pub fn hold_on(&self, pr: &PrRef, now: Time) -> Option<&Hold> {
-        self.holds.get(pr).filter(|hold| hold.until > now)
+    pub fn hold_on(&self, on: impl Into<Target>, now: Time) -> Option<&Hold> {
+        self.holds.get(&on.into()).filter(|hold| hold.until > now)
     }
 
     pub fn pause_of(&self, repo: &RepoName) -> Option<&Pause> {

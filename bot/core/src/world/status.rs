@@ -1,7 +1,7 @@
 //! What became of a landed commit. Messages suggest where to look, and diffs decide.
 
 use crate::{
-    model::{CommitRef, PrRef, Pull, RepoName, Sha},
+    model::{CommitRef, Pull, RepoName, Sha, Target},
     record::Reversal,
     text::spelling,
     world::{Change, Fetch, World},
@@ -106,14 +106,16 @@ impl World<'_> {
         })
     }
 
-    /// The pull requests on which a hold keeps `commit` from being reverted: its own, and its reverts.
-    pub(crate) fn threads_of(&self, commit: &CommitRef) -> Fetch<Vec<PrRef>> {
-        let own = self.facts.pull_of.get(commit)?;
-        let reverts = self
-            .reversal_of(commit)?
-            .into_iter()
-            .flat_map(Reversal::threads);
-        Ok(own.iter().chain(reverts).cloned().collect())
+    /// All on which a hold keeps `commit` from being reverted: itself, its pull request, and its reverts.
+    pub(crate) fn hold_targets(&self, commit: &CommitRef) -> Fetch<Vec<Target>> {
+        let mut all = vec![Target::Commit(commit.clone())];
+        all.extend(self.facts.pull_of.get(commit)?.iter().map(Target::from));
+        all.extend(
+            self.reversal_of(commit)?
+                .into_iter()
+                .flat_map(Reversal::hold_targets),
+        );
+        Ok(all)
     }
 
     /// The later commits that change a path that `commit` changed, oldest first.

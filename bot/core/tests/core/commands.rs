@@ -17,6 +17,10 @@ fn commands_as_people_type_them() {
         span: Span::seconds(seconds),
         reason: reason.to_owned(),
     };
+    let revert = |commits: &[&str], reason: &str| Command::Revert {
+        commits: commits.iter().map(|it| it.parse().unwrap()).collect(),
+        reason: reason.to_owned(),
+    };
     let mute = |builder: &str, seconds, reason: &str| Command::Mute {
         builder: builder.to_owned(),
         span: Span::seconds(seconds),
@@ -49,9 +53,16 @@ fn commands_as_people_type_them() {
         ("/landbot hold for 2 days", hold(172_800, "")),
         (
             "/landbot revert breaks `foo()` on AIX",
-            Command::Revert {
-                reason: "breaks `foo()` on AIX".to_owned(),
-            },
+            revert(&[], "breaks `foo()` on AIX"),
+        ),
+        ("/landbot revert commit ABC1234.", revert(&["abc1234"], "")),
+        (
+            "/landbot revert `abc1234`, r@1234567 and https://github.com/o/r/commit/def5678#r1: too slow",
+            revert(&["abc1234", "r@1234567", "o/r@def5678"], "too slow"),
+        ),
+        (
+            "/landbot revert bf16 is wrong",
+            revert(&[], "bf16 is wrong"),
         ),
         (
             "/landbot reapply Unchanged",
@@ -137,6 +148,13 @@ fn a_slip_gets_the_way_to_write_it() {
         ),
         (
             "@landbot revert was not needed",
+            "a question or a condition",
+        ),
+        ("/landbot revert abc123", "not one commit's id"),
+        ("/landbot revert abc1234..def5678", "not one commit's id"),
+        ("/landbot revert abc1234 def567", "not one commit's id"),
+        (
+            "/landbot revert abc1234 if it fails",
             "a question or a condition",
         ),
         ("/landbot revert this?", "a question or a condition"),

@@ -71,7 +71,9 @@ fn reply(
         body = format!("{outcome} The answer names a private repository, so it is not shown here.");
     }
     let rest = match (on, &config.web.public_url) {
-        (Target::Pr(pr), _) => format!("The same command on {pr} shows the rest."),
+        (Target::Pr(_) | Target::Commit(_), _) => {
+            format!("The same command on {on} shows the rest.")
+        }
         (Target::Repo(_), Some(page)) => format!("[The status page](<{page}>) has the rest."),
         (Target::Repo(_), None) => "`landbot status` in a terminal shows the rest.".to_owned(),
     };

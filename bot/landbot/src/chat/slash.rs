@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use landbot_core::{
     RepoName,
     command::{About, COMMANDS, Spec},
-    model::{PrSpec, Target},
+    model::{CommitSpec, PrSpec, Target},
     text::{code, list},
 };
 use serde::{Deserialize, Serialize};
@@ -69,8 +69,13 @@ pub fn definition() -> Definition {
 }
 
 fn subcommand(spec: &Spec) -> Definition {
-    let pr =
-        |required| Definition::text("pr", "The pull request: 123, repo#123 or its URL", required);
+    let pr = |required| {
+        Definition::text(
+            "pr",
+            "The pull request, as 123, repo#123 or its URL. Or a commit, as its id, repo@ID or its URL",
+            required,
+        )
+    };
     let repo = || Definition::text("repo", "The repository, if not the usual one", false);
     let mut options = match spec.about {
         About::Pull => vec![pr(true)],
@@ -127,8 +132,30 @@ impl Typed {
             // Help is the same everywhere.
             None => repos.usual(name == "help"),
         };
-        let on = match options.get("pr") {
-            Some(written) => {
+        let change = options.get("pr").copied();
+        let ids = change
+            .unwrap_or_default()
+            .split([' ', ','])
+            .filter(|it| !it.is_empty());
+        let commits: Result<Vec<CommitSpec>, _> = ids.map(str::parse).collect();
+        let (commits, mut words) = (commits.unwrap_or_default(), vec!["/landbot", name]);
+        let on = match (change, commits.first()) {
+            (Some(written), Some(first)) => {
+                let repo = first
+                    .repo
+                    .as_ref()
+                    .map_or_else(here, |it| repos.named(it))?;
+                match first.id.parse() {
+                    // It takes ids as arguments, and the handler completes them.
+                    _ if name == "revert" => {
+                        words.extend(written.split_whitespace());
+                        Target::Repo(repo.clone())
+                    }
+                    Ok(sha) if commits.len() == 1 => Target::Commit(repo.commit(&sha)),
+                    _ => return Err("Give one commit, by all 40 digits of its id.".to_owned()),
+                }
+            }
+            (Some(written), None) => {
                 let spec: PrSpec = written.parse().map_err(|_| {
                     format!(
                         "{} is not a pull request. Write 123, repo#123 or its URL.",
@@ -141,11 +168,11 @@ impl Typed {
                     (None, None) => spec.seen_from(here()?),
                 })
             }
-            None => Target::Repo(here()?.clone()),
+            (None, _) => Target::Repo(here()?.clone()),
         };
         // On one line, so that no argument is a second command.
         let arguments = options.get("arguments").unwrap_or(&"").split_whitespace();
-        let words: Vec<&str> = ["/landbot", name].into_iter().chain(arguments).collect();
+        words.extend(arguments);
         Ok((on, words.join(" ")))
     }
 }

@@ -3,7 +3,11 @@
 use std::process::Command;
 
 use anyhow::{Result, anyhow};
-use landbot_core::{PrRef, RepoName, model::PrSpec, policy::Policies};
+use landbot_core::{
+    PrRef, RepoName,
+    model::{CommitSpec, PrSpec},
+    policy::Policies,
+};
 
 use crate::{
     config::{Config, policies},
@@ -70,6 +74,12 @@ pub(super) fn resolve(spec: &PrSpec, config: &Config, known: &Policies) -> Resul
         .find(|repo| Some(repo.name()) == spec.repo_name())
         .cloned();
     Ok(spec.seen_from(&named.map_or_else(|| here(config, known), Ok)?))
+}
+
+/// The repository that a commit is of, worked out as for a pull request.
+pub(super) fn repo_of(spec: &CommitSpec, config: &Config, known: &Policies) -> Result<RepoName> {
+    let any_pull = format!("{}#1", spec.repo.as_deref().unwrap_or_default());
+    Ok(resolve(&any_pull.parse().map_err(bad_input)?, config, known)?.repo)
 }
 
 /// The current checkout's upstream repository, or else the configured default.

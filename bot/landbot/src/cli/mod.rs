@@ -57,7 +57,7 @@ enum Command {
     Plan(plan::Args),
     /// Ask the service to land a pull request, by commenting on it as you
     Land(comment::Land),
-    /// Ask the service to revert a landed pull request, by commenting on it as you
+    /// Ask the service to revert a landed pull request or some commits, by commenting there as you
     Revert(comment::Revert),
     /// Ask the service to reapply a reverted pull request, by commenting on it as you
     Reapply(comment::Reapply),

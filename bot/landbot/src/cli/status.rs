@@ -147,7 +147,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     lines.extend(status.holds.iter().map(|hold| {
         format!(
             "{YELLOW}hold{YELLOW:#}  {} is {}",
-            hold.pr,
+            hold.on,
             one_line(&hold.to_string())
         )
     }));

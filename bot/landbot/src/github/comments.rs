@@ -1,9 +1,11 @@
 //! Comments: the commands in other people's, and landbot's own.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result, bail};
 use http::{Method, StatusCode};
 use landbot_core::{
-    Login, PrNumber, RepoName, Time,
+    Login, PrNumber, RepoName, Sha, Span, Time,
     command::{self, CommandMessage, Editor, Via},
     model::Target,
     record::Place,
@@ -21,9 +23,11 @@ pub(super) struct WireComment {
     node_id: Option<String>,
     body: Option<String>,
     user: Option<User>,
-    created_at: Time,
-    updated_at: Time,
+    pub created_at: Time,
+    pub updated_at: Time,
+    /// A comment is on an issue or on a commit.
     issue_url: Option<String>,
+    commit_id: Option<Sha>,
 }
 
 #[derive(Deserialize)]
@@ -38,12 +42,19 @@ impl WireComment {
         let text = self
             .body
             .filter(|body| !by.is_bot() && command::parse(body).is_some())?;
-        let number = PrNumber(self.issue_url?.rsplit('/').next()?.parse().ok()?);
+        // The two kinds of comment are numbered apart.
+        let (on, kind) = match self.commit_id {
+            Some(sha) => (Target::Commit(repo.commit(&sha)), "commit-"),
+            None => {
+                let number = PrNumber(self.issue_url?.rsplit('/').next()?.parse().ok()?);
+                (Target::Pr(repo.pr(number)), "")
+            }
+        };
         // Padded, so that ids sort as comments were made.
         Some(CommandMessage {
             edited_by: None,
-            id: format!("github-{:020}", self.id),
-            on: Target::Pr(repo.pr(number)),
+            id: format!("github-{kind}{:020}", self.id),
+            on,
             by: Some(by),
             via: Via::GitHub,
             at: self.created_at,
@@ -68,19 +79,33 @@ impl GitHub {
         user.map(|user| &user.login) == self.login.as_ref()
     }
 
+    async fn thread_comments_since(
+        &self,
+        repo: &RepoName,
+        since: Time,
+    ) -> Result<Vec<WireComment>> {
+        let path = format!(
+            "issues/comments?sort=updated&direction=asc&per_page=100&since={}",
+            since.format("%Y-%m-%dT%H:%M:%SZ")
+        );
+        self.pages(repo, self.get(repo, &path).await?, None, |_| true)
+            .await
+    }
+
     pub(super) async fn read_commands(
         &self,
         repo: &RepoName,
         since: Time,
     ) -> Result<(Vec<CommandMessage>, Option<Time>)> {
-        let path = format!(
-            "issues/comments?sort=updated&direction=asc&per_page=100&since={}",
-            since.format("%Y-%m-%dT%H:%M:%SZ")
-        );
-        let comments: Vec<WireComment> = self
-            .pages(repo, self.get(repo, &path).await?, None, |_| true)
-            .await?;
-        let latest = comments.iter().map(|comment| comment.updated_at).max();
+        let started = Instant::now();
+        let (mut comments, on_commits) = tokio::try_join!(biased;
+            self.thread_comments_since(repo, since),
+            self.commit_comments_since(repo, since),
+        )?;
+        comments.extend(on_commits);
+        // One list may have been read so much earlier than the other, and lack what was said in between.
+        let apart = Span::seconds(started.elapsed().as_secs());
+        let latest = comments.iter().map(|it| apart.before(it.updated_at)).max();
         let mut commands = Vec::new();
         for comment in comments {
             let (is_changed, node) = (
@@ -105,7 +130,7 @@ impl GitHub {
         node: Option<String>,
     ) -> Result<Option<CommandMessage>> {
         const QUERY: &str = "query($id: ID!) { node(id: $id) {
-            ... on IssueComment { body lastEditedAt author { login } editor { login } } } }";
+            ... on Comment { body lastEditedAt author { login } editor { login } } } }";
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Edited {
@@ -196,8 +221,11 @@ impl GitHub {
     }
 
     pub(super) async fn react_to(&self, said: &CommandMessage) -> Result<()> {
-        let id: u64 = said.id.trim_start_matches("github-").parse()?;
-        let path = format!("issues/comments/{id}/reactions");
+        let id: u64 = said.id.rsplit('-').next().unwrap_or_default().parse()?;
+        let path = match said.on {
+            Target::Commit(_) => format!("comments/{id}/reactions"),
+            _ => format!("issues/comments/{id}/reactions"),
+        };
         id_of(
             self.write(
                 said.on.repo(),

@@ -4,6 +4,7 @@ pub(crate) mod app;
 mod client;
 mod closed_issues;
 mod comments;
+mod commit_comments;
 mod graphql;
 mod jobs;
 mod merge;

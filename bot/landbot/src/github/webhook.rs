@@ -15,8 +15,10 @@ pub fn read(event: &str, payload: &Value) -> Option<(Hint, Option<CommandMessage
     let hint = hint(event, payload)?;
     let command = match (event, payload["action"].as_str()) {
         // This has the words as their writer gave them, whatever edit comes after.
-        ("issue_comment", Some("created")) => (WireComment::deserialize(&payload["comment"]).ok())
-            .and_then(|comment| comment.command(&hint.repo)),
+        ("issue_comment" | "commit_comment", Some("created")) => {
+            (WireComment::deserialize(&payload["comment"]).ok())
+                .and_then(|comment| comment.command(&hint.repo))
+        }
         ("pull_request_review", Some("submitted")) => command_in_review(payload, &hint),
         _ => None,
     };

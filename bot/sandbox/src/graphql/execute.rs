@@ -151,10 +151,18 @@ impl<'a> Executor<'a> {
     }
 
     fn comment_node(&self, id: &Value) -> Option<Out> {
-        let repos = (0..self.world.repos.len()).filter(|&repo| self.may(repo, Permission::Read));
-        let mut comments = repos.flat_map(|repo| &self.world.repos[repo].comments);
-        let comment = comments.find(|it| *id == node_id("IC", it.id))?;
-        Some(self.comment("IssueComment", "IC", comment))
+        let mut repos =
+            (0..self.world.repos.len()).filter(|&repo| self.may(repo, Permission::Read));
+        repos.find_map(|repo| {
+            let repo = &self.world.repos[repo];
+            let on_issue = repo.comments.iter().find(|it| *id == node_id("IC", it.id));
+            let on_commit = repo
+                .commit_comments
+                .iter()
+                .find(|it| *id == node_id("CC", it.id));
+            (on_issue.map(|it| self.comment("IssueComment", "IC", it)))
+                .or_else(|| on_commit.map(|it| self.comment("CommitComment", "CC", it)))
+        })
     }
 
     /// The PR or review thread with this global id.

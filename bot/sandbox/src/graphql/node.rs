@@ -61,6 +61,7 @@ impl Node {
             "Comment" => [
                 "Issue",
                 "PullRequest",
+                "CommitComment",
                 "IssueComment",
                 "PullRequestReview",
                 "PullRequestReviewComment",

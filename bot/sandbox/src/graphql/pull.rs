@@ -113,7 +113,7 @@ impl Executor<'_> {
         })
     }
 
-    pub fn comment(&self, type_name: &'static str, prefix: &str, comment: &Comment<u64>) -> Out {
+    pub fn comment<On>(&self, type_name: &'static str, prefix: &str, comment: &Comment<On>) -> Out {
         record(
             type_name,
             [

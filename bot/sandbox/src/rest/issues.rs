@@ -185,6 +185,7 @@ pub fn create_commit_comment(world: &mut World, call: &Call) -> Answer {
     );
     let comment = world.new_comment(sha, call.actor()?, &body);
     world.repos[repo].commit_comments.push(comment.clone());
+    world.commit_comment_hook(repo, &comment);
     created(world.commit_comment_json(repo, &comment))
 }
 
@@ -200,6 +201,15 @@ pub fn list_commit_comments(world: &mut World, call: &Call) -> Answer {
     }))
 }
 
+/// Oldest first, with no way to ask for only the recent ones.
+pub fn list_repo_commit_comments(world: &mut World, call: &Call) -> Answer {
+    let repo = call.repo(world)?;
+    let all = &world.repos[repo].commit_comments;
+    Ok(call.page(world, all, |comment| {
+        world.commit_comment_json(repo, comment)
+    }))
+}
+
 pub fn update_commit_comment(world: &mut World, call: &Call) -> Answer {
     let (repo, now) = (call.repo(world)?, world.now());
     let index = find(call, &world.repos[repo].commit_comments)?;
@@ -210,5 +220,6 @@ pub fn update_commit_comment(world: &mut World, call: &Call) -> Answer {
     )?;
     let comment = &mut world.repos[repo].commit_comments[index];
     (comment.body, comment.updated_at) = (comment_body(call, "CommitComment")?, now);
+    comment.editor = Some(call.actor()?.to_owned());
     ok(world.commit_comment_json(repo, &world.repos[repo].commit_comments[index]))
 }

@@ -1,19 +1,19 @@
-//! Reactions to comments on issues and PRs.
+//! Reactions to comments on issues, PRs and commits.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::issues::find;
 use crate::http::call::{Answer, Call, Refusal, created, ok};
-use crate::world::{World, issues::Comment};
+use crate::world::{Repo, World, issues::Comment};
 
 const CONTENTS: [&str; 8] = [
     "+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes",
 ];
 
-fn render(
+fn render<On>(
     world: &World,
-    comment: &Comment<u64>,
+    comment: &Comment<On>,
     (id, by, content): &(u64, String, String),
 ) -> Value {
     json!({"id": id, "node_id": format!("REA_{id}"), "user": world.user_json(by), "content": content, "created_at": comment.created_at})
@@ -29,8 +29,20 @@ pub fn list(world: &mut World, call: &Call) -> Answer {
         .collect::<Value>())
 }
 
-/// The same reaction again is answered with the first, and 200.
 pub fn create(world: &mut World, call: &Call) -> Answer {
+    add(world, call, |repo| &mut repo.comments)
+}
+
+pub fn create_on_commit(world: &mut World, call: &Call) -> Answer {
+    add(world, call, |repo| &mut repo.commit_comments)
+}
+
+/// The same reaction again is answered with the first, and 200.
+fn add<On: Clone>(
+    world: &mut World,
+    call: &Call,
+    comments: fn(&mut Repo) -> &mut Vec<Comment<On>>,
+) -> Answer {
     #[derive(Deserialize)]
     struct New {
         content: String,
@@ -43,8 +55,8 @@ pub fn create(world: &mut World, call: &Call) -> Answer {
             "Content is not included in the list",
         ));
     }
-    let index = find(call, &world.repos[repo].comments)?;
-    let comment = world.repos[repo].comments[index].clone();
+    let index = find(call, comments(&mut world.repos[repo]))?;
+    let comment = comments(&mut world.repos[repo])[index].clone();
     if let Some(same) = comment
         .reactions
         .iter()
@@ -54,6 +66,8 @@ pub fn create(world: &mut World, call: &Call) -> Answer {
     }
     let reaction = (world.new_id(), actor.to_owned(), content);
     let json = render(world, &comment, &reaction);
-    world.repos[repo].comments[index].reactions.push(reaction);
+    comments(&mut world.repos[repo])[index]
+        .reactions
+        .push(reaction);
     created(json)
 }

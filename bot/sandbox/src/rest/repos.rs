@@ -139,3 +139,9 @@ pub fn delete_ref(world: &mut World, call: &Call) -> Answer {
     world.move_branch(repo, branch, ZERO_SHA, Move::BranchDeletion, call.actor()?)?;
     no_content()
 }
+
+pub fn get_commit(world: &mut World, call: &Call) -> Answer {
+    let repo = call.repo(world)?;
+    let commit = call.commit(world, repo)?;
+    ok(world.commit_json(repo, &commit))
+}

@@ -66,7 +66,7 @@ pub struct App {
 impl Default for App {
     fn default() -> Self {
         let written = "actions checks contents issues pull_requests statuses workflows";
-        let events = "check_run issue_comment pull_request pull_request_review \
+        let events = "check_run commit_comment issue_comment pull_request pull_request_review \
             pull_request_review_thread push status workflow_run";
         let grant = Grant {
             permissions: (written.split(' ').map(|name| (name, Access::Write)))

@@ -60,6 +60,16 @@ impl World {
         });
     }
 
+    /// GitHub tells only of a new one, not of an edit.
+    pub fn commit_comment_hook(&self, repo: RepoId, comment: &Comment<String>) {
+        self.hook(
+            repo,
+            "commit_comment",
+            &comment.author,
+            || json!({"action": "created", "comment": self.commit_comment_json(repo, comment)}),
+        );
+    }
+
     pub(super) fn push_hook(&self, repo: RepoId, push: &Activity, newest_first: &[Commit]) {
         self.hook(repo, "push", &push.actor, || {
             let web = self.web_url(repo);

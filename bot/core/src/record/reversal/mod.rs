@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use self::attempts::*;
 
 use crate::{
-    model::{CommitRef, Login, PrRef, RepoName, Sha, Time},
+    model::{CommitRef, Login, PrRef, RepoName, Sha, Target, Time},
     record::Record,
 };
 
@@ -28,6 +28,9 @@ pub struct Reversal {
     /// A person's `/landbot revert`.
     #[serde(rename = "asked")]
     pub requested: Option<RequestedBy>,
+    /// The commits of the other changes that the same `/landbot revert` named. One revert takes them all out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub along: Vec<Sha>,
     /// A person's `/landbot reapply`.
     #[serde(rename = "reapply_asked")]
     pub reapply_requested: Option<RequestedBy>,
@@ -109,6 +112,7 @@ impl Reversal {
             author: None,
             stage: Stage::Proposed,
             requested: None,
+            along: Vec::new(),
             reapply_requested: None,
             may_return_unchanged: false,
             fix_wait: None,
@@ -225,7 +229,12 @@ impl Reversal {
         format!("open:{}:{}", self.commit.repo, self.name(kind))
     }
 
-    /// The change and its reverts, past and present. A hold on any of them holds the revert.
+    /// All on which a hold holds the revert.
+    pub(crate) fn hold_targets(&self) -> impl Iterator<Item = Target> {
+        (self.threads().map(Target::from)).chain(self.commits().map(Target::Commit))
+    }
+
+    /// The change and its reverts, past and present.
     pub fn threads(&self) -> impl Iterator<Item = &PrRef> {
         self.pr.iter().chain(self.attempts.reverts.pulls())
     }

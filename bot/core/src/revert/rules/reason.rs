@@ -144,7 +144,7 @@ impl fmt::Display for Reason {
             Self::NotExact => write!(f, "it does not take out exactly the culprit"),
             Self::Paused(pause) => write!(f, "{pause}"),
             Self::Held(hold) => write!(f, "{hold}"),
-            Self::HeldAlong(hold) => write!(f, "{} is {hold}, which holds this revert too", hold.pr),
+            Self::HeldAlong(hold) => write!(f, "{} is {hold}, which holds this revert too", hold.on),
             Self::ChangesRequested(by) => write!(f, "{by} has asked for changes"),
             Self::Muted(mute) => write!(f, "{mute}"),
             Self::Outage(outage) => write!(f, "{} unrelated errors appeared at about the same time, which looks like an outage", outage.errors),

@@ -5,7 +5,7 @@ use crate::{
         observe::{Observation, observe},
         outage::{self, Outage},
     },
-    model::{CommitRef, PrRef, Status},
+    model::{CommitRef, Status, Target},
     record::{Hold, HoldKind, Incident, Mute},
     revert::{context::RevertContext, fixes, neighbours::neighbours, rules::Reason},
     text::spelling,
@@ -22,25 +22,20 @@ pub(super) fn paused(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
 
 pub(super) fn held(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     let world = context.world;
-    let own: Vec<&PrRef> = context
-        .reversal
-        .threads()
-        .chain(context.revert.map(|it| &it.pr))
-        .collect();
-    for pr in &own {
-        if let Some(hold) = world.hold_on(pr)?
+    let revert = context.revert.map(|it| Target::from(&it.pr));
+    let own: Vec<Target> = context.reversal.hold_targets().chain(revert).collect();
+    for on in &own {
+        if let Some(hold) = world.hold_on(on.clone())?
             && !is_spent(context, hold)?
         {
             return Ok(Some(Reason::Held(hold.clone())));
         }
     }
     for commit in context.undone()? {
-        for pr in world
-            .threads_of(&commit)?
-            .iter()
-            .filter(|pr| !own.contains(pr))
-        {
-            if let Some(hold) = world.hold_on(pr)? {
+        for on in world.hold_targets(&commit)? {
+            if !own.contains(&on)
+                && let Some(hold) = world.hold_on(on)?
+            {
                 return Ok(Some(Reason::HeldAlong(hold.clone())));
             }
         }

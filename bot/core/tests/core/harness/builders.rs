@@ -103,6 +103,7 @@ pub fn hollow_pass(how: &str) -> Details {
 pub struct Running {
     pub builder: String,
     pub started: Time,
+    pub worker: Option<String>,
     pub compiler: Sha,
     pub tests: Sha,
 }
@@ -132,7 +133,7 @@ impl Builders {
             started: run.started,
             finished: now,
             colour,
-            worker: None,
+            worker: run.worker,
             details: Some(details),
         });
     }
@@ -142,7 +143,10 @@ impl Builders {
         let mut history = BuildHistory::default();
         for mut build in self.finished.iter().cloned() {
             if build.colour == Colour::Green && !build.builder.starts_with("logged") {
-                build.details = Some(Details::default());
+                build.details = Some(Details {
+                    codebases: build.codebases().to_vec(),
+                    ..Details::default()
+                });
             }
             history.add(build);
         }

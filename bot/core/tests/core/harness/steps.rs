@@ -3,7 +3,8 @@
 use landbot_core::{
     Facts, Login, PrRef, RepoName, Sha, Span,
     command::{CommandMessage, Editor, Via},
-    model::{Check, CheckState, Colour, Review, Status, Target},
+    model::{Check, CheckState, Codebase, Colour, Review, Status, Target},
+    record::Place,
     world::{RebuildStatus, Rebuilt},
 };
 
@@ -129,7 +130,10 @@ impl Stage<'_> {
         self.commands += 1;
         self.bot.inbox.push(CommandMessage {
             id: self.commands.to_string(),
-            on: Target::Pr(self.pr(step.word(0))),
+            on: match self.place(step.word(0)) {
+                Place::Thread(pr) if !step.has_word("commit") => Target::Pr(pr),
+                _ => Target::Commit(self.commit(step.word(0))),
+            },
             by: Some(by(step, "reviewer")),
             at: self.outside.forge.now,
             text: format!("/landbot {}", self.expand(&step.text())),
@@ -202,6 +206,7 @@ impl Stage<'_> {
         Running {
             builder: step.word(0).to_owned(),
             started: forge.now,
+            worker: step.option("worker").map(str::to_owned),
             compiler: commit.unwrap_or(forge.repos[&compiler()].tip().clone()),
             tests: forge.repos[&tests()].tip().clone(),
         }
@@ -213,7 +218,9 @@ impl Stage<'_> {
     }
 
     fn finish_build(&mut self, step: &Step, run: Running) {
-        step.allow_options(&["at", "times", "step", "checkout", "runner"]);
+        step.allow_options(&[
+            "at", "times", "step", "checkout", "runner", "worker", "codebase",
+        ]);
         let (builder, how) = (step.word(0), step.word(1));
         let ending = self.ending(step, how, self.sources([&run.compiler, &run.tests]));
         let (colour, mut details) =
@@ -224,6 +231,16 @@ impl Stage<'_> {
         if step.option("checkout") == Some("skipped") {
             details.skipped_steps.push(details.passed_steps.remove(0));
         }
+        details
+            .codebases
+            .extend(step.option("codebase").map(|which| Codebase {
+                name: "tests".to_owned(),
+                repository: String::new(),
+                commit: Some(match which {
+                    "main" => run.tests.clone(),
+                    _ => "f".repeat(40).parse().unwrap(),
+                }),
+            }));
         let now = self.outside.forge.now;
         self.outside.builders.finish(run, (colour, details), now);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use landbot_core::{
-    PrRef, Span, Time, World,
+    Span, Time, World,
     command::{self, Command, CommandMessage, Handled, Reception, Via},
     model::Target,
     record::Subject,
@@ -73,11 +73,11 @@ impl Decider {
     ) -> Result<Option<Handled>> {
         let made = try_command(cx, message, now).await?;
         let is_refused = (made.as_ref()).is_some_and(|it| it.answer.reception != Reception::Done);
-        let Some(pr) = message.objects_to().filter(|_| is_refused) else {
+        let Some(on) = message.objects_to().filter(|_| is_refused) else {
             return Ok(made);
         };
         let mut causes = cx.known.state.open_subjects();
-        causes.retain(|it| gives_cause(cx.known.world(now), it, pr));
+        causes.retain(|it| gives_cause(cx.known.world(now), it, on));
         for subject in causes {
             if self.decide_about(cx, &subject, now).await?.is_none() {
                 return Ok(None);
@@ -134,8 +134,11 @@ async fn try_command(
     Ok(cx.health.report(component(message), handled))
 }
 
-/// Whether a decision about `subject` could blame the change behind `pr`, or queue `pr` with no command.
-fn gives_cause(world: World<'_>, subject: &Subject, pr: &PrRef) -> bool {
+/// Whether a decision about `subject` could blame the change behind `on`, or queue `on` with no command.
+fn gives_cause(world: World<'_>, subject: &Subject, on: &Target) -> bool {
+    let Some(pr) = on.pr() else {
+        return matches!(subject, Subject::Incident(id) if world.state.incidents[id].is_red());
+    };
     let reverted = world.state.reverted_by(pr);
     match subject {
         Subject::Incident(id) => {

@@ -96,7 +96,7 @@ impl PageContext {
     pub(in crate::web) fn status(&self) -> Status {
         let visibility = &self.visibility;
         let holds = (self.state.holds.values()).filter(|it| {
-            it.until > self.now && visibility.shows_repo(&it.pr.repo) && visibility.shows_all(it)
+            it.until > self.now && visibility.shows_repo(it.on.repo()) && visibility.shows_all(it)
         });
         let mutes = (self.state.mutes.values()).filter(|it| {
             it.until > self.now && visibility.shows_repo(&it.repo) && visibility.shows_all(it)

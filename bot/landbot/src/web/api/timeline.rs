@@ -83,6 +83,7 @@ impl PageContext {
             .flatten()
             .cloned()
             .map(Target::Pr)
+            .chain(it.culprit().map(Target::Commit))
             .collect();
         let commands = self.store.commands_on(&places, MOST_COMMANDS).await?;
         for command in commands.into_iter().filter_map(|it| self.command(it)) {

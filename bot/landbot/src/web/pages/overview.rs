@@ -3,6 +3,7 @@
 use landbot_core::{
     Span,
     command::Reception,
+    model::Target,
     text::{count, list},
 };
 use maud::{Markup, html};
@@ -107,7 +108,7 @@ pub(super) fn notices(site: &Site, status: &Status) -> Markup {
     let troubles = (status.troubles.iter())
         .map(|(what, why)| notice(Tone::Red, "trouble", format!("{what}: {why}")));
     let holds =
-        (status.holds.iter()).map(|it| notice(Tone::Amber, "held", format!("{} is {it}", it.pr)));
+        (status.holds.iter()).map(|it| notice(Tone::Amber, "held", format!("{} is {it}", it.on)));
     let mutes = status
         .mutes
         .iter()
@@ -223,7 +224,11 @@ pub(super) fn commands(site: &Site, all: &[CommandView]) -> Markup {
                 br;
                 small {
                     (it.by) " on "
-                    @if let Some(pr) = it.on.pr() { (site.pr(pr)) } @else { (it.on) }
+                    @match &it.on {
+                        Target::Pr(pr) => (site.pr(pr)),
+                        Target::Commit(commit) => (site.commit(commit)),
+                        Target::Repo(repo) => (repo),
+                    }
                     ", " (site.ago(it.at))
                 }
             }
