@@ -23,8 +23,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     let period = args.shape.check()?;
-    let (mut policies, github) = (policies::load(config)?, github_as_user(config).await?);
-    github.name_default_branches(&mut policies).await?;
+    let (policies, github) = (policies::load(config)?, github_as_user(config).await?);
     let replayed = replay(config, policies, github, period, args.pace).await?;
     args.shape.show(&Report {
         gaps: replayed.gaps,

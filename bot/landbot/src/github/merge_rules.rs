@@ -76,6 +76,8 @@ impl GitHub {
         let path = format!("/repos/{repo}");
         let reply = self.request(repo, Method::GET, &path, None).await?;
         if is_hidden(&reply) {
+            // This fails with the cause if the App is not installed there.
+            self.token(repo).await?;
             return Ok(None);
         }
         let about: Value = reply.json()?;

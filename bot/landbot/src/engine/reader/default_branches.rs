@@ -33,8 +33,7 @@ pub(super) async fn read(cx: &mut Context) -> BTreeSet<RepoName> {
             }
             Err(_) if cx.default_branches.contains_key(&repo) => {}
             Err(error) => {
-                let why = format!("cannot read its default branch: {error:#}");
-                cx.health.fail(Component::Mirror(repo.clone()), why);
+                (cx.health).fail(Component::Mirror(repo.clone()), format!("{error:#}"));
                 cx.set_unread(Unread::News(repo.clone()), true);
                 unknown.insert(repo);
             }

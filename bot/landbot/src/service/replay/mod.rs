@@ -79,6 +79,7 @@ pub async fn replay(
             "no policy names a builder, so there is nothing to replay; add a [[builders]] group",
         ));
     }
+    github.name_default_branches(&mut policies).await?;
     for policy in policies.values_mut() {
         policy.revert.mode = Mode::Open;
     }
