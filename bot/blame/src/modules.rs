@@ -4,8 +4,10 @@
 //! module whose name it spells.
 
 use crate::{
-    code::{Code, Language},
+    Sha,
+    code::{Code, Language, has_word},
     paths,
+    timeline::{Result, Timeline},
 };
 
 /// The name by which other files refer to the module or package that this file is or is in.
@@ -39,13 +41,79 @@ pub fn reaches(user: &str, code: &Code, path: &str) -> bool {
     }
 }
 
+/// Whether TypeScript at `user` imports a file that, in `commit`, exports again `name`, or else
+/// any name, of the one at `path`.
+pub fn is_passed_on(
+    timeline: &Timeline,
+    commit: &Sha,
+    user: &str,
+    code: &str,
+    path: &str,
+    name: Option<&str>,
+) -> Result<bool> {
+    if [user, path].map(Language::of) != [Language::TypeScript; 2] {
+        return Ok(false);
+    }
+    let imports = strings(code).filter(|it| it.starts_with('.'));
+    for spelled in imports.collect::<std::collections::BTreeSet<_>>() {
+        let module = paths::join(paths::directory(user), spelled.trim_end_matches(".js"));
+        for file in [format!("{module}.ts"), paths::join(&module, "index.ts")] {
+            let blob = timeline.range.history.file(commit, &file)?;
+            let Some(between) = timeline.code_if_here(&file, blob)? else {
+                continue;
+            };
+            let statements = between
+                .lines_with("from")
+                .into_iter()
+                .map(|it| between.statement_text(it));
+            let mut exports = statements.filter(|it| it.starts_with("export"));
+            let has_name = |it: &str| {
+                name.is_none_or(|name| has_word(it, name) || it.starts_with("export * from"))
+            };
+            if exports.any(|it| has_name(it) && is_imported(&file, it, path)) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
 /// Whether a name that stands alone in `user` could mean one that `path` declares for `owner`.
-pub fn is_found_bare(user: &str, path: &str, owner: Option<&str>) -> bool {
+pub fn is_found_bare(user: &str, code: &Code, path: &str, owner: Option<&str>) -> bool {
     match Language::of(user) {
         Language::Go => owner.is_none() && paths::directory(user) == paths::directory(path),
         Language::TypeScript => owner.is_none() && user == path,
+        Language::Rust => owner.is_none() && user == path || imports_all(code),
         _ => true,
     }
+}
+
+/// Whether the code takes or passes on all the names of some module, without spelling them.
+pub fn imports_all(code: &Code) -> bool {
+    let text = code.text();
+    text.contains("::*") || text.contains("export *")
+}
+
+/// Whether other code cannot tell in which of two files a name is declared.
+pub fn are_one(a: &str, b: &str) -> bool {
+    let module = |path: &str| match (Language::of(path), paths::stem(path)) {
+        (Language::Go, _) | (Language::Rust, "mod") | (Language::TypeScript, "index") => {
+            paths::directory(path).to_owned()
+        }
+        (_, stem) => paths::join(paths::directory(path), stem),
+    };
+    Language::of(a) == Language::of(b) && module(a) == module(b)
+}
+
+/// Whether a string in the code at `user` names the module of `path`, as Go's and TypeScript's
+/// imports do.
+pub fn is_imported(user: &str, code: &str, path: &str) -> bool {
+    strings(code).any(|spelled| is_meant(user, spelled, path))
+}
+
+/// The first string of each line.
+fn strings(code: &str) -> impl Iterator<Item = &str> {
+    code.lines().filter_map(|it| it.split(['"', '\'']).nth(1))
 }
 
 /// Whether the file is, or is part of, the module that `user` spells in this way.

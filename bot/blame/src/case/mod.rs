@@ -9,8 +9,8 @@ use std::{cell::OnceCell, collections::BTreeMap, rc::Rc};
 pub use self::{edit::Edit, place::Place};
 use crate::{
     BuildError, Class, Frame, FrameKind,
-    code::{Code, Language, is_header},
-    complaint::{Complaint, Fault, cmake_command},
+    code::{Code, Language, is_header, words},
+    complaint::{Complaint, Fault, Name, cmake_command},
     includes::{self, Follow},
     locate::Clue,
     modules, paths,
@@ -48,7 +48,13 @@ impl<'a> Case<'a> {
         error: &'a BuildError,
         others: &'a [BuildError],
     ) -> Result<Self> {
-        let complaint = Complaint::of(error);
+        let mut complaint = Complaint::of(error);
+        let site = site_of(timelines, error)?;
+        if let Some(site) = site.as_ref().filter(|_| overrides_nothing(error)) {
+            let head = site.statement().split_once('(').map(|(head, _)| head);
+            let method = head.and_then(|it| words(it).next_back());
+            complaint.names.extend(method.map(Name::plain));
+        }
         let mut frames = Vec::new();
         for frame in &error.frames {
             let source = paths::source_of_object(&frame.file);
@@ -77,7 +83,7 @@ impl<'a> Case<'a> {
         Ok(Self {
             timelines,
             error,
-            site: site_of(timelines, error)?,
+            site,
             complaint,
             others,
             frames,
@@ -165,19 +171,30 @@ impl<'a> Case<'a> {
     /// Whether the failing code is known to include the edited file. A no may be mistaken.
     pub fn sees(&self, edit: &Edit) -> Result<bool> {
         let file = (edit.commit.repo, edit.path.to_owned());
-        Ok(self.names(edit) || self.imports(edit) || self.visible()?.contains_key(&file))
+        Ok(self.names(edit) || self.imports(edit)? || self.visible()?.contains_key(&file))
     }
 
     /// Whether the failing code includes the edited file in every configuration.
     pub fn always_sees(&self, edit: &Edit) -> Result<bool> {
         let file = (edit.commit.repo, edit.path.to_owned());
-        Ok(self.imports(edit) || self.always_visible()?.contains_key(&file))
+        Ok(self.imports(edit)? || self.always_visible()?.contains_key(&file))
     }
 
-    fn imports(&self, edit: &Edit) -> bool {
-        self.site.as_ref().is_some_and(|site| {
-            site.repo == edit.commit.repo && modules::reaches(&site.path, &site.code, edit.path)
-        })
+    fn imports(&self, edit: &Edit) -> Result<bool> {
+        let Some(site) = self.site.as_ref().filter(|it| it.repo == edit.commit.repo) else {
+            return Ok(false);
+        };
+        let timeline = &self.timelines[site.repo];
+        let before = timeline.parent(edit.commit.step);
+        Ok(modules::reaches(&site.path, &site.code, edit.path)
+            || modules::is_passed_on(
+                timeline,
+                before,
+                &site.path,
+                site.code.text(),
+                edit.path,
+                None,
+            )?)
     }
 
     /// The files that the log names and those that they may include.
@@ -230,8 +247,16 @@ fn site_of(timelines: &[Timeline], error: &BuildError) -> Result<Option<Place>> 
     };
     match Place::find(timelines, &clue)? {
         None => Place::find_pasted(timelines, &clue),
+        Some(place) if overrides_nothing(error) => place.annotated(timelines).map(Some),
         found => Ok(found),
     }
+}
+
+/// javac reports this at the `@Override` above a method, and does not name the method.
+fn overrides_nothing(error: &BuildError) -> bool {
+    error
+        .message
+        .starts_with("method does not override or implement")
 }
 
 /// MSVC's columns are rough, a warning may be about a comment, and a grammar's are its output's.

@@ -63,6 +63,26 @@ impl Place {
         })
     }
 
+    /// The place of the declaration that the annotation on this line belongs to.
+    pub fn annotated(self, timelines: &[Timeline]) -> Result<Self> {
+        let is_annotation = |line: &usize| {
+            let text = self.code.line(*line).trim();
+            text.is_empty() || text.starts_with('@') && !text.ends_with(['{', '}', ';'])
+        };
+        let mut below = self
+            .line
+            .into_iter()
+            .flat_map(|it| it..self.code.line_count());
+        let Some(line) = below.find(|it| !is_annotation(it)) else {
+            return Ok(self);
+        };
+        Ok(Self {
+            line: Some(line),
+            touches: trace_anchored(&timelines[self.repo], &self.path, line, None)?,
+            ..self
+        })
+    }
+
     pub fn commit(&self, touch: &Touch) -> CommitId {
         CommitId {
             repo: self.repo,

@@ -37,6 +37,39 @@ pub fn argument_counts(text: &str, name: &str) -> Vec<usize> {
     lists.map(|(items, _)| items.len()).collect()
 }
 
+/// What a member is looked up in, for each time that `text` has it: `a.b(c).` for `name` in
+/// `f(a.b(c).name)`. It is empty for a name that stands alone.
+pub fn receivers(text: &str, name: &str) -> Vec<String> {
+    let receiver = |at: usize| {
+        let before = text[..at].trim_end();
+        let mut depth = 0_usize;
+        // White space ends the expression, unless a chain of calls goes on after it.
+        let mut is_joined = false;
+        let ends = |&(_, c): &(usize, char)| {
+            let is_inside = match c {
+                ')' | ']' => {
+                    depth += 1;
+                    true
+                }
+                '(' | '[' if depth > 0 => {
+                    depth -= 1;
+                    true
+                }
+                _ if c.is_whitespace() => depth > 0 || is_joined,
+                _ => depth > 0 || is_word_char(c) || ".:?!".contains(c),
+            };
+            is_joined = c == '.' || is_joined && c.is_whitespace();
+            !is_inside
+        };
+        let start = before.char_indices().rev().find(ends);
+        match before.ends_with('.') || before.ends_with("::") {
+            true => squash(&before[start.map_or(0, |(at, c)| at + c.len_utf8())..]),
+            false => String::new(),
+        }
+    };
+    find_word(text, name).map(receiver).collect()
+}
+
 /// From what follows a declared name: its parameters without their names, and its qualifiers.
 pub fn parameters(after_name: &str) -> Option<(Vec<String>, &str)> {
     let (items, rest) = split_list(after_name)?;

@@ -135,6 +135,16 @@ pub fn is_group(line: &str) -> bool {
     matches!(keyword, Some("const" | "var" | "type" | "import"))
 }
 
+/// Whether the line opens a list of imported or exported names that goes on below it.
+pub fn opens_imports(line: &str) -> bool {
+    let head = line.split_once('{').map(|(head, _)| head);
+    head.is_some_and(is_head_of_imports) && line.matches('{').count() > line.matches('}').count()
+}
+
+fn is_head_of_imports(head: &str) -> bool {
+    is_import(head) || matches!(head.trim(), "export" | "export type")
+}
+
 fn is_import(statement: &str) -> bool {
     let mut words = words(statement).skip_while(|it| matches!(*it, "pub" | "crate" | "super"));
     let is_call = statement.contains("import(") || statement.contains("use(");
@@ -187,7 +197,12 @@ impl<'a> Spot<'a> {
     /// Rust's and TypeScript's members and parameters.
     fn is_declared_before_its_type(&self) -> bool {
         let own = self.before.rsplit(',').next().unwrap_or_default();
-        let has_type = self.after.starts_with([':', '?']) && !self.after.starts_with("::");
+        // TypeScript marks an optional member with `?`, which elsewhere is an operator.
+        let after = match self.language {
+            Language::TypeScript => self.after.strip_prefix('?').unwrap_or(self.after),
+            _ => self.after,
+        };
+        let has_type = after.starts_with(':') && !after.starts_with("::");
         if self.before.ends_with("macro_rules!") || self.before.ends_with("let mut") {
             return true;
         }
@@ -197,7 +212,7 @@ impl<'a> Spot<'a> {
         let is_first =
             words(own).all(|it| MODIFIERS.contains(&it)) && !own.contains(['.', '=', '@', ':']);
         let is_method =
-            self.language == Language::TypeScript && self.after.starts_with(['(', '<', '=', '!']);
+            self.language == Language::TypeScript && after.starts_with(['(', '<', '=', '!']);
         self.block == Some(BlockKind::Class) && is_first && (has_type || is_method)
     }
 
@@ -236,7 +251,7 @@ impl<'a> Spot<'a> {
 /// What the text before a `{` opens, and its name. An import is named by its first word.
 pub fn classify(language: Language, head: &str) -> (BlockKind, &str) {
     let first = words(head).next().unwrap_or_default();
-    if is_import(head) || matches!(head.trim(), "export" | "export type") {
+    if is_head_of_imports(head) {
         return (BlockKind::Import, first);
     }
     let after = |keyword: &str| {

@@ -1,6 +1,9 @@
 //! Finds comments, strings and the ends of statements.
 
-use super::{Language, is_word_char, keywords::is_group};
+use super::{
+    Language, is_word_char,
+    keywords::{is_group, opens_imports},
+};
 
 /// The text as ASCII with comments blanked, and the same with the strings of sources blanked too.
 pub fn blank(language: Language, bytes: &[u8]) -> (String, String) {
@@ -71,7 +74,12 @@ fn string_length(language: Language, text: &[u8], start: usize) -> Option<usize>
     let rest = &text[start..];
     let before = start.checked_sub(1).map(|at| text[at]);
     let quote = rest[0];
-    let separates_digits = quote == b'\'' && before.is_some_and(|byte| byte.is_ascii_hexdigit());
+    let separates_digits = language == Language::C
+        && quote == b'\''
+        && before.is_some_and(|byte| byte.is_ascii_hexdigit());
+    if language == Language::TypeScript && quote == b'/' {
+        return regex_length(text, start);
+    }
     if quote == b'/' || separates_digits || before == Some(b'\\') {
         return None;
     }
@@ -112,6 +120,28 @@ fn string_length(language: Language, text: &[u8], start: usize) -> Option<usize>
     }
 }
 
+/// The length, with its slashes, of JavaScript's regular expression that opens at `start`. It stands
+/// where no division can.
+fn regex_length(text: &[u8], start: usize) -> Option<usize> {
+    let before = text[..start].trim_ascii_end();
+    let is_operand = before.last().is_some_and(|it| b"(,=:[!&|?;".contains(it));
+    if !is_operand && !before.ends_with(b"return") && !before.ends_with(b"=>") {
+        return None;
+    }
+    let (mut at, mut in_class) = (1, false);
+    loop {
+        match *text.get(start + at)? {
+            b'\\' => at += 1,
+            b'\n' => return None,
+            b'[' => in_class = true,
+            b']' => in_class = false,
+            b'/' if !in_class => return Some(at + 1),
+            _ => {}
+        }
+        at += 1;
+    }
+}
+
 /// For each line, the first line of the statement that it is part of.
 pub fn statement_heads(language: Language, bare: &str) -> Vec<usize> {
     let mut heads = Vec::new();
@@ -119,6 +149,7 @@ pub fn statement_heads(language: Language, bare: &str) -> Vec<usize> {
     let mut depth = 0;
     let mut in_directive = false;
     let mut in_string = false;
+    let mut import_depth = 0_usize;
     for (number, line) in bare.lines().map(str::trim_ascii).enumerate() {
         if language == Language::C && !in_directive && line.starts_with('#') {
             (open, in_directive) = (None, true);
@@ -129,6 +160,12 @@ pub fn statement_heads(language: Language, bare: &str) -> Vec<usize> {
             Language::C if in_directive => {
                 in_directive = line.ends_with('\\');
                 in_directive
+            }
+            // A list of imports is one statement with the module that they come from.
+            Language::Rust | Language::TypeScript if import_depth > 0 || opens_imports(line) => {
+                import_depth += line.matches('{').count();
+                import_depth = import_depth.saturating_sub(line.matches('}').count());
+                import_depth > 0
             }
             _ if language.is_source() && line.is_empty() => open.is_some() && depth > 0,
             // An attribute or an annotation is a statement of its own.

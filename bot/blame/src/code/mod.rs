@@ -16,7 +16,7 @@ use std::{
     ops::Range,
 };
 
-pub use calls::argument_counts;
+pub use calls::{argument_counts, receivers};
 pub use diff::Diff;
 pub use language::{Language, is_header};
 pub use mentions::{Mention, Usage};
@@ -118,6 +118,14 @@ impl Code {
     /// The nearest line before `line` that holds any code.
     pub fn previous_line(&self, line: usize) -> Option<usize> {
         (0..line.min(self.line_count())).rfind(|&at| !self.line(at).trim().is_empty())
+    }
+
+    /// Rust's attributes on the lines above `line`, the nearest first.
+    pub fn attributes(&self, line: usize) -> impl Iterator<Item = &str> {
+        let above = std::iter::successors(self.previous_line(line), |&it| self.previous_line(it));
+        above
+            .map(|it| self.line(it).trim())
+            .take_while(|it| it.starts_with('#'))
     }
 
     /// The lines that hold `word`, which may be a file's name or a flag, as a whole.

@@ -29,7 +29,7 @@ const FAULTS: &[(Fault, &[&str])] = &[
     ]),
     (Fault::Mismatch, &[
         "e0023", "e0050", "e0053", "e0061", "e0107", "e0603", "e0616", "e0624", "ts2341", "ts2416",
-        "ts2445", "ts2554", "ts2555", "ts2769", "arguments in call", "assignment mismatch",
+        "ts2445", "ts2554", "ts2555", "ts2769", "arguments in call", "in argument to", "assignment mismatch",
         "wrong type for method", "cannot be applied to", "no suitable", "private access",
         "protected access", "is not public", "does not override or implement", "cannot override",
     ]),
@@ -41,8 +41,14 @@ const FAULTS: &[(Fault, &[&str])] = &[
 ];
 
 #[rustfmt::skip]
-const ARITY: [&str; 8] = [
-    "e0023", "e0050", "e0061", "ts2554", "ts2555", "arguments in call", "differ in length", "assignment mismatch",
+const ARITY: [&str; 7] = [
+    "e0023", "e0050", "e0061", "ts2554", "ts2555", "arguments in call", "differ in length",
+];
+/// The message says that a type lacks a field, a method or a variant.
+#[rustfmt::skip]
+const MEMBERS: [&str; 12] = [
+    "e0026", "e0407", "e0559", "e0560", "e0599", "e0609", "ts2339", "ts2353", "ts2551", "ts2561",
+    "no field or method", "unknown field",
 ];
 /// The message names a module, a package or a file that is not found.
 #[rustfmt::skip]
@@ -84,14 +90,17 @@ pub fn complaint(error: &BuildError) -> Option<Complaint> {
             .collect(),
         _ => symbols.iter().filter_map(|it| name(it)).collect(),
     };
-    let mut notes = error.excerpt.iter();
+    // Of several overloads, one may have the right number of parameters and other types.
+    let notes_say = |phrase| error.excerpt.iter().any(|it| it.contains(phrase));
+    let is_miscounted = notes_say("lists differ in length") && !notes_say("argument mismatch");
     Some(Complaint {
         fault,
         names,
         file: None,
         module: module.map(|it| (*it).to_owned()),
         warning: warning(&error.message),
-        is_about_arity: says(&ARITY) || notes.any(|it| it.contains("lists differ in length")),
+        is_about_arity: says(&ARITY) || is_miscounted,
+        is_about_a_member: says(&MEMBERS) && !error.message.contains("typeof import("),
     })
 }
 

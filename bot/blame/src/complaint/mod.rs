@@ -52,6 +52,8 @@ pub struct Complaint {
     pub warning: Option<String>,
     /// Whether all that is wrong is the number of arguments.
     pub is_about_arity: bool,
+    /// Whether the missing name was surely looked for in a type, and not in a module or a scope.
+    pub is_about_a_member: bool,
 }
 
 impl Complaint {
@@ -91,6 +93,7 @@ impl Complaint {
             module: None,
             warning: warning(&error.message),
             is_about_arity: is_about_arity(error),
+            is_about_a_member: false,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The evidence against any commit being the culprit. Each kind is one function in `DOUBTS`.
 
+mod modules;
 mod other_errors;
 
 use crate::{
@@ -31,8 +32,11 @@ const DOUBTS: &[Doubt] = &[
     worker_changed,
     toolchain_changed_later,
     line_differs,
+    modules::note_differs,
     name_is_not_used,
     name_is_declared,
+    modules::name_is_not_on_the_line,
+    modules::name_is_declared,
     system_header_is_gone,
     file_is_there,
     file_is_not_asked_for,

@@ -4,7 +4,7 @@ use super::Hearing;
 use crate::{
     BuildError, Class, EvidenceKind, FrameKind,
     case::{Case, CommitId, Place},
-    code::quote,
+    code::{Language, quote},
     complaint::{Complaint, Fault, is_about_the_dialect},
     evidence::{self, Finding, Side, Weight},
     timeline::Result,
@@ -106,6 +106,10 @@ pub fn broken_anyway(hearing: &Hearing) -> Result<Option<String>> {
     let Some(suspect) = hearing.suspect.filter(|_| is_about_a_name(&case.complaint)) else {
         return Ok(None);
     };
+    // Without a module, tsc misjudges all the code that uses its types, however old that is.
+    if case.language() == Language::TypeScript && case.complaint.module.is_some() {
+        return Ok(None);
+    }
     let mut heard = vec![case.complaint.clone()];
     for error in case.others {
         let complaint = Complaint::of(error);

@@ -1,6 +1,6 @@
 //! Who removed or added a declaration that the failing code depends on.
 
-use super::{Finding, Side, Weight};
+use super::{Finding, Side, Weight, least_after_a_use};
 use crate::{
     Class, EvidenceKind as Kind, FrameKind,
     case::{Case, Edit, Place},
@@ -131,6 +131,9 @@ pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             let Some((line, owner)) = this.lost(&name).filter(|_| !is_back) else {
                 continue;
             };
+            if stays_in_reach(case, edit, &name.text, owner.as_deref())? {
+                continue;
+            }
             let mut weight = weigh(case, edit, &name, owner.as_deref())?;
             let was = quote(edit.old.line(line));
             let mut text = format!(
@@ -140,15 +143,46 @@ pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             if let Some(home) = gainers.find(|it| it.commit == edit.commit && it.path != edit.path)
             {
                 text += &format!(", and put it in `{}`", home.path);
-                if case.always_sees(home)? {
+                // A module's names do not come with an import of another module.
+                let may_follow = !case.language().has_modules()
+                    || owner.is_some()
+                    || modules::imports_all(&edit.new);
+                if may_follow && case.always_sees(home)? {
                     weight = weight.min(Weight::likely_if(!case.names(home)));
                 }
+            }
+            if !is_a_namesake(case, edit, &name, owner.as_deref()) {
+                weight = weight.max(least_after_a_use(case, findings, edit.commit));
             }
             text.push('.');
             findings.push(Side::Definition.finding(edit.commit, Kind::NameRemoved, weight, text));
         }
     }
     Ok(())
+}
+
+/// Whether a name that left one file is, then or later, in another where its users find it too.
+fn stays_in_reach(case: &Case, edit: &Edit, name: &str, owner: Option<&str>) -> Result<bool> {
+    if !case.language().has_modules() {
+        return Ok(false);
+    }
+    let is_as_good = |path: &str| path != edit.path && modules::are_one(path, edit.path);
+    let timeline = &case.timelines[edit.commit.repo];
+    for (commit, change) in case.changes(is_as_good) {
+        let is_since = commit.repo == edit.commit.repo && commit >= edit.commit;
+        let declares = |blob| -> Result<bool> {
+            if !timeline.contains(&change.path, blob, name)? {
+                return Ok(false);
+            }
+            let all = timeline.code(&change.path, blob)?.declarations(name);
+            Ok(all.iter().any(|it| it.owner.as_deref() == owner))
+        };
+        // A file that had the name all along is the same code for another platform.
+        if is_since && declares(change.new)? && !declares(change.old)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// How surely a declaration in the edited file is the one that the error means.
@@ -158,18 +192,20 @@ pub fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Resu
     if owners.is_some_and(|(wanted, actual)| wanted == actual) {
         return Ok(Weight::Cause);
     }
-    let is_of_another = owners.is_some();
-    if let Some(site) = &case.site
-        && case.complaint.fault == Fault::Undeclared
-        && name.owner.is_none()
-        && !modules::is_found_bare(&site.path, edit.path, owner)
+    if let Some((wanted, actual)) = owners
+        && inherits(case, edit, wanted, actual)?
     {
+        return Ok(Weight::Cause);
+    }
+    let is_of_another = owners.is_some();
+    if is_a_namesake(case, edit, name, owner) {
         return Ok(Weight::Support);
     }
     let is_generator_input = matches!(paths::extension(edit.path), "td" | "proto");
     Ok(if case.sees(edit)? {
         // The other class may be a base of the one that the error names.
-        let is_sure = !is_of_another && case.always_sees(edit)?;
+        let is_sure =
+            !is_of_another && !is_in_another_module(case, edit, name) && case.always_sees(edit)?;
         Weight::cause_if(
             is_sure,
             Weight::likely_if(name.is_distinctive() || !is_of_another),
@@ -179,6 +215,67 @@ pub fn weigh(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> Resu
     } else {
         Weight::Support
     })
+}
+
+/// Whether `heir` is seen to extend, implement or embed `base`, in the languages with modules.
+fn inherits(case: &Case, edit: &Edit, heir: &str, base: &str) -> Result<bool> {
+    let Some(site) = case
+        .site
+        .as_ref()
+        .filter(|it| it.code.language.has_modules())
+    else {
+        return Ok(false);
+    };
+    let says_so = |code: &Code| {
+        code.lines_with(base)
+            .into_iter()
+            .any(|line| match code.language {
+                Language::Go => {
+                    code.class_around(line) == Some(heir)
+                        && code.line(line).trim().trim_start_matches('*') == base
+                }
+                _ => {
+                    let head: Vec<&str> = words(code.statement_text(line)).collect();
+                    let is_heir =
+                        |it: &[&str]| matches!(it[0], "class" | "interface") && it[1] == heir;
+                    head.windows(2).any(is_heir)
+                }
+            })
+    };
+    let own = paths::join(paths::directory(edit.path), &format!("{heir}.java"));
+    let own = case.timelines[edit.commit.repo].code_at_bad(&own)?;
+    Ok(says_so(&site.code) || says_so(&edit.new) || own.is_some_and(|it| says_so(&it)))
+}
+
+/// Whether the language's rules keep the missing name from meaning this declaration.
+fn is_a_namesake(case: &Case, edit: &Edit, name: &Name, owner: Option<&str>) -> bool {
+    let complaint = &case.complaint;
+    let is_missing = complaint.fault == Fault::Undeclared && complaint.subject() == Some(name);
+    let Some(site) = case
+        .site
+        .as_ref()
+        .filter(|_| complaint.fault == Fault::Undeclared)
+    else {
+        return false;
+    };
+    match (site.code.language, &name.owner) {
+        // A macro is in scope without an import, and another name of the line may have one.
+        (Language::Rust, None) if !is_missing || case.error.message.contains("macro") => false,
+        (_, None) => !modules::is_found_bare(&site.path, &site.code, edit.path, owner),
+        // javac gives the enclosing class as the owner of any name.
+        (Language::Java | Language::C, Some(_)) => false,
+        (_, Some(_)) => is_missing && complaint.is_about_a_member != owner.is_some(),
+    }
+}
+
+/// Whether the error names a module, and the edit is of another, which that one may pass on.
+fn is_in_another_module(case: &Case, edit: &Edit, name: &Name) -> bool {
+    let is_named = |owner: &str| modules::name_of(edit.path) == Some(owner);
+    matches!(
+        case.language(),
+        Language::Rust | Language::Go | Language::TypeScript
+    ) && case.complaint.fault == Fault::Undeclared
+        && name.owner.as_deref().is_some_and(|it| !is_named(it))
 }
 
 /// The identifiers of the failing statement, the nearest to the error first.
@@ -202,7 +299,18 @@ pub fn names_on_the_line(case: &Case) -> Vec<Name> {
     let is_label = words(site.statement()).next() == Some("case");
     let switch = site.code.block_around(line).filter(|_| is_label);
     let switch = switch.map(|lines| site.code.statement_text(lines.start));
-    let texts = quoted.chain(own).chain(switch).chain(expansions);
+    // A `catch` must fit what the calls of its `try` throw.
+    let is_catch = case.error.message.contains("never thrown");
+    let tried = site.code.block_around(line).filter(|_| is_catch);
+    let tried = tried.map_or("", |lines| site.code.lines(lines));
+    let calls = tried
+        .split_inclusive('(')
+        .filter_map(|it| words(it.strip_suffix('(')?).next_back());
+    let texts = quoted
+        .chain(own)
+        .chain(switch)
+        .chain(expansions)
+        .chain(calls);
     // Some of C++'s keywords are common names of methods elsewhere.
     let is_name = |word: &&str| {
         is_identifier(word)

@@ -218,6 +218,44 @@ pub fn refused(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     Ok(())
 }
 
+/// A crate moved to another edition of Rust, and rustc speaks of editions or of how they read paths.
+pub fn edition(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
+    let errors = std::iter::once(case.error).chain(case.others.iter().take(MOST_OTHERS));
+    let mut notes = errors.flat_map(|it| &it.excerpt);
+    let applies = case.language() == Language::Rust
+        && is_open(findings)
+        && notes.any(|it| it.contains("edition") || it.contains("no external crate"));
+    let Some(site) = case.site.as_ref().filter(|_| applies) else {
+        return Ok(());
+    };
+    let mut manifest = None;
+    for directory in paths::ancestors(&site.path) {
+        let path = paths::join(directory, "Cargo.toml");
+        if case.timelines[site.repo].at_bad(&path)?.is_some() {
+            manifest = Some(path);
+            break;
+        }
+    }
+    let line_in = |code: &Code| {
+        let mut lines = code.lines_with("edition").into_iter();
+        lines.find(|&it| code.line(it).starts_with("edition"))
+    };
+    for edit in case.edits("edition", |path| manifest.as_deref() == Some(path))? {
+        let was = line_in(&edit.old).map(|it| edit.old.statement_key(it));
+        if let Some(line) = line_in(&edit.new)
+            && was != Some(edit.new.statement_key(line))
+            && edit.commit.repo == site.repo
+        {
+            let text = format!(
+                "It wrote {}, and the error is one that a change of edition brings.",
+                edit.cite(line)
+            );
+            findings.push(Side::Definition.finding(edit.commit, Kind::Flag, Weight::Likely, text));
+        }
+    }
+    Ok(())
+}
+
 /// Another language standard or another definition can break any old line, or none.
 pub fn settings(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     const DIALECTS: [&str; 7] = [

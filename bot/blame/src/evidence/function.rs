@@ -6,7 +6,7 @@ use super::{Finding, Side, Weight, is_open};
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, Edit},
-    code::{Code, has_word, quote, squash, words},
+    code::{Code, Language, has_word, quote, squash, words},
     complaint::Fault,
     timeline::Result,
 };
@@ -33,10 +33,19 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let is_at_end = squash(site.code.line(line)).starts_with('}')
         && words(site.code.line(line)).next().is_none();
     let is_about_flow = FLOW.iter().any(|it| case.error.message.contains(it));
+    // tsc's type errors quote types, and a function's other lines only use those.
+    let is_a_type = |name: &str| {
+        case.language() == Language::TypeScript
+            && case
+                .error
+                .message
+                .to_lowercase()
+                .contains(&format!("type '{}", name.to_lowercase()))
+    };
     let name = case
         .complaint
         .keyword()
-        .filter(|it| has_word(site.statement(), it));
+        .filter(|it| has_word(site.statement(), it) && !is_a_type(it));
     let scope = |code: &Code, line| match is_at_end {
         true => code.block_around(line),
         false => code

@@ -4,7 +4,9 @@ use super::{Finding, Side, Weight, cmake, is_open};
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, CommitId, Place},
-    code::{Code, argument_counts, has_word, is_word_char, quote, squash, words},
+    code::{
+        Code, Language, argument_counts, has_word, is_word_char, quote, receivers, squash, words,
+    },
     complaint::{Complaint, Fault},
     locate::Route,
     timeline::Result,
@@ -107,10 +109,18 @@ fn weigh_edit(
         let is_redirected = file.is_some_and(|it| after.contains(it) && !before.contains(it));
         let is_member = complaint.subject().is_some_and(|name| name.owner.is_some());
         let is_origin = touch.brought(needle) || is_redirected;
+        if case.language().has_modules() && !is_origin {
+            return weigh_lookup(case, touch, needle, before, after);
+        }
         return (
             Weight::cause_if(is_origin, Weight::likely_if(is_member)),
             !is_origin,
         );
+    }
+    let line = squash(site.code.line(site.line.unwrap_or_default()));
+    let has_lost_its_end = !line.is_empty() && squash(before) == line + ";";
+    if complaint.fault == Fault::Syntax && has_lost_its_end {
+        return (Weight::Cause, false);
     }
     if complaint.is_about_arity {
         let is_recounted = |word| argument_counts(before, word) != argument_counts(after, word);
@@ -136,11 +146,41 @@ fn weigh_edit(
     if is_redeclared || focus(case, site).iter().any(|word| touch.brought(word)) {
         return (Weight::Cause, false);
     }
+    // Two declarations clash by their names, and in Java by their parameters too.
+    if complaint.fault == Fault::Duplicate && case.language().has_modules() {
+        let is_renamed = complaint.names.iter().any(|it| touch.brought(&it.text));
+        let is_overload = case.language() == Language::Java && before.contains('(');
+        return (Weight::likely_if(is_renamed || is_overload), true);
+    }
     if complaint.is_only_a_warning() {
         return (Weight::likely_if(may_raise(complaint, before, after)), true);
     }
     let is_weak = complaint.fault == Fault::MissingFile || cmake::is_a_list(&site.code, after);
     (Weight::cause_if(!is_weak, Weight::Support), true)
+}
+
+/// The weight of an edit that kept the missing name. It can have done harm only by having the
+/// name looked for in another type or module.
+fn weigh_lookup(
+    case: &Case,
+    touch: &Touch,
+    name: &str,
+    before: &str,
+    after: &str,
+) -> (Weight, bool) {
+    let complaint = &case.complaint;
+    let owner = complaint.subject().and_then(|it| it.owner.as_deref());
+    let spelled = complaint.module.as_deref().or_else(|| {
+        let mut symbols = case.error.symbols.iter().map(String::as_str);
+        symbols.find(|it| it.contains('/'))
+    });
+    let is_redirected = spelled.is_some_and(|it| after.contains(it) && !before.contains(it));
+    if is_redirected || owner.is_some_and(|it| touch.brought(it)) {
+        return (Weight::Cause, false);
+    }
+    let old = receivers(before, name);
+    let is_elsewhere = receivers(after, name).iter().any(|it| !old.contains(it));
+    (Weight::likely_if(is_elsewhere), true)
 }
 
 /// Whether an edit could be what raised a warning. One that is about a name on the line is raised

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Class, EvidenceKind as Kind,
     case::Case,
-    code::{Language, has_word, words},
+    code::{Language, Mention, argument_counts, has_word, words},
     complaint::{Fault, Name, is_identifier},
     timeline::Result,
 };
@@ -57,15 +57,38 @@ pub fn type_changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     Ok(())
 }
 
+/// Whether code that supplied the `old` member, or did without it, still may with the `new`.
+fn asks_the_same(case: &Case, name: &str, old: &Mention, new: &Mention) -> bool {
+    let is_optional = |it: &Mention| match case.language() {
+        Language::TypeScript => it.signature.contains(&format!("{name}?")),
+        Language::Java => it.signature.starts_with("default"),
+        _ => false,
+    };
+    let is_abstract = |it: &Mention| it.signature.contains("abstract");
+    // Only Java tells methods apart by their parameters.
+    let is_overload = case.language() == Language::Java && old.parameters != new.parameters;
+    old.owner == new.owner
+        && !is_overload
+        && (is_optional(new) || !is_optional(old))
+        && (is_abstract(old) || !is_abstract(new))
+}
+
 /// A type gained a field, a method or a variant that the failing code must supply or handle,
 /// or the failing code's own type lost its implementation of one.
 pub fn unmet(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
-    let name = case.complaint.subject();
-    let Some(name) = name.filter(|_| case.complaint.fault == Fault::Unmet) else {
+    // tsc may tell of the missing member only in the reasons below another message.
+    let mut reasons = case.error.excerpt.iter().skip(1);
+    let reason = reasons.find(|it| it.contains("' is missing in type '"));
+    let name = match case.complaint.fault {
+        Fault::Unmet => case.complaint.subject().cloned(),
+        _ => reason.and_then(|it| it.split('\'').nth(1)).map(Name::plain),
+    };
+    let Some(name) = &name else {
         return Ok(());
     };
     let is_named = |owner: &str| {
         has_word(&case.error.message, owner)
+            || reason.is_some_and(|it| has_word(it, owner))
             || case
                 .site
                 .as_ref()
@@ -73,9 +96,16 @@ pub fn unmet(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     };
     for this in Declared::all(case, name)? {
         let Declared { edit, old, new } = &this;
-        let added = new
-            .iter()
-            .filter(|it| old.iter().all(|old| old.owner != it.owner));
+        let added = new.iter().filter(|it| {
+            !old.iter()
+                .any(|old| asks_the_same(case, &name.text, old, it))
+        });
+        // Of Java's overloads, the error means the one whose parameters it lists.
+        let listed = argument_counts(&case.error.message, &name.text);
+        let added = added.filter(|it| {
+            let count = it.parameters.as_ref().map(Vec::len);
+            case.language() != Language::Java || count == listed.first().copied()
+        });
         let added = added.map(|it| (Kind::NameAdded, it.owner.clone(), edit.cite(it.line)));
         let lost = this.lost(name);
         let lost =

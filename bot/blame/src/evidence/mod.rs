@@ -21,6 +21,7 @@ mod setup;
 mod signatures;
 mod syntax;
 mod targets;
+mod traits;
 mod unplaced;
 mod warnings;
 
@@ -48,6 +49,7 @@ const UNITS: &[Unit] = &[
     classes::access_narrowed,
     classes::virtual_undefined,
     members::unmet,
+    traits::removed,
     includes::removed,
     files::module_removed,
     files::removed,
@@ -71,6 +73,7 @@ const UNITS: &[Unit] = &[
     flags::warning_flag,
     flags::refused,
     flags::settings,
+    flags::edition,
     generated::input_changed,
     line::moved_out_of_reach,
     // These are less direct, and most of them look only while the error is unexplained.
@@ -97,6 +100,19 @@ pub fn gather(case: &Case) -> Result<Vec<Finding>> {
 /// Whether no commit is yet a likely cause.
 fn is_open(findings: &[Finding]) -> bool {
     findings.iter().all(|it| it.weight < Weight::Likely)
+}
+
+/// The least that a commit's change to a declaration weighs, when an earlier commit is seen to have
+/// written the failing code. That code may have been sound until this change, so even a change that
+/// is too weak to convict must keep its author from being named.
+fn least_after_a_use(case: &Case, findings: &[Finding], commit: CommitId) -> Weight {
+    let is_earlier_use = |it: &Finding| {
+        it.side == Side::Use
+            && it.weight >= Weight::Likely
+            && it.commit.repo == commit.repo
+            && it.commit < commit
+    };
+    Weight::likely_if(case.language().has_modules() && findings.iter().any(is_earlier_use))
 }
 
 /// For an error after the first, a file that a partial clone lacks only means no evidence.

@@ -6,7 +6,7 @@
 use super::{Finding, Side, Weight};
 use crate::{
     EvidenceKind as Kind,
-    case::{Case, Edit},
+    case::{Case, Edit, Place},
     code::{Language, has_word, words},
     complaint::{Fault, is_about_the_dialect},
     paths,
@@ -56,10 +56,15 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         };
         let lines = telling_lines(&edit, setup);
         let is_pin = matches!(setup, None | Some(Setup::Dependencies(_)));
-        let tie = lines.iter().filter(|_| is_pin).find_map(|&line| {
-            let name = named.iter().find(|it| is_about(&edit, line, it))?;
-            Some((line, name))
-        });
+        let mut tie = None;
+        for name in named.iter().filter(|_| is_pin) {
+            if let Some(&line) = lines.iter().find(|&&it| is_about(&edit, it, name))
+                && !is_own(case, name)?
+            {
+                tie = Some((line, name));
+                break;
+            }
+        }
         let role = setup.unwrap_or(Setup::Dependencies(None)).role();
         let (weight, line, about) = match (tie, lines.first()) {
             (Some((line, name)), _) => (
@@ -126,7 +131,7 @@ fn telling_lines(edit: &Edit, setup: Option<Setup>) -> Vec<usize> {
         match setup {
             None => text.contains("git_tag") || text.contains("url_hash") || has_word(&text, "url"),
             Some(Setup::Workflow | Setup::Container) => TOOLS.iter().any(|it| text.contains(it)),
-            Some(_) => true,
+            Some(_) => !describes_the_project(edit, *line),
         }
     };
     // A dependency that is only added leaves the others as they were.
@@ -136,6 +141,28 @@ fn telling_lines(edit: &Edit, setup: Option<Setup>) -> Vec<usize> {
         .flat_map(|it| it.new.clone())
         .filter(is_telling)
         .collect()
+}
+
+/// Whether a manifest's line gives the project's own name, version or the like.
+fn describes_the_project(edit: &Edit, line: usize) -> bool {
+    #[rustfmt::skip]
+    const KEYS: [&str; 12] = [
+        "name", "version", "description", "author", "authors", "license", "readme", "keywords",
+        "categories", "repository", "homepage", "documentation",
+    ];
+    let code = &edit.new;
+    let is_key = words(code.line(line))
+        .next()
+        .is_some_and(|it| KEYS.contains(&it));
+    let mut above = (0..line).rev().map(|it| code.line(it).trim());
+    is_key
+        && match paths::name(edit.path) {
+            "Cargo.toml" => above
+                .find(|it| it.starts_with('['))
+                .is_some_and(|it| it.ends_with("package]")),
+            "package.json" => code.block_around(line).is_some_and(|it| it.start == 0),
+            _ => false,
+        }
 }
 
 /// Whether a changed line pins this dependency. Its name may be above it, or be the file's.
@@ -183,32 +210,71 @@ fn dependencies_named(case: &Case) -> Vec<String> {
             );
         }
     }
-    let missing = complaint.file.iter().chain(&complaint.module);
+    let missing = complaint.file.iter();
     names.extend(missing.filter_map(|it| it.split('/').find(|it| !it.contains('.'))));
-    let owners = complaint.names.iter().filter_map(|it| it.owner.as_deref());
-    names.extend(owners.clone());
-    if let Some(site) = case
+    match case
         .site
         .as_ref()
         .filter(|it| it.code.language.has_modules())
     {
-        for name in complaint
-            .names
-            .iter()
-            .map(|it| it.text.as_str())
-            .chain(owners)
-        {
-            let lines = site
-                .code
-                .lines_with(name)
-                .into_iter()
-                .map(|it| site.code.line(it));
-            let is_import = |it: &&str| matches!(words(it).next(), Some("use" | "import"));
-            let imports =
-                lines.filter(|it| is_import(it) && !it.contains("crate::") && !it.contains("./"));
-            names.extend(imports.flat_map(words).filter(|it| *it != name));
-        }
+        Some(site) => names.extend(packages_named(case, site)),
+        None => names.extend(complaint.names.iter().filter_map(|it| it.owner.as_deref())),
     }
     names.retain(|it| it.len() > 2 && !COMMON.contains(it));
     names.into_iter().map(str::to_owned).collect()
+}
+
+/// The packages that the error's names are imported from, in the languages with modules.
+fn packages_named<'a>(case: &'a Case, site: &'a Place) -> Vec<&'a str> {
+    let (complaint, code) = (&case.complaint, &site.code);
+    let owners = complaint.names.iter().filter_map(|it| it.owner.as_deref());
+    let names = complaint.names.iter().map(|it| it.text.as_str());
+    let mut packages = Vec::new();
+    // Rust and Go name a package where they use it, and a type's name says nothing of its package.
+    if matches!(code.language, Language::Rust | Language::Go) && !complaint.is_about_a_member {
+        packages.extend(owners.clone());
+        let module = complaint.module.iter();
+        packages.extend(module.filter_map(|it| it.split('/').find(|it| !it.contains('.'))));
+    }
+    for name in names.chain(owners) {
+        let statements = code
+            .lines_with(name)
+            .into_iter()
+            .map(|it| code.statement_text(it));
+        for import in statements.filter(|it| matches!(words(it).next(), Some("use" | "import"))) {
+            match code.language {
+                Language::Rust => packages.extend(words(import).nth(1)),
+                Language::TypeScript => {
+                    let spelled = import.split(['"', '\'']).nth(1);
+                    let foreign =
+                        spelled.filter(|it| !it.starts_with('.') && !it.starts_with("@/"));
+                    let parts = |it: &'a str| it.split('/').nth(usize::from(it.starts_with('@')));
+                    packages.extend(foreign.and_then(parts));
+                }
+                _ if has_word(import, "java") => {}
+                _ => packages.extend(words(import).filter(|it| *it != name)),
+            }
+        }
+    }
+    packages
+}
+
+/// Whether the project has a module or a package of this name, which is then no dependency.
+fn is_own(case: &Case, name: &str) -> Result<bool> {
+    let Some(site) = case
+        .site
+        .as_ref()
+        .filter(|it| it.code.language.has_modules())
+    else {
+        return Ok(false);
+    };
+    let name = plain(name);
+    let has_it = |path: &str| {
+        let mut parts = path.split('/');
+        case.may_declare(path)
+            && !parts.clone().any(|it| VENDORS.contains(&it))
+            && parts.any(|it| plain(paths::stem(it)) == name)
+    };
+    let range = case.timelines[site.repo].range;
+    Ok(!range.history.find(&range.bad, &has_it)?.is_empty())
 }

@@ -3,11 +3,12 @@
 use super::{
     Finding, Side, Weight,
     declarations::{Declared, MOST_NAMES, names_on_the_line, weigh},
+    least_after_a_use,
 };
 use crate::{
     Class, EvidenceKind as Kind,
     case::{Case, Edit},
-    code::{Mention, Usage, argument_counts, has_word},
+    code::{Language, Mention, Usage, argument_counts, has_word, words},
     complaint::{Fault, Name},
     timeline::Result,
 };
@@ -18,6 +19,8 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
     let subject = complaint.subject();
     let is_relevant = match complaint.fault {
         Fault::Mismatch | Fault::Other | Fault::Syntax => true,
+        // The other names of an import have no bearing on the one that is missing.
+        Fault::Undeclared if case.language() == Language::TypeScript => complaint.is_about_a_member,
         // The object whose member is missing may have another type now.
         Fault::Undeclared => subject.is_some_and(|it| it.owner.is_some()),
         _ => false,
@@ -45,19 +48,29 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             let Some(lost) = lost.clone().find(|it| demand.fits(it)).or(lost.next()) else {
                 continue;
             };
-            let successor = new.iter().find(|it| !it.is_among(old));
+            let successor = successor(case, lost, old, new);
             let is_retyped =
                 successor.is_some_and(|it| has_quoted_type(case, edit, name, lost, it));
+            let least = least_after_a_use(case, findings, edit.commit);
             let ceiling = match breaker {
                 Some(commit) => Weight::cause_if(commit == edit.commit, Weight::Support),
                 // It did not fit before the change either.
                 None if demand.rules_out(old) => Weight::Support,
+                None if is_harmless(case, this, &demand, lost, successor) => Weight::Support,
+                None if is_beside_the_point(case, edit, name, lost, successor) => {
+                    least.min(ceiling(case, name, lost, successor))
+                }
                 None if is_retyped => {
                     Weight::cause_if(!complaint.is_only_a_warning(), Weight::Likely)
                 }
                 None => ceiling(case, name, lost, successor),
             };
-            let weight = weigh(case, edit, name, lost.owner.as_deref())?.min(ceiling);
+            let mut weight = weigh(case, edit, name, lost.owner.as_deref())?;
+            // A method is called without an import of its module.
+            if complaint.names.contains(name) {
+                weight = weight.max(least);
+            }
+            let weight = weight.min(ceiling);
             let text = edit.describe_change(lost, successor);
             let finding =
                 Side::Definition.finding(edit.commit, Kind::SignatureChanged, weight, text);
@@ -70,6 +83,98 @@ pub fn changed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The declaration that took the place of `lost`. In the languages with modules one file often has
+/// namesakes in several types.
+fn successor<'a>(
+    case: &Case,
+    lost: &Mention,
+    old: &[Mention],
+    new: &'a [Mention],
+) -> Option<&'a Mention> {
+    let count = |it: &Mention| it.parameters.as_ref().map(Vec::len);
+    let mut added = new.iter().filter(|it| !it.is_among(old));
+    match case.language().has_modules() {
+        true => added.min_by_key(|it| (it.owner != lost.owner, count(it) != count(lost))),
+        false => added.next(),
+    }
+}
+
+/// The words that only one of two versions of a declaration has.
+fn changed_words<'a>(edit: &'a Edit, old: &Mention, new: &Mention) -> Vec<&'a str> {
+    let before = edit.old.statement_text(old.line);
+    let after = edit.new.statement_text(new.line);
+    let only_in = |text, other| words(text).filter(move |it| !has_word(other, it));
+    only_in(before, after)
+        .chain(only_in(after, before))
+        .collect()
+}
+
+/// Whether a change cannot have brought this error, in the languages with modules.
+fn is_harmless(
+    case: &Case,
+    this: &Declared,
+    demand: &Demand,
+    lost: &Mention,
+    successor: Option<&Mention>,
+) -> bool {
+    #[rustfmt::skip]
+    const ACCESS: [&str; 8] = ["pub", "crate", "super", "public", "protected", "private", "export", "final"];
+    const ABOUT_ACCESS: [&str; 6] = [
+        "private",
+        "protected",
+        "public",
+        "override",
+        "final",
+        "export",
+    ];
+    let Some(successor) = successor.filter(|_| case.language().has_modules()) else {
+        return false;
+    };
+    if case.complaint.is_about_arity {
+        return demand.is_met(&this.new);
+    }
+    let changed = changed_words(&this.edit, lost, successor);
+    !changed.is_empty()
+        && changed.iter().all(|it| ACCESS.contains(it))
+        && !ABOUT_ACCESS
+            .iter()
+            .any(|it| case.error.message.contains(it))
+}
+
+/// Whether the error speaks neither of a changed declaration nor of what changed in it. The
+/// compilers of the languages with modules spell out both types that do not fit, so a change that
+/// brought the misfit usually adds or removes one of the error's words.
+fn is_beside_the_point(
+    case: &Case,
+    edit: &Edit,
+    name: &Name,
+    lost: &Mention,
+    successor: Option<&Mention>,
+) -> bool {
+    let (complaint, error) = (&case.complaint, case.error);
+    let applies = case.language().has_modules()
+        && !complaint.is_about_arity
+        && !complaint.names.contains(name)
+        && !error.message.contains("type argument");
+    let Some(successor) = successor.filter(|_| applies) else {
+        return false;
+    };
+    let changed = changed_words(edit, lost, successor);
+    if changed.is_empty() {
+        // Signs such as `&` and `[]` are part of a type too.
+        return lost.signature == successor.signature;
+    }
+    // The echoed source has every word of the line, which says nothing of what is wrong with it.
+    let is_echo = |line: &&String| {
+        line.trim_start().starts_with(|c: char| c.is_ascii_digit())
+            || error.source.as_deref() == Some(line.trim())
+    };
+    let said = error.excerpt.iter().skip(1).filter(|it| !is_echo(it));
+    !changed
+        .iter()
+        .any(|word| has_word(&error.message, word) || said.clone().any(|line| has_word(line, word)))
 }
 
 /// Whether a variable, a member or a result now has a type that the error quotes, and did not.

@@ -46,6 +46,10 @@ pub fn unmatched(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         return Ok(());
     }
     let is_syntax = fault == Fault::Syntax;
+    // Only a C compiler reads on past an unmatched bracket and complains of something else.
+    if case.language().has_modules() && !is_syntax {
+        return Ok(());
+    }
     let mut suspect_files: Vec<&str> = Vec::new();
     let is_unmatched = |code: &Code| code.imbalance() != Imbalance::default();
     match &case.site {

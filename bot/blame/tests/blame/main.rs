@@ -54,6 +54,7 @@ scenarios!(
     other_errors,
     surroundings,
     languages,
+    modules,
     setup,
     fixes
 );

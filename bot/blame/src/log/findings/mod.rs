@@ -355,7 +355,8 @@ impl Findings {
         let findings = trouble
             .into_iter()
             .chain(self.all.into_iter().filter(is_best));
-        let errors: Vec<_> = findings.map(|found| found.error).collect();
+        let mut errors: Vec<_> = findings.map(|found| found.error).collect();
+        super::formats::put_missing_module_first(&mut errors);
         let class = errors.first().map_or(Class::None, |error| error.class);
         Diagnosis {
             class,

@@ -98,6 +98,11 @@ fn names(message: &str) -> Vec<String> {
                 .map(|it| it.as_str().to_owned()),
         );
     }
+    // The callee is printed as an expression, which may have calls of its own.
+    let callee = pattern!(r"(?:in call to|in argument to) [^:]*\)\.(\w+)($|[:\[])");
+    if let Some(found) = callee.captures(message) {
+        return vec![found[1].to_owned()];
+    }
     let named = pattern!(
         r#"(?:^undefined:|in call to|in argument to|not used:|(?:missing|for) method|^method|values? but|variables? but|^name) ([^ ,()"]+)|^([^ "]+) (?:redeclared|declared|not exported|is not a)"#
     );

@@ -2,7 +2,7 @@
 
 use super::compiler::is_caret;
 use super::{Event, Format, MAX_TEXT};
-use crate::log::meaning::{is_about_io, is_foreign};
+use crate::log::meaning::{is_about_io, is_foreign, speaks_of_code};
 use crate::log::model::{BuildError, Class};
 use crate::log::scan::Cursor;
 use crate::log::text::{Place, clip, contains_any, pattern, quoted, starts_with_any};
@@ -52,7 +52,13 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         }
         error.quote(&text);
     }
-    if let Some(symbol) = &symbol {
+    // Each overload, and why it does not fit.
+    let overload = pattern!(r"^(?:\[ERROR\]|Error:)? +(.* is not applicable|\(.*\))$");
+    while let Some(text) = cursor.take_if(|text| overload.is_match(text)) {
+        error.quote(&text);
+    }
+    // The symbol's kind would make words of no known meaning pass for known ones.
+    if let Some(symbol) = symbol.as_ref().filter(|_| speaks_of_code(text)) {
         error.message = BuildError::new(Class::Compile, &format!("{text}: {symbol}")).message;
     }
     // javadoc reports on comments, and Checkstyle puts its rule's group first.

@@ -26,6 +26,7 @@ mod typescript;
 mod worker;
 
 pub use testing::failed;
+pub use typescript::put_missing_module_first;
 
 use super::line::Line;
 use super::model::{BuildError, Class, Frame, FrameKind};

@@ -44,7 +44,7 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
     let message = code.map_or(text.to_owned(), |code| format!("{code}: {text}"));
     let mut error = BuildError::new(Class::Compile, &message)
         .at(found.get(1).and_then(|it| Place::with_line(it.as_str())))
-        .about(quoted(text))
+        .about(backticked(text))
         .quoting(line);
     let mut body: Vec<_> = (0..arrow.unwrap_or(0))
         .filter_map(|_| cursor.take_if(|_| true))
@@ -75,6 +75,11 @@ fn read(line: &str, cursor: &mut Cursor) -> Option<Event> {
         error.message = format!("{} [-Werror={lint}]", error.message);
     }
     Some(Event::Error(error))
+}
+
+/// What rustc quotes. The apostrophe of a lifetime neither opens nor closes a quotation.
+fn backticked(text: &str) -> impl Iterator<Item = &str> {
+    text.split('`').skip(1).step_by(2)
 }
 
 fn is_body(line: &str) -> bool {
@@ -111,7 +116,7 @@ fn with_places(mut error: BuildError, body: &[String]) -> BuildError {
                     error.source = Some(clip(code.trim_start_matches([' ', '|', '/']), MAX_TEXT));
                 }
             } else if marks.starts_with('^') && !contains_any(label, &["help: ", "argument"]) {
-                error = error.about(quoted(label));
+                error = error.about(backticked(label));
             } else if marks.starts_with('-') && !label.is_empty() {
                 error.add_frame(Frame::new(FrameKind::Note, *place, label));
             }

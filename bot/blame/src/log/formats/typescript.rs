@@ -76,3 +76,16 @@ fn details(error: &mut BuildError, cursor: &mut Cursor) {
         }
     }
 }
+
+/// tsc sorts its errors by file. All that comes from a missing module has the type `any`, so its
+/// complaints of that type, which have codes from 7000 up, can come before their cause.
+pub fn put_missing_module_first(errors: &mut [BuildError]) {
+    let is_about_any =
+        |it: &BuildError| it.message.starts_with("TS70") && it.message.contains("implicitly has");
+    let is_missing = |it: &BuildError| it.message.starts_with("TS2307");
+    if errors.first().is_some_and(is_about_any)
+        && let Some(cause) = errors.iter().position(is_missing)
+    {
+        errors[..=cause].rotate_right(1);
+    }
+}
