@@ -7,6 +7,7 @@ mod chat;
 mod commands;
 mod faults;
 mod formats;
+mod github;
 mod incidents;
 mod landing;
 mod layers;

@@ -16,6 +16,7 @@ use crate::support::{
     lab::{BuildbotLab, Codebases, Release},
     postgres::{PgBouncer, Postgres},
     process::{Service, landbot, run},
+    proxy::Proxy,
 };
 
 async fn stage() -> Result<(TempDir, Stage)> {
@@ -31,9 +32,8 @@ async fn stage() -> Result<(TempDir, Stage)> {
     Ok((dir, stage))
 }
 
-async fn start(stage: &Stage, buildbot: Option<&str>) -> Result<Service> {
-    let service =
-        Service::spawn(&stage.write_config("127.0.0.1:0".parse()?, buildbot)?, &[]).await?;
+async fn start(stage: &Stage) -> Result<Service> {
+    let service = Service::spawn(&stage.write_config("127.0.0.1:0".parse()?, None)?, &[]).await?;
     stage.github.set_webhook_url(Some(&service.webhook_url()));
     Ok(service)
 }
@@ -149,9 +149,16 @@ async fn it_plays_on_a_real_buildbot_4_with_codebases() -> Result<()> {
 
 async fn play_on_buildbot(release: Release, codebases: Codebases) -> Result<()> {
     let (dir, stage) = stage().await?;
-    let lab = BuildbotLab::start(&stage, release, codebases).await?;
-    let service = start(&stage, Some(lab.url())).await?.ready().await?;
+    let (lab, proxy) = (
+        BuildbotLab::start(&stage, release, codebases).await?,
+        Proxy::start().await?,
+    );
+    let config = stage.write_config("127.0.0.1:0".parse()?, Some(lab.url()))?;
+    let service = Service::spawn_under(&["env", &proxy.variable()], &config, &[]).await?;
+    stage.github.set_webhook_url(Some(&service.webhook_url()));
+    let service = service.ready().await?;
     play_out(&stage, &lab).await?;
+    proxy.assert_carried(&stage.github, lab.url())?;
     assert_incidents_end(&service).await?;
     assert_nothing_doubled(&stage).await?;
     assert_within_contract(&stage.github);
@@ -204,7 +211,7 @@ async fn it_ends_the_same_with_every_webhook_dropped() -> Result<()> {
     let (_dir, stage) = stage().await?;
     stage.github.set_webhook_fault(WebhookFault::Drop);
     let lab = ActionsLab::start(&stage)?;
-    let service = start(&stage, None).await?.ready().await?;
+    let service = start(&stage).await?.ready().await?;
     play_out(&stage, &lab).await?;
     assert_incidents_end(&service).await?;
     assert_nothing_doubled(&stage).await?;
@@ -216,7 +223,7 @@ async fn it_ends_the_same_with_every_webhook_dropped() -> Result<()> {
 async fn it_ends_the_same_when_the_service_is_killed_after_each_write() -> Result<()> {
     let (_dir, stage) = stage().await?;
     let lab = ActionsLab::start(&stage)?;
-    let mut service = start(&stage, None).await?.ready().await?;
+    let mut service = start(&stage).await?.ready().await?;
     let mut writes = stage.github.hold_writes();
     let mut story = std::pin::pin!(play_out(&stage, &lab));
     let mut kills = 0;
@@ -229,7 +236,7 @@ async fn it_ends_the_same_when_the_service_is_killed_after_each_write() -> Resul
         service.kill().await?;
         drop(write);
         kills += 1;
-        service = start(&stage, None).await?;
+        service = start(&stage).await?;
     };
     ended?;
     drop(writes);

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Unpacks GitHub's published schemas into .cache/schemas/ for the contract tests. Safe to run again.
+# Unpacks GitHub's published schemas, example webhooks and recorded replies into .cache/schemas/. Safe to run again.
 set -eu
 
 cache="$(cd "$(dirname "$0")/../.." && pwd)/.cache/schemas"
 mkdir -p "$cache"
 
-# unpack PACKAGE@VERSION FILE-IN-PACKAGE NAME-IN-CACHE
+# unpack PACKAGE@VERSION PATH-IN-PACKAGE NAME-IN-CACHE
 unpack() {
     [ -s "$cache/$3" ] && return
     work="$(mktemp -d "$cache/unpack.XXXXXX")"
@@ -17,3 +17,5 @@ unpack() {
 
 unpack @octokit/openapi@24.0.0 generated/api.github.com.json openapi-24.0.0.json
 unpack @octokit/graphql-schema@16.0.0 schema.graphql graphql-16.0.0.graphql
+unpack @octokit/webhooks-examples@7.6.1 api.github.com/index.json webhooks-7.6.1.json
+unpack @octokit/fixtures@23.1.2 scenarios/api.github.com fixtures-23.1.2

@@ -20,6 +20,7 @@ fi
 if [ "$1" = test ]; then
     need npm npm --version
     need openssl openssl version
+    need tinyproxy-bin tinyproxy -v
 fi
 if [ "$1" = browser ]; then
     need chromium chromium --version

@@ -15,7 +15,7 @@ pub mod failure;
 pub mod git;
 pub mod github;
 mod hang;
-mod plain_http;
+pub mod plain_http;
 pub mod ports;
 pub mod service;
 pub mod sources;

@@ -1,24 +1,48 @@
-//! HTTP with no credentials, for Buildbot, log storage and the service itself.
+//! The one place that builds HTTP clients, for GitHub, Buildbot, Discord and the service itself.
+//!
+//! Each obeys the proxy variables, trusts the system's root certificates, and gives every request a deadline
+//! that runs to the last byte of its reply. A server that trickles therefore fails like one that is silent.
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use reqwest::{Client, redirect::Policy};
 
 const CONNECT: Duration = Duration::from_secs(10);
-/// Ends a download that trickles for ever.
+const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
 const MOST_REDIRECTS: usize = 5;
 
-/// For servers that take no token. None of them can send it on to another.
-pub fn plain_client(read_timeout: Duration) -> Result<reqwest::Client> {
-    let agent = concat!("landbot/", env!("CARGO_PKG_VERSION"));
-    Ok(reqwest::Client::builder()
-        .user_agent(agent)
+/// For requests that carry no secret. It follows redirects on the same server only.
+pub fn plain_client(deadline: Duration) -> Result<Client> {
+    build(deadline, Policy::custom(stay_on_server))
+}
+
+/// For requests that carry a token or a password. It follows no redirect.
+pub fn credential_client(deadline: Duration) -> Result<Client> {
+    build(deadline, Policy::none())
+}
+
+/// As [`plain_client`], with time enough for a large log.
+pub fn download_client() -> Result<Client> {
+    plain_client(LONGEST_DOWNLOAD)
+}
+
+fn build(deadline: Duration, redirects: Policy) -> Result<Client> {
+    // An error only means that a provider is installed already.
+    #[expect(
+        deprecated,
+        reason = "the other provider needs CMake to build and takes minutes longer"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder()
+        .user_agent(concat!("landbot/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT)
-        .read_timeout(read_timeout)
-        .timeout(LONGEST_DOWNLOAD)
-        .redirect(reqwest::redirect::Policy::custom(stay_on_server))
-        .build()?)
+        .read_timeout(LONGEST_SILENCE)
+        .timeout(deadline)
+        .redirect(redirects)
+        .build()
+        .context("cannot make an HTTP client; check the system's root certificates")
 }
 
 fn stay_on_server(attempt: reqwest::redirect::Attempt<'_>) -> reqwest::redirect::Action {

@@ -60,10 +60,11 @@ impl Faults {
         }
     }
 
-    pub fn fails(&self, path: &str, body: &[u8]) -> bool {
+    pub fn fails(&self, address: &str, body: &[u8]) -> bool {
         let failing = lock(&self.failing);
-        (failing.as_deref())
-            .is_some_and(|text| path.contains(text) || String::from_utf8_lossy(body).contains(text))
+        (failing.as_deref()).is_some_and(|text| {
+            address.contains(text) || String::from_utf8_lossy(body).contains(text)
+        })
     }
 
     /// Returns whether to answer this applied write with a 500.
@@ -119,7 +120,7 @@ impl Sandbox {
         *lock(&self.shared.faults.failing) = on.then(String::new);
     }
 
-    /// As [`Self::fail_requests`], which also ends it, but only for those with `text` in their path or body.
+    /// As [`Self::fail_requests`], which also ends it, but only for those with `text` in their path, query or body.
     pub fn fail_requests_with(&self, text: &str) {
         *lock(&self.shared.faults.failing) = Some(text.to_owned());
     }

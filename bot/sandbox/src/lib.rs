@@ -26,6 +26,7 @@ mod git;
 mod graphql;
 mod http;
 pub mod people;
+mod quirks;
 mod render;
 mod rest;
 pub mod story;

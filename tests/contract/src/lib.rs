@@ -93,7 +93,11 @@ fn on(side: Side, problems: Vec<String>) -> impl Iterator<Item = (Side, String)>
     problems.into_iter().map(move |problem| (side, problem))
 }
 
-fn read_schema(name: &str) -> String {
+/// The text of a file that `tests/setup/` installs.
+///
+/// # Panics
+/// If it is not installed.
+pub fn read_schema(name: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../../.cache/schemas")
         .join(name);

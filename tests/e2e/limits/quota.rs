@@ -193,3 +193,14 @@ async fn work_that_meets_a_secondary_limit_is_done_once_afterwards() -> Result<(
     assert_eq!(scene.said_on(&culprit.pr).await?.len(), 2);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_token_serves_for_reads_queries_writes_and_git() -> Result<()> {
+    let it = Client::new().await?;
+    it.query().await?;
+    it.write().await?;
+    it.github.git_token(&it.repo).await?;
+    let sent = take_requests(&it.scene);
+    assert!(sent.len() == 2 && !sent.iter().any(|it| it.path.starts_with("/app")));
+    Ok(())
+}

@@ -1,10 +1,12 @@
 //! `landbot doctor`: each check passing, failing, and saying how to mend.
 
-use std::{fs::Permissions, os::unix::fs::PermissionsExt};
+use std::{fs::Permissions, os::unix::fs::PermissionsExt, time::Duration};
 
 use anyhow::Result;
 use axum::{Router, http::StatusCode};
-use landbot_sandbox::{Access, Ruleset, discord::Discord};
+use landbot_sandbox::{
+    Access, Conclusion, Job, NewRun, Ruleset, Step, WebhookFault, discord::Discord,
+};
 use serde_json::{Value, json};
 
 use super::{REPO, Site, contents};
@@ -88,7 +90,7 @@ async fn all_passes_after_init_and_after_the_service_has_run() -> Result<()> {
     let said = run(&mut site.cli(&["doctor", "--config", CONFIG]))
         .await
         .ok();
-    let checks = "policies key installation permissions events webhook branch-rules mirror builders database";
+    let checks = "policies key installation permissions events webhook branch-rules mirror reads builders last-build database";
     let passed = said
         .lines()
         .filter_map(|line| line.strip_prefix("ok")?.split_whitespace().next());
@@ -282,6 +284,13 @@ async fn branch_rules_that_the_app_cannot_bypass() -> Result<()> {
         ("branch-rules", "warning", &["never bypasses"]),
     ])
     .await?;
+    site.github.bypass_only_in_pull_requests();
+    site.finds(&[
+        ("branch-rules", "failed", &["no way to merge"]),
+        ("branch-rules", "warning", &["never bypasses"]),
+        ("branch-rules", "failed", &["Ruleset 7", "`branch_prefix`"]),
+    ])
+    .await?;
     site.github.set_rulesets(REPO, Vec::new())?;
     site.github.set_merge_methods(REPO, &["rebase"])?;
     site.finds(&[]).await?;
@@ -321,6 +330,64 @@ async fn policies_and_builders() -> Result<()> {
     std::fs::write(site.home.join(POLICY), format!("repo = '{REPO}'"))?;
     site.finds(&[("builders", "warning", &["names none", "[[builders]]"])])
         .await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_kind_of_read_is_tried_and_each_builders_last_build_is_shown() -> Result<()> {
+    let site = Site::ready().await?;
+    site.github.set_webhook_fault(WebhookFault::Drop);
+    let head = (site.admin.commit(REPO, "topic", "Add b", &[("b", "b\n")])).await?;
+    let pr = site.admin.open_pr(REPO, "topic", "Add b", "").await?;
+    site.github
+        .report_check(&pr, "build", Conclusion::Failure)?;
+    let tip = site.admin.merge(&pr).await?;
+    site.github.advance(Duration::from_secs(60));
+    let build = site
+        .github
+        .start_run(REPO, NewRun::push("ci.yml", "CI / Linux", &tip))?;
+    let error = "b.c:1:1: error: unknown type name 'x'";
+    let steps = vec![Step::new("Make", Conclusion::Failure, error)];
+    site.github
+        .finish_run(build, vec![Job::new("build", steps)])?;
+    site.github.take_transcript();
+    let said = run(&mut site.cli(&["doctor", "--config", CONFIG]))
+        .await
+        .ok();
+    let last = format!("`CI / Linux` failed on {}", &tip[..7]);
+    assert_has(
+        &said,
+        &[
+            &last,
+            "`build / Make`",
+            "`compile`: unknown type name",
+            "a failed check",
+        ],
+    );
+    let sent = site.github.transcript().exchanges;
+    assert!(sent.iter().any(|it| it.path.contains(&head)) && !sent.iter().any(|it| it.wrote));
+    assert_within_contract(&site.github);
+
+    site.github.fail_field(&pr, Some("reviewThreads"))?;
+    site.github.fail_requests_with("/activity");
+    site.github
+        .start_run(REPO, NewRun::push("new.yml", "New", &tip))?;
+    site.github.advance(Duration::from_secs(1));
+    site.github.expire_logs();
+    site.finds(&[
+        ("reads", "failed", &["cannot read pushes", "500"]),
+        (
+            "reads",
+            "failed",
+            &["the newest pull request", "Something went wrong"],
+        ),
+        (
+            "last-build",
+            "warning",
+            &["`CI / Linux` failed", "no log of the job"],
+        ),
+        ("last-build", "warning", &["`New` has no recent build"]),
+    ])
+    .await
 }
 
 #[tokio::test(flavor = "multi_thread")]

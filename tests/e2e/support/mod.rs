@@ -5,6 +5,7 @@ pub mod http;
 pub mod lab;
 pub mod postgres;
 pub mod process;
+pub mod proxy;
 pub mod repo;
 pub mod scene;
 pub mod server;

@@ -215,11 +215,14 @@ fn unseen(world: World<'_>, said: &CommandMessage, pull: &Pull) -> Fetch<Option<
             pull.pr
         )));
     };
-    let pushed = pushes
-        .last()
-        .filter(|push| push.after == pull.head)
-        .map(|push| push.at);
-    let change = if pushed.is_none_or(|pushed| pushed >= said.at) {
+    let Some(push) = pushes.last().filter(|push| push.after == pull.head) else {
+        return Ok(Some(format!(
+            "GitHub lists no push of the present head of {}, so I cannot tell whether you saw it. \
+             Repeat the command in a minute. If I refuse again, the branch needs a new push",
+            pull.pr
+        )));
+    };
+    let change = if push.at >= said.at {
         "was pushed to"
     } else if pull.edited.is_some_and(|edited| edited >= said.at) {
         "was edited"

@@ -13,6 +13,7 @@ use url::Url;
 use crate::{
     config::{DiscordConfig, Snowflake},
     failure::root_cause,
+    plain_http::credential_client,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -121,10 +122,7 @@ pub struct Client {
 impl Client {
     pub fn new(config: &DiscordConfig) -> Result<Self> {
         Ok(Self {
-            http: (reqwest::Client::builder().user_agent(AGENT))
-                .timeout(TIMEOUT)
-                .redirect(reqwest::redirect::Policy::none())
-                .build()?,
+            http: credential_client(TIMEOUT)?,
             api: config.api_url.clone(),
             token: config.token()?,
             application: config.application_id,
@@ -134,7 +132,7 @@ impl Client {
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let root = self.api.as_str().trim_end_matches('/');
-        self.http.request(method, format!("{root}/{path}"))
+        (self.http.request(method, format!("{root}/{path}"))).header(header::USER_AGENT, AGENT)
     }
 
     fn as_bot(&self, method: Method, path: &str) -> RequestBuilder {

@@ -115,13 +115,6 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    #[expect(
-        deprecated,
-        reason = "the other provider needs CMake to build and takes minutes longer"
-    )]
-    rustls::crypto::ring::default_provider()
-        .install_default()
-        .ok();
     let config = || Config::load(cli.config.as_deref());
     tokio::runtime::Runtime::new()?.block_on(async {
         match cli.command {

@@ -1,6 +1,6 @@
 //! Comments: the commands in other people's, and landbot's own.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use anyhow::{Context, Result, bail};
 use http::{Method, StatusCode};
@@ -13,7 +13,7 @@ use landbot_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{GitHub, reply::Reply};
+use super::{GitHub, reply::Reply, transport::GRAPHQL};
 use crate::ports::Refusal;
 
 /// A comment, in a listing or in a webhook.
@@ -79,19 +79,6 @@ impl GitHub {
         user.map(|user| &user.login) == self.login.as_ref()
     }
 
-    async fn thread_comments_since(
-        &self,
-        repo: &RepoName,
-        since: Time,
-    ) -> Result<Vec<WireComment>> {
-        let path = format!(
-            "issues/comments?sort=updated&direction=asc&per_page=100&since={}",
-            since.format("%Y-%m-%dT%H:%M:%SZ")
-        );
-        self.pages(repo, self.get(repo, &path).await?, None, |_| true)
-            .await
-    }
-
     pub(super) async fn read_commands(
         &self,
         repo: &RepoName,
@@ -120,6 +107,41 @@ impl GitHub {
         Ok((commands, latest))
     }
 
+    /// Every comment on an issue or a pull request that was made or edited since a time, however many there are.
+    async fn thread_comments_since(
+        &self,
+        repo: &RepoName,
+        mut since: Time,
+    ) -> Result<Vec<WireComment>> {
+        const AT_A_TIME: usize = 1000;
+        let mut all = BTreeMap::new();
+        loop {
+            let from = since.format("%Y-%m-%dT%H:%M:%SZ");
+            let path = |order| format!("issues/comments?{order}per_page=100&since={from}");
+            let first = self.get(repo, &path("sort=updated&direction=asc&")).await?;
+            // Sorting can time out in a large repository. A list by id cannot be resumed, so it is read whole.
+            let is_sorted = !first.status.is_server_error();
+            let first = match is_sorted {
+                true => first,
+                false => self.get(repo, &path("")).await?,
+            };
+            let is_enough = |read: &[WireComment]| {
+                let has_advanced = read.last().is_some_and(|last| last.updated_at > since);
+                is_sorted && read.len() >= AT_A_TIME && has_advanced
+            };
+            let read = self.pages(repo, first, None, |it| !is_enough(it)).await?;
+            let resume_at = read
+                .last()
+                .filter(|_| is_enough(&read))
+                .map(|it| it.updated_at);
+            all.extend(read.into_iter().map(|it| (it.id, it)));
+            match resume_at {
+                Some(time) => since = time,
+                None => return Ok(all.into_values().collect()),
+            }
+        }
+    }
+
     /// A command whose comment has changed, with who edited it. `None` if the comment is gone, or no longer a command.
     ///
     /// Anyone with write access can edit a comment, and only GraphQL says who did. The text is read again
@@ -142,7 +164,7 @@ impl GitHub {
         let read = async {
             let body =
                 json!({ "query": QUERY, "variables": { "id": node.context("it has no id")? } });
-            let reply = self.request(command.on.repo(), Method::POST, "/graphql", Some(&body));
+            let reply = self.request(command.on.repo(), Method::POST, GRAPHQL, Some(&body));
             let reply: Value = reply.await?.json()?;
             match reply["errors"].get(0) {
                 None => Ok(Some(Edited::deserialize(&reply["data"]["node"])?)),

@@ -1,17 +1,35 @@
 //! Reads pull requests and branches, many to a request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use futures_util::{StreamExt, future::join_all, stream};
 use http::Method;
 use landbot_core::{PrRef, RepoName, model::Branch, policy::OWN_POLICY_PATH};
 use serde_json::{Map, Value, json};
 
-use super::{GitHub, pull_checks, rollup::SUITE, wire};
+use super::{
+    GitHub,
+    graphql_errors::{UnknownFields, alias, answers},
+    open_pulls, pull_checks,
+    rollup::SUITE,
+    transport::{GRAPHQL, lock},
+    wire,
+};
 use crate::ports::{Found, Lookup};
 
-/// Keeps a request well inside GitHub's ten seconds.
+/// Keeps a request well inside GitHub's ten seconds. GitHub charges a point for each hundred lists in a request,
+/// rounded, and at least one. So this many pull requests cost no more than one does.
 const MOST_IN_A_REQUEST: usize = 12;
+const AT_ONCE: usize = 8;
+
+/// The fields of a pull request that an Enterprise Server may lack, along with the feature that they tell of.
+const OPTIONAL: [&str; 4] = [
+    "stack",
+    "isMergeQueueEnabled",
+    "isInMergeQueue",
+    "mergeStateStatus",
+];
 
 const FIELDS: &str = "number url title body state isDraft createdAt lastEditedAt mergedAt
     author { login __typename } mergedBy { login __typename } mergeCommit { oid }
@@ -44,7 +62,7 @@ const LISTS: [(&str, &str); 8] = [
     ),
     (
         "/commits/nodes/0/commit/checkSuites",
-        "commits(last: 1) { totalCount nodes { commit { checkSuites(PAGE) { MORE nodes { SUITE } } } } }",
+        "commits(last: 1) { totalCount nodes { commit { oid checkSuites(PAGE) { MORE nodes { SUITE } } } } }",
     ),
 ];
 
@@ -52,6 +70,8 @@ const LISTS: [(&str, &str); 8] = [
 #[derive(Default)]
 pub(super) struct Query {
     parts: Vec<String>,
+    /// The repository of each part.
+    repos: Vec<RepoName>,
     variables: Map<String, Value>,
 }
 
@@ -65,9 +85,10 @@ impl Query {
     pub fn ask(&mut self, repo: &RepoName, selection: &str) {
         let (owner, name) = (self.text(repo.owner()), self.text(repo.name()));
         self.parts.push(format!(
-            "q{}: repository(owner: {owner}, name: {name}) {{ {selection} }}",
-            self.parts.len()
+            "{}: repository(owner: {owner}, name: {name}) {{ {selection} }}",
+            alias(self.parts.len())
         ));
+        self.repos.push(repo.clone());
     }
 
     fn ask_of_pull(&mut self, pr: &PrRef, selection: &str, page: &str) {
@@ -83,18 +104,16 @@ impl Query {
         );
     }
 
-    fn add(&mut self, lookup: &Lookup) {
+    fn add(&mut self, lookup: &Lookup, lacking: &BTreeSet<&str>) {
         match lookup {
-            Lookup::Pull(pr) => self.ask_of_pull(
-                pr,
-                &format!("{FIELDS} {}", LISTS.map(|(_, list)| list).join(" ")),
-                "first: 100",
-            ),
-            Lookup::OpenInto(Branch { repo, name }) => {
-                let name = self.text(name);
-                let newest = "first: 50, orderBy: { field: UPDATED_AT, direction: DESC }";
-                self.ask(repo, &format!("pullRequests(states: OPEN, baseRefName: {name}, {newest}) {{ nodes {{ number files(first: 100) {{ nodes {{ path }} }} }} }}"));
+            Lookup::Pull(pr) => {
+                let fields =
+                    (lacking.iter()).fold(FIELDS.to_owned(), |all, it| all.replace(it, ""));
+                let mut lists = LISTS.map(|(_, list)| list).to_vec();
+                lists.retain(|list| !lacking.iter().any(|it| list.starts_with(it)));
+                self.ask_of_pull(pr, &format!("{fields} {}", lists.join(" ")), "first: 100");
             }
+            Lookup::OpenInto(branch) => open_pulls::ask(self, branch),
             Lookup::Tip(Branch { repo, name }) => {
                 let (branch, name) = match name.as_str() {
                     "" => ("ref: defaultBranchRef".to_owned(), "HEAD"),
@@ -122,102 +141,114 @@ impl Lookup {
 }
 
 impl GitHub {
-    /// The answer to each part, which is null where the repository does not exist.
+    /// The answer to each part, which is null where someone else's repository is hidden or does not exist.
     pub(super) async fn run(&self, repo: &RepoName, query: Query) -> Result<Vec<Value>> {
+        self.run_each(repo, query).await?.into_iter().collect()
+    }
+
+    async fn run_each(&self, repo: &RepoName, query: Query) -> Result<Vec<Result<Value>>> {
         let declared: Vec<String> = query
             .variables
             .keys()
             .map(|name| format!("${name}: String!"))
             .collect();
         let body = json!({ "query": format!("query({}) {{ {} }}", declared.join(", "), query.parts.join(" ")), "variables": query.variables });
-        let mut reply: Value = self
-            .request(repo, Method::POST, "/graphql", Some(&body))
-            .await?
-            .json()?;
-        let is_harmless = |error: &&Value| {
-            // An organisation may close even its public repositories to a token.
-            let is_closed = error["type"] == "FORBIDDEN"
-                && error["path"].as_array().is_some_and(|path| path.len() == 1);
-            // These belong to others, who may hide them, and landbot can do without them.
-            let optional = [
-                "namedBy",
-                "workflowRun",
-                "app",
-                "issue",
-                "closingIssuesReferences",
-            ];
-            let mut path = error["path"].as_array().into_iter().flatten();
-            is_closed
-                || error["type"] == "NOT_FOUND"
-                || path.any(|part| optional.iter().any(|name| part == name))
-        };
-        if let Some(error) = reply["errors"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find(|error| !is_harmless(error))
-        {
-            bail!(
-                "GitHub answered: {}",
-                error["message"].as_str().unwrap_or("an error")
-            );
-        }
-        let data = reply
-            .get_mut("data")
-            .and_then(Value::as_object_mut)
-            .context("GitHub's answer has no data; check `api_url`")?;
-        Ok((0..query.parts.len())
-            .map(|index| data.remove(&format!("q{index}")).into())
-            .collect())
+        let reply = self.request(repo, Method::POST, GRAPHQL, Some(&body));
+        let served: Vec<bool> = query.repos.iter().map(|it| self.serves(it)).collect();
+        answers(reply.await?.json()?, &served)
     }
 
-    pub(super) async fn look_up_all(&self, lookups: &[Lookup]) -> Result<Vec<Found>> {
-        let mut by_token: BTreeMap<&String, Vec<&Lookup>> = BTreeMap::new();
+    /// The answers that could be had, and an error for each request or part that failed.
+    pub(super) async fn look_up_all(&self, lookups: &[Lookup]) -> Vec<Result<Found>> {
+        let mut by_token: BTreeMap<String, Vec<&Lookup>> = BTreeMap::new();
+        let mut requests = Vec::new();
         for lookup in lookups {
-            by_token
-                .entry(self.installation(lookup.repo()).0)
-                .or_default()
-                .push(lookup);
+            let owner = self.session(lookup.repo()).0;
+            by_token.entry(owner).or_default().push(lookup);
         }
-        let mut found = Vec::new();
         for batch in by_token
             .values()
-            .flat_map(|lookups| lookups.chunks(MOST_IN_A_REQUEST))
-            .collect::<Vec<_>>()
+            .flat_map(|it| it.chunks(MOST_IN_A_REQUEST))
         {
-            let mut query = Query::default();
-            batch.iter().for_each(|lookup| query.add(lookup));
-            for (lookup, answer) in batch.iter().zip(self.run(batch[0].repo(), query).await?) {
-                let read = self.read(lookup, answer).await;
-                found.push(read.with_context(|| {
-                    format!("cannot read GitHub's answer about {}", lookup.repo())
-                })?);
+            requests.push(self.look_up_batch(batch));
+        }
+        let (mut replies, mut found) = (stream::iter(requests).buffered(AT_ONCE), Vec::new());
+        while let Some(reply) = replies.next().await {
+            found.extend(reply.unwrap_or_else(|error| vec![Err(error)]));
+        }
+        found
+    }
+
+    async fn look_up_batch(&self, batch: &[&Lookup]) -> Result<Vec<Result<Found>>> {
+        let mut lists = Vec::new();
+        for lookup in batch {
+            if let Lookup::OpenInto(branch) = lookup {
+                let open = self.open_into_by_rest(branch);
+                lists.push(async move { Ok(Found::OpenInto(branch.clone(), open.await?)) });
             }
         }
-        Ok(found)
+        if lists.len() == batch.len() {
+            return Ok(join_all(lists).await);
+        }
+        let answers = loop {
+            let (mut query, lacking) = (Query::default(), lock(&self.lacking).clone());
+            batch.iter().for_each(|it| query.add(it, &lacking));
+            let error = match self.run_each(batch[0].repo(), query).await {
+                Ok(answers) => break answers,
+                Err(error) => error,
+            };
+            let unknown = error.downcast_ref().map_or(&[][..], |UnknownFields(it)| it);
+            let mut optional = OPTIONAL.to_vec();
+            optional.retain(|it| !lacking.contains(it) && unknown.iter().any(|name| name == it));
+            if optional.is_empty() {
+                return Err(error);
+            }
+            lock(&self.lacking).extend(optional);
+        };
+        let mut reads = Vec::new();
+        for (&lookup, answer) in batch.iter().zip(answers) {
+            reads.push(async move {
+                let read = async { self.read(lookup, answer?).await }.await;
+                read.with_context(|| match lookup {
+                    Lookup::Pull(pr) => format!("cannot read {pr}"),
+                    _ => format!("cannot read {}", lookup.repo()),
+                })
+            });
+        }
+        Ok(join_all(reads).await)
+    }
+
+    /// The fields of a pull request that this server has turned out not to have.
+    pub(crate) fn lacking_fields(&self) -> Vec<&'static str> {
+        lock(&self.lacking).iter().copied().collect()
     }
 
     async fn read(&self, lookup: &Lookup, mut answer: Value) -> Result<Found> {
         Ok(match lookup {
             Lookup::Pull(pr) => {
-                match answer.get_mut("pullRequest").filter(|pull| !pull.is_null()) {
-                    Some(pull) => {
-                        self.read_further_pages(pr, pull).await?;
-                        let mut files = pull["files"]["nodes"].as_array().into_iter().flatten();
-                        let has_renames = files.any(|file| file["changeType"] == "RENAMED");
-                        let mut pull = wire::pull(pr, pull.take())?;
-                        if has_renames {
-                            pull.paths.extend(self.former_paths(pr).await?);
-                        }
-                        Found::Pull(pr.clone(), Some(Box::new(pull)))
-                    }
-                    None => Found::Pull(pr.clone(), None),
+                let pull = answer.get_mut("pullRequest").filter(|pull| !pull.is_null());
+                let Some(pull) = pull else {
+                    return Ok(Found::Pull(pr.clone(), None));
+                };
+                self.read_further_pages(pr, pull).await?;
+                if pull["state"] == "OPEN" {
+                    self.read_suites_of_head(pr, pull).await?;
                 }
+                let mut files = pull["files"]["nodes"].as_array().into_iter().flatten();
+                let has_renames = files.any(|file| file["changeType"] == "RENAMED");
+                let mut pull = wire::pull(pr, pull.take())?;
+                if has_renames {
+                    pull.paths.extend(self.former_paths(pr).await?);
+                }
+                if pull.is_open() && pull.head_repo.is_none() {
+                    pull.head_repo = self.hidden_fork(pr).await?;
+                }
+                Found::Pull(pr.clone(), Some(Box::new(pull)))
             }
-            Lookup::OpenInto(branch) => Found::OpenInto(
-                branch.clone(),
-                wire::glances(&branch.repo, &answer["pullRequests"])?,
-            ),
+            Lookup::OpenInto(branch) => {
+                let open = self.open_into_by_graphql(branch, &answer).await?;
+                Found::OpenInto(branch.clone(), open)
+            }
             Lookup::Tip(branch) => {
                 let own_policy = answer["object"]["text"].as_str().map(str::to_owned);
                 let name = answer["ref"]["name"].as_str().unwrap_or(&branch.name);
@@ -232,6 +263,32 @@ impl GitHub {
                 }
             }
         })
+    }
+
+    /// GitHub may list another commit last than the head, and that commit's workflow runs say nothing of the head.
+    async fn read_suites_of_head(&self, pr: &PrRef, pull: &mut Value) -> Result<()> {
+        let head = pull["headRefOid"].as_str().unwrap_or_default().to_owned();
+        let last = pull.pointer_mut("/commits/nodes/0/commit");
+        let Some(last) = last.filter(|it| it["oid"] != *head) else {
+            return Ok(());
+        };
+        let mut query = Query::default();
+        let suites = format!("checkSuites(last: 100) {{ nodes {{ {SUITE} }} }}");
+        let head = query.text(&head);
+        let selection = format!("object(expression: {head}) {{ ... on Commit {{ {suites} }} }}");
+        query.ask(&pr.repo, &selection);
+        let answer = self.run(&pr.repo, query).await?.pop().unwrap_or_default();
+        *last = answer["object"].clone();
+        ensure!(last.is_object(), "GitHub does not show its head");
+        Ok(())
+    }
+
+    /// GraphQL hides a fork whose organisation has an IP allow list, and REST still names it. `None` if it is deleted.
+    async fn hidden_fork(&self, pr: &PrRef) -> Result<Option<RepoName>> {
+        let path = format!("pulls/{}", pr.number);
+        let pull: Value = self.get(&pr.repo, &path).await?.json()?;
+        let name = pull["head"]["repo"]["full_name"].as_str();
+        Ok(name.and_then(|name| name.parse().ok()))
     }
 
     /// Reads each list to its end. Part of one must not pass for the whole, so it is an error if it cannot.

@@ -1,6 +1,6 @@
 //! The jobs of an Actions run, and their logs.
 
-use std::{sync::LazyLock, time::Duration};
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, bail};
 use http::StatusCode;
@@ -16,7 +16,6 @@ use super::GitHub;
 use crate::{
     build_log::{Spool, failure, unread},
     failure::{bad_input, root_cause},
-    plain_http::plain_client,
     ports::Incomplete,
 };
 
@@ -239,7 +238,7 @@ impl GitHub {
                 root_cause(error.without_url())
             )
         };
-        let request = plain_client(Duration::from_secs(60))?.get(link);
+        let request = self.downloads()?.get(link);
         let response = request.send().await.map_err(lost)?;
         if is_gone(response.status()) {
             return Ok(None);

@@ -12,7 +12,7 @@ use landbot_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{GitHub, escaped, rest::outcome};
+use super::{GitHub, escaped, rest::outcome, transport::GRAPHQL};
 
 #[derive(Deserialize)]
 struct WireCommit {
@@ -61,17 +61,21 @@ impl GitHub {
             if merge.bypasses {
                 request["bypass_rules"] = true.into();
             }
-            return self.merge_asynchronously(pr, &request).await;
+            return self.merge_asynchronously(merge, &request).await;
         }
         let path = format!("pulls/{}/merge", pr.number);
         outcome(&self.write(&pr.repo, Method::PUT, &path, &request).await?)
     }
 
     /// The only merge that stacks and merge queues take. A broken rule shows only in its result.
-    async fn merge_asynchronously(&self, pr: &PrRef, body: &Value) -> Result<Outcome> {
+    async fn merge_asynchronously(&self, merge: &Squash, body: &Value) -> Result<Outcome> {
         const LOOKS: u32 = 40;
+        let pr = &merge.pr;
         let path = format!("pulls/{}/merge-async", pr.number);
         let reply = self.write(&pr.repo, Method::PUT, &path, body).await?;
+        if reply.status == StatusCode::NOT_FOUND && merge.enqueues {
+            return self.enqueue(pr, &merge.head).await;
+        }
         // Here 409 means that an earlier request is still being worked on.
         if let Some(why) = reply
             .refusal()
@@ -111,5 +115,26 @@ impl GitHub {
                 .json()?;
         }
         bail!("GitHub is still merging {pr}")
+    }
+
+    /// The way into a merge queue on an Enterprise Server that has no `merge-async`.
+    async fn enqueue(&self, pr: &PrRef, head: &Sha) -> Result<Outcome> {
+        const MUTATION: &str = "mutation($id: ID!, $head: GitObjectID!) {
+            enqueuePullRequest(input: { pullRequestId: $id, expectedHeadOid: $head }) { mergeQueueEntry { id } } }";
+        let path = format!("pulls/{}", pr.number);
+        let pull: Value = self.get(&pr.repo, &path).await?.json()?;
+        let body =
+            json!({ "query": MUTATION, "variables": { "id": pull["node_id"], "head": head } });
+        let reply = self.request(&pr.repo, Method::POST, GRAPHQL, Some(&body));
+        let reply: Value = reply.await?.json()?;
+        let error = &reply["errors"][0];
+        let why = error["message"].as_str().unwrap_or("nothing").to_owned();
+        match error["type"].as_str() {
+            _ if reply["data"]["enqueuePullRequest"]["mergeQueueEntry"].is_object() => {
+                Ok(Outcome::Enqueued)
+            }
+            Some("UNPROCESSABLE" | "FORBIDDEN") => Ok(Outcome::Refused(why)),
+            _ => bail!("GitHub answered: {why}"),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! GitHub as the engine's [`Forge`].
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use async_trait::async_trait;
 use http::{Method, StatusCode};
 use landbot_core::{
@@ -12,21 +12,20 @@ use landbot_core::{
 };
 use secrecy::SecretString;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{GitHub, client::escaped, comments::User, reply::Reply};
+use super::{
+    GitHub,
+    client::{MOST_PAGES, escaped},
+    comments::User,
+    reply::Reply,
+};
 use crate::ports::{Forge, Found, Lookup, Quota, Refusal};
 
 #[derive(Deserialize)]
 struct WirePull {
     number: PrNumber,
     user: Option<User>,
-    head: Head,
-}
-
-#[derive(Deserialize)]
-struct Head {
-    sha: Sha,
 }
 
 #[derive(Deserialize)]
@@ -85,6 +84,10 @@ impl GitHub {
 #[async_trait]
 impl Forge for GitHub {
     async fn look_up(&self, lookups: &[Lookup]) -> Result<Vec<Found>> {
+        self.look_up_all(lookups).await.into_iter().collect()
+    }
+
+    async fn look_up_each(&self, lookups: &[Lookup]) -> Vec<Result<Found>> {
         self.look_up_all(lookups).await
     }
 
@@ -101,8 +104,10 @@ impl Forge for GitHub {
         if is_hidden(&first) {
             return Ok(None);
         }
+        // Older pushes are left out on purpose: what they would date is then unknown.
         let falls_short = |read: &[Activity]| {
             since
+                .filter(|_| read.len() < MOST_PAGES * 100)
                 .zip(read.last())
                 .is_some_and(|(since, oldest)| oldest.timestamp > since)
         };
@@ -189,7 +194,10 @@ impl Forge for GitHub {
     }
 
     async fn is_private(&self, repo: &RepoName) -> Result<bool> {
-        Ok(self.settings_of(repo).await?["private"] != false)
+        let path = format!("/repos/{repo}");
+        let reply = self.request(repo, Method::GET, &path, None).await?;
+        // GitHub shows a public repository to anyone, so one that it does not show is not public.
+        Ok(reply.status == StatusCode::NOT_FOUND || reply.json::<Value>()?["private"] != false)
     }
 
     fn quota(&self) -> Option<Quota> {
@@ -221,56 +229,15 @@ impl Forge for GitHub {
     }
 
     async fn open(&self, proposal: &Proposal) -> Result<Outcome> {
-        let Proposal {
-            title,
-            body,
-            branch,
-            base,
-            draft,
-            onto,
-            ..
-        } = proposal;
-        let request =
-            json!({ "title": title, "body": body, "head": branch, "base": base, "draft": draft });
-        let reply = self
-            .write(&onto.repo, Method::POST, "pulls", &request)
-            .await?;
-        match reply.refusal() {
-            Some(why) if why.contains("already exists") => {
-                bail!("an earlier attempt has opened it after all")
-            }
-            Some(why) => Ok(Outcome::Refused(why)),
-            None => reply.json().map(|pull: WirePull| Outcome::Opened {
-                pr: onto.repo.pr(pull.number),
-                head: pull.head.sha,
-            }),
-        }
+        self.open_pull(proposal).await
     }
 
     async fn label(&self, pr: &PrRef, labels: &[String]) -> Result<Outcome> {
-        outcome(
-            &self
-                .write(
-                    &pr.repo,
-                    Method::POST,
-                    &format!("issues/{}/labels", pr.number),
-                    &json!({ "labels": labels }),
-                )
-                .await?,
-        )
+        self.add_labels(pr, labels).await
     }
 
     async fn close(&self, pr: &PrRef) -> Result<Outcome> {
-        outcome(
-            &self
-                .write(
-                    &pr.repo,
-                    Method::PATCH,
-                    &format!("pulls/{}", pr.number),
-                    &json!({ "state": "closed" }),
-                )
-                .await?,
-        )
+        self.close_pull(pr).await
     }
 
     async fn merge(&self, squash: &Squash) -> Result<Outcome> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use landbot_core::{
     Login, PrNumber, PrRef, RepoName, Sha, Time,
-    model::{Commit, Glance, Mainline, Merge, MergeQueue, Pull, Review, ReviewDecision, Status},
+    model::{Commit, Mainline, Merge, MergeQueue, Pull, Review, ReviewDecision, Status},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -19,7 +19,7 @@ pub(super) fn nodes<T: DeserializeOwned>(connection: &Value) -> Result<Vec<T>> {
     Ok(items.map(T::deserialize).collect::<Result<_, _>>()?)
 }
 
-fn each(connection: &Value, field: &str) -> Vec<String> {
+pub(super) fn each(connection: &Value, field: &str) -> Vec<String> {
     connection["nodes"]
         .as_array()
         .into_iter()
@@ -86,9 +86,12 @@ struct WirePull {
     base_ref_name: String,
     head_repository: Option<Repository>,
     mergeable: String,
+    #[serde(default)]
     merge_state_status: String,
     review_decision: Option<String>,
+    #[serde(default)]
     is_merge_queue_enabled: bool,
+    #[serde(default)]
     is_in_merge_queue: bool,
     /// The list of files ends at 3,000, and so does its own count.
     changed_files: usize,
@@ -248,16 +251,6 @@ fn review(wire: WireReview) -> Option<Review> {
         commit,
         at: wire.submitted_at?,
     })
-}
-
-pub(super) fn glances(repo: &RepoName, connection: &Value) -> Result<Vec<Glance>> {
-    let glance = |pull: &Value| {
-        Ok(Glance {
-            pr: repo.pr(PrNumber::deserialize(&pull["number"])?),
-            paths: each(&pull["files"], "path"),
-        })
-    };
-    nodes::<Value>(connection)?.iter().map(glance).collect()
 }
 
 pub(super) fn mainline(history: &Value) -> Result<Mainline> {

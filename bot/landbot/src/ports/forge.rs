@@ -37,7 +37,14 @@ pub enum Found {
 #[async_trait]
 pub trait Forge: Send + Sync {
     async fn look_up(&self, lookups: &[Lookup]) -> Result<Vec<Found>>;
-    /// Oldest first: the last hundred, and as many more as reach back to `since`.
+    /// As [`Self::look_up`], but a lookup that fails does not take the others' answers with it.
+    async fn look_up_each(&self, lookups: &[Lookup]) -> Vec<Result<Found>> {
+        match self.look_up(lookups).await {
+            Ok(found) => found.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        }
+    }
+    /// Oldest first: the last hundred, and as many more as reach back to `since`, up to 5,000.
     async fn pushes(&self, branch: &Branch, since: Option<Time>) -> Result<Option<Vec<Push>>>;
     async fn can_write(&self, repo: &RepoName, who: &Login) -> Result<Option<bool>>;
     async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>>;

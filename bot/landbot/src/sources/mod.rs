@@ -129,14 +129,13 @@ impl Sources {
             .map(|need| self.answer(world, need.clone()))
             .collect();
         let (found, answers) = tokio::join!(
-            self.forge.look_up(&lookups),
+            self.forge.look_up_each(&lookups),
             stream::iter(others).buffered(AT_ONCE).collect::<Vec<_>>()
         );
-        let mut result = found.map(|found| {
-            found
-                .into_iter()
-                .for_each(|found| learn(&mut known.facts, found))
-        });
+        let mut result = Ok(());
+        for found in found {
+            result = result.and(found.map(|found| learn(&mut known.facts, found)));
+        }
         for answer in answers {
             result = result.and(answer.map(|learn| learn(&mut known.facts)));
         }

@@ -8,6 +8,9 @@ use crate::auth::Who;
 use crate::render::node_id;
 use crate::world::{AccountKind, Key, Permission, World};
 
+/// GitHub works out a diff for each list of files. Its users report time-outs at 50 in a request, and none at 25.
+const MOST_DIFFS: usize = 25;
+
 pub struct Executor<'a> {
     pub world: &'a mut World,
     pub who: &'a Who,
@@ -15,11 +18,13 @@ pub struct Executor<'a> {
     path: Vec<Value>,
     errors: Vec<Value>,
     wrote: bool,
+    /// How many pull requests' files it has listed.
+    diffs: usize,
 }
 
 impl<'a> Executor<'a> {
-    /// Returns the reply, and whether a mutation took effect.
-    pub fn run(world: &'a mut World, who: &'a Who, operation: &Operation) -> (Value, bool) {
+    /// Returns the reply, and whether a mutation took effect. `None` if it would time out.
+    pub fn run(world: &'a mut World, who: &'a Who, operation: &Operation) -> Option<(Value, bool)> {
         let mut executor = Self {
             world,
             who,
@@ -27,6 +32,7 @@ impl<'a> Executor<'a> {
             path: Vec::new(),
             errors: Vec::new(),
             wrote: false,
+            diffs: 0,
         };
         let root = if operation.is_mutation {
             Node::Mutation
@@ -38,7 +44,7 @@ impl<'a> Executor<'a> {
             Ok(data) => json!({"data": data, "errors": executor.errors}),
             Err(failure) => json!({"errors": [failure.json(&executor.path)]}),
         };
-        (body, executor.wrote)
+        (executor.diffs <= MOST_DIFFS).then_some((body, executor.wrote))
     }
 
     fn object(&mut self, node: &Node, fields: &[&Field]) -> Result<Value, Failure> {
@@ -72,7 +78,14 @@ impl<'a> Executor<'a> {
     fn complete(&mut self, out: Out, fields: &[&Field]) -> Result<Value, Failure> {
         match out {
             Out::Value(value) => Ok(value),
-            Out::Node(node) => self.object(&node, fields),
+            Out::Node(node) => match self.wall_around(&node) {
+                Some(why) => {
+                    let failure = Failure::local("FORBIDDEN", why);
+                    self.errors.push(failure.json(&self.path));
+                    Ok(Value::Null)
+                }
+                None => self.object(&node, fields),
+            },
             Out::List(items) => {
                 let mut list = Vec::new();
                 for (index, item) in items.into_iter().enumerate() {
@@ -85,8 +98,25 @@ impl<'a> Executor<'a> {
         }
     }
 
+    fn wall_around(&self, node: &Node) -> Option<String> {
+        let (Node::Repository(repo) | Node::Pull(Key { repo, .. })) = node else {
+            return None;
+        };
+        (self.world.quirks).wall(self.who, &self.world.repos[*repo].owner)
+    }
+
     fn resolve(&mut self, node: &Node, field: &Field) -> Resolved {
+        let quirks = &self.world.quirks;
+        let fails = |key: Key| (quirks.failing_fields).contains(&(key, field.name.clone()));
+        self.diffs += usize::from(field.name == "files");
         match node {
+            Node::Pull(_) if quirks.is_enterprise && field.name.starts_with("stack") => {
+                Err(Failure::no_field("PullRequest", field))
+            }
+            Node::Pull(key) if fails(*key) => Err(Failure::local(
+                "SERVICE_UNAVAILABLE",
+                "Something went wrong",
+            )),
             _ if field.name == "__typename" => Ok(value(node.type_name())),
             Node::Query => self.query(field),
             Node::Mutation => self.mutate(field).inspect(|_| self.wrote = true),

@@ -45,7 +45,8 @@ pub fn serve(world: &mut World, call: &Call) -> Answer {
     // One point is charged for every request, by the server.
     let now = world.now();
     world.credentials.quota(&call.who, "graphql", now).used += operation.points - 1;
-    let (body, wrote) = Executor::run(world, &call.who, &operation);
+    let (body, wrote) = Executor::run(world, &call.who, &operation)
+        .ok_or_else(|| Refusal::new(502, "This may be the result of a timeout"))?;
     Ok(Reply {
         wrote,
         ..Reply::json(200, body)

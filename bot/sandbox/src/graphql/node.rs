@@ -177,6 +177,7 @@ pub type Resolved = Result<Out, Failure>;
 pub struct Failure {
     kind: Option<&'static str>,
     message: String,
+    extensions: Option<Box<Value>>,
     /// Whether the reply has no data at all, rather than a null at this field.
     pub fatal: bool,
 }
@@ -186,6 +187,7 @@ impl Failure {
         Self {
             kind,
             message: message.into(),
+            extensions: None,
             fatal: true,
         }
     }
@@ -194,6 +196,7 @@ impl Failure {
         Self {
             kind: Some(kind),
             message: message.into(),
+            extensions: None,
             fatal: false,
         }
     }
@@ -203,19 +206,23 @@ impl Failure {
     }
 
     pub fn no_field(type_name: &str, field: &Field) -> Self {
-        Self::fatal(
-            None,
-            format!(
-                "Field '{}' doesn't exist on type '{type_name}', or the sandbox lacks it",
-                field.name
-            ),
-        )
+        let name = &field.name;
+        let message =
+            format!("Field '{name}' doesn't exist on type '{type_name}', or the sandbox lacks it");
+        let about = json!({"code": "undefinedField", "typeName": type_name, "fieldName": name});
+        Self {
+            extensions: Some(about.into()),
+            ..Self::fatal(None, message)
+        }
     }
 
     pub fn json(&self, path: &[Value]) -> Value {
         let mut error = json!({"message": self.message});
         if let Some(kind) = self.kind {
             error["type"] = json!(kind);
+        }
+        if let Some(extensions) = &self.extensions {
+            error["extensions"] = json!(extensions);
         }
         if !path.is_empty() {
             error["path"] = json!(path);

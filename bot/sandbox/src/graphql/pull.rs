@@ -193,12 +193,18 @@ impl Executor<'_> {
                 pull.files.iter().take(MOST_FILES),
                 file,
             ),
-            "commits" => connection(of!("PullRequestCommit"), field, &pull.commits, |sha| {
-                record(
-                    "PullRequestCommit",
-                    [("commit", Node::Commit(key.repo, sha.clone()).into())],
-                )
-            }),
+            "commits" => {
+                let mut commits: Vec<&String> = pull.commits.iter().collect();
+                if self.world.quirks.misorders_commits {
+                    commits.reverse();
+                }
+                connection(of!("PullRequestCommit"), field, commits, |sha| {
+                    record(
+                        "PullRequestCommit",
+                        [("commit", Node::Commit(key.repo, sha.clone()).into())],
+                    )
+                })
+            }
             "reviews" => {
                 let submitted = pull
                     .reviews

@@ -164,9 +164,7 @@ impl Executor<'_> {
             ),
             // Those that have the branch as their head, not as their base.
             "associatedPullRequests" => {
-                let homes = [Some(repo), self.world.repos[repo].parent]
-                    .into_iter()
-                    .flatten();
+                let homes = 0..self.world.repos.len();
                 let from_here = |&key: &Key| {
                     self.world.pull(key).head_repo == repo
                         && self.world.pull(key).head_branch == name

@@ -142,6 +142,8 @@ pub fn check_length(resource: &str, body: &str) -> Result<(), Refusal> {
 pub struct Call {
     pub who: Who,
     pub method: Method,
+    /// What stands before `path` on an Enterprise Server.
+    pub root: &'static str,
     pub path: String,
     pub params: HashMap<String, String>,
     pub query: Vec<(String, String)>,
@@ -152,6 +154,12 @@ pub struct Call {
 impl Call {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The path and the query.
+    pub fn address(&self) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        format!("{}?{}", self.path, query.extend_pairs(&self.query).finish())
     }
 
     /// A part of the path, by its name in the route.
@@ -290,7 +298,8 @@ impl Call {
             .extend_pairs(kept)
             .append_pair(name, &value.to_string())
             .finish();
-        format!("<{}{}?{query}>; rel=\"{rel}\"", world.url, self.path)
+        let (url, Self { root, path, .. }) = (&world.url, self);
+        format!("<{url}{root}{path}?{query}>; rel=\"{rel}\"")
     }
 
     /// The page asked for, as an array.

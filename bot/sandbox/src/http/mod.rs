@@ -27,6 +27,7 @@ use self::call::{Answer, Body, Call, Refusal, Reply};
 use self::limits::metered;
 pub use self::smart::install_hook;
 use crate::auth::Who;
+use crate::quirks::ENTERPRISE_ROOT;
 use crate::transcript::{Channel, Exchange};
 use crate::world::World;
 use crate::{Shared, graphql, lock, rest};
@@ -78,6 +79,7 @@ pub async fn serve(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
             Target::Web(settings::install),
         ),
         (MethodFilter::POST, "/graphql", Target::GraphQl),
+        (MethodFilter::POST, "/api/graphql", Target::GraphQl),
         (MethodFilter::GET, "/{owner}/{repo}/info/refs", Target::Git),
         (
             MethodFilter::POST,
@@ -122,7 +124,10 @@ pub async fn serve(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
     ];
     let rest = rest::routes()
         .into_iter()
-        .map(|(method, path, handler)| (method, path, Target::Rest(handler)));
+        .flat_map(|(method, path, handler)| {
+            ["", ENTERPRISE_ROOT]
+                .map(|root| (method, format!("{root}{path}"), Target::Rest(handler)))
+        });
     let mut router = Router::new();
     for (method, path, target) in
         rest.chain(others.map(|(method, path, target)| (method, path.to_owned(), target)))
@@ -160,10 +165,19 @@ async fn accept(
     parts: Parts,
     body: Bytes,
 ) -> Response {
+    let path = parts.uri.path();
+    let root = [ENTERPRISE_ROOT, "/api"]
+        .into_iter()
+        .find(|root| {
+            path.strip_prefix(root)
+                .is_some_and(|it| it.starts_with('/'))
+        })
+        .unwrap_or_default();
     let call = Call {
         who: Who::Anonymous,
         method: parts.method,
-        path: parts.uri.path().to_owned(),
+        root,
+        path: path[root.len()..].to_owned(),
         params,
         query: form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes())
             .into_owned()
@@ -249,8 +263,11 @@ async fn merge_in_background(shared: Arc<Shared>) -> anyhow::Result<()> {
 
 fn answer(shared: &Shared, target: Target, call: &Call, bad_credentials: Option<&str>) -> Answer {
     match (target, bad_credentials) {
+        (Target::Rest(_) | Target::GraphQl, _) if !is_served_here(&lock(&shared.world), call) => {
+            Err(Refusal::not_found())
+        }
         (Target::Rest(_) | Target::GraphQl, _)
-            if call.who.is_bot() && shared.faults.fails(&call.path, &call.body) =>
+            if call.who.is_bot() && shared.faults.fails(&call.address(), &call.body) =>
         {
             Err(Refusal::new(500, "Server Error"))
         }
@@ -274,6 +291,15 @@ fn answer(shared: &Shared, target: Target, call: &Call, bad_credentials: Option<
             "core",
             |world, call| rest::serve(handler, world, call).map(|reply| conditional(call, reply)),
         )),
+    }
+}
+
+/// Whether this kind of server has the API, and this route of it, at the address that was asked.
+fn is_served_here(world: &World, call: &Call) -> bool {
+    match (world.quirks.is_enterprise, call.root.is_empty()) {
+        (false, is_at_top) => is_at_top,
+        (true, true) => matches!(call.who, Who::User(_)),
+        (true, false) => !call.path.contains("/merge-async"),
     }
 }
 

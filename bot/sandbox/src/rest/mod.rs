@@ -171,6 +171,11 @@ pub fn serve(handler: Handler, world: &mut World, call: &Call) -> Answer {
         (false, true) => return Err(Refusal::new(401, "Bad credentials")),
         _ => {}
     }
+    if let ["repos", owner, ..] = segments[..]
+        && let Some(why) = world.quirks.wall(&call.who, owner)
+    {
+        return Err(Refusal::new(403, why));
+    }
     let writes = call.method != Method::GET && segments[0] == "repos" && !wants_jwt;
     if writes {
         call.actor()?;

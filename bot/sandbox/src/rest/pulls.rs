@@ -34,7 +34,8 @@ fn find_head<'a>(world: &World, base: RepoId, head: &'a str) -> Option<(RepoId, 
         .unwrap_or((&world.repos[base].owner, head));
     let repo = world.find_repo(owner, &world.repos[base].name)?;
     let branch = &head[head.len() - branch.len()..];
-    (repo == base || world.repos[repo].parent == Some(base)).then_some((repo, branch))
+    let root = |repo: RepoId| world.repos[repo].parent.unwrap_or(repo);
+    (root(repo) == root(base)).then_some((repo, branch))
 }
 
 /// Whether an open PR from `head` to `base` may come to exist.

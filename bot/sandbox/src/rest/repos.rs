@@ -85,6 +85,7 @@ pub fn activity(world: &mut World, call: &Call) -> Answer {
     let wanted = |entry: &&Activity| {
         call.query("ref")
             .is_none_or(|name| name.strip_prefix("refs/heads/").unwrap_or(name) == entry.branch)
+            && !world.quirks.hides_pushes
             && call.admits("actor", &entry.actor)
             && call
                 .query("activity_type")

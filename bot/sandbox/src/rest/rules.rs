@@ -49,7 +49,11 @@ pub fn ruleset(world: &mut World, call: &Call) -> Answer {
         "name": format!("Ruleset {id}"),
         "source": repo.full_name(),
         "enforcement": "active",
-        "current_user_can_bypass": if may_bypass { "always" } else { "never" },
+        "current_user_can_bypass": match (may_bypass, world.quirks.bypasses_only_in_pulls) {
+            (false, _) => "never",
+            (true, false) => "always",
+            (true, true) => "pull_requests_only",
+        },
     }))
 }
 

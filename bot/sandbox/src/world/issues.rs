@@ -191,7 +191,7 @@ impl World {
             author: author.to_owned(),
             body: body.to_owned(),
             created_at: now,
-            updated_at: now,
+            updated_at: now + chrono::TimeDelta::seconds(self.quirks.stamps_comments_late.into()),
         }
     }
 }

@@ -191,6 +191,7 @@ pub struct World {
     pub push_refusal: Option<String>,
     /// The size of the pack of each of the App's pushes.
     pub pushed_objects: Vec<u32>,
+    pub quirks: crate::quirks::Quirks,
     /// Counts API requests, so that work begun by one can be finished by the next.
     pub request_number: u64,
     dir: PathBuf,
@@ -223,6 +224,7 @@ impl World {
             are_permissions_hidden: false,
             push_refusal: None,
             pushed_objects: Vec::new(),
+            quirks: Default::default(),
             request_number: 0,
             dir,
             clock,

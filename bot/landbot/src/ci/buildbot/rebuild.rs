@@ -23,6 +23,7 @@ use crate::{
     config::BuildbotRebuilder,
     failure::root_cause,
     github::escaped,
+    plain_http::credential_client,
     ports::{Rebuilder, Refusal},
 };
 
@@ -48,10 +49,7 @@ impl Lab {
             config: config.clone(),
             password: config.password()?,
             master: Master::new(config.url.as_str())?,
-            http: reqwest::Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
-                .timeout(Duration::from_secs(60))
-                .build()?,
+            http: credential_client(Duration::from_secs(60))?,
         })
     }
 

@@ -19,7 +19,9 @@ pub enum Check {
     Webhook,
     BranchRules,
     Mirror,
+    Reads,
     Builders,
+    LastBuild,
     Database,
     Discord,
 }

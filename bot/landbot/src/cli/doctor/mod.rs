@@ -1,7 +1,9 @@
 //! `landbot doctor`: looks at all that the service depends on, and changes nothing.
 
 mod app;
+mod builds;
 mod finding;
+mod reads;
 mod repo;
 mod rules;
 
@@ -73,7 +75,12 @@ async fn examine(config: &Config, found: &mut dyn FnMut(Finding)) {
         let github = match github {
             Ok(github) => github,
             Err(why) => {
-                for check in [Check::BranchRules, Check::Mirror, Check::Builders] {
+                for check in [
+                    Check::BranchRules,
+                    Check::Mirror,
+                    Check::Reads,
+                    Check::Builders,
+                ] {
                     found(check.of(repo, Verdict::skipped(&why)));
                 }
                 continue;
@@ -92,7 +99,18 @@ async fn examine(config: &Config, found: &mut dyn FnMut(Finding)) {
             found(Check::BranchRules.of(repo, verdict));
         }
         found(Check::Mirror.of(repo, repo::mirror(config, policy, &github).await));
-        found(Check::Builders.of(repo, repo::builders(policy, &policies, &github).await));
+        for verdict in reads::examine(policy, &github).await {
+            found(Check::Reads.of(repo, verdict));
+        }
+        let builders = Check::Builders.of(repo, repo::builders(policy, &policies, &github).await);
+        let has_builders = builders.outcome() != Outcome::Failed;
+        found(builders);
+        if has_builders {
+            builds::examine(policy, &github, &mut |it| {
+                found(Check::LastBuild.of(repo, it))
+            })
+            .await;
+        }
         if installed.first() == Some(repo)
             && let Err(error) = ci::rebuilders(&config.rebuilds, &github)
         {

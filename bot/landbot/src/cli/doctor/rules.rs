@@ -16,6 +16,10 @@ use crate::{
     ports::Forge,
 };
 
+/// The kinds of bypass that let the App merge a pull request, and those that let it push.
+const MAY_MERGE: [&str; 3] = ["always", "exempt", "pull_requests_only"];
+const MAY_PUSH: [&str; 2] = ["always", "exempt"];
+
 #[derive(Deserialize)]
 struct Rule {
     #[serde(rename = "type")]
@@ -59,10 +63,11 @@ async fn verdicts(policy: &Policy, github: &GitHub) -> Result<Vec<Verdict>> {
     let mut verdicts = Vec::from_iter(archived(&about));
     verdicts.extend(method(&rules, policy));
     verdicts.extend(unused_bypass(&rules, policy));
-    for (rule, set) in binding(github, policy, name).await? {
+    for (rule, set) in binding(github, policy, name, &MAY_MERGE).await? {
         verdicts.extend(on_watched(&rule, &set, policy));
     }
-    for (rule, set) in binding(github, policy, &format!("{}revert", policy.branch_prefix)).await? {
+    let own = format!("{}revert", policy.branch_prefix);
+    for (rule, set) in binding(github, policy, &own, &MAY_PUSH).await? {
         verdicts.extend(on_own(&rule, &set, policy));
     }
     if verdicts.is_empty() {
@@ -122,12 +127,18 @@ fn unused_bypass(rules: &MergeRules, policy: &Policy) -> Option<Verdict> {
 }
 
 /// The rules on a branch that the App cannot bypass, each with its ruleset's name.
-async fn binding(github: &GitHub, policy: &Policy, branch: &str) -> Result<Vec<(Rule, String)>> {
+async fn binding(
+    github: &GitHub,
+    policy: &Policy,
+    branch: &str,
+    enough: &[&str],
+) -> Result<Vec<(Rule, String)>> {
     let repo = &policy.repo;
     let path = format!("rules/branches/{}?per_page=100", escaped(branch));
     let first = github.get(repo, &path).await?;
-    // A private repository on a free plan has no rulesets, and GitHub says so with 403.
-    if first.status == StatusCode::FORBIDDEN {
+    // A private repository on a free plan has no rulesets, and GitHub says so with 403. An old Enterprise
+    // Server says 404.
+    if matches!(first.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) {
         return Ok(Vec::new());
     }
     let mut binding = Vec::new();
@@ -136,10 +147,10 @@ async fn binding(github: &GitHub, policy: &Policy, branch: &str) -> Result<Vec<(
             .get(repo, &format!("rulesets/{}", rule.ruleset_id))
             .await?;
         let set: Value = set.json()?;
-        if !matches!(
-            set["current_user_can_bypass"].as_str(),
-            Some("always" | "exempt")
-        ) {
+        if !enough
+            .iter()
+            .any(|it| set["current_user_can_bypass"] == *it)
+        {
             binding.push((rule, format!("the ruleset {}", set["name"])));
         }
     }
@@ -166,6 +177,9 @@ fn on_watched(rule: &Rule, set: &str, policy: &Policy) -> Option<Verdict> {
                 "untick \"Require branches to be up to date\", or use a merge queue",
             )
         }
+        "merge_queue" => Verdict::ok(format!(
+            "{set} has a merge queue, which chooses the method and the message of each merge"
+        )),
         "required_signatures" => Verdict::warning(
             format!("{set} wants signed commits, and landbot signs none of its reverts"),
             bypass,

@@ -1,0 +1,79 @@
+//! A real forward proxy, tinyproxy, which listens on loopback and connects nowhere else.
+
+use std::{collections::BTreeMap, fs, net::TcpListener, process::Stdio};
+
+use anyhow::{Context, Result};
+use landbot_sandbox::{BOT_LOGIN, Channel, Sandbox, story::wait_for};
+use tempfile::TempDir;
+use tokio::{
+    net::TcpStream,
+    process::{Child, Command},
+};
+
+pub struct Proxy {
+    port: u16,
+    _child: Child,
+    dir: TempDir,
+}
+
+impl Proxy {
+    pub async fn start() -> Result<Self> {
+        let dir = tempfile::tempdir()?;
+        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        let at = dir.path().display();
+        fs::write(dir.path().join("hosts"), "^127\\.0\\.0\\.1$\n")?;
+        let config = format!(
+            "Listen 127.0.0.1\nPort {port}\nLogFile \"{at}/log\"\nLogLevel Connect\nTimeout 600\n\
+             Filter \"{at}/hosts\"\nFilterDefaultDeny Yes\n"
+        );
+        fs::write(dir.path().join("config"), config)?;
+        let child = Command::new("tinyproxy")
+            .args(["-d", "-c", &format!("{at}/config")])
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .spawn()
+            .context("cannot start tinyproxy; run tests/setup/system.sh test")?;
+        wait_for("the proxy to listen", || async {
+            Ok(TcpStream::connect(("127.0.0.1", port)).await.ok())
+        })
+        .await?;
+        Ok(Self {
+            port,
+            _child: child,
+            dir,
+        })
+    }
+
+    /// The setting that sends a program's plain HTTP through it. git reads only this spelling.
+    pub fn variable(&self) -> String {
+        format!("http_proxy=http://127.0.0.1:{}", self.port)
+    }
+
+    /// It has carried every request that `github` got from landbot, and Buildbot's lists and logs.
+    pub fn assert_carried(&self, github: &Sandbox, buildbot: &str) -> Result<()> {
+        let received = github.transcript().by(BOT_LOGIN).exchanges;
+        let log = fs::read_to_string(self.dir.path().join("log"))?;
+        let mut counts = BTreeMap::new();
+        for it in &received {
+            let request = format!("{} {}{}", it.method, github.url(), it.path);
+            *counts.entry(request).or_insert(0) += 1;
+        }
+        for (request, count) in counts {
+            let carried = log.matches(&request).count();
+            assert!(carried >= count, "{carried} of {count}: {request}");
+        }
+        for channel in [Channel::Rest, Channel::GraphQl, Channel::Git] {
+            assert!(
+                received.iter().any(|it| it.channel == channel),
+                "{channel:?}"
+            );
+        }
+        for path in ["builders", "builds?", "logs/"] {
+            assert!(
+                log.contains(&format!("GET {buildbot}api/v2/{path}")),
+                "{path}"
+            );
+        }
+        Ok(())
+    }
+}
