@@ -2,6 +2,7 @@
 
 mod big_log;
 mod big_repo;
+mod flake_search;
 mod measure;
 mod push;
 mod service;
@@ -60,6 +61,7 @@ enum Part {
     Blame,
     Revert,
     Push,
+    Search,
     Latency,
     Day,
 }
@@ -112,6 +114,9 @@ fn main() -> Result<()> {
             "\nA revert's push, with the server one commit ahead, sends {objects} objects. The goal is under {MOST_PUSHED}: {}.",
             verdict(objects < MOST_PUSHED)
         );
+    }
+    if is_wanted(Part::Search) {
+        flake_search::print();
     }
     if is_wanted(Part::Latency) {
         let (repo, rounds) = (bench.repo()?, args.rounds.into());

@@ -3,3 +3,4 @@
 mod actions;
 mod buildbot;
 mod local;
+mod local_tests;

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 /// After this many builds that tell nothing, more are unlikely to.
-const MAX_INCONCLUSIVE: usize = 4;
+pub(crate) const MAX_INCONCLUSIVE: usize = 4;
 
 /// A revision that can be rebuilt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,6 +57,8 @@ pub enum Doubt {
     Contradictory,
     #[error("the commits that would decide it could not be built, or failed with another error")]
     Inconclusive,
+    #[error("the test fails too often by chance for more runs to tell")]
+    TooFlaky,
 }
 
 /// Plans the next step for a range whose commits, oldest first, have `scores` (0: no evidence).
@@ -89,11 +91,11 @@ pub fn plan(scores: &[f64], trials: &[Trial]) -> Step {
 }
 
 impl Revision {
-    fn at(position: usize) -> Self {
+    pub(crate) fn at(position: usize) -> Self {
         position.checked_sub(1).map_or(Self::Base, Self::Commit)
     }
 
-    fn position(self) -> usize {
+    pub(crate) fn position(self) -> usize {
         match self {
             Self::Base => 0,
             Self::Commit(index) => index + 1,

@@ -44,6 +44,10 @@ pub fn blame(
             warnings: Vec::new(),
         });
     };
+    // A compiler that names a line of its input is judged by that line, as for any error.
+    if class == Class::Crash && error.file.is_none() {
+        return crate::ranking::blame_crash(error, ranges);
+    }
     let timelines: Vec<Timeline> = ranges.iter().map(Timeline::new).collect::<Result<_>>()?;
     let case = Case::new(&timelines, error, others)?;
     let mut findings = evidence::gather(&case)?;

@@ -179,7 +179,7 @@ impl LineCounter {
 }
 
 /// Ranges of whole lines that hold every difference. They need not be the smallest that do.
-fn differences(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
+pub fn differences(old: &[u8], new: &[u8]) -> Vec<(Range<usize>, Range<usize>)> {
     let mut spans = Vec::new();
     let (mut at_old, mut at_new) = (0, 0);
     loop {

@@ -147,7 +147,7 @@ pub fn warnings(timelines: &[Timeline]) -> Vec<String> {
 }
 
 /// `a`, `a and b`, or `a, b, c, d and 3 more`.
-fn list(items: impl Iterator<Item = String>) -> String {
+pub fn list(items: impl Iterator<Item = String>) -> String {
     let mut items: Vec<String> = items.collect();
     if items.len() > MOST_LISTED + 1 {
         let more = items.split_off(MOST_LISTED).len();

@@ -26,6 +26,19 @@ pub trait History {
         Ok(Vec::new())
     }
 
+    /// The commits that changed one of `paths`, which may be directories, among `last` and the
+    /// `depth` first parents before it. They come newest first, up to `most` for each path, and
+    /// may lack their messages.
+    fn changes_to(
+        &self,
+        _last: &Sha,
+        _paths: &[&str],
+        _depth: usize,
+        _most: usize,
+    ) -> Result<Vec<Commit>, HistoryError> {
+        Ok(Vec::new())
+    }
+
     /// The paths of the submodules that are pinned differently in the two commits.
     fn moved_submodules(&self, _before: &Sha, _after: &Sha) -> Result<Vec<String>, HistoryError> {
         Ok(Vec::new())

@@ -10,12 +10,14 @@ mod doubts;
 mod evidence;
 mod explain;
 mod fixes;
+pub mod flake_search;
 mod history;
 mod includes;
 mod locate;
 pub mod log;
 mod modules;
 mod paths;
+mod ranking;
 mod report;
 mod setup;
 mod sha;
@@ -31,6 +33,7 @@ pub use log::{
     BuildError, Class, Diagnosis, Extent, FailedTest, FailureKind, Frame, FrameKind, Signature,
     StackFrame, TestOutcome, TestRun, TestRunner, Tests, diagnose, diagnose_file,
 };
+pub use ranking::blame_tests;
 pub use report::{Blame, Evidence, EvidenceKind, PossibleFix, Suspect, Verdict};
 pub use sha::Sha;
 pub use users::{User, users};

@@ -36,6 +36,11 @@ pub struct Suspect {
 }
 
 impl Suspect {
+    /// Whether it is the one commit of the range that added the first of the failing tests.
+    pub fn added_the_test(&self) -> bool {
+        (self.evidence.iter()).any(|it| it.kind == EvidenceKind::TestAdded)
+    }
+
     /// Whether it removed or changed something that the failing code uses.
     pub fn changed_what_is_used(&self) -> bool {
         use EvidenceKind::{FileMoved, FileRemoved, NameRemoved, SignatureChanged};
@@ -86,6 +91,22 @@ pub enum EvidenceKind {
     /// Is behind a later error of the same log.
     LaterError,
     TouchedFile,
+    /// Added the first of the failing tests, which no commit before it had.
+    TestAdded,
+    /// Changed the file of a failing test, or the file that a compiler crashed on.
+    TestChanged,
+    /// Changed a file that the test reads, or the configuration of its suite.
+    TestInput,
+    /// Changed a file in the stack of the crash.
+    Stack,
+    /// Changed lines that have words of the failing check or of the crash's message.
+    CheckText,
+    /// Changed files that have changed with the test, or with its directory, before.
+    ChangedTogether,
+    /// Uses words of the test's name or text that few other commits use.
+    SharedWords,
+    /// Lands a change that was reverted before.
+    Reapply,
 }
 
 /// A later commit that may have made a revert needless.

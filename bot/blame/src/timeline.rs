@@ -9,7 +9,7 @@ use std::{
 use crate::{
     BlobId, Change, Commit, HistoryError, Range, Sha,
     code::{Code, Language, squash},
-    digest::Digest,
+    digest::{Digest, differences},
     paths,
 };
 
@@ -39,6 +39,7 @@ pub struct Timeline<'a> {
 pub struct Step {
     pub sha: Sha,
     pub title: String,
+    pub message: String,
     pub changes: Vec<Change>,
     /// The other half of a commit and its revert, which together change nothing.
     pub cancels: Option<usize>,
@@ -57,6 +58,7 @@ impl<'a> Timeline<'a> {
         let steps = commits.into_iter().zip(cancels);
         let steps = steps.map(|(commit, cancels)| Step {
             title: commit.message.lines().next().unwrap_or("").to_owned(),
+            message: commit.message,
             sha: commit.sha,
             changes: commit.changes,
             cancels,
@@ -139,16 +141,39 @@ impl<'a> Timeline<'a> {
         if let Some(digest) = self.digests.borrow().get(&versions) {
             return Ok(Some(digest.clone()));
         }
-        let read = |blob: Option<BlobId>| match blob {
-            Some(id) => self.unless_missing(&change.path, self.bytes(&change.path, id)),
-            None => Ok(Some(Rc::default())),
-        };
+        let read = |blob| self.bytes_if_here(&change.path, blob);
         let (Some(new), Some(old)) = (read(change.new)?, read(change.old)?) else {
             return Ok(None);
         };
         let digest = Rc::new(Digest::new(&old, &new));
         self.digests.borrow_mut().insert(versions, digest.clone());
         Ok(Some(digest))
+    }
+
+    /// A file's text, unless a partial clone lacks it. No blob reads as an empty file.
+    pub fn text(&self, path: &str, blob: Option<BlobId>) -> Result<Option<String>> {
+        let bytes = self.bytes_if_here(path, blob)?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// The lines that a change removed and added, with the few that lie between close ones.
+    pub fn changed_lines(&self, change: &Change) -> Result<Vec<u8>> {
+        let read = |blob| self.bytes_if_here(&change.path, blob);
+        let mut lines = Vec::new();
+        if let (Some(new), Some(old)) = (read(change.new)?, read(change.old)?) {
+            for (before, after) in differences(&old, &new) {
+                lines.extend_from_slice(&old[before]);
+                lines.extend_from_slice(&new[after]);
+            }
+        }
+        Ok(lines)
+    }
+
+    fn bytes_if_here(&self, path: &str, blob: Option<BlobId>) -> Result<Option<Rc<Vec<u8>>>> {
+        match blob {
+            Some(id) => self.unless_missing(path, self.bytes(path, id)),
+            None => Ok(Some(Rc::default())),
+        }
     }
 
     fn unless_missing<T>(&self, path: &str, read: Result<T>) -> Result<Option<T>> {

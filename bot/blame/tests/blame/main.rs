@@ -11,10 +11,12 @@
 //! | `@delete PATH`, `@move PATH PATH` | |
 //! | `@submodule PATH` | pins the submodule to another commit |
 //! | `@unfetched PATH` | the clone lacks the file's present content |
+//! | `@green` | the good build's commit, if not the first |
 //! | `@red` | the red build's commit, if not the last |
 //! | `@worker-changed` | |
 //! | `@log` | the lines that follow are the build's log |
 //! | `@culprit A, B`, `@suspects A, B`, `@none` | the verdict, and the titles of the first suspects |
+//! | `@added A` | the suspects that added the failing test |
 //! | `@innocent` | any verdict but culprit |
 //! | `@refused` | blame gives an error |
 //! | `@says TEXT` | the answer has this text, or this kind of evidence |
@@ -26,7 +28,8 @@ mod unknown_words;
 use std::collections::HashSet;
 
 use landbot_blame::{
-    Blame, BuildError, Circumstances, Range, Sha, Verdict, blame, diagnose, possible_fixes,
+    Blame, BuildError, Circumstances, FailedTest, Range, Sha, Verdict, blame, blame_tests,
+    diagnose, possible_fixes,
 };
 use memory::Memory;
 
@@ -56,6 +59,7 @@ scenarios!(
     languages,
     modules,
     setup,
+    tests,
     fixes
 );
 
@@ -77,6 +81,7 @@ struct Scenario<'a> {
     repos: Vec<(Memory, Option<usize>)>,
     log: String,
     errors: Vec<BuildError>,
+    tests: Vec<FailedTest>,
     circumstances: Circumstances,
     expectations: Vec<(&'a str, &'a str)>,
 }
@@ -130,11 +135,14 @@ impl<'a> Scenario<'a> {
             "submodule" => repo
                 .submodules
                 .push((repo.commits.len() - 1, argument.to_owned())),
+            "green" => repo.good = repo.commits.len() - 1,
             "red" => *red = Some(repo.commits.len() - 1),
             "worker-changed" => self.circumstances.environment_changed = true,
             "log" => {
                 body.clone_into(&mut self.log);
-                self.errors = diagnose(body.as_bytes()).unwrap().errors;
+                let diagnosis = diagnose(body.as_bytes()).unwrap();
+                self.tests = diagnosis.failed_tests().to_vec();
+                self.errors = diagnosis.errors;
             }
             _ => self.expectations.push((directive, argument)),
         }
@@ -148,7 +156,7 @@ impl<'a> Scenario<'a> {
             Range {
                 repo: repo.name.clone(),
                 history: repo,
-                good: Memory::sha(good),
+                good: Memory::sha(good.max(repo.good)),
                 bad: Memory::sha(bad),
             }
         });
@@ -156,11 +164,11 @@ impl<'a> Scenario<'a> {
     }
 
     fn play(&self) -> Result<(), String> {
-        let answer = blame(
-            &self.errors,
-            &self.ranges(|red, _| (0, red)),
-            &self.circumstances,
-        );
+        let ranges = self.ranges(|red, _| (0, red));
+        let answer = match &self.tests[..] {
+            [] => blame(&self.errors, &ranges, &self.circumstances),
+            tests => blame_tests(tests, &ranges),
+        };
         let shown = format!("{answer:#?}");
         for &(expectation, argument) in &self.expectations {
             let titles: Vec<&str> = argument.split_terminator(", ").collect();
@@ -174,6 +182,12 @@ impl<'a> Scenario<'a> {
                 ("culprit", Ok(blame)) => is(blame, Verdict::Culprit),
                 ("suspects", Ok(blame)) => is(blame, Verdict::Suspects),
                 ("none", Ok(blame)) => is(blame, Verdict::None),
+                ("added", Ok(blame)) => {
+                    let adders = blame.suspects.iter().filter(|it| it.added_the_test());
+                    adders
+                        .map(|it| it.title.as_str())
+                        .eq(titles.iter().copied())
+                }
                 ("innocent", Ok(blame)) => blame.verdict != Verdict::Culprit,
                 ("fixes", Ok(blame)) => self.fixes(blame) == titles,
                 _ => false,

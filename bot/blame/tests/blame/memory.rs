@@ -9,6 +9,8 @@ pub struct Memory {
     pub name: String,
     /// Each commit's title and files, oldest first.
     pub commits: Vec<(String, BTreeMap<String, BlobId>)>,
+    /// The index of the good build's commit.
+    pub good: usize,
     blobs: Vec<String>,
     /// The contents that a partial clone would lack.
     pub absent: BTreeSet<BlobId>,
@@ -99,6 +101,20 @@ impl History for Memory {
     ) -> Result<Vec<String>, HistoryError> {
         let paths = self.tree(commit).keys();
         Ok(paths.filter(|it| wanted(it)).cloned().collect())
+    }
+
+    fn changes_to(
+        &self,
+        last: &Sha,
+        paths: &[&str],
+        _: usize,
+        _: usize,
+    ) -> Result<Vec<Commit>, HistoryError> {
+        let is_watched = |change: &Change| paths.iter().any(|it| change.path.starts_with(it));
+        let commits = self.commits(&Self::sha(0), last)?.into_iter().rev();
+        Ok(commits
+            .filter(|it| it.changes.iter().any(is_watched))
+            .collect())
     }
 
     fn moved_submodules(&self, _: &Sha, after: &Sha) -> Result<Vec<String>, HistoryError> {

@@ -181,6 +181,11 @@ impl Local {
         self.dir.path().join("log")
     }
 
+    /// What the command's output shows.
+    pub fn diagnosis(&self) -> Result<landbot_blame::Diagnosis> {
+        Ok(landbot_blame::diagnose(File::open(self.log())?)?)
+    }
+
     /// The last line that the command printed.
     pub fn last_words(&self) -> Result<String> {
         use std::io::{Read, Seek, SeekFrom};
@@ -257,7 +262,7 @@ impl Rebuilder for Local {
             Some(child) => child.wait().await?,
             None => return Ok(RebuildStatus::Absent),
         };
-        let diagnosis = landbot_blame::diagnose(File::open(self.log())?)?;
+        let diagnosis = self.diagnosis()?;
         // A pipe hides the status of all but its last command, so the output counts too.
         let is_unknown = diagnosis.class == landbot_blame::Class::Unknown;
         let is_green = status.success() && !diagnosis.class.is_build_breakage() && !is_unknown;

@@ -3,6 +3,7 @@
 mod build;
 mod order;
 mod verify;
+mod verify_test;
 
 use std::{
     fmt::Write,
@@ -10,7 +11,7 @@ use std::{
 };
 
 use anyhow::Result;
-use landbot_blame::{Blame, BuildError, Circumstances, Class, Range, Sha, Verdict};
+use landbot_blame::{Blame, Circumstances, Class, Range, Sha, Verdict};
 use landbot_core::{record::RebuildResult, text::one_line};
 
 use super::{
@@ -34,6 +35,9 @@ pub(super) struct Args {
     /// It gets the failed target in $LANDBOT_TARGET, and the tree of range N in $LANDBOT_TREE_N
     #[arg(long, value_name = "COMMAND")]
     verify: Option<String>,
+    /// With --verify, how often a failing test is taken to fail by chance. A lower rate takes fewer runs
+    #[arg(long, value_name = "PERCENT", default_value_t = 30, requires = "verify", value_parser = clap::value_parser!(u8).range(..=90))]
+    flake_rate: u8,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,8 +45,9 @@ pub(super) struct Args {
 
 #[derive(serde::Serialize)]
 struct Answer {
+    /// What failed, in one line.
     #[serde(skip)]
-    error: Option<BuildError>,
+    headline: Option<String>,
     #[serde(flatten)]
     blame: Blame,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -98,7 +103,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         _ if args.verify.as_ref().is_some_and(|it| it.trim().is_empty()) => {
             return Err(bad_input("--verify needs a command that builds"));
         }
-        (Some(log), ranges) => of_log(log, ranges, args.verify.as_deref(), config).await?,
+        (Some(log), ranges) => of_log(log, ranges, &args, config).await?,
         (None, _) if args.verify.is_some() => {
             return Err(bad_input(
                 "--verify builds from your checkouts; give the log or the build's address with --log, and then the ranges",
@@ -107,7 +112,7 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         (None, [url]) if url.contains("://") => {
             let (error, blame) = build::blame(url, args.cache, config).await?;
             Answer {
-                error,
+                headline: error.as_ref().map(diagnose::headline),
                 blame,
                 rebuilds: Vec::new(),
             }
@@ -124,16 +129,11 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     if args.json {
         print_json(&answer)
     } else {
-        print(&report(answer.error.as_ref(), &answer.blame)?)
+        print(&report(answer.headline.as_deref(), &answer.blame)?)
     }
 }
 
-async fn of_log(
-    log: &str,
-    ranges: &[String],
-    verify: Option<&str>,
-    config: &Config,
-) -> Result<Answer> {
+async fn of_log(log: &str, ranges: &[String], args: &Args, config: &Config) -> Result<Answer> {
     let checkouts = ranges
         .iter()
         .map(|text| Checkout::open(text).map_err(bad_input))
@@ -156,26 +156,31 @@ async fn of_log(
     }
     let diagnosis = diagnose::read(log, config).await?;
     let ranges: Vec<Range<'_>> = checkouts.iter().map(Checkout::range).collect();
-    let mut blame = landbot_blame::blame(&diagnosis.errors, &ranges, &Circumstances::default())?;
+    let mut blame = match diagnosis.failed_tests() {
+        [] => landbot_blame::blame(&diagnosis.errors, &ranges, &Circumstances::default())?,
+        tests => landbot_blame::blame_tests(tests, &ranges)?,
+    };
     order::doubt(&mut blame, &checkouts)?;
-    let error = diagnosis.errors.into_iter().next();
-    let rebuilds = match verify.zip(error.as_ref()) {
+    let (error, test) = (diagnosis.errors.first(), diagnosis.failed_tests().first());
+    let rate = f64::from(args.flake_rate) / 100.0;
+    let flaky = test.map(|test| verify_test::Flaky { test, rate });
+    let rebuilds = match args.verify.as_deref().zip(error) {
         Some((command, error)) if !matches!(error.class, Class::Infra | Class::None) => {
-            verify::verify(command, &checkouts, error, &mut blame).await?
+            verify::verify(command, &checkouts, error, flaky, &mut blame).await?
         }
         _ => Vec::new(),
     };
     Ok(Answer {
-        error,
+        headline: (test.map(diagnose::test_headline)).or(error.map(diagnose::headline)),
         blame,
         rebuilds,
     })
 }
 
-fn report(error: Option<&BuildError>, blame: &Blame) -> Result<String> {
+fn report(headline: Option<&str>, blame: &Blame) -> Result<String> {
     const MOST_SHOWN: usize = 3;
-    let mut text = error
-        .map(|error| format!("{}: {}\n\n", blame.class, diagnose::headline(error)))
+    let mut text = headline
+        .map(|headline| format!("{}: {headline}\n\n", blame.class))
         .unwrap_or_default();
     for (rank, suspect) in blame.suspects.iter().take(MOST_SHOWN).enumerate() {
         let (style, word) = if rank == 0 && blame.verdict == Verdict::Culprit {

@@ -3,17 +3,20 @@
 use anyhow::{Result, anyhow, bail};
 use landbot_blame::{
     Blame, BuildError,
-    bisect::{Outcome, Step},
+    bisect::{Outcome, Revision, Step},
 };
 use landbot_core::{
     incident::search::{Candidate, Search},
     model::Ranges,
     record::{Commits, Finding, RebuildOrder, RebuildResult},
     text::one_line,
-    world::RebuildStatus,
+    world::{RebuildStatus, Rebuilt},
 };
 
-use super::Checkout;
+use super::{
+    Checkout,
+    verify_test::{self, Flaky},
+};
 use crate::{ci::Local, cli::shell::stop_signal, ports::Rebuilder};
 
 /// Amends `blame` with what the rebuilds show, and returns them.
@@ -21,6 +24,7 @@ pub(super) async fn verify(
     command: &str,
     checkouts: &[Checkout],
     error: &BuildError,
+    flaky: Option<Flaky<'_>>,
     blame: &mut Blame,
 ) -> Result<Vec<RebuildResult>> {
     let interrupted = stop_signal()?;
@@ -33,7 +37,7 @@ pub(super) async fn verify(
         ranges: Ranges::new(),
     };
     let searched = tokio::select! {
-        attempts = search(&local, checkouts, error, &mut finding) => attempts,
+        attempts = search(&local, checkouts, error, flaky, &mut finding) => attempts,
         () = interrupted => Err(anyhow!("interrupted")),
     };
     local.stop().await?;
@@ -51,6 +55,7 @@ async fn search(
     local: &Local,
     checkouts: &[Checkout],
     error: &BuildError,
+    flaky: Option<Flaky<'_>>,
     finding: &mut Finding,
 ) -> Result<Vec<RebuildResult>> {
     let base: Commits = checkouts
@@ -61,6 +66,10 @@ async fn search(
         .iter()
         .map(candidates)
         .collect::<Result<Vec<_>>>()?;
+    if let Some(flaky) = flaky {
+        let range = Search::new(base, ranges, &[]);
+        return verify_test::search(local, &range, error, flaky, finding).await;
+    }
     let mut attempts = Vec::new();
     loop {
         let search = Search::new(base.clone(), ranges.clone(), &attempts);
@@ -75,30 +84,45 @@ async fn search(
                 return Ok(attempts);
             }
         };
-        let number = (attempts.len() + 1).to_string();
-        match search.candidate(revision) {
-            Some(it) => eprintln!(
-                "rebuild {number}: {} {}",
-                it.sha.short(),
-                one_line(&it.title)
-            ),
-            None => eprintln!("rebuild {number}: the start of the range"),
-        }
-        let order = RebuildOrder::new(
-            &number,
-            search.commits_at(revision),
-            error,
-            chrono::Utc::now(),
-        );
+        let order = announce(&search, revision, attempts.len(), error);
         attempts.push(rebuild(local, &order, error).await?);
     }
 }
 
-async fn rebuild(local: &Local, order: &RebuildOrder, error: &BuildError) -> Result<RebuildResult> {
+/// Says what is built next, after `earlier` rebuilds, and makes its order.
+pub(super) fn announce(
+    search: &Search,
+    revision: Revision,
+    earlier: usize,
+    error: &BuildError,
+) -> RebuildOrder {
+    let number = (earlier + 1).to_string();
+    match search.candidate(revision) {
+        Some(it) => eprintln!(
+            "rebuild {number}: {} {}",
+            it.sha.short(),
+            one_line(&it.title)
+        ),
+        None => eprintln!("rebuild {number}: the start of the range"),
+    }
+    RebuildOrder::new(
+        &number,
+        search.commits_at(revision),
+        error,
+        chrono::Utc::now(),
+    )
+}
+
+pub(super) async fn run(local: &Local, order: &RebuildOrder) -> Result<Rebuilt> {
     local.start(order).await??;
     let RebuildStatus::Ended(rebuilt) = local.progress(order).await? else {
         bail!("the command did not run");
     };
+    Ok(rebuilt)
+}
+
+async fn rebuild(local: &Local, order: &RebuildOrder, error: &BuildError) -> Result<RebuildResult> {
+    let rebuilt = run(local, order).await?;
     let attempt = rebuilt.attempt(order, &error.signature(), None);
     let mut errors = rebuilt.details.failures.iter().flat_map(|it| &it.errors);
     match (attempt.outcome, errors.next()) {

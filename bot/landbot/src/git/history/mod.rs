@@ -1,6 +1,7 @@
 //! Blame's view of a repository on disk. It only reads, and never touches the network.
 
 mod chain;
+mod past;
 mod program;
 
 use std::{
@@ -262,6 +263,16 @@ impl History for GitHistory {
         listing.take_if(|(listed, _)| *listed != root);
         let (_, files) = listing.get_or_insert_with(|| (root, self.list(root)));
         Ok(files.iter().filter(|it| wanted(it)).cloned().collect())
+    }
+
+    fn changes_to(
+        &self,
+        last: &Sha,
+        paths: &[&str],
+        depth: usize,
+        most: usize,
+    ) -> Result<Vec<Commit>, HistoryError> {
+        self.walk_back(last, paths, depth, most)
     }
 
     fn moved_submodules(&self, before: &Sha, after: &Sha) -> Result<Vec<String>, HistoryError> {

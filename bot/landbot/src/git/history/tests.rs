@@ -215,3 +215,26 @@ fn it_reads_on_in_a_linked_worktree_after_opening_afresh() {
     }
     assert_eq!(history.resolve("HEAD").unwrap(), head);
 }
+
+#[test]
+fn the_earlier_changes_to_a_path_are_those_that_git_lists() {
+    let fixture = crate::git::fixture::Fixture::new(
+        "for n in 1 2 3; do echo $n >>dir/b; echo $n >>a; save; echo $n >dir/c; save; echo $n >>a; save; done",
+    );
+    let history = GitHistory::open(fixture.repo.path()).unwrap();
+    let last = history.resolve("main~").unwrap();
+    for (path, depth, most, listed) in [
+        ("dir/b", 99, 99, "main~9..main~"),
+        ("dir/c", 99, 99, "main~9..main~"),
+        ("dir", 99, 2, "-2 main~"),
+        ("dir", 4, 99, "main~5..main~"),
+        ("a/none", 99, 99, "main~"),
+    ] {
+        let found = history.changes_to(&last, &[path], depth, most).unwrap();
+        let ids: String = found.iter().map(|it| format!("{}\n", it.sha)).collect();
+        let git = fixture.shell(&format!("git rev-list {listed} -- {path}"));
+        assert_eq!(ids.as_bytes(), git.stdout, "{path} {listed}");
+        let mut changes = found.iter().map(|it| &it.changes);
+        assert!(changes.all(|it| it.iter().any(|it| it.path.starts_with(path))));
+    }
+}
