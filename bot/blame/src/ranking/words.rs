@@ -56,11 +56,11 @@ fn split<'a>(text: &'a [u8], mut found: impl FnMut(&'a [u8])) {
     let mut at = 0;
     while at < text.len() {
         let start = at;
-        while at < text.len() && matches!(text[at], b'A'..=b'Z') {
+        while at < text.len() && text[at].is_ascii_uppercase() {
             at += 1;
         }
         let capitals = at - start;
-        while at < text.len() && matches!(text[at], b'a'..=b'z') {
+        while at < text.len() && text[at].is_ascii_lowercase() {
             at += 1;
         }
         if capitals > 1 && at > start + capitals {
