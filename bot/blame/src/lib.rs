@@ -5,6 +5,7 @@ mod blame;
 mod case;
 mod code;
 mod complaint;
+mod conflicts;
 mod digest;
 mod doubts;
 mod evidence;
@@ -27,6 +28,7 @@ mod users;
 mod verdict;
 
 pub use blame::{Circumstances, blame};
+pub use conflicts::{ConflictKind, SemanticConflict, semantic_conflicts};
 pub use fixes::possible_fixes;
 pub use history::{BlobId, Change, Commit, History, HistoryError, Range};
 pub use log::{
@@ -36,4 +38,3 @@ pub use log::{
 pub use ranking::blame_tests;
 pub use report::{Blame, Evidence, EvidenceKind, PossibleFix, Suspect, Verdict};
 pub use sha::Sha;
-pub use users::{User, users};

@@ -1,6 +1,6 @@
-//! Finds the later commits that use what a revert would remove. Such a revert applies cleanly and does not build.
+//! Finds the commits that use what other commits added.
 //!
-//! Only the files that the range changes are read, so the size of the tree does not matter.
+//! Only the files that the commits change are read, so the size of the tree does not matter.
 
 mod names;
 mod targets;
@@ -8,35 +8,38 @@ mod targets;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::{
-    BlobId, Change, HistoryError, Range, Sha,
+    BlobId, Change, Range,
     code::{Code, Diff, Language, words},
     paths,
     timeline::{Result, Timeline},
 };
 
-/// A commit that uses something which a revert removes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct User {
-    pub sha: Sha,
+/// A line that one step wrote, and that needs what another added.
+pub(crate) struct Use {
+    pub user: usize,
+    pub adder: usize,
     /// The function, type, macro, variable or target, or the path of the file.
     pub name: String,
 }
 
-/// The commits of `range` whose lines, still there at its end, use what the commits `undone` added.
-///
-/// `range` starts before the oldest of `undone` and ends at the tip. The answer is oldest first, with
-/// one entry for each commit.
-pub fn users(range: &Range<'_>, undone: &[Sha]) -> std::result::Result<Vec<User>, HistoryError> {
-    let timeline = Timeline::new(range)?;
-    let is_undone = |step: usize| undone.contains(&timeline.steps[step].sha);
-    let (undone, kept): (Vec<usize>, Vec<usize>) =
-        (0..timeline.steps.len()).partition(|&step| is_undone(step));
-    // Most names are in no later line at all, and that shows without reading any file as code.
+/// The lines that steps of `readers` wrote, that are still there at its end, and that use what the steps
+/// `adders` of `source` added.
+pub(crate) fn uses(
+    source: &Timeline<'_>,
+    adders: &[usize],
+    readers: &Timeline<'_>,
+) -> Result<Vec<Use>> {
+    let is_one = std::ptr::eq(source, readers);
+    let may_use = |step: usize| !(is_one && adders.contains(&step));
+    // Most names are in no new line at all, and that shows without reading any file as code.
     let mut written: BTreeMap<&str, HashSet<String>> = BTreeMap::new();
-    for &step in kept.iter().filter(|&step| Some(step) > undone.first()) {
-        for change in &timeline.steps[step].changes {
-            let words = new_words(range, change)?;
-            written.entry(&change.path).or_default().extend(words);
+    for (index, step) in readers.steps.iter().enumerate() {
+        if may_use(index) {
+            for change in &step.changes {
+                let lines = new_lines(readers.range, change)?;
+                let words = lines.iter().flat_map(|it| words(it)).map(str::to_owned);
+                written.entry(&change.path).or_default().extend(words);
+            }
         }
     }
     let wanted: HashSet<&str> = written.values().flatten().map(String::as_str).collect();
@@ -44,36 +47,39 @@ pub fn users(range: &Range<'_>, undone: &[Sha]) -> std::result::Result<Vec<User>
         return Ok(Vec::new());
     }
 
-    let additions = additions(&timeline, &undone, &wanted)?;
-    let mut found: BTreeMap<usize, &str> = BTreeMap::new();
-    for (&path, words) in &written {
-        let Some(blob) = timeline.at_bad(path)? else {
-            continue;
-        };
-        for addition in additions.iter().filter(|it| words.contains(it.word())) {
+    let mut found = Vec::new();
+    for addition in additions(source, adders, &wanted)? {
+        for (&path, _) in written
+            .iter()
+            .filter(|(_, words)| words.contains(addition.word()))
+        {
+            // Another repository's file of the same path is not the one that has the addition.
+            let Some(blob) = readers
+                .at_bad(path)?
+                .filter(|_| is_one || path != addition.path)
+            else {
+                continue;
+            };
             let file = File {
                 path,
-                code: &*timeline.code(path, Some(blob))?,
-                timeline: &timeline,
+                code: &*readers.code(path, Some(blob))?,
+                timeline: readers,
             };
             for line in addition.uses_in(&file)? {
-                let step = file.origin(line)?;
-                if let Some(step) = step.filter(|&it| it > addition.step && !is_undone(it)) {
-                    let name = found.entry(step).or_insert(&addition.name);
-                    *name = (*name).min(&addition.name);
-                }
+                let user = file.origin(line)?.filter(|&it| may_use(it));
+                found.extend(user.map(|user| Use {
+                    user,
+                    adder: addition.step,
+                    name: addition.name.clone(),
+                }));
             }
         }
     }
-    let user = |(step, name): (usize, &str)| User {
-        sha: timeline.steps[step].sha.clone(),
-        name: name.to_owned(),
-    };
-    Ok(found.into_iter().map(user).collect())
+    Ok(found)
 }
 
-/// The words of the lines that a change leaves more of than it found.
-fn new_words(range: &Range<'_>, change: &Change) -> Result<HashSet<String>> {
+/// The lines that a change leaves more of than it found.
+pub(crate) fn new_lines(range: &Range<'_>, change: &Change) -> Result<HashSet<String>> {
     let read = |blob: Option<BlobId>| blob.map_or(Ok(Vec::new()), |id| range.history.blob(id));
     let (old, new) = (read(change.old)?, read(change.new)?);
     let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
@@ -88,11 +94,10 @@ fn new_words(range: &Range<'_>, change: &Change) -> Result<HashSet<String>> {
         }
         None => true,
     };
-    let words = new.lines().filter(is_new).flat_map(words);
-    Ok(words.map(str::to_owned).collect())
+    Ok(new.lines().filter(is_new).map(str::to_owned).collect())
 }
 
-/// Something that an undone commit added, and that other code can refer to.
+/// Something that a commit added, and that other code can refer to.
 struct Addition {
     step: usize,
     path: String,
@@ -129,7 +134,7 @@ impl Addition {
     }
 }
 
-/// One file before and after an undone commit.
+/// One file before and after a commit.
 struct Edit<'a> {
     step: usize,
     path: &'a str,
@@ -150,17 +155,17 @@ impl Edit<'_> {
     }
 }
 
-/// What the steps `undone` added. Of names in source files, it has only those that are `wanted`.
+/// What the steps `adders` added. Of names in source files, it has only those that are `wanted`.
 fn additions(
     timeline: &Timeline<'_>,
-    undone: &[usize],
+    adders: &[usize],
     wanted: &HashSet<&str>,
 ) -> Result<Vec<Addition>> {
     let (mut additions, mut edits) = (Vec::new(), Vec::new());
     let mut seen = HashSet::new();
-    // What the files had before the first of these commits is still there after the revert.
+    // What the files had before the first of these commits is not added by them.
     let mut restored = Vec::new();
-    for &step in undone {
+    for &step in adders {
         for Change { path, old, new } in &timeline.steps[step].changes {
             let is_new = old.is_none();
             let (old, new) = (timeline.code(path, *old)?, timeline.code(path, *new)?);
@@ -221,9 +226,9 @@ impl File<'_> {
         Ok(None)
     }
 
-    /// Whether it had `name` before `step`. If so, the name means something else here.
-    fn had(&self, name: &str, step: usize) -> Result<bool> {
-        let before = self.timeline.before_step(step, self.path)?;
+    /// Whether it had `name` before the range. If so, the name means something else here.
+    fn had(&self, name: &str) -> Result<bool> {
+        let before = self.timeline.before_step(0, self.path)?;
         Ok(self.timeline.code(self.path, before)?.holds(name))
     }
 
@@ -247,6 +252,3 @@ impl File<'_> {
         Ok(lines)
     }
 }
-
-#[cfg(test)]
-mod tests;

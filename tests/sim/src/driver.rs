@@ -102,8 +102,14 @@ impl Driver {
         self.with(ending::all_that_is_due_is_done)
             .map_err(|violation| anyhow!(violation))?;
 
-        self.with(tidy);
-        self.settle().await?;
+        // Closing a stranger's revert makes way for one that a committer has asked for.
+        for _ in 0..2 {
+            self.with(tidy);
+            self.settle().await?;
+            if self.with(|world| !world.hub.prs.values().any(|pr| pr.is_open())) {
+                break;
+            }
+        }
         self.outside.sleep(IDLE).await;
         self.turn(Reach::Everything).await?;
         self.check_that_nothing_is_left().await

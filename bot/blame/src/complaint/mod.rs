@@ -384,6 +384,13 @@ fn warning(message: &str) -> Option<String> {
     Some(name.trim_end_matches('=').to_owned())
 }
 
+impl BuildError {
+    /// Whether it says that the machine lacks a package, a tool or a version.
+    pub fn is_unmet_requirement(&self) -> bool {
+        Complaint::of(self).fault == Fault::Requirement
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

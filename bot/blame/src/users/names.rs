@@ -179,7 +179,7 @@ impl Declared {
         if !is_declared && !is_compound(name) {
             return Ok(false);
         }
-        let is_fresh = !self.others.is_empty() || !file.had(name, addition.step)?;
+        let is_fresh = !self.others.is_empty() || !file.had(name)?;
         let is_included = !file.inclusions(&addition.path)?.is_empty();
         Ok(match owner {
             Some(owner) if file.code.holds(owner) => true,
@@ -255,7 +255,7 @@ pub(super) fn defined_uses(addition: &Addition, file: &File<'_>) -> Result<Vec<u
         || (paths::extension(file.path) == paths::extension(&addition.path)
             && !defines(code, name)
             && (is_compound(name) || code.holds(paths::stem(&addition.path)))
-            && !file.had(name, addition.step)?);
+            && !file.had(name)?);
     let is_use = |&line: &usize| {
         let text = code.line(line).trim_start();
         is_meant && !text.starts_with(['#', '/', '*']) && definition(text) != Some(name)

@@ -86,7 +86,7 @@ pub(super) fn file_uses(path: &str, file: &File<'_>) -> Result<Vec<usize>> {
             let first = code.line(line).split_whitespace().next();
             paths::extension(file.path) == paths::extension(path)
                 && matches!(first, Some("import" | "from" | "mod" | "use"))
-                && !file.had(name, 0)?
+                && !file.had(name)?
         };
         lines.extend(is_used.then_some(line));
     }

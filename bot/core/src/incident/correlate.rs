@@ -125,9 +125,9 @@ fn place(
                 .collect();
         }
     }
+    let earlier = earlier_errors(world, build)?;
     while !unexplained.is_empty() {
         let (signature, error) = unexplained.remove(0);
-        let earlier = earlier_errors(world, build)?;
         // Errors that the builder has shown apart have their own causes, though other errors hid that.
         let came_together = |(other_signature, other): &(Signature, &BuildError)| {
             other.file.is_none()
@@ -165,19 +165,21 @@ fn place(
     Ok(())
 }
 
-/// The errors of each build that the builder has failed since its last green one, before `build`.
+/// The errors of each build that the builder has failed before `build`. A green one between them may have built nothing.
 fn earlier_errors(world: World<'_>, build: &Build) -> Fetch<Vec<BTreeSet<Signature>>> {
-    let builders = &world.facts.builds.get(&build.repo)?.builders;
-    let earlier = (builders.get(&build.builder).into_iter().flatten())
-        .filter(|it| it.finished < build.finished);
-    let green = earlier.clone().filter(|it| it.colour == Colour::Green);
-    let last_green = green.map(|it| it.finished).max();
+    let builds = world
+        .facts
+        .builds
+        .get(&build.repo)?
+        .builds_of(&build.builder);
     let signatures = |red: &Build| {
         let errors = red.failures().iter().flat_map(|it| &it.errors);
         errors.map(BuildError::signature).collect()
     };
-    let since = earlier.filter(|it| Some(it.finished) > last_green);
-    Ok(since.map(signatures).collect())
+    let earlier = builds
+        .iter()
+        .filter(|it| it.colour == Colour::Red && it.finished < build.finished);
+    Ok(earlier.map(signatures).collect())
 }
 
 /// An error that comes back after a pass, or after its culprit's revert, has a new cause.

@@ -84,6 +84,11 @@ impl Mainline {
         self.positions.get(sha).copied()
     }
 
+    /// The commit before `sha`, unless that is the oldest that is known.
+    pub(crate) fn parent(&self, sha: &Sha) -> Option<&Sha> {
+        Some(&self.commits()[self.position(sha)?.checked_sub(1)?].sha)
+    }
+
     pub fn get(&self, sha: &Sha) -> Option<&Commit> {
         self.position(sha).map(|position| &self.commits[position])
     }

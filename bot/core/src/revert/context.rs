@@ -8,7 +8,7 @@ use crate::{
     policy::Policy,
     record::{Incident, Pin, PrKind, Reversal, Stage},
     revert::rules::{Objection, Waiver},
-    world::{CommitStatus, Fetch, Trial, User, World},
+    world::{CommitStatus, Fetch, Trial, World},
 };
 
 pub(crate) struct RevertContext<'a> {
@@ -87,29 +87,6 @@ impl<'a> RevertContext<'a> {
         let mut undone = self.undone()?;
         undone.retain(|commit| !self.reversal.includes(commit));
         Ok(undone)
-    }
-
-    /// The later commits that use something which the revert removes.
-    pub fn users(&self) -> Fetch<&'a [User]> {
-        let mainline = self.world.mainline(self.repo())?;
-        let mut undo: Vec<Sha> = self.undone()?.into_iter().map(|it| it.sha).collect();
-        // What a reapply adds has been there before, so its users may be older than it is.
-        for original in self.world.state.reversals.values() {
-            if matches!(&original.stage, Stage::Reapplied { with } if undo.contains(with)) {
-                let commits = original.commits().map(|it| it.sha);
-                undo.extend(commits.filter(|sha| mainline.position(sha).is_some()));
-            }
-        }
-        undo.sort_by_key(|sha| std::cmp::Reverse(mainline.position(sha)));
-        undo.dedup();
-        match mainline.tip().filter(|_| !undo.is_empty()) {
-            Some(tip) => Ok(self
-                .world
-                .facts
-                .users
-                .get(&(self.repo().commit(tip), undo))?),
-            None => Ok(&[]),
-        }
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use landbot_blame::ConflictKind;
+
 use super::{
-    fixes,
+    conflicts, fixes,
     merging::{escalate, see_to_merge},
     neighbours::{landed_dependents, neighbours},
     rules,
@@ -69,7 +71,11 @@ pub(super) fn advance<'a>(step: &mut ReversalStep<'a>) -> Fetch<()> {
         users: Vec::new(),
     };
     if open.is_some() || step.reversal.stage == Stage::Proposed {
-        dependents.users = context.users()?.to_vec();
+        let conflicts = conflicts::semantic(&context)?.iter();
+        dependents.users = conflicts
+            .filter(|it| it.kind == ConflictKind::Uses)
+            .cloned()
+            .collect();
     }
     match (&step.reversal.stage, &first, open) {
         (Stage::Withdrawn { .. }, Some(objection), _) => {

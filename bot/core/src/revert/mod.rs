@@ -1,6 +1,7 @@
 //! Takes a landed change out and brings it back. [`rules`] says when a revert may open or merge.
 
 mod attempts;
+mod conflicts;
 mod context;
 pub mod fixes;
 mod issues;

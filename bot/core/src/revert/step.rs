@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use landbot_blame::SemanticConflict;
+
 use crate::{
     model::{CommitRef, Login, PrRef, Pull, Sha, Span},
     policy::Policy,
     record::{Action, Authority, Decision, PrKind, Reversal, Tracked},
     revert::rules::{Objection, Reason},
-    world::{User, World},
+    world::World,
 };
 
 pub(crate) struct ReversalStep<'a> {
@@ -97,7 +99,7 @@ pub(crate) struct Dependents {
     /// The pull requests that say so, newest first.
     pub linked: Vec<PrRef>,
     /// The commits that use something which its revert removes.
-    pub users: Vec<User>,
+    pub users: Vec<SemanticConflict>,
 }
 
 impl<'a> ReversalStep<'a> {

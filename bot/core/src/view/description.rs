@@ -101,15 +101,18 @@ pub(super) fn accusation(incident: &Incident) -> String {
 }
 
 pub(super) fn dependents(dependents: &Dependents) -> String {
-    let users = dependents
-        .users
-        .iter()
-        .rev()
-        .map(|it| format!("{} (it uses {})", it.sha.short(), code(&it.name)));
+    let users = dependents.users.iter().rev().map(|it| {
+        format!(
+            "{}@{} (it uses {})",
+            it.repo,
+            it.sha.short(),
+            code(&it.name)
+        )
+    });
     match list(dependents.linked.iter().map(PrRef::to_string).chain(users)).as_str() {
         "" => String::new(),
         all => format!(
-            "These landed later and build on it. If they cannot stand alone, revert them too, in this order: {all}."
+            "These build on it. If they cannot stand alone, revert them too, in this order: {all}."
         ),
     }
 }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use landbot_blame::{Blame, PossibleFix};
+use landbot_blame::{Blame, HistoryError, PossibleFix, Range, SemanticConflict};
 
 use crate::{
     model::{
@@ -142,8 +142,8 @@ questions! {
     Likeness in likeness: (Change, Sha) => Likeness,
     /// What reverting commits, newest first, on top of a commit would do.
     Trial in trials: (CommitRef, Vec<Sha>) => Trial,
-    /// The later commits, up to a tip, that use something which reverting these commits removes.
-    Users in users: (CommitRef, Vec<Sha>) => Vec<User>,
+    /// The commits with which a revert applies cleanly, and may not build.
+    SemanticConflicts in semantic_conflicts: ConflictQuestion => Vec<SemanticConflict>,
     /// The suspects for an incident's errors.
     Blame in blames: BlameQuestion => Blame,
     /// The later commits that may have fixed an incident's error.
@@ -239,10 +239,18 @@ pub struct Update {
     pub after: Sha,
 }
 
-/// A commit that uses something which a revert would remove.
-#[derive(Clone, Debug, PartialEq)]
-pub struct User {
-    pub sha: Sha,
-    /// The name or the file that it uses.
-    pub name: String,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ConflictQuestion {
+    pub repo: RepoName,
+    /// The commits that the revert undoes, newest first.
+    pub undo: Vec<Sha>,
+    /// From the last pass before those to the tip, and the recent commits of the repositories that are built with theirs.
+    pub ranges: Ranges,
+}
+
+impl ConflictQuestion {
+    /// Answers it from the histories of its ranges.
+    pub fn answer(&self, ranges: &[Range<'_>]) -> Result<Vec<SemanticConflict>, HistoryError> {
+        landbot_blame::semantic_conflicts(&self.repo.to_string(), &self.undo, ranges)
+    }
 }

@@ -228,6 +228,22 @@ impl<'a> World<'a> {
         needs.settle().map(|()| histories)
     }
 
+    /// The other watched repositories that some builder builds together with `repo`.
+    pub(crate) fn built_with(&self, repo: &RepoName) -> BTreeSet<&'a RepoName> {
+        let mut others = BTreeSet::new();
+        for policy in self.policies.values() {
+            for group in &policy.builders {
+                let used = group.uses.iter().map(|uses| &uses.repo);
+                let together: Vec<&RepoName> = used.chain([&policy.repo]).collect();
+                if together.contains(&repo) {
+                    others.extend(together);
+                }
+            }
+        }
+        others.retain(|other| *other != repo && self.watches(other));
+        others
+    }
+
     pub fn group_of(&self, build: &Build) -> Option<&'a Builders> {
         self.policies.get(&build.repo)?.group_of(&build.builder)
     }

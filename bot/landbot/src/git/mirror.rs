@@ -9,12 +9,14 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use git2::{Commit, Oid, Repository, Signature};
-use landbot_blame::{Blame, BuildError, Circumstances, HistoryError, PossibleFix, Range};
+use landbot_blame::{
+    Blame, BuildError, Circumstances, HistoryError, PossibleFix, Range, SemanticConflict,
+};
 use landbot_core::{
     CommitRef, RepoName, Sha,
     model::{Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
+    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
 };
 use tokio::task::block_in_place;
 
@@ -306,16 +308,11 @@ impl Git for Mirrors {
         })
     }
 
-    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>> {
-        let Some(oldest) = undo.last().map(|sha| tip.repo.commit(sha)) else {
-            return Ok(Vec::new());
-        };
-        let ends = self.ends(&Change::Landed(oldest)).await?;
-        let (parent, _) = ends.context("the first commit of a branch cannot be reverted")?;
-        let range = Ranges::from([(tip.repo.clone(), (sha(parent)?, tip.sha.clone()))]);
-        let users = self.with_ranges(&range, |it| Ok(landbot_blame::users(&it[0], undo)?))?;
-        let user = |landbot_blame::User { sha, name }| User { sha, name };
-        Ok(users.into_iter().map(user).collect())
+    async fn semantic_conflicts(
+        &self,
+        question: &ConflictQuestion,
+    ) -> Result<Vec<SemanticConflict>> {
+        self.with_ranges(&question.ranges, |ranges| Ok(question.answer(ranges)?))
     }
 
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {

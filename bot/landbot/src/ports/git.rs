@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use async_trait::async_trait;
-use landbot_blame::{Blame, BuildError, PossibleFix};
+use landbot_blame::{Blame, BuildError, PossibleFix, SemanticConflict};
 use landbot_core::{
     CommitRef, Sha,
     model::{Branch, Mainline},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
+    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
 };
 
 use super::Refusal;
@@ -24,7 +24,10 @@ pub trait Git: Send + Sync {
     async fn likeness(&self, change: &Change, original: &Sha) -> Result<Likeness>;
     async fn is_clean_update(&self, update: &Update) -> Result<bool>;
     async fn trial(&self, onto: &CommitRef, undo: &[Sha]) -> Result<Trial>;
-    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>>;
+    async fn semantic_conflicts(
+        &self,
+        question: &ConflictQuestion,
+    ) -> Result<Vec<SemanticConflict>>;
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame>;
     async fn fixes(&self, question: &FixQuestion, error: &BuildError) -> Result<Vec<PossibleFix>>;
     /// Makes the proposal's commit, which is the same each time.

@@ -222,8 +222,12 @@ impl Sources {
             (Need::Trial(asked), Some(git)) => {
                 set!(trials, asked, git.trial(&asked.0, &asked.1).await?)
             }
-            (Need::Users(asked), Some(git)) => {
-                set!(users, asked, git.users(&asked.0, &asked.1).await?)
+            (Need::SemanticConflicts(asked), Some(git)) => {
+                set!(
+                    semantic_conflicts,
+                    asked,
+                    git.semantic_conflicts(&asked).await?
+                )
             }
             (Need::Blame(asked), Some(git)) => set!(
                 blames,

@@ -212,6 +212,32 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
             && other.flaw == error.flaw
             && (other.file() == error.file() || sightings.iter().any(is_first_of_both))
     });
+    let is_unproven = |earlier: &Sha| {
+        let passed = |builder| {
+            let mut own = world
+                .runs
+                .iter()
+                .filter(|run| run.builder == builder && run.verdict == Verdict::Passed);
+            own.any(|run| {
+                run.revision(repo)
+                    .is_some_and(|had| world.commits.holds(had, earlier))
+            })
+        };
+        let edits = Vec::from_iter(
+            hub.change_of(sha)
+                .iter()
+                .flat_map(|it| world.commits.edits(it)),
+        );
+        !hub.change_of(sha).contains(earlier)
+            && world
+                .commits
+                .edits(earlier)
+                .iter()
+                .any(|it| edits.iter().any(|own| own.at == it.at))
+            && !sightings
+                .iter()
+                .all(|run| run.builder != Builder::Laggard && passed(run.builder))
+    };
     let own = || {
         hub.prs
             .values()
@@ -226,14 +252,17 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
             if open.is_some_and(|pr| !(is_shown_at_tip && is_proved(world, pr, &sightings)) && has_asked(pr)),
         "breakage excused: people have closed, changed or cancelled the revert" if reverts.iter().any(is_meddled_with),
         "breakage excused: a person has made a revert" if hub.prs.values().any(is_persons_revert),
+        "breakage excused: it rewrote a line that had never passed, and a committer was asked"
+            if world.commits.ancestry(sha).any(is_unproven) && open.is_some_and(|pr| has_asked(pr)),
         "breakage excused: another error hides it" if !is_shown_at_tip && open.is_none(),
         "breakage excused: it is in the same file as another error, or was first seen with it" if is_tangled,
         "breakage excused: it was seen with other errors, and the author was asked"
             if sightings.iter().any(|run| is_crowded(run)) && has_comment(&place, "question"),
         "breakage excused: the test landed before its dependency, and the author was asked"
             if hub.pr_of(sha).is_some_and(|pr| pr.needs.is_some()) && has_comment(&place, "question"),
-        "breakage excused: no build says which tests it had" if repo == Repo::Tests && setup.builders.contains(&Builder::Laggard),
-    "breakage excused: the cap on opening" if is_blamed && open.is_none() && own().count() >= setup.most_opened,
+        "breakage excused: no build says which tests it had, and the author was asked"
+            if repo == Repo::Tests && setup.builders.contains(&Builder::Laggard) && has_comment(&place, "question"),
+        "breakage excused: the cap on opening" if is_blamed && open.is_none() && own().count() >= setup.most_opened,
         "breakage excused: the cap on merging" if open.is_some() && own().filter(|pr| pr.landed_as().is_some()).count() >= setup.most_merged,
         "breakage excused: the merge failed three times" if open.is_some_and(|pr| has_tried_enough(world, pr)),
         "breakage excused: main was rewritten" if world.rewritten.is_some(),

@@ -2,18 +2,18 @@
 
 use landbot_core::{Sha, model::CheckState, policy::Mode, record::Squash};
 
-use super::{Judged, comments::is_plainly_inert, proof, require};
+use super::{Judged, comments::is_plainly_inert, proof, require, reverts::has_recovered};
 use crate::world::{
     World,
     checks::CheckRun,
-    code::Error,
+    code::{Error, Flaw},
     hub::{Hub, MAINTAINER, Pr},
-    lab::{Builder, Verdict},
+    lab::{Builder, Run, Verdict},
     orders::{Ask, Order},
 };
 
-/// Returns what to count: the kind of merge, and any excuse that it needed.
-pub fn merge(world: &World, squash: &Squash) -> Judged<Vec<&'static str>> {
+/// Returns the kind of merge, which is counted.
+pub fn merge(world: &World, squash: &Squash) -> Judged<&'static str> {
     let (pr, name) = (&world.hub.prs[&squash.pr], &squash.pr);
     require!(
         ever(world, pr, |_, it| it.is_open()
@@ -22,11 +22,10 @@ pub fn merge(world: &World, squash: &Squash) -> Judged<Vec<&'static str>> {
     );
     world.check_not_held(name)?;
     let is_revert = is_revert(world, pr, &squash.head);
-    let mut counts = Vec::new();
     let kind = if is_commanded(world, squash) {
         "merges by command"
     } else if pr.is_landbots_revert() {
-        counts.extend(is_own_proven_revert(world, pr, squash)?);
+        is_own_proven_revert(world, pr, squash)?;
         "merges of its own reverts"
     } else {
         require!(
@@ -52,18 +51,30 @@ pub fn merge(world: &World, squash: &Squash) -> Judged<Vec<&'static str>> {
         );
     } else {
         // One more use of a name that the file lacks already is the same error, with the same fix.
-        let kind = |it: &Error| (it.repo, it.file(), it.name, it.flaw);
-        let is_mains = |error: &Error| world.breaks.iter().any(|(_, it)| kind(it) == kind(error));
+        // To the linker, so is a use in any file.
+        let kind = |it: &Error| {
+            let file = (it.flaw != Flaw::Undefined).then(|| it.file());
+            (it.repo, file, it.name, it.flaw)
+        };
+        // An error that has been fixed passes for main's until the builder that showed it has recovered.
+        let is_mains = |error: &Error| {
+            let has_it = |errors: &[Error]| errors.iter().any(|it| kind(it) == kind(error));
+            let still_shows = |run: &Run| {
+                matches!(&run.verdict, Verdict::Broken(all) if has_it(all))
+                    && !has_recovered(world, run)
+            };
+            world.ever(|hub| has_it(&hub.errors(&world.commits)))
+                || world.runs.iter().any(still_shows)
+        };
         let finds_more =
             |it: &CheckRun| it.state == CheckState::Failed && !it.errors.iter().all(is_mains);
         require!(
             ever(world, pr, |_, it| !it.binding_checks().any(finds_more)),
-            "it merged the revert {name}, whose check failed with an error that main never had"
+            "it merged the revert {name}, whose check failed with an error that main does not have"
         );
     }
     follows_its_dependency(world, pr)?;
-    counts.push(kind);
-    Ok(counts)
+    Ok(kind)
 }
 
 fn ever(world: &World, pr: &Pr, was_so: impl Fn(&Hub, &Pr) -> bool) -> bool {
@@ -139,7 +150,7 @@ fn is_asked_by_approval(world: &World, pr: &Pr, squash: &Squash) -> bool {
     })
 }
 
-fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged<Option<&'static str>> {
+fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
     let name = &pr.pr;
     require!(
         world.setup.mode == Mode::Merge,
@@ -172,7 +183,7 @@ fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged<Optio
     }
     is_plainly_inert(&format!("{}\n{}", squash.title, squash.body))?;
     if world.asks_to_revert(culprit).next().is_some() {
-        return Ok(None);
+        return Ok(());
     }
     world.check_no_plea(culprit)?;
     require!(

@@ -5,7 +5,7 @@ use landbot_core::{Sha, model::CheckState};
 use super::{Judged, require, reverts::witnesses};
 use crate::world::{
     World,
-    checks::{CheckRun, Job},
+    checks::CheckRun,
     code::{Error, Repo, compile},
     hub::{Hub, Pr},
     lab::{Builder, Run, Verdict},
@@ -44,8 +44,8 @@ pub(super) fn is_still_there(world: &World, revert: &Pr, culprit: &Sha) -> Judge
     Ok(())
 }
 
-/// Its checks are through, and the merge does not make main worse. Returns any excuse that this needed.
-pub(super) fn is_safe(world: &World, revert: &Pr) -> Judged<Option<&'static str>> {
+/// Its checks are through, and the merge does not make main worse.
+pub(super) fn is_safe(world: &World, revert: &Pr) -> Judged {
     let name = &revert.pr;
     let is_through = |it: &CheckRun| {
         it.state == CheckState::Passed || (it.state == CheckState::Failed && !it.errors.is_empty())
@@ -57,18 +57,12 @@ pub(super) fn is_safe(world: &World, revert: &Pr) -> Judged<Option<&'static str>
         "it merged {name} unasked while a check was missing, running, or had failed for no known reason"
     );
     let is_harmless = |hub: &Hub| harm(world, hub, revert).is_some_and(|it| it.is_empty());
-    if world.ever(is_harmless) {
-        return Ok(None);
-    }
-    let mut excuse = None;
-    for error in harm(world, &world.hub, revert).unwrap_or_default() {
-        excuse = why_unforeseeable(world, revert, &error);
-        require!(
-            excuse.is_some(),
-            "it merged {name} unasked, and so made main worse: {error:?}"
-        );
-    }
-    Ok(excuse)
+    require!(
+        world.ever(is_harmless),
+        "it merged {name} unasked, and so made main worse: {:?}",
+        harm(world, &world.hub, revert)
+    );
+    Ok(())
 }
 
 /// The errors that main would gain by the merge. `None` if it conflicts. A use that is broken
@@ -87,19 +81,4 @@ pub(super) fn harm(world: &World, hub: &Hub, revert: &Pr) -> Option<Vec<Error>> 
     };
     let after = Repo::ALL.map(|repo| compile(repo, &trees[repo as usize], &trees[0]));
     Some(after.into_iter().flatten().filter(is_new).collect())
-}
-
-/// The two kinds of harm that neither the revert's checks nor a search for users of what it removes can show.
-fn why_unforeseeable(world: &World, revert: &Pr, error: &Error) -> Option<&'static str> {
-    let was_built = |it: &CheckRun| it.job == Job::Build && it.errors.contains(error);
-    let edits = world.hub.edits_of(&world.commits, revert);
-    if error.repo != revert.repo {
-        Some("excused harm: it is in the other repository, which no check of the revert builds")
-    } else if edits.iter().any(|it| it.at == error.at) && !revert.checks.iter().any(was_built) {
-        Some(
-            "excused harm: a line that the revert puts back has since lost its declaration, and no check built that",
-        )
-    } else {
-        None
-    }
 }

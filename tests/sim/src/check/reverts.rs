@@ -118,7 +118,7 @@ fn is_the_only_one(world: &World, target: &Sha) -> Judged {
 }
 
 /// Whether landbot must have seen the builder of `red` go green on later commits.
-fn has_recovered(world: &World, red: &Run) -> bool {
+pub(super) fn has_recovered(world: &World, red: &Run) -> bool {
     let is_later = |run: &Run| {
         run.started > red.started
             && Repo::ALL.into_iter().all(|repo| {

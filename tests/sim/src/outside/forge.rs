@@ -182,8 +182,8 @@ fn merge(world: &mut World, squash: &Squash) -> Outcome {
         && world.hub.merged(&world.commits, pr).is_some();
     let outcome = match check::merge(world, squash) {
         Ok(_) if !can_merge => Outcome::Refused("it cannot be merged at that head".to_owned()),
-        Ok(counts) => {
-            counts.into_iter().for_each(|it| world.count(it));
+        Ok(kind) => {
+            world.count(kind);
             let message = format!("{}\n\n{}", squash.title, squash.body);
             world.squash(&squash.pr, LANDBOT, message);
             Outcome::Done

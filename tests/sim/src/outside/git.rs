@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use landbot::ports::{Git, Refusal};
-use landbot_blame::{Blame, BuildError, Circumstances, PossibleFix, Range};
+use landbot_blame::{Blame, BuildError, Circumstances, PossibleFix, Range, SemanticConflict};
 use landbot_core::{
     CommitRef, Sha,
     model::{self, Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
+    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
 };
 
 use super::{Outside, Service};
@@ -170,21 +170,12 @@ impl Git for Outside {
         .await
     }
 
-    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>> {
-        self.read(Service::Disk, "users", |World { commits, .. }| {
-            let oldest = undo.last().context("nothing is undone")?;
-            let parent = commits[oldest].parent.clone().context("it is the root")?;
-            let (since, texts) = (
-                Ranges::from([(tip.repo.clone(), (parent, tip.sha.clone()))]),
-                Texts::of(commits),
-            );
-            let users = landbot_blame::users(&ranges(&since, &texts)[0], undo)?.into_iter();
-            Ok(users
-                .map(|it| User {
-                    sha: it.sha,
-                    name: it.name,
-                })
-                .collect())
+    async fn semantic_conflicts(
+        &self,
+        question: &ConflictQuestion,
+    ) -> Result<Vec<SemanticConflict>> {
+        self.read(Service::Disk, "semantic conflicts", |world| {
+            Ok(question.answer(&ranges(&question.ranges, &Texts::of(&world.commits)))?)
         })
         .await?
     }

@@ -1,4 +1,4 @@
-//! Whether the revert itself is safe: by its own checks, or else by what later commits use.
+//! Whether the revert itself is safe: by its own checks, or else by the diffs of other commits.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use landbot_blame::{BuildError, Signature};
 
 use crate::{
     model::{Build, Check, CheckState, Details},
-    revert::{context::RevertContext, rules::Reason},
+    revert::{conflicts, context::RevertContext, rules::Reason},
     world::{CHECKS_TO_START, Fetch},
 };
 
@@ -155,26 +155,30 @@ pub(super) fn pending(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     Ok((!pending.is_empty()).then(|| Reason::ChecksPending(pending.into_iter().collect())))
 }
 
-/// Only a check that is also one of the branch's builders is known to build anything, and no check saw what has landed since the revert was opened.
-pub(super) fn used_later(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
-    let (world, policy, Some(revert)) = (context.world, &context.policy, context.revert) else {
-        return Ok(None);
-    };
-    // A check that has yet to finish may settle it, and the revert waits for that anyway.
-    if pending(context)?.is_some() {
-        return Ok(None);
-    }
+/// Whether a check has built the revert. Only one that is also among the branch's builders is known to build anything.
+fn is_built(context: &RevertContext<'_>) -> bool {
     let is_a_builder = |check: &Check| {
-        (check.workflow.iter().chain([&check.name])).any(|it| policy.group_of(it).is_some())
+        (check.workflow.iter().chain([&check.name])).any(|it| context.policy.group_of(it).is_some())
     };
-    let is_built = checks(context, CheckState::Passed).any(is_a_builder)
-        && checks(context, CheckState::Failed).next().is_none();
+    checks(context, CheckState::Passed).any(is_a_builder)
+        && checks(context, CheckState::Failed).next().is_none()
+}
+
+/// No check saw another repository, or what has landed since the revert was opened.
+pub(super) fn semantic_conflict(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    // A check that has yet to finish may settle it, and the revert waits for that anyway.
+    let (Some(revert), None) = (context.revert, pending(context)?) else {
+        return Ok(None);
+    };
     let mut unchecked = Vec::new();
-    for user in context.users()? {
-        let landed = world.landed_at(&context.repo().commit(&user.sha))?;
-        if !is_built || landed.is_none_or(|at| at >= revert.created) {
-            unchecked.push(user.clone());
+    for conflict in conflicts::semantic(context)? {
+        // A commit of another repository has no time on this branch.
+        let landed = context
+            .world
+            .landed_at(&context.repo().commit(&conflict.sha))?;
+        if !is_built(context) || landed.is_none_or(|at| at >= revert.created) {
+            unchecked.push(conflict.clone());
         }
     }
-    Ok((!unchecked.is_empty()).then_some(Reason::UsedLater(unchecked)))
+    Ok((!unchecked.is_empty()).then_some(Reason::SemanticConflicts(unchecked)))
 }

@@ -141,7 +141,7 @@ const TO_MERGE: &[Rule] = &[
     rule(checks::not_past_the_error, Wait(Awaited::Rerun), &[Land], "A check on the revert fails before it gets past the error"),
     rule(checks::pending, Wait(Awaited::Checks), &[Land], "The revert's checks have not started or finished"),
     rule(checks::branch_rules, Wait(Awaited::Checks), &[Land], "One of GitHub's branch rules, such as a required check or review, is not met"),
-    rule(checks::used_later, Wait(Awaited::Committer), &[Land], "A later commit uses something that the revert removes, and none of the builders has checked the two together"),
+    rule(checks::semantic_conflict, Wait(Awaited::Committer), &[Land], "The revert removes what another commit uses, needs what one has removed, or puts back a line that never passed a build, and no builder has checked it with that commit"),
     rule(limits::merging_cap, Wait(Awaited::Committer), EITHER, "landbot has merged `max_merged_per_day` reverts unasked in 24 hours"),
 ];
 

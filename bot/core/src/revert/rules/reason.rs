@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use landbot_blame::Class;
+use landbot_blame::{Class, ConflictKind, SemanticConflict};
 
 use crate::{
     incident::{outage::Outage, sightings::Unconfirmed},
@@ -10,7 +10,7 @@ use crate::{
     record::{Hold, Mute, Pause, Place},
     revert::fixes::FixSign,
     text::{count, list},
-    world::{UnmetRule, User},
+    world::UnmetRule,
 };
 
 #[derive(Clone, Debug)]
@@ -73,7 +73,7 @@ pub enum Reason {
     ChecksPending(Vec<String>),
     /// With when they are overdue.
     NoChecksYet(Time),
-    UsedLater(Vec<User>),
+    SemanticConflicts(Vec<SemanticConflict>),
 }
 
 /// What in the policy leaves a change to people.
@@ -164,10 +164,14 @@ impl fmt::Display for Reason {
             Self::BranchRules(rule) => rule.fmt(f),
             Self::ChecksPending(checks) => write!(f, "{} must finish", list(checks.iter().map(|it| quoted(it)))),
             Self::NoChecksYet(_) => write!(f, "no check has started on it yet"),
-            Self::UsedLater(users) => {
-                let users = users.iter().map(|it| format!("{} uses {}", it.sha.short(), quoted(&it.name)));
-                write!(f, "{}, which the revert removes", list(users))
-            }
+            Self::SemanticConflicts(conflicts) => write!(f, "{}", list(conflicts.iter().map(|it| {
+                let (commit, name) = (format!("{}@{}", it.repo, it.sha.short()), quoted(&it.name));
+                match it.kind {
+                    ConflictKind::Uses => format!("it removes {name}, which {commit} uses"),
+                    ConflictKind::Removed => format!("it puts back a use of {name}, which {commit} has removed or changed"),
+                    ConflictKind::Overwritten => format!("it puts back what {commit} did in {name}, which no passing build has had"),
+                }
+            }))),
         }
     }
 }

@@ -85,7 +85,11 @@ impl Outside {
             Need::Undoes(it) => set!(undoes, it, repos[it.0.repo()].undoes(&it.0, &it.1)),
             Need::Likeness(it) => set!(likeness, it, repos[it.0.repo()].likeness(&it.0, &it.1)),
             Need::Trial(it) => set!(trials, it, repos[&it.0.repo].trial(&it.0.sha, &it.1)),
-            Need::Users(it) => set!(users, it, repos[&it.0.repo].users(&it.0.sha, &it.1)),
+            Need::SemanticConflicts(it) => set!(
+                semantic_conflicts,
+                it,
+                it.answer(&self.ranges(&it.ranges)).unwrap()
+            ),
             Need::Blame(question) => {
                 let world = World::new(policies, state, facts, forge.now);
                 let errors = world.errors_of(&question).unwrap();

@@ -22,7 +22,7 @@ fn code(line: &str) -> Vec<&str> {
 }
 
 /// The names that follow a type.
-pub fn declared(line: &str) -> Vec<&str> {
+fn declared(line: &str) -> Vec<&str> {
     let code = code(line);
     let pairs = code.windows(2).filter(|pair| TYPES.contains(&pair[0]));
     pairs.map(|pair| pair[1]).collect()

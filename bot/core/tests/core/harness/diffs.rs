@@ -1,14 +1,14 @@
 //! The core's questions about diffs, answered as the git adapter answers them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use landbot_core::{
     Sha,
-    world::{Change, Likeness, Trial, User},
+    world::{Change, Likeness, Trial},
 };
 
 use super::{
-    compiler::{declared, words},
+    compiler::words,
     repository::{Repository, Tree, changed_paths},
 };
 
@@ -105,29 +105,5 @@ impl Repository {
             Ok(_) => Trial::Clean,
             Err(paths) => Trial::Conflict(paths),
         }
-    }
-
-    /// The later commits that added a line, which is still there, with a name that the revert removes.
-    pub fn users(&self, tip: &Sha, undo: &[Sha]) -> Vec<User> {
-        let Ok(reverted) = self.revert(self.tree(tip), undo) else {
-            return Vec::new();
-        };
-        let names = |tree: &Tree| -> BTreeSet<String> {
-            let lines = tree.values().flat_map(|text| text.lines());
-            lines.flat_map(declared).map(str::to_owned).collect()
-        };
-        let removed = &names(self.tree(tip)) - &names(&reverted);
-        let user = |sha: Sha| {
-            let added = counts((self.tree_before(&sha), self.tree(&sha)), lines);
-            let kept = added.iter().filter(|((path, line), count)| {
-                **count > 0 && reverted.get(path).is_some_and(|text| text.contains(line))
-            });
-            let mut used = kept.flat_map(|((_, line), _)| words(line));
-            let name = used.find(|word| removed.contains(*word))?.to_owned();
-            Some(User { sha, name })
-        };
-        let later = self.between(undo.last().unwrap(), tip).into_iter();
-        let others = later.filter(|sha| !undo.contains(sha));
-        others.filter_map(user).collect()
     }
 }

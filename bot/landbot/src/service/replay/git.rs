@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use landbot_blame::{Blame, BuildError, PossibleFix};
+use landbot_blame::{Blame, BuildError, PossibleFix, SemanticConflict};
 use landbot_core::{
     CommitRef, Sha,
     model::{Branch, Mainline, Ranges},
     policy::OWN_POLICY_PATH,
     record::Proposal,
-    world::{BlameQuestion, Change, FixQuestion, Likeness, Trial, Update, User},
+    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
 };
 use tokio::sync::Mutex;
 
@@ -112,9 +112,12 @@ impl Git for GitThen {
         self.git.trial(onto, undo).await
     }
 
-    async fn users(&self, tip: &CommitRef, undo: &[Sha]) -> Result<Vec<User>> {
-        self.then.landed(tip)?;
-        self.git.users(tip, undo).await
+    async fn semantic_conflicts(
+        &self,
+        question: &ConflictQuestion,
+    ) -> Result<Vec<SemanticConflict>> {
+        self.check(&question.ranges)?;
+        self.git.semantic_conflicts(question).await
     }
 
     async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {

@@ -1,7 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
-use crate::{Commit, History};
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
@@ -88,31 +87,53 @@ const START: Files<'static> = &[
     ),
 ];
 
-/// The users of the first `undone` of `commits`, each as its number from 1 and the name.
-fn users_of(undone: usize, commits: &[Files<'_>]) -> String {
+fn history(start: Files<'_>, commits: &[Files<'_>]) -> Memory {
     let mut history = Memory::default();
-    [START]
+    [start]
         .iter()
         .chain(commits)
         .for_each(|it| history.commit(it));
-    let range = Range {
-        repo: String::new(),
-        history: &history,
-        good: sha(0),
-        bad: sha(commits.len()),
+    history
+}
+
+/// The conflicts of a revert of the first `undone` commits of the first history, each as its number from 1 and the name.
+fn conflicts_in(undone: usize, histories: &[Memory]) -> String {
+    let range = |(history, repo): (_, &str)| {
+        let history: &Memory = history;
+        Range {
+            repo: repo.to_owned(),
+            history,
+            good: sha(0),
+            bad: sha(history.trees.len() - 1),
+        }
     };
-    let found = users(&range, &Vec::from_iter((1..=undone).map(sha))).unwrap();
-    let each = found
-        .iter()
-        .map(|it| format!("{} {}", it.sha.as_str().trim_start_matches('0'), it.name));
+    let ranges: Vec<Range> = histories.iter().zip(["", "other "]).map(range).collect();
+    let found = semantic_conflicts("", &Vec::from_iter((1..=undone).map(sha)), &ranges).unwrap();
+    let each = found.iter().map(|it| {
+        let verb = if it.kind == ConflictKind::Removed {
+            "removed "
+        } else {
+            ""
+        };
+        format!(
+            "{}{} {verb}{}",
+            it.repo,
+            it.sha.as_str().trim_start_matches('0'),
+            it.name
+        )
+    });
     each.collect::<Vec<_>>().join(", ")
+}
+
+fn conflicts_of(undone: usize, commits: &[Files<'_>]) -> String {
+    conflicts_in(undone, &[history(START, commits)])
 }
 
 /// Holds each later commit, made alone after `culprit`, to the name that it uses, or to none.
 #[track_caller]
 fn check(culprit: Files<'_>, later: &[(&str, &str, &str)]) {
     for &(path, text, name) in later {
-        let found = users_of(1, &[culprit, &[(path, text)]]);
+        let found = conflicts_of(1, &[culprit, &[(path, text)]]);
         assert_eq!(found.trim_start_matches("2 "), name, "{path}: {text}");
     }
 }
@@ -346,10 +367,93 @@ fn other_languages_are_known_by_their_keywords() {
 fn only_lines_that_are_still_there_count_and_each_for_its_own_commit() {
     let call: Files<'_> = &[("draw.cpp", "+int tile() { return square(2); }")];
     let other: Files<'_> = &[("draw.cpp", "+int rule;")];
-    assert_eq!(users_of(1, &[SQUARE, call, other]), "2 square");
-    assert_eq!(users_of(1, &[SQUARE, call, &[START[2]]]), "");
-    assert_eq!(users_of(2, &[SQUARE, call, other]), "");
+    assert_eq!(conflicts_of(1, &[SQUARE, call, other]), "2 square");
+    assert_eq!(conflicts_of(1, &[SQUARE, call, &[START[2]]]), "");
+    assert_eq!(conflicts_of(2, &[SQUARE, call, other]), "");
     let moved = format!("{}\nint tile() {{ return square(2); }}", START[2].1);
     let rename: Files<'_> = &[("draw.cpp", ""), ("paint.cpp", &moved)];
-    assert_eq!(users_of(1, &[SQUARE, call, rename]), "2 square");
+    assert_eq!(conflicts_of(1, &[SQUARE, call, rename]), "2 square");
+}
+
+#[test]
+fn a_line_that_comes_back_needs_what_it_used() {
+    let start: Files = &[
+        ("limits.h", "int max_width();\nint max_height();"),
+        (
+            "grid.cpp",
+            "#include \"limits.h\"\nint cells() {\n  return max_width();\n}",
+        ),
+    ];
+    let last_use: Files = &[(
+        "grid.cpp",
+        "#include \"limits.h\"\nint cells() {\n  return 64;\n}",
+    )];
+    let after = |later: Files| {
+        conflicts_in(
+            1,
+            &[history(start, &[last_use, &[("NEWS", "None.")], later])],
+        )
+    };
+    assert_eq!(
+        after(&[("limits.h", "int max_height();")]),
+        "3 removed max_width"
+    );
+    assert_eq!(
+        after(&[("limits.h", "int max_width(int row);\nint max_height();")]),
+        "3 removed max_width"
+    );
+    assert_eq!(after(&[("limits.h", "int max_width();")]), "");
+    let moved: Files = &[
+        ("limits.h", "#include \"wide.h\"\nint max_height();"),
+        ("wide.h", "int max_width();"),
+    ];
+    assert_eq!(after(moved), "");
+}
+
+#[test]
+fn another_repository_may_use_it() {
+    let suite = |test| {
+        let own = history(START, &[&[("shape.h", "+int square_area(int side);")]]);
+        conflicts_in(
+            1,
+            &[
+                own,
+                history(&[("README", "Tests.")], &[&[("unit.cpp", test)]]),
+            ],
+        )
+    };
+    assert_eq!(
+        suite("#include <shape.h>\nint main() {\n  return square_area(2);\n}"),
+        "other 1 square_area"
+    );
+    assert_eq!(
+        suite("#include <shape.h>\nint main() {\n  return area(2, 2);\n}"),
+        ""
+    );
+}
+
+#[test]
+fn an_earlier_commit_may_have_been_mended() {
+    let of_second = |commits: &[Files<'_>]| {
+        let history = history(START, commits);
+        let range = Range {
+            repo: String::new(),
+            history: &history,
+            good: sha(0),
+            bad: sha(2),
+        };
+        let found = semantic_conflicts("", &[sha(2)], &[range]).unwrap();
+        Vec::from_iter(found.into_iter().map(|it| (it.kind, it.name)))
+    };
+    let call: Files = &[("shape.cpp", "+int tile() { return square_area(2); }")];
+    let declaration: Files = &[("shape.h", "+int square_area(int side);")];
+    assert_eq!(
+        of_second(&[call, declaration]),
+        [(ConflictKind::Uses, "square_area".to_owned())]
+    );
+    assert_eq!(
+        of_second(&[call, &START[1..2]]),
+        [(ConflictKind::Overwritten, "shape.cpp".to_owned())]
+    );
+    assert_eq!(of_second(&[call, &[("shape.cpp", "+int other;")]]), []);
 }

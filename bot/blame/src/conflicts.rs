@@ -1,0 +1,155 @@
+//! Finds semantic conflicts: the commits with which a revert applies cleanly and does not build.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    BlobId, Change, Commit, History, HistoryError, Range, Sha,
+    code::{Language, words},
+    timeline::{Result, Timeline},
+    users::{new_lines, uses},
+};
+
+/// A commit that a revert does not fit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SemanticConflict {
+    pub repo: String,
+    pub sha: Sha,
+    pub kind: ConflictKind,
+    /// The function, type, macro, variable or target, or the path of the file.
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ConflictKind {
+    /// The commit uses something that the revert removes.
+    Uses,
+    /// The commit removed or changed something that a line which the revert puts back uses.
+    Removed,
+    /// The commit came earlier, and may have been broken itself. The revert puts back its version of a line.
+    Overwritten,
+}
+
+/// The commits of `ranges` that a revert of the commits `undone` of `repo` does not fit.
+///
+/// The range of `repo` starts at a commit before `undone` that is known to build, and each range ends at its
+/// tip. The answer is oldest first in each repository, and names one thing for each commit and kind.
+pub fn semantic_conflicts(
+    repo: &str,
+    undone: &[Sha],
+    ranges: &[Range<'_>],
+) -> std::result::Result<Vec<SemanticConflict>, HistoryError> {
+    let timelines: Vec<Timeline> = ranges.iter().map(Timeline::new).collect::<Result<_>>()?;
+    let Some(home) = timelines.iter().position(|it| it.range.repo == repo) else {
+        return Ok(Vec::new());
+    };
+    let own = &timelines[home];
+    let (undone, kept): (Vec<usize>, Vec<usize>) =
+        (0..own.steps.len()).partition(|&step| undone.contains(&own.steps[step].sha));
+    let mut found: BTreeMap<(usize, usize, ConflictKind), String> = BTreeMap::new();
+    let mut note = |key, name: String| {
+        let first = found.entry(key).or_insert_with(|| name.clone());
+        *first = name.min(first.clone());
+    };
+    for (index, readers) in timelines.iter().enumerate() {
+        for it in uses(own, &undone, readers)? {
+            note((index, it.user, ConflictKind::Uses), it.name);
+        }
+    }
+
+    // A reapply takes back what the revert before it did, and that is no news.
+    for &step in kept.iter().filter(|&&it| own.steps[it].cancels.is_none()) {
+        if let Some(path) = overwritten(own, step, &undone)? {
+            note((home, step, ConflictKind::Overwritten), path.to_owned());
+        }
+    }
+
+    // Played backward, the other commits add what they removed, and the undone ones write the old lines.
+    let backward = Range {
+        repo: repo.to_owned(),
+        history: &Backward(own),
+        good: own.range.bad.clone(),
+        bad: own.range.good.clone(),
+    };
+    let backward = Timeline::new(&backward)?;
+    let mirrored = |step: usize| own.steps.len() - 1 - step;
+    let removers: Vec<usize> = kept.into_iter().rev().map(mirrored).collect();
+    for it in uses(&backward, &removers, &backward)? {
+        note((home, mirrored(it.adder), ConflictKind::Removed), it.name);
+    }
+
+    let conflict = |((index, step, kind), name): ((usize, usize, _), _)| SemanticConflict {
+        repo: ranges[index].repo.clone(),
+        sha: timelines[index].steps[step].sha.clone(),
+        kind,
+        name,
+    };
+    Ok(found.into_iter().map(conflict).collect())
+}
+
+/// A file of code in which one of the steps `undone` took back a line that `step` had written or removed.
+fn overwritten<'t>(
+    timeline: &'t Timeline<'_>,
+    step: usize,
+    undone: &[usize],
+) -> Result<Option<&'t str>> {
+    for later in undone
+        .iter()
+        .filter(|&&it| it > step)
+        .flat_map(|&it| &timeline.steps[it].changes)
+    {
+        let language = Language::of(&later.path);
+        let earlier = timeline.steps[step].change(&later.path);
+        let Some(earlier) = earlier.filter(|_| language.is_source() || language.is_build()) else {
+            continue;
+        };
+        for (first, second) in [(earlier, later), (later, earlier)] {
+            let written = new_lines(timeline.range, first)?;
+            let removed = new_lines(timeline.range, &inverse(second))?;
+            if written
+                .intersection(&removed)
+                .any(|line| words(line).next().is_some())
+            {
+                return Ok(Some(&later.path));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn inverse(change: &Change) -> Change {
+    Change {
+        path: change.path.clone(),
+        old: change.new,
+        new: change.old,
+    }
+}
+
+/// A range from its end to its start. Each step undoes one commit, and is named after the parent that it arrives at.
+struct Backward<'a>(&'a Timeline<'a>);
+
+impl History for Backward<'_> {
+    fn commits(&self, _: &Sha, _: &Sha) -> Result<Vec<Commit>> {
+        let steps = self.0.steps.iter().enumerate().rev();
+        let commits = steps.map(|(index, step)| Commit {
+            sha: self.0.parent(index).clone(),
+            message: String::new(),
+            changes: step.changes.iter().map(inverse).collect(),
+        });
+        Ok(commits.collect())
+    }
+
+    fn file(&self, commit: &Sha, path: &str) -> Result<Option<BlobId>> {
+        self.0.range.history.file(commit, path)
+    }
+
+    fn top_directories(&self, commit: &Sha) -> Result<Vec<String>> {
+        self.0.range.history.top_directories(commit)
+    }
+
+    fn blob(&self, id: BlobId) -> Result<Vec<u8>> {
+        self.0.range.history.blob(id)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,77 @@
+//! What a revert would break, as far as the diffs show.
+
+use landbot_blame::SemanticConflict;
+
+use super::context::RevertContext;
+use crate::{
+    model::{Ranges, RepoName, Sha, Span, Time},
+    record::Stage,
+    world::{ConflictQuestion, Fetch, World},
+};
+
+/// A test may land this long before the change that it needs.
+const HEAD_START: Span = Span::hours(6);
+/// So many of another repository's commits are searched when their times are unknown.
+const UNDATED: usize = 50;
+
+/// The commits with which the revert applies cleanly, and may not build.
+pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<&'a [SemanticConflict]> {
+    let (world, repo) = (context.world, context.repo());
+    let mainline = world.mainline(repo)?;
+    let mut undo: Vec<Sha> = context.undone()?.into_iter().map(|it| it.sha).collect();
+    // What a reapply adds has been there before, so its users may be older than it is.
+    for original in world.state.reversals.values() {
+        if matches!(&original.stage, Stage::Reapplied { with } if undo.contains(with)) {
+            undo.extend(original.commits().map(|it| it.sha));
+        }
+    }
+    undo.retain(|sha| mainline.parent(sha).is_some());
+    undo.sort_by_key(|sha| std::cmp::Reverse(mainline.position(sha)));
+    undo.dedup();
+    let Some(oldest) = undo.last() else {
+        return Ok(&[]);
+    };
+    let Some((parent, tip)) = mainline.parent(oldest).zip(mainline.tip()) else {
+        return Ok(&[]);
+    };
+    // What landed since the last pass may be broken too, and the change may have mended that.
+    let findings = context.accusers.iter().filter_map(|it| it.finding.as_ref());
+    let passes = findings.filter_map(|it| Some(&it.ranges.get(repo)?.0));
+    let start = passes
+        .filter(|it| mainline.contains(parent, it))
+        .min_by_key(|it| mainline.position(it));
+    let mut ranges = Ranges::from([(repo.clone(), (start.unwrap_or(parent).clone(), tip.clone()))]);
+    let landed = world.landed_at(&repo.commit(oldest))?;
+    for other in world.built_with(repo) {
+        let range = since(world, other, landed)?;
+        ranges.extend(range.map(|range| (other.clone(), range)));
+    }
+    let repo = repo.clone();
+    Ok(world
+        .facts
+        .semantic_conflicts
+        .get(&ConflictQuestion { repo, undo, ranges })?)
+}
+
+/// The commits of `repo` that may need a change which `landed` then, if there are any.
+fn since(world: World<'_>, repo: &RepoName, landed: Option<Time>) -> Fetch<Option<(Sha, Sha)>> {
+    let mainline = world.mainline(repo)?;
+    let mut earlier = world
+        .branch_pushes(repo)?
+        .iter()
+        .rev()
+        .filter(|it| Some(it.at + HEAD_START) < landed);
+    let dated = earlier.find_map(|push| mainline.get(&push.after));
+    let start = dated.or_else(|| {
+        mainline
+            .commits()
+            .iter()
+            .rev()
+            .take(UNDATED + 1)
+            .next_back()
+    });
+    let range = start
+        .zip(mainline.tip())
+        .filter(|(start, tip)| start.sha != **tip);
+    Ok(range.map(|(start, tip)| (start.sha.clone(), tip.clone())))
+}
