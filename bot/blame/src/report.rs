@@ -36,9 +36,13 @@ pub struct Suspect {
 }
 
 impl Suspect {
+    pub fn has_evidence(&self, kind: EvidenceKind) -> bool {
+        self.evidence.iter().any(|it| it.kind == kind)
+    }
+
     /// Whether it is the one commit of the range that added the first of the failing tests.
     pub fn added_the_test(&self) -> bool {
-        (self.evidence.iter()).any(|it| it.kind == EvidenceKind::TestAdded)
+        self.has_evidence(EvidenceKind::TestAdded)
     }
 
     /// Whether it removed or changed something that the failing code uses.
@@ -107,6 +111,8 @@ pub enum EvidenceKind {
     SharedWords,
     /// Lands a change that was reverted before.
     Reapply,
+    /// Lies alone between the last build that passed and the first that failed.
+    OnlyCommit,
 }
 
 /// A later commit that may have made a revert needless.

@@ -8,7 +8,6 @@ use std::{
 
 use anyhow::Result;
 use landbot_blame::{BuildError, Class, Diagnosis};
-use landbot_core::model::Failure;
 use regex::bytes::Regex;
 
 /// A log on its way from a server. It goes to a file, so its size costs no memory. Of a very long one
@@ -123,15 +122,6 @@ pub fn unread(why: &str) -> Diagnosis {
         class: Class::Unknown,
         errors: vec![error],
         ..Diagnosis::default()
-    }
-}
-
-pub fn failure(step: String, diagnosis: Diagnosis) -> Failure {
-    const MOST_ERRORS: usize = 30;
-    Failure {
-        step,
-        class: diagnosis.class,
-        errors: diagnosis.errors.into_iter().take(MOST_ERRORS).collect(),
     }
 }
 

@@ -12,10 +12,15 @@ use crate::{
     world::{Fetch, World},
 };
 
-/// The incidents and reversals that the new builds and commits of `repo` start or add to.
+/// The incidents, flaky tests and reversals that the new builds and commits of `repo` start or add to.
 pub fn news(world: World<'_>, repo: &RepoName) -> Fetch<Decision> {
     let incidents = incident::correlate(world, repo)?.into_iter();
     let mut records: Vec<Record> = incidents.map(|it| Record::Incident(Box::new(it))).collect();
+    records.extend(
+        incident::flakes::find(world, repo)?
+            .into_iter()
+            .map(Record::FlakyTest),
+    );
     records.extend(revert::notice_reverts(world, repo)?);
     Ok(Decision {
         records,

@@ -1,4 +1,4 @@
-//! Joins red builds into incidents, by the signatures of their errors.
+//! Joins red builds into incidents, by the signatures of their errors and the names of their failing tests.
 
 use std::{
     borrow::Cow,
@@ -7,7 +7,7 @@ use std::{
 
 use landbot_blame::{BuildError, Class, Signature};
 
-use super::range;
+use super::{failing_tests, range};
 use crate::{
     model::{Build, Colour, Failure, RepoName, Span},
     record::{BuildRef, Incident, Streak},
@@ -16,6 +16,9 @@ use crate::{
 
 /// A red build older than this opens no incident.
 const NEWS: Span = Span::hours(7 * 24);
+
+/// All incidents by their ids. Those that have changed are owned.
+pub(super) type Incidents<'a> = BTreeMap<String, Cow<'a, Incident>>;
 
 /// The incidents that new red builds of the commits of `repo` open or add to.
 pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
@@ -35,7 +38,7 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
         .flatten()
         .filter(|build| build.colour == Colour::Red);
     let red = red.filter(|build| {
-        build.failures().iter().any(is_tracked)
+        !build.failures().is_empty()
             && build.finished + NEWS > world.now
             && !known.contains(&build.id)
     });
@@ -55,12 +58,11 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
         .map(|(id, incident)| (id.clone(), Cow::Borrowed(incident)))
         .collect();
     for (_, build) in fresh {
-        for failure in build
-            .failures()
-            .iter()
-            .filter(|failure| is_tracked(failure))
-        {
-            place(world, &mut incidents, build, failure)?;
+        for failure in build.failures() {
+            match failure.failed_tests() {
+                [] => place(world, &mut incidents, build, failure)?,
+                _ => failing_tests::place(world, &mut incidents, build, failure)?,
+            }
         }
     }
     Ok(incidents
@@ -70,25 +72,22 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
         .collect())
 }
 
-fn is_tracked(failure: &Failure) -> bool {
-    (failure.class.is_build_breakage() || matches!(failure.class, Class::Infra | Class::Unknown))
-        && failure
-            .errors
-            .iter()
-            .any(|error| error.class == failure.class)
-}
-
 fn place(
     world: World<'_>,
-    incidents: &mut BTreeMap<String, Cow<'_, Incident>>,
+    incidents: &mut Incidents<'_>,
     build: &Build,
     failure: &Failure,
 ) -> Fetch<()> {
     let mark = BuildRef::of(world, build)?;
-    let errors: Vec<(Signature, &BuildError)> = (failure.errors.iter())
+    let all = failure.errors_or_step();
+    let class = if all.len() > failure.errors.len() {
+        Class::Unknown
+    } else {
+        failure.class
+    };
+    let errors: Vec<(Signature, &BuildError)> = (all.iter())
         .filter(|error| {
-            error.class == failure.class
-                || (error.class.is_build_breakage() && failure.class.is_build_breakage())
+            error.class == class || (error.class.is_build_breakage() && class.is_build_breakage())
         })
         .map(|error| (error.signature(), error))
         .collect();
@@ -137,32 +136,46 @@ fn place(
         };
         let others: Vec<_>;
         (others, unexplained) = unexplained.into_iter().partition(came_together);
-        let day = build.finished.format("%Y%m%d");
-        let id = (1..)
-            .map(|number| format!("{day}-{number}"))
-            .find(|id| !incidents.contains_key(id))
-            .unwrap_or_default();
-        let incident = Incident {
-            id: id.clone(),
-            signature,
-            error: error.clone(),
-            other_errors: others.iter().map(|(_, error)| (*error).clone()).collect(),
-            witness: build.id.clone(),
-            builds: BTreeSet::from([build.id.clone()]),
-            streaks: vec![streak(build, failure, &mark)],
-            finding: None,
-            rebuilds: None,
-            gone: None,
-            questioned: Vec::new(),
-            responses: Vec::new(),
-            history: Default::default(),
-            has_tripped: false,
-            opened: build.finished,
-            ended: None,
-        };
-        incidents.insert(id, Cow::Owned(incident));
+        let incident = open(incidents, build, failure, &mark, error.clone());
+        incident.other_errors = others.iter().map(|(_, error)| (*error).clone()).collect();
     }
     Ok(())
+}
+
+/// Adds an incident for `error`, with `build` as its witness.
+pub(super) fn open<'i>(
+    incidents: &'i mut Incidents<'_>,
+    build: &Build,
+    failure: &Failure,
+    mark: &BuildRef,
+    error: BuildError,
+) -> &'i mut Incident {
+    let day = build.finished.format("%Y%m%d");
+    let id = (1..)
+        .map(|number| format!("{day}-{number}"))
+        .find(|id| !incidents.contains_key(id))
+        .unwrap_or_default();
+    let incident = Incident {
+        id: id.clone(),
+        signature: error.signature(),
+        error,
+        other_errors: Vec::new(),
+        tests: Vec::new(),
+        unlisted_tests: 0,
+        witness: build.id.clone(),
+        builds: BTreeSet::from([build.id.clone()]),
+        streaks: vec![streak(build, failure, mark)],
+        finding: None,
+        rebuilds: None,
+        gone: None,
+        questioned: Vec::new(),
+        responses: Vec::new(),
+        history: Default::default(),
+        has_tripped: false,
+        opened: build.finished,
+        ended: None,
+    };
+    incidents.entry(id).or_insert(Cow::Owned(incident)).to_mut()
 }
 
 /// The errors of each build that the builder has failed before `build`. A green one between them may have built nothing.
@@ -183,7 +196,11 @@ fn earlier_errors(world: World<'_>, build: &Build) -> Fetch<Vec<BTreeSet<Signatu
 }
 
 /// An error that comes back after a pass, or after its culprit's revert, has a new cause.
-fn is_same_outbreak(world: World<'_>, incident: &Incident, red: &BuildRef) -> Fetch<bool> {
+pub(super) fn is_same_outbreak(
+    world: World<'_>,
+    incident: &Incident,
+    red: &BuildRef,
+) -> Fetch<bool> {
     if let Some(culprit) = incident.culprit()
         && let CommitStatus::Reverted { by }
         | CommitStatus::Reapplied {
@@ -207,6 +224,7 @@ fn streak(build: &Build, failure: &Failure, mark: &BuildRef) -> Streak {
     Streak {
         home: build.repo.clone(),
         step: failure.step.clone(),
+        tests: Vec::new(),
         good: None,
         first: mark.clone(),
         last: mark.clone(),
@@ -214,7 +232,7 @@ fn streak(build: &Build, failure: &Failure, mark: &BuildRef) -> Streak {
 }
 
 /// Returns whether `build` is now the witness.
-fn add(
+pub(super) fn add(
     world: World<'_>,
     incident: &mut Incident,
     build: &Build,

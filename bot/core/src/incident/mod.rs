@@ -3,16 +3,20 @@
 mod breaker;
 mod correlate;
 mod doubts;
+mod failing_tests;
+pub(crate) mod flakes;
 mod grade;
 pub mod observe;
+mod only_commit;
 pub mod outage;
 mod questions;
 mod range;
 mod rebuild;
+pub(crate) mod repeats;
 pub mod search;
 pub mod sightings;
 
-use landbot_blame::Verdict;
+use landbot_blame::{Class, Verdict};
 
 pub use self::correlate::correlate;
 use self::observe::observe;
@@ -61,6 +65,7 @@ impl Incident {
         });
         BlameQuestion {
             incident: self.id.clone(),
+            signature: self.signature.clone(),
             witness: self.witness.clone(),
             ranges,
             worker_changed,
@@ -113,7 +118,7 @@ pub(crate) fn advance(world: World<'_>, incident: &Incident) -> Fetch<IncidentSt
     if incident.gone.is_none() && !is_acted_on {
         blame_from_log(world, incident)?;
         rebuild::advance(world, incident, &mut step.decision)?;
-        apply_doubts(world, incident)?;
+        conclude(world, incident)?;
         step.accused = incident.culprit();
     }
     if is_over(world, incident)? {
@@ -139,7 +144,7 @@ pub(crate) fn advance(world: World<'_>, incident: &Incident) -> Fetch<IncidentSt
 /// Brings the incident's range and finding up to date with the builds known now.
 pub fn investigate(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     blame_from_log(world, incident)?;
-    apply_doubts(world, incident)
+    conclude(world, incident)
 }
 
 fn blame_from_log(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
@@ -158,11 +163,17 @@ fn blame_from_log(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
         ranges: Ranges::new(),
     };
     let finding = match range::ranges(world, incident)? {
-        _ if !incident.error.class.is_build_breakage() => unsure(format!(
-            "A failure of class {} is not traced to a commit.",
-            incident.error.class
-        )),
+        _ if incident.error.class == Class::Infra => {
+            unsure("The log shows that the machine failed, so no commit is to blame.".to_owned())
+        }
+        _ if world.state.is_flaky(incident, world.now) => unsure(
+            "Only tests that are known to be flaky have failed, so I blame nobody.".to_owned(),
+        ),
         Err(why) => unsure(why),
+        Ok(ranges) if incident.error.class == Class::Unknown => Finding {
+            ranges,
+            ..unsure("I do not understand this failure, so its log points to no commit.".to_owned())
+        },
         Ok(ranges) => {
             let question = incident.blame_question(world, ranges);
             let blame = world.facts.blames.get(&question)?;
@@ -178,7 +189,12 @@ fn blame_from_log(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     Ok(())
 }
 
-fn apply_doubts(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
+/// Adds to the log's finding what only the builds can show.
+fn conclude(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
+    only_commit::suspect(world, incident)?;
+    if incident.may_flake() {
+        repeats::judge(world, incident)?;
+    }
     if let Some(doubt) = doubts::first(world, incident)?
         && let Some(finding) = &mut incident.finding
     {

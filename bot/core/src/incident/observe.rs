@@ -1,19 +1,21 @@
 //! The one place that says what a build proves. Ranges, recovery, soaks, fixes, rebuilds and grades all ask here.
 
-use landbot_blame::{Class, Signature};
+use landbot_blame::{Class, FailedTest, Signature, TestOutcome};
 
 use crate::{
-    model::{Build, Colour, Details},
+    model::{Build, Colour, Details, Failure},
     record::{Incident, Streak},
     world::{Fetch, Needs, World},
 };
 
-/// A build error, and the step in which one builder had it.
+/// An error or some failing tests, and the step in which one builder had that.
 #[derive(Clone, Copy)]
 pub struct Symptom<'a> {
     pub signature: &'a Signature,
     pub class: Class,
     pub step: &'a str,
+    /// If there are any, it is present while one of them fails, whatever its signature.
+    pub tests: &'a [FailedTest],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,8 +33,25 @@ impl Incident {
             signature: &self.signature,
             class: self.error.class,
             step: &streak.step,
+            tests: &streak.tests,
         }
     }
+}
+
+/// Whether one test failed in `build`, given how it failed in `step` of the same builder.
+pub(crate) fn observe_test(
+    world: World<'_>,
+    build: &Build,
+    step: &str,
+    test: &FailedTest,
+) -> Fetch<Observation> {
+    let symptom = Symptom {
+        signature: &Signature(String::new()),
+        class: Class::Test,
+        step,
+        tests: std::slice::from_ref(test),
+    };
+    observe(world, build, symptom)
 }
 
 pub fn observe(world: World<'_>, build: &Build, symptom: Symptom<'_>) -> Fetch<Observation> {
@@ -56,15 +75,36 @@ fn details<'a>(world: World<'a>, build: &'a Build) -> Fetch<Option<&'a Details>>
 impl Symptom<'_> {
     /// What the steps and logs of a build, a rebuild or a check say of it.
     pub(crate) fn seen_in(&self, details: &Details) -> Observation {
-        let mut errors = details.failures.iter().flat_map(|it| &it.errors);
-        if errors.any(|error| error.signature() == *self.signature) {
+        if details.failures.iter().any(|it| self.is_in_failure(it)) {
             Observation::Present
         } else if !self.was_passed_over(details)
-            && (self.has_passed(details) || self.has_failed_later(details))
+            && (self.has_passed(details) || self.has_failed_otherwise(details))
         {
             Observation::Absent
         } else {
             Observation::Unknown
+        }
+    }
+
+    fn is_in_failure(&self, failure: &Failure) -> bool {
+        if self.tests.is_empty() {
+            (failure.errors_or_step().iter()).any(|it| it.signature() == *self.signature)
+        } else {
+            (failure.failed_tests().iter()).any(|it| self.tests.iter().any(|own| own.is_same(it)))
+        }
+    }
+
+    /// Whether a step that failed got past it all the same.
+    fn is_passed_in(&self, failure: &Failure) -> bool {
+        let has_passed = |test| {
+            matches!(
+                failure.tests.outcome(test),
+                TestOutcome::Passed | TestOutcome::Flaky
+            )
+        };
+        match self.tests {
+            [] => stage(self.class).is_some() && stage(failure.class) > stage(self.class),
+            tests => tests.iter().all(has_passed),
         }
     }
 
@@ -85,15 +125,19 @@ impl Symptom<'_> {
         (self.step.strip_prefix(job)).is_some_and(|rest| rest.is_empty() || rest.starts_with(" / "))
     }
 
-    fn has_failed_later(&self, details: &Details) -> bool {
+    fn has_failed_otherwise(&self, details: &Details) -> bool {
         let mut failures = details.failures.iter().filter(|it| it.step == self.step);
-        failures.any(|it| stage(self.class).is_some() && stage(it.class) > stage(self.class))
+        failures.any(|it| self.is_passed_in(it))
     }
 
     /// Whether a failed check is without it, and failed no sooner than it would have. A check names its steps as it likes.
     pub(crate) fn is_reached_and_not_in(&self, details: &Details) -> bool {
+        let mut failures = details.failures.iter();
         self.seen_in(details) != Observation::Present
-            && (details.failures.iter()).all(|it| stage(it.class) >= stage(self.class))
+            && match self.class {
+                Class::Test | Class::Crash => failures.any(|it| self.is_passed_in(it)),
+                _ => failures.all(|it| stage(it.class) >= stage(self.class)),
+            }
     }
 
     /// Whether `build` stopped at a build error in its step, which may be this one or may hide it.

@@ -29,6 +29,8 @@ pub(crate) fn outage(world: World<'_>, incident: &Incident) -> Option<Outage> {
             && other.opened < to
             && other.lead().home == *home
             && !other.is_proved()
+            // A test that has failed once may be a flake, and a large suite always has a few.
+            && !(other.may_flake() && (other.builds.len() < 2 || world.state.is_flaky(other, world.now)))
             && !world.state.is_muted(other, world.now)
     };
     if !is_alongside(&incident) {

@@ -18,6 +18,12 @@ fn worth_asking(incident: &Incident) -> Vec<CommitRef> {
         .finding
         .iter()
         .flat_map(|finding| &finding.suspects);
+    // The ranking for a test is too often wrong to trouble its top suspect with.
+    if incident.may_flake() {
+        let sure =
+            all.filter(|it| it.has_evidence(EvidenceKind::OnlyCommit) || it.added_the_test());
+        return sure.filter_map(commit_of).collect();
+    }
     let did_more = all.filter(|suspect| {
         suspect
             .evidence
@@ -30,6 +36,12 @@ fn worth_asking(incident: &Incident) -> Vec<CommitRef> {
     } else {
         did_more
     }
+}
+
+/// Whether one commit alone lies between green and red.
+fn is_alone(incident: &Incident) -> bool {
+    let mut suspects = incident.finding.iter().flat_map(|it| &it.suspects);
+    suspects.any(|it| it.has_evidence(EvidenceKind::OnlyCommit))
 }
 
 /// Asks the likeliest suspects, and withdraws each question that no longer stands.
@@ -46,19 +58,29 @@ pub(super) fn ask_suspects(world: World<'_>, step: &mut IncidentStep) {
         Vec::new()
     };
     // One commit often causes several errors. If it stands accused of one, leave the others in peace.
-    if suspects.first().is_some_and(|top| {
+    let is_alone = is_alone(incident);
+    let has_heard = |top: &CommitRef| {
+        let mut others = world
+            .state
+            .incidents
+            .values()
+            .filter(|it| it.id != incident.id);
         world
             .state
             .accusers(top)
             .any(|other| other.id != incident.id)
-    }) {
+            || (is_alone
+                && !incident.questioned.contains(top)
+                && others.any(|it| it.is_red() && it.questioned.contains(top)))
+    };
+    if suspects.first().is_some_and(has_heard) {
         suspects.clear();
     }
     suspects.truncate(MOST_QUESTIONS);
     for suspect in &suspects {
         // A rebuild may yet answer the question without troubling anyone.
-        let may_speak =
-            world.policy(&suspect.repo).revert.mode >= Mode::Comment && !incident.is_rebuilding();
+        let may_speak = world.policy(&suspect.repo).revert.mode >= Mode::Comment
+            && (is_alone || !incident.is_rebuilding());
         if may_speak
             && incident.questioned.len() < MOST_QUESTIONS
             && !incident.questioned.contains(suspect)
@@ -80,7 +102,9 @@ pub(super) fn ask_suspects(world: World<'_>, step: &mut IncidentStep) {
 /// A failure that comes back with no commit to explain it is for whoever keeps the worker.
 pub(super) fn is_for_the_contact(world: World<'_>, incident: &Incident) -> bool {
     let is_unexplained = incident.finding.as_ref().is_some_and(|finding| {
-        finding.verdict == Verdict::None
+        let mut evidence = finding.suspects.iter().flat_map(|it| &it.evidence);
+        evidence.all(|it| it.kind == EvidenceKind::OnlyCommit)
+            && !incident.may_flake()
             && (matches!(incident.error.class, Class::Infra | Class::Unknown)
                 || !finding.ranges.is_empty())
     });

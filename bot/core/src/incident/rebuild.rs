@@ -106,7 +106,10 @@ fn lacks_proof_to_merge(world: World<'_>, incident: &Incident) -> Fetch<bool> {
 
 fn begin(world: World<'_>, incident: &Incident, finding: &Finding) -> Fetch<Option<Rebuilds>> {
     let is_wanted = finding.verdict != Verdict::Culprit || lacks_proof_to_merge(world, incident)?;
-    if !is_wanted || finding.ranges.values().all(|(good, bad)| good == bad) {
+    if !is_wanted
+        || !incident.error.class.is_build_breakage()
+        || finding.ranges.values().all(|(good, bad)| good == bad)
+    {
         return Ok(None);
     }
     for streak in [incident.lead()].into_iter().chain(&incident.streaks) {

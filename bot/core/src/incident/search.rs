@@ -24,6 +24,7 @@ impl Rebuilt {
             signature,
             class: order.class,
             step: step.unwrap_or_default(),
+            tests: &[],
         };
         let outcome = match (self.colour, symptom.seen_in(&self.details)) {
             (Colour::Grey, _) => Outcome::Inconclusive,

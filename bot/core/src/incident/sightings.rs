@@ -2,10 +2,10 @@
 
 use landbot_blame::Verdict;
 
-use super::observe::observe;
+use super::{observe::observe, repeats::FAILURES_TO_MERGE};
 use crate::{
     incident::observe::Observation,
-    model::{Build, Colour, CommitRef, Revision},
+    model::{Build, Colour, CommitRef, Failure, Revision},
     record::{Incident, commit_of},
     world::{BlameQuestion, Fetch, World},
 };
@@ -23,6 +23,8 @@ pub(crate) struct Sightings<'a> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unconfirmed {
     SeenOnce,
+    /// A flaky test could have failed so many times in a row.
+    MayBeFlaky(usize),
     /// Every sighting is from one directory that is kept from build to build.
     OneDirectory,
     /// Without the first sighting, the evidence does not single out the culprit.
@@ -67,8 +69,21 @@ impl<'a> Sightings<'a> {
         })
     }
 
+    /// How many of them have the incident's first test, or its error.
+    pub fn failures(&self) -> usize {
+        let has_first = |build: &&&Build| {
+            let mut failed = build.failures().iter().flat_map(Failure::failed_tests);
+            (self.incident.tests.first()).is_none_or(|first| failed.any(|it| it.is_same(first)))
+        };
+        self.builds.iter().filter(has_first).count()
+    }
+
     /// `None` if the error is real: it would stand even if the first sighting were a machine's fault.
     pub fn unconfirmed(&self) -> Fetch<Option<Unconfirmed>> {
+        let may_flake = self.incident.may_flake();
+        if may_flake && self.failures() < FAILURES_TO_MERGE {
+            return Ok(Some(Unconfirmed::MayBeFlaky(self.failures())));
+        }
         if self.incident.is_proved() {
             return Ok(None);
         }
@@ -79,7 +94,8 @@ impl<'a> Sightings<'a> {
             return Ok(Some(Unconfirmed::OneDirectory));
         };
         // It may have had a later commit that really causes the error.
-        Ok((!self.singles_out_culprit(second)?).then_some(Unconfirmed::PointsElsewhere))
+        Ok((!may_flake && !self.singles_out_culprit(second)?)
+            .then_some(Unconfirmed::PointsElsewhere))
     }
 
     /// Whether the error outlived `commit` in a clean build, or in two directories.
@@ -105,6 +121,7 @@ impl<'a> Sightings<'a> {
             return Ok(None);
         };
         let is_shown = match latest.error_with(&self.incident.signature) {
+            _ if self.incident.may_flake() => self.builds.iter().any(|it| it.id == latest.id),
             None => false,
             Some(error) if error.line == self.incident.error.line => true,
             // An edit above may have moved it, or the same words may be another commit's fault.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use landbot_blame::{BuildError, Class, Signature};
+use landbot_blame::{BuildError, Signature};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{RepoName, Sha, Span, Time};
+use crate::model::{Failure, RepoName, Sha, Span, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Build {
@@ -81,14 +81,6 @@ impl Codebase {
             only(&|it| ends_in(it, repo.name()) || it.name.eq_ignore_ascii_case(repo.name()))
         })
     }
-}
-
-/// A failed step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub step: String,
-    pub class: Class,
-    pub errors: Vec<BuildError>,
 }
 
 impl Build {

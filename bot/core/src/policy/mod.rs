@@ -275,6 +275,10 @@ pub enum Breakage {
     Configure,
     Compile,
     Link,
+    /// A failing test.
+    Test,
+    /// A crash of the compiler.
+    Crash,
 }
 
 impl Revert {
@@ -285,6 +289,8 @@ impl Revert {
                 (Breakage::Configure, Class::Configure)
                     | (Breakage::Compile, Class::Compile)
                     | (Breakage::Link, Class::Link)
+                    | (Breakage::Test, Class::Test)
+                    | (Breakage::Crash, Class::Crash)
             )
         })
     }

@@ -1,8 +1,8 @@
-//! An incident is one error, on however many builders, from its first red build until it is over.
+//! An incident is one error or one set of failing tests, on however many builders, from its first red build until it is over.
 
 use std::collections::BTreeSet;
 
-use landbot_blame::{BuildError, EvidenceKind, Signature, Suspect, Verdict};
+use landbot_blame::{BuildError, Class, EvidenceKind, FailedTest, Signature, Suspect, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -17,6 +17,12 @@ pub struct Incident {
     pub error: BuildError,
     /// The errors that came with it.
     pub other_errors: Vec<BuildError>,
+    /// The tests that began to fail together and still do. `error` stands for the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<FailedTest>,
+    /// How many more tests failed with them than were kept.
+    #[serde(default)]
+    pub unlisted_tests: usize,
     /// The build that the errors are from: the earliest along the branch.
     pub witness: String,
     /// Every red build that showed it.
@@ -47,6 +53,9 @@ pub struct Streak {
     /// The repository whose commits start its builds.
     pub home: RepoName,
     pub step: String,
+    /// Some of the incident's tests that fail here, as this builder runs them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<FailedTest>,
     /// The last build before `first` that got past the failing point.
     pub good: Option<BuildRef>,
     pub first: BuildRef,
@@ -127,6 +136,11 @@ impl Incident {
             .chain(&self.other_errors)
             .cloned()
             .collect()
+    }
+
+    /// Whether it can fail in one run and pass in the next: a test, or a crash.
+    pub fn may_flake(&self) -> bool {
+        matches!(self.error.class, Class::Test | Class::Crash)
     }
 
     pub fn is_open_on(&self, builder: &str) -> bool {

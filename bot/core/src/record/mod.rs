@@ -2,6 +2,7 @@
 //! one keeps its stored spelling.
 
 mod decision;
+mod flake;
 mod history;
 mod incident;
 mod intent;
@@ -14,8 +15,8 @@ mod reversal;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    decision::*, history::*, incident::*, intent::*, landing::*, overrides::*, plan::*, rebuild::*,
-    reversal::*,
+    decision::*, flake::*, history::*, incident::*, intent::*, landing::*, overrides::*, plan::*,
+    rebuild::*, reversal::*,
 };
 
 use crate::model::{CommitRef, PrRef, RepoName, Target, Time};
@@ -29,6 +30,7 @@ pub enum Record {
     Hold(Hold),
     Pause(Pause),
     Mute(Mute),
+    FlakyTest(FlakyTest),
     Scanned(CommitRef),
 }
 
@@ -59,6 +61,7 @@ impl Record {
             Self::Hold(hold) => Hold::key_of(&hold.on),
             Self::Pause(pause) => (Pause::KIND, pause.repo.to_string()),
             Self::Mute(mute) => Mute::key_of(&mute.repo, &mute.builder),
+            Self::FlakyTest(it) => FlakyTest::key_of(&it.repo, &it.name),
             Self::Scanned(commit) => ("scanned", commit.repo.to_string()),
         }
     }
@@ -69,7 +72,11 @@ impl Record {
             Self::Incident(it) => Some(Subject::Incident(it.id.clone())),
             Self::Reversal(it) => Some(Subject::Reversal(it.commit.clone())),
             Self::Landing(it) => Some(Subject::Landing(it.request.root.clone())),
-            Self::Hold(_) | Self::Pause(_) | Self::Mute(_) | Self::Scanned(_) => None,
+            Self::Hold(_)
+            | Self::Pause(_)
+            | Self::Mute(_)
+            | Self::FlakyTest(_)
+            | Self::Scanned(_) => None,
         }
     }
 
@@ -82,6 +89,7 @@ impl Record {
             Self::Hold(hold) => Some(hold.until),
             Self::Pause(pause) => pause.resumed,
             Self::Mute(mute) => Some(mute.until),
+            Self::FlakyTest(it) => Some(it.until),
             Self::Scanned(_) => None,
         }
     }
@@ -109,6 +117,12 @@ impl Hold {
 impl Mute {
     pub(crate) fn key_of(repo: &RepoName, builder: &str) -> RecordKey {
         ("mute", format!("{repo} {builder}"))
+    }
+}
+
+impl FlakyTest {
+    pub(crate) fn key_of(repo: &RepoName, name: &str) -> RecordKey {
+        ("flaky_test", format!("{repo} {name}"))
     }
 }
 

@@ -4,6 +4,8 @@
 //! for the pull request stands in a block quote, which the commit leaves out. Tools downstream look for a
 //! title that starts `Revert "`, for `This reverts commit` with a full id, and for `Reverts owner/repo#N`.
 
+use landbot_blame::Class;
+
 use super::{incident as about, original::Original};
 use crate::{
     model::{PrRef, Sha},
@@ -86,14 +88,19 @@ fn lines(lines: impl Iterator<Item = String>) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
+/// The sentence that leads to the error.
+fn what_broke(incident: &Incident, builders: &str) -> String {
+    match incident.error.class {
+        Class::Test => format!("It broke tests on {builders}:"),
+        Class::Crash => format!("It broke {builders} with this crash:"),
+        class => format!("It broke {builders} with this {class} error:"),
+    }
+}
+
 /// The error, the evidence, and how to reproduce it.
 pub(super) fn accusation(incident: &Incident) -> String {
     paragraphs([
-        format!(
-            "It broke {} with this {} error:",
-            about::builders(incident),
-            incident.error.class
-        ),
+        what_broke(incident, &about::builders(incident)),
         about::error(incident),
         about::reasons(incident, incident.culprit().as_ref()),
         about::how_to_reproduce(incident),
@@ -143,8 +150,8 @@ fn of_revert(step: &ReversalStep<'_>, undo: &[Sha], later: &Dependents) -> Strin
     );
     let mut evidence = Vec::new();
     if let Some(incident) = step.world.state.accusers(&reversal.commit).next() {
-        let (builders, class) = (about::builder_names(incident), incident.error.class);
-        parts.push(format!("It broke {builders} with this {class} error:"));
+        parts.push(what_broke(incident, &about::builder_names(incident)));
+        parts.push(about::tests(incident));
         parts.push(indented(&lines(
             about::error_lines(incident).iter().map(|it| defuse(it)),
         )));

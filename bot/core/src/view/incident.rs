@@ -4,12 +4,13 @@ use crate::{
     incident::{IncidentNews, IncidentStep},
     model::{CommitRef, Pull},
     record::{Incident, Place, Streak},
-    text::{block, code, link, list, mention, prose},
+    text::{block, code, count, link, list, mention, paragraphs, prose},
     world::{Fetch, World},
 };
 
 const MOST_BUILDERS: usize = 5;
 const MOST_LOG_LINES: usize = 15;
+const MOST_TESTS: usize = 5;
 const MOST_REASONS: usize = 4;
 
 /// The builders that failed, each linked to its first red build.
@@ -30,8 +31,12 @@ fn some_builders(incident: &Incident, name: impl Fn(&Streak) -> String) -> Strin
     list(names)
 }
 
+/// The log's lines for the error, or the failing tests with the output of the first.
 pub fn error(incident: &Incident) -> String {
-    block(error_lines(incident))
+    if incident.error.excerpt.is_empty() && !incident.tests.is_empty() {
+        return tests(incident);
+    }
+    paragraphs([tests(incident), block(error_lines(incident))])
 }
 
 pub(super) fn error_lines(incident: &Incident) -> &[String] {
@@ -39,6 +44,35 @@ pub(super) fn error_lines(incident: &Incident) -> &[String] {
         [] => std::slice::from_ref(&incident.error.message),
         lines => &lines[..lines.len().min(MOST_LOG_LINES)],
     }
+}
+
+/// The first few failing tests as one sentence, with how each failed.
+pub(super) fn tests(incident: &Incident) -> String {
+    let shown = incident.tests.iter().take(MOST_TESTS);
+    let mut parts: Vec<String> = shown
+        .map(|it| format!("{} {}", code(&it.name), it.kind))
+        .collect();
+    match incident.tests.len() + incident.unlisted_tests - parts.len() {
+        0 => {}
+        more => parts.push(format!("{} failed", count(more, "more test"))),
+    }
+    if parts.is_empty() {
+        String::new()
+    } else {
+        format!("{}.", list(parts))
+    }
+}
+
+/// How to run the first failing test.
+fn how_to_run(incident: &Incident) -> String {
+    let command = incident
+        .tests
+        .first()
+        .map(|it| &it.command)
+        .filter(|it| !it.is_empty());
+    command.map_or(String::new(), |it| {
+        format!("To run the test:\n\n{}", block(std::slice::from_ref(it)))
+    })
 }
 
 /// The evidence against `commit`, then why the verdict is what it is.
@@ -80,14 +114,16 @@ pub(crate) fn how_to_reproduce(incident: &Incident) -> String {
         .error
         .target
         .as_ref()
+        .filter(|_| incident.tests.is_empty())
         .map(|target| format!(" The failing target is {}.", code(target)))
         .unwrap_or_default();
-    format!(
+    let steps = format!(
         "To reproduce, check out what the build had, and run its step {} as the log of {} shows it.{target}\n\n{}",
         code(&lead.step),
         link(lead.builder(), &lead.first.url),
         block(&checkouts.collect::<Vec<_>>()),
-    )
+    );
+    paragraphs([steps, how_to_run(incident)])
 }
 
 pub(crate) fn author_and_merger(pull: Option<&Pull>) -> String {
@@ -160,7 +196,7 @@ fn question(incident: &Incident, suspect: &CommitRef, pull: Option<&Pull>) -> St
         author_and_merger(pull),
         builders(incident),
         error(incident),
-        reasons(incident, Some(suspect)),
+        paragraphs([reasons(incident, Some(suspect)), how_to_run(incident)]),
     )
 }
 

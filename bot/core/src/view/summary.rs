@@ -107,6 +107,8 @@ fn without_culprit(state: &State, incident: &Incident, now: Time) -> String {
     let suspects = incident.suspects().len();
     if state.is_muted(incident, now) {
         "Nothing, while its builders are muted.".to_owned()
+    } else if state.is_flaky(incident, now) {
+        "Its tests are known to be flaky, so landbot blames nobody. A person should look if they keep failing.".to_owned()
     } else if incident.is_rebuilding() {
         "landbot is rebuilding suspects to find the culprit.".to_owned()
     } else if suspects > 0 {

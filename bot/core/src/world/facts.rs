@@ -4,7 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use landbot_blame::{Blame, HistoryError, PossibleFix, Range, SemanticConflict};
+use landbot_blame::{
+    Blame, BuildError, Circumstances, FailedTest, HistoryError, PossibleFix, Range,
+    SemanticConflict, Signature,
+};
 
 use crate::{
     model::{
@@ -209,10 +212,31 @@ pub enum Trial {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BlameQuestion {
     pub incident: String,
+    /// It changes when the first of an incident's tests passes, and others still fail.
+    pub signature: Signature,
     /// The build that the incident's errors are from.
     pub witness: String,
     pub ranges: Ranges,
     pub worker_changed: bool,
+}
+
+/// What went wrong in the build that blame is asked about.
+pub enum Symptoms {
+    Errors(Vec<BuildError>),
+    Tests(Vec<FailedTest>),
+}
+
+impl BlameQuestion {
+    /// Answers it from the histories of its ranges.
+    pub fn answer(&self, symptoms: &Symptoms, ranges: &[Range<'_>]) -> Result<Blame, HistoryError> {
+        let circumstances = Circumstances {
+            environment_changed: self.worker_changed,
+        };
+        match symptoms {
+            Symptoms::Errors(errors) => landbot_blame::blame(errors, ranges, &circumstances),
+            Symptoms::Tests(tests) => landbot_blame::blame_tests(tests, ranges),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

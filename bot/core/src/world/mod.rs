@@ -179,11 +179,14 @@ impl<'a> World<'a> {
         })
     }
 
-    /// The errors that blame is asked about: those of the incident, as the build in question shows them.
-    pub fn errors_of(&self, question: &BlameQuestion) -> Option<Vec<BuildError>> {
+    /// The errors or tests that blame is asked about: those of the incident, as the build in question shows them.
+    pub fn symptoms_of(&self, question: &BlameQuestion) -> Option<Symptoms> {
         let incident = self.state.incidents.get(&question.incident)?;
+        if !incident.tests.is_empty() {
+            return Some(Symptoms::Tests(incident.tests.clone()));
+        }
         if question.witness == incident.witness {
-            return Some(incident.errors());
+            return Some(Symptoms::Errors(incident.errors()));
         }
         let builds = incident
             .streaks
@@ -191,7 +194,9 @@ impl<'a> World<'a> {
             .filter_map(|it| self.builds_of(it).ok());
         let witness = builds.flatten().find(|it| it.id == question.witness)?;
         let shown = |known: BuildError| witness.error_with(&known.signature()).cloned();
-        Some(incident.errors().into_iter().filter_map(shown).collect())
+        Some(Symptoms::Errors(
+            incident.errors().into_iter().filter_map(shown).collect(),
+        ))
     }
 
     /// The recent builds of the builder that `streak` is on.

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use crate::{
     model::{CommitRef, Login, PrRef, RepoName, Sha, Target, Time},
     record::{
-        Hold, Incident, Landing, Mute, Outcome, Pause, Pin, Progress, Record, Reversal, Subject,
+        FlakyTest, Hold, Incident, Landing, Mute, Outcome, Pause, Pin, Progress, Record, Reversal,
+        Subject,
     },
 };
 
@@ -18,6 +19,7 @@ pub struct State {
     pub holds: BTreeMap<Target, Hold>,
     pub pauses: BTreeMap<RepoName, Pause>,
     pub mutes: BTreeMap<(RepoName, String), Mute>,
+    pub flaky_tests: BTreeMap<(RepoName, String), FlakyTest>,
     /// How far each watched branch has been searched for reverts.
     pub scanned: BTreeMap<RepoName, Sha>,
     /// By the key of the intent.
@@ -34,6 +36,9 @@ impl State {
             Record::Hold(it) => self.holds.get(&it.on) == Some(it),
             Record::Pause(it) => self.pauses.get(&it.repo) == Some(it),
             Record::Mute(it) => self.mute_of(&it.repo, &it.builder) == Some(it),
+            Record::FlakyTest(it) => {
+                self.flaky_tests.get(&(it.repo.clone(), it.name.clone())) == Some(it)
+            }
             Record::Scanned(it) => self.scanned.get(&it.repo) == Some(&it.sha),
         }
     }
@@ -46,6 +51,10 @@ impl State {
             Record::Hold(it) => drop(self.holds.insert(it.on.clone(), it)),
             Record::Pause(it) => drop(self.pauses.insert(it.repo.clone(), it)),
             Record::Mute(it) => drop(self.mutes.insert((it.repo.clone(), it.builder.clone()), it)),
+            Record::FlakyTest(it) => drop(
+                self.flaky_tests
+                    .insert((it.repo.clone(), it.name.clone()), it),
+            ),
             Record::Scanned(it) => drop(self.scanned.insert(it.repo, it.sha)),
         }
     }
@@ -58,6 +67,23 @@ impl State {
         self.landings.retain(|_, it| matters(it.ended));
         self.holds.retain(|_, it| matters(Some(it.until)));
         self.mutes.retain(|_, it| matters(Some(it.until)));
+        self.flaky_tests.retain(|_, it| matters(Some(it.until)));
+    }
+
+    /// The record of a test of the builders of `repo`, if it counts as flaky at `now`.
+    pub fn flaky_test(&self, repo: &RepoName, name: &str, now: Time) -> Option<&FlakyTest> {
+        let known = self.flaky_tests.get(&(repo.clone(), name.to_owned()));
+        known.filter(|it| it.until > now)
+    }
+
+    /// Whether all its tests are known to be flaky.
+    pub fn is_flaky(&self, incident: &Incident, now: Time) -> bool {
+        let home = &incident.lead().home;
+        !incident.tests.is_empty()
+            && incident
+                .tests
+                .iter()
+                .all(|it| self.flaky_test(home, &it.name, now).is_some())
     }
 
     /// What is not over yet, causes before their effects.

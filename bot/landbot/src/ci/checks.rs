@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use landbot_core::{
     Time,
-    model::{Branch, Build, Colour, Details, Push},
+    model::{Branch, Build, Colour, Details, Failure, Push},
     policy::{Policy, Source, Uses},
 };
 use serde::Deserialize;
@@ -14,7 +14,6 @@ use serde_json::Value;
 
 use super::Provider;
 use crate::{
-    build_log::failure,
     github::{GitHub, colour},
     ports::{Ci, CiKind, Forge, Listing, Wanted},
 };
@@ -129,7 +128,7 @@ impl Checks {
                 let output = ["summary", "text"]
                     .map(|part| run.output[part].as_str().unwrap_or_default())
                     .join("\n");
-                details.failures.push(failure(
+                details.failures.push(Failure::new(
                     run.name.clone(),
                     landbot_blame::diagnose(output.as_bytes())?,
                 ));
@@ -165,12 +164,19 @@ impl Checks {
             let began = statuses.iter().filter(|other| {
                 other.context == status.context && other.state == "pending" && other.id < status.id
             });
+            let mut details = one_step(&status.context, colour(&status.state));
+            if colour(&status.state) == Colour::Red {
+                // A status has no log.
+                details
+                    .failures
+                    .push(Failure::new(status.context.clone(), Default::default()));
+            }
             listing.builds.push(Build {
                 url: status.target_url.clone().unwrap_or_default(),
                 started: began.map(|other| other.created_at).min().unwrap_or(push.at),
                 finished: status.created_at,
                 colour: colour(&status.state),
-                details: Some(one_step(&status.context, colour(&status.state))),
+                details: Some(details),
                 ..self.blank(push, format!("status/{}", status.id), &status.context)
             });
         }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use landbot_core::{
     Sha,
-    model::{Colour, Details},
+    model::{Colour, Details, Failure},
     record::RebuildOrder,
     world::{RebuildStatus, Rebuilt},
 };
@@ -21,10 +21,7 @@ use tokio::{
     sync::Mutex,
 };
 
-use crate::{
-    build_log::failure,
-    ports::{Rebuilder, Refusal},
-};
+use crate::ports::{Rebuilder, Refusal};
 
 /// A hook or `git rebase --exec` sets these, and they would turn git back to the user's checkout.
 const GIT_LOCATIONS: [&str; 4] = [
@@ -270,7 +267,7 @@ impl Rebuilder for Local {
             url: None,
             colour: if is_green { Colour::Green } else { Colour::Red },
             details: Details {
-                failures: vec![failure(String::new(), diagnosis)],
+                failures: vec![Failure::new(String::new(), diagnosis)],
                 ..Details::default()
             },
         }))

@@ -152,7 +152,7 @@ pub(super) async fn read(log: &str, config: &Config) -> Result<Diagnosis> {
         .map(|failure| Diagnosis {
             class: failure.class,
             errors: failure.errors,
-            ..Diagnosis::default()
+            tests: failure.tests,
         })
         .unwrap_or_default())
 }

@@ -9,14 +9,14 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use git2::{Commit, Oid, Repository, Signature};
-use landbot_blame::{
-    Blame, BuildError, Circumstances, HistoryError, PossibleFix, Range, SemanticConflict,
-};
+use landbot_blame::{Blame, BuildError, HistoryError, PossibleFix, Range, SemanticConflict};
 use landbot_core::{
     CommitRef, RepoName, Sha,
     model::{Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
+    world::{
+        BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Symptoms, Trial, Update,
+    },
 };
 use tokio::task::block_in_place;
 
@@ -315,12 +315,9 @@ impl Git for Mirrors {
         self.with_ranges(&question.ranges, |ranges| Ok(question.answer(ranges)?))
     }
 
-    async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {
-        let circumstances = Circumstances {
-            environment_changed: question.worker_changed,
-        };
+    async fn blame(&self, question: &BlameQuestion, symptoms: &Symptoms) -> Result<Blame> {
         self.with_ranges(&question.ranges, |ranges| {
-            Ok(landbot_blame::blame(errors, ranges, &circumstances)?)
+            Ok(question.answer(symptoms, ranges)?)
         })
     }
 

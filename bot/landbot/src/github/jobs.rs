@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::GitHub;
 use crate::{
-    build_log::{Spool, failure, unread},
+    build_log::{Spool, unread},
     failure::{bad_input, root_cause},
     ports::Incomplete,
 };
@@ -195,7 +195,7 @@ impl GitHub {
                 // The step ran, so the commit can still be estimated.
                 let unknown = checked_out.iter().map(|it| (it.repo.clone(), Vec::new()));
                 details.checkouts.extend(unknown);
-                let lost = failure(job.failed_step(), unread("GitHub has no log of this job"));
+                let lost = Failure::new(job.failed_step(), unread("GitHub has no log of this job"));
                 details.failures.extend(has_failed.then_some(lost));
                 continue;
             };
@@ -207,7 +207,7 @@ impl GitHub {
             if has_failed {
                 details
                     .failures
-                    .push(failure(job.failed_step(), log.diagnose().await?));
+                    .push(Failure::new(job.failed_step(), log.diagnose().await?));
             }
         }
         match missing {

@@ -4,12 +4,12 @@ use anyhow::Result;
 use http::StatusCode;
 use landbot_core::{
     RepoName,
-    model::{Colour, Details},
+    model::{Colour, Details, Failure},
 };
 use serde_json::Value;
 
 use super::{GitHub, graphql::Query, rollup::Context, wire::nodes};
-use crate::{build_log::failure, ports::Incomplete};
+use crate::ports::Incomplete;
 
 const RECENT: &str =
     "pullRequests(first: 10, orderBy: { field: CREATED_AT, direction: DESC }) { nodes {
@@ -85,7 +85,7 @@ impl GitHub {
         let diagnosis = landbot_blame::diagnose(output.join("\n").as_bytes())?;
         let name = run["name"].as_str().unwrap_or_default();
         Ok((!diagnosis.errors.is_empty()).then(|| Details {
-            failures: vec![failure(name.to_owned(), diagnosis)],
+            failures: vec![Failure::new(name.to_owned(), diagnosis)],
             ..Details::default()
         }))
     }

@@ -7,7 +7,9 @@ use landbot_core::{
     CommitRef, Sha,
     model::{Branch, Mainline},
     record::Proposal,
-    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
+    world::{
+        BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Symptoms, Trial, Update,
+    },
 };
 
 use super::Refusal;
@@ -28,7 +30,7 @@ pub trait Git: Send + Sync {
         &self,
         question: &ConflictQuestion,
     ) -> Result<Vec<SemanticConflict>>;
-    async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame>;
+    async fn blame(&self, question: &BlameQuestion, symptoms: &Symptoms) -> Result<Blame>;
     async fn fixes(&self, question: &FixQuestion, error: &BuildError) -> Result<Vec<PossibleFix>>;
     /// Makes the proposal's commit, which is the same each time.
     async fn commit(&self, proposal: &Proposal) -> Result<Sha>;

@@ -235,7 +235,7 @@ impl Sources {
                 git.blame(
                     &asked,
                     &world
-                        .errors_of(&asked)
+                        .symptoms_of(&asked)
                         .context("no such incident or build")?
                 )
                 .await?

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use landbot::{
-    build_log::failure,
     ci::buildbot,
     ports::{Ci, CiKind, Listing, Wanted},
 };
@@ -52,7 +51,7 @@ pub(super) fn failure_of(step: &str, errors: &[Error], tree: &Tree) -> Result<Fa
 }
 
 fn read(step: &str, log: &str) -> Result<Failure> {
-    Ok(failure(
+    Ok(Failure::new(
         step.to_owned(),
         landbot_blame::diagnose(log.as_bytes())?,
     ))

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow};
 use async_trait::async_trait;
 use landbot::ports::{Git, Refusal};
-use landbot_blame::{Blame, BuildError, Circumstances, PossibleFix, Range, SemanticConflict};
+use landbot_blame::{Blame, BuildError, PossibleFix, Range, SemanticConflict};
 use landbot_core::{
     CommitRef, Sha,
     model::{self, Branch, Mainline, Ranges},
     record::Proposal,
-    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
+    world::{
+        BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Symptoms, Trial, Update,
+    },
 };
 
 use super::{Outside, Service};
@@ -180,14 +182,11 @@ impl Git for Outside {
         .await?
     }
 
-    async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {
+    async fn blame(&self, question: &BlameQuestion, symptoms: &Symptoms) -> Result<Blame> {
         self.read(Service::Disk, "blame", |world| {
-            let circumstances = Circumstances {
-                environment_changed: question.worker_changed,
-            };
             let texts = Texts::of(&world.commits);
             let ranges = ranges(&question.ranges, &texts);
-            let blame = landbot_blame::blame(errors, &ranges, &circumstances)?;
+            let blame = question.answer(symptoms, &ranges)?;
             let suspects: Vec<&Sha> = blame.suspects.iter().map(|it| &it.sha).collect();
             world.log(format!("  {question:?}: {:?} {suspects:?}", blame.verdict));
             Ok(blame)

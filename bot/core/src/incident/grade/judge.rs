@@ -1,5 +1,7 @@
 //! Holds what landbot said of an incident against what people and builders then did.
 
+use landbot_blame::Class;
+
 use crate::{
     incident::{
         grade::recovery::{How, Recovery, Remedy},
@@ -55,8 +57,14 @@ impl<'a> Judge<'a> {
 
     /// For an incident in which no culprit was ever named.
     pub fn silence(&self) -> Fetch<Judgement> {
-        if !self.incident.error.class.is_build_breakage() {
-            return Ok(Grade::Unknown.because("The worker failed, and no commit is to blame."));
+        let excuse = match self.incident.error.class {
+            Class::Infra => Some("The worker failed, and no commit is to blame."),
+            Class::Unknown => Some("landbot did not understand the failure."),
+            _ => (self.world.state.is_flaky(self.incident, self.world.now))
+                .then_some("A flaky test failed, and no commit is to blame."),
+        };
+        if let Some(excuse) = excuse {
+            return Ok(Grade::Unknown.because(excuse));
         }
         let Some(recovery) = &self.recovery else {
             return Ok(Grade::Unknown.because("No build has got past the error."));

@@ -2,7 +2,9 @@
 
 use landbot_blame::Class;
 
+use super::inherited;
 use crate::{
+    incident::flakes::is_only_flaky,
     landing::{merge::refusal_while_blocked, stops::refused},
     model::{CheckState, MergeQueue, Pull, is_logged_as, stamp},
     policy::{Approval, Policy, Threads},
@@ -183,9 +185,12 @@ fn checks(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         (absent.map(|name| format!("`{name}`")).collect(), "must run"),
     ];
     let groups = groups.iter().filter(|(names, _)| !names.is_empty());
-    let parts: Vec<String> = groups
+    let mut parts: Vec<String> = groups
         .map(|(names, what)| format!("{} {what}", list(names)))
         .collect();
+    for check in all.iter().filter(|check| check.state == CheckState::Failed) {
+        parts.extend(inherited::explain(it.world, &it.pull.pr.repo, check)?);
+    }
     Ok((!parts.is_empty()).then(|| Wait::new(WaitKind::Checks, parts.join("; "))))
 }
 
@@ -314,7 +319,8 @@ fn on_a_break(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         {
             is_the_fix |= may_fix(world, it.pull, incident)?;
         }
-        if !is_the_worker && !is_the_fix {
+        let is_a_flake = build.map_or(Ok(false), |build| is_only_flaky(world, build))?;
+        if !is_the_worker && !is_a_flake && !is_the_fix {
             broken.push(format!("`{}`", builder.name));
         }
     }

@@ -1,6 +1,7 @@
 //! What lands first, and what each step waits for. The CLI shows a plan and the queue follows it.
 
 mod gates;
+mod inherited;
 mod soak;
 mod step;
 

@@ -1,7 +1,10 @@
 //! Whether the builders have shown a landed commit to be good.
 
 use crate::{
-    incident::observe::{Gap, gap_in},
+    incident::{
+        flakes::is_only_flaky,
+        observe::{Gap, gap_in},
+    },
     model::{BuilderHealth, Colour, CommitRef, RepoName, Span, Time},
     policy::{OnTimeout, Soak},
     record::{BuilderReport, BuilderState, SoakReport, SoakState},
@@ -87,7 +90,10 @@ fn parts<'a>(
             }
             let (mut green, mut gap) = (0, None);
             for (at, build) in builds.iter().enumerate() {
-                if green < wanted && build.colour == Colour::Green && contains(build)? {
+                if green < wanted
+                    && (build.colour == Colour::Green || is_only_flaky(world, build)?)
+                    && contains(build)?
+                {
                     gap = needs.gather(gap_in(world, build, &builds[..at])).flatten();
                     green += usize::from(gap.is_none());
                 }
@@ -112,7 +118,8 @@ fn parts<'a>(
             };
             let red = !report.soaked
                 && matches!(by_builds, BuilderHealth::Red { .. })
-                && furthest.map_or(Ok(false), contains)?;
+                && furthest.map_or(Ok(false), contains)?
+                && !furthest.map_or(Ok(false), |it| is_only_flaky(world, it))?;
             parts.push(Part {
                 report,
                 home: Some(home),

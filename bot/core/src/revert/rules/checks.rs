@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use landbot_blame::{BuildError, Signature};
 
 use crate::{
-    model::{Build, Check, CheckState, Details},
+    model::{Build, Check, CheckState, Details, Failure},
     revert::{conflicts, context::RevertContext, rules::Reason},
     world::{CHECKS_TO_START, Fetch},
 };
@@ -19,7 +19,7 @@ fn checks<'c>(
     all.filter(move |it| it.state == state && !it.skipped && context.policy.requires(it))
 }
 
-/// `None` unless each failed step has an error that was understood.
+/// `None` unless each failed step has an error that was understood, and lists all its failed tests.
 fn failures<'a>(context: &RevertContext<'a>, check: &Check) -> Fetch<Option<&'a Details>> {
     let Some(log) = check.log else {
         return Ok(None);
@@ -29,9 +29,13 @@ fn failures<'a>(context: &RevertContext<'a>, check: &Check) -> Fetch<Option<&'a 
         .facts
         .check_errors
         .get(&(context.repo().clone(), log))?;
-    Ok(details
-        .as_ref()
-        .filter(|it| !it.failures.is_empty() && it.failures.iter().all(|it| !it.errors.is_empty())))
+    Ok(details.as_ref().filter(|it| {
+        !it.failures.is_empty()
+            && it
+                .failures
+                .iter()
+                .all(|it| !it.errors.is_empty() && !it.tests.is_cut)
+    }))
 }
 
 /// The errors of the latest build of each builder, and of the incidents that are still red.
@@ -51,8 +55,8 @@ fn errors_of_branch(context: &RevertContext<'_>) -> Fetch<BTreeSet<Signature>> {
             if let Some(latest) = world.furthest(builds)?
                 && (is_asked || world.build_contains(latest, &change.repo, &change.sha)?)
             {
-                let printed = latest.failures().iter().flat_map(|it| &it.errors);
-                errors.extend(printed.map(BuildError::signature));
+                let printed = latest.failures().iter().flat_map(Failure::symptoms);
+                errors.extend(printed.map(|(signature, _)| signature));
             }
         }
         let incidents = world.state.incidents.values();
@@ -77,12 +81,9 @@ pub(super) fn new_failure(context: &RevertContext<'_>) -> Fetch<Option<Reason>> 
             return Ok(Some(Reason::CheckUnread(check.name.clone())));
         };
         let known = errors_of_branch(context)?;
-        let mut errors = details.failures.iter().flat_map(|it| &it.errors);
-        if let Some(error) = errors.find(|it| !known.contains(&it.signature())) {
-            return Ok(Some(Reason::CheckFails(
-                check.name.clone(),
-                error.message.clone(),
-            )));
+        let mut symptoms = details.failures.iter().flat_map(Failure::symptoms);
+        if let Some((_, message)) = symptoms.find(|(signature, _)| !known.contains(signature)) {
+            return Ok(Some(Reason::CheckFails(check.name.clone(), message)));
         }
     }
     Ok(None)

@@ -5,7 +5,7 @@ use std::fmt;
 use landbot_blame::{Class, ConflictKind, SemanticConflict};
 
 use crate::{
-    incident::{outage::Outage, sightings::Unconfirmed},
+    incident::{outage::Outage, repeats::FAILURES_TO_MERGE, sightings::Unconfirmed},
     model::{CommitRef, Login, PrRef, Sha, Span, Time, stamp},
     record::{Hold, Mute, Pause, Place},
     revert::fixes::FixSign,
@@ -124,7 +124,7 @@ impl fmt::Display for Reason {
             Self::ModeOpensNone => write!(f, "the policy of this repository leaves reverts to people"),
             Self::ModeMergesNone => write!(f, "the policy of this repository leaves the merging of reverts to people"),
             Self::Breaker(why) => write!(f, "landbot only comments until a maintainer's `/landbot resume`, since {why}"),
-            Self::Class(class) => write!(f, "the policy does not revert for this class of failure ({class})"),
+            Self::Class(class) => write!(f, "the policy does not list `{class}` among the failures that landbot reverts for"),
             Self::TooOld(age) => write!(f, "it landed more than {age} ago"),
             Self::AgeUnknown => write!(f, "I cannot tell when it landed"),
             Self::Exempt(why) => write!(f, "{why}"),
@@ -153,6 +153,7 @@ impl fmt::Display for Reason {
             Self::FixMayHaveWorked(fix) => write!(f, "{fix} may have fixed it: a build with that commit stops at another error, and no longer shows this one"),
             Self::LikelyFix(fix, sign, until) => write!(f, "{fix} may be a fix ({sign}), so I am waiting for a build of it, until {}", stamp(*until)),
             Self::Unconfirmed(Unconfirmed::SeenOnce) => write!(f, "only one build has shown the error, and I need a second to rule out a fault of the machine"),
+            Self::Unconfirmed(Unconfirmed::MayBeFlaky(failures)) => write!(f, "it has failed in {}, and I need {FAILURES_TO_MERGE} in a row to rule out a flaky test", count(*failures, "build")),
             Self::Unconfirmed(Unconfirmed::OneDirectory) => write!(f, "only one builder has shown the error, and it does not build clean, so its directory may be stale"),
             Self::Unconfirmed(Unconfirmed::PointsElsewhere) => write!(f, "the second build with the error does not single out this change"),
             Self::Hidden { builder } => write!(f, "the latest build on {} no longer shows this error, and stops at another", quoted(builder)),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use landbot_blame::{Circumstances, Range};
+use landbot_blame::Range;
 use landbot_core::{
     Facts, Need, World,
     model::{BuildHistory, Ranges},
@@ -92,12 +92,8 @@ impl Outside {
             ),
             Need::Blame(question) => {
                 let world = World::new(policies, state, facts, forge.now);
-                let errors = world.errors_of(&question).unwrap();
-                let circumstances = Circumstances {
-                    environment_changed: question.worker_changed,
-                };
-                let ranges = self.ranges(&question.ranges);
-                let blame = landbot_blame::blame(&errors, &ranges, &circumstances);
+                let symptoms = world.symptoms_of(&question).unwrap();
+                let blame = question.answer(&symptoms, &self.ranges(&question.ranges));
                 set!(blames, question, blame.unwrap());
             }
             Need::Fixes(question) => {

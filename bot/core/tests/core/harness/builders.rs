@@ -68,11 +68,7 @@ impl Ending {
             _ => details.passed_steps.push(step("compiler")),
         }
         let diagnosis = landbot_blame::diagnose(format!("{log}\n").as_bytes()).unwrap();
-        details.failures.push(Failure {
-            step: step(failed),
-            class: diagnosis.class,
-            errors: diagnosis.errors,
-        });
+        details.failures.push(Failure::new(step(failed), diagnosis));
         (Colour::Red, details)
     }
 }

@@ -72,6 +72,13 @@ impl Stage<'_> {
                     .filter(|it| it.tripped.is_some());
                 assert_eq!(pause.map_or("untripped", |_| "tripped"), rest[0]);
             }
+            "flaky" => {
+                let names = Vec::from_iter(state.flaky_tests.values().map(|it| it.name.as_str()));
+                assert!(
+                    has_fragments(&names.join("\n"), &fragments),
+                    "these are flaky: {names:?}"
+                );
+            }
             "unanswered" => assert!(!self.bot.inbox.is_empty(), "every command was answered"),
             "inert" => self.expect_inert(&fragments),
             "incidents" => assert_eq!(state.incidents.len().to_string(), rest[0]),

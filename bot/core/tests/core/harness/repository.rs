@@ -219,6 +219,19 @@ impl History for Repository {
         Ok(tops.into_iter().collect())
     }
 
+    fn find(
+        &self,
+        commit: &Sha,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<String>, HistoryError> {
+        Ok(self
+            .tree(commit)
+            .keys()
+            .filter(|it| wanted(it))
+            .cloned()
+            .collect())
+    }
+
     fn blob(&self, id: BlobId) -> Result<Vec<u8>, HistoryError> {
         Ok(self.blobs.borrow()[usize::from(id.0[0])].clone().into())
     }

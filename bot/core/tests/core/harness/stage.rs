@@ -182,7 +182,7 @@ impl<'a> Stage<'a> {
                 Some("sha") => self.commit(name).sha.to_string(),
                 Some("short") => self.commit(name).sha.short().to_owned(),
                 Some(_) => self.pr(name).number.to_string(),
-                None if self.texts.contains_key(name) => self.texts[name].clone(),
+                None if self.texts.contains_key(name) => self.expand(&self.texts[name]),
                 None => match self.place(name) {
                     Place::Thread(pr) => pr.to_string(),
                     _ => self.commit(name).sha.to_string(),

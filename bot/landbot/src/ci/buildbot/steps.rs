@@ -9,7 +9,7 @@ use landbot_core::{
 use serde::Deserialize;
 
 use super::master::{FAILURE, Master, Page, SKIPPED, SUCCESS, WARNINGS};
-use crate::build_log::{Spool, failure};
+use crate::build_log::Spool;
 
 /// Buildbot cuts a line at 4 KiB, so this many fit in a reply.
 const LOG_WINDOW: u64 = 10_000;
@@ -81,7 +81,7 @@ impl Master {
             }
         }
         for step in ended_as(failed).take(MOST_FAILED_STEPS) {
-            let failed = failure(step.name.clone(), self.diagnose(step).await?);
+            let failed = Failure::new(step.name.clone(), self.diagnose(step).await?);
             // A script's own step holds the output of the steps that it opens, which come after it.
             let first = |failure: &Failure| {
                 failure

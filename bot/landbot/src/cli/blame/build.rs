@@ -90,10 +90,10 @@ pub(super) async fn blame(
         let class = first.map_or(Class::None, |error| error.class);
         let why = match target.colour {
             Colour::Green => "This build is green.".to_owned(),
-            _ if class.is_build_breakage() => {
+            _ if !target.failures().is_empty() => {
                 format!("This build's commit is not among the last {DEPTH} of the watched branch.")
             }
-            _ => "Only a configure, compile or link error is traced to a commit.".to_owned(),
+            _ => "No step of this build is listed as failed.".to_owned(),
         };
         return Ok((
             first.cloned(),

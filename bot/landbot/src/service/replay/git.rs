@@ -10,7 +10,9 @@ use landbot_core::{
     model::{Branch, Mainline, Ranges},
     policy::OWN_POLICY_PATH,
     record::Proposal,
-    world::{BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Trial, Update},
+    world::{
+        BlameQuestion, Change, ConflictQuestion, FixQuestion, Likeness, Symptoms, Trial, Update,
+    },
 };
 use tokio::sync::Mutex;
 
@@ -120,9 +122,9 @@ impl Git for GitThen {
         self.git.semantic_conflicts(question).await
     }
 
-    async fn blame(&self, question: &BlameQuestion, errors: &[BuildError]) -> Result<Blame> {
+    async fn blame(&self, question: &BlameQuestion, symptoms: &Symptoms) -> Result<Blame> {
         self.check(&question.ranges)?;
-        self.git.blame(question, errors).await
+        self.git.blame(question, symptoms).await
     }
 
     async fn fixes(&self, question: &FixQuestion, error: &BuildError) -> Result<Vec<PossibleFix>> {
