@@ -159,7 +159,12 @@ impl Mainline {
     pub fn push_of<'p>(&self, sha: &Sha, pushes: &'p [Push]) -> Option<&'p Push> {
         let brought_it =
             |push: &&Push| self.contains(&push.after, sha) && !self.contains(&push.before, sha);
-        pushes.iter().rev().find(brought_it)
+        let is_forward = |push: &&Push| self.position(&push.before).is_some();
+        // A force-push starts from a commit that is gone, and that may have had `sha` already.
+        let shows_it =
+            |push: &&Push| self.contains(&push.after, sha) || self.contains(&push.before, sha);
+        let surely = pushes.iter().rev().filter(is_forward).find(brought_it);
+        surely.or_else(|| pushes.iter().find(shows_it).filter(brought_it))
     }
 }
 
@@ -180,3 +185,31 @@ pub struct Branch {
 
 /// For each repository, the commits after the first up to the second.
 pub type Ranges = BTreeMap<RepoName, (Sha, Sha)>;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_force_push_does_not_bring_the_commits_that_it_keeps() {
+        let sha = |number: i64| -> Sha { format!("{number:040}").parse().unwrap() };
+        let at = |seconds| Time::from_timestamp(seconds, 0).unwrap();
+        let commit = |number| Commit {
+            sha: sha(number),
+            message: String::new(),
+            author: String::new(),
+            dated: at(0),
+            is_merge: false,
+        };
+        let mainline = Mainline::new([1, 2, 4].map(commit).into());
+        let moves = [(1, 2, 10), (2, 3, 20), (3, 4, 30)];
+        let pushes = moves.map(|(before, after, time)| Push {
+            before: sha(before),
+            after: sha(after),
+            at: at(time),
+            by: None,
+        });
+        let times = [1, 2, 4].map(|number| mainline.pushed(&sha(number), &pushes));
+        assert_eq!(times, [None, Some(at(10)), Some(at(30))]);
+    }
+}
