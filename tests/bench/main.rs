@@ -63,6 +63,7 @@ enum Part {
     Push,
     Search,
     Latency,
+    Stall,
     Day,
 }
 
@@ -126,6 +127,9 @@ fn main() -> Result<()> {
             &repo,
             rounds,
         ))?;
+    }
+    if is_wanted(Part::Stall) {
+        runtime.block_on(service::stalls::compare(&bench.landbot, &bench.data))?;
     }
     if is_wanted(Part::Day) {
         runtime.block_on(service::days(&bench.repo()?, args.hours, &args.scales))?;

@@ -90,7 +90,11 @@ impl Chat {
         self.rests = Default::default();
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         self.url = format!("http://{}/webhooks", listener.local_addr()?);
-        self.server.spawn(web::serve(listener, self.shared.clone()));
+        self.server.spawn(web::serve(
+            listener,
+            self.shared.clone(),
+            landbot::chat::routes(),
+        ));
         self.discord
             .set_endpoint(&format!("{}/discord", self.url))
             .await

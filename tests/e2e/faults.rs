@@ -3,10 +3,14 @@
 mod builders;
 mod commands;
 mod comments;
+mod dates;
 mod instances;
 mod late_requests;
+mod listener;
 mod relay;
+mod reloads;
 mod repositories;
 mod restores;
 mod rig;
+mod stalls;
 mod storage;

@@ -31,7 +31,8 @@ const SERVICE: Layers = &[
     &["engine"],
     &["git", "github"],
     &["ci"],
-    &["chat", "web"],
+    &["web"],
+    &["chat"],
     &["service"],
     &["cli"],
 ];

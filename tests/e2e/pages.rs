@@ -63,7 +63,7 @@ impl Site {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let mut server = JoinSet::new();
-        server.spawn(web::serve(listener, shared));
+        server.spawn(web::serve(listener, shared, landbot::chat::routes()));
         Ok(Self {
             url,
             _server: server,

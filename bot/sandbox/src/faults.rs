@@ -45,26 +45,25 @@ pub struct Faults {
     latency: Mutex<Duration>,
     /// What a request must have in it to fail.
     failing: Mutex<Option<String>>,
-    stalled: watch::Sender<bool>,
+    /// The same, to be held up.
+    stalled: watch::Sender<Option<String>>,
     merges_paused: watch::Sender<bool>,
 }
 
 impl Faults {
-    pub async fn before_request(&self, from_bot: bool) {
+    pub async fn before_request(&self, from_bot: bool, path: &str, body: &[u8]) {
         let latency = *lock(&self.latency);
         if !latency.is_zero() {
             tokio::time::sleep(latency).await;
         }
         if from_bot {
-            until_off(&self.stalled).await;
+            let mut stalled = self.stalled.subscribe();
+            let _ = stalled.wait_for(|text| !is_meant(text, path, body)).await;
         }
     }
 
     pub fn fails(&self, address: &str, body: &[u8]) -> bool {
-        let failing = lock(&self.failing);
-        (failing.as_deref()).is_some_and(|text| {
-            address.contains(text) || String::from_utf8_lossy(body).contains(text)
-        })
+        is_meant(&lock(&self.failing), address, body)
     }
 
     /// Returns whether to answer this applied write with a 500.
@@ -90,6 +89,11 @@ impl Faults {
     }
 }
 
+fn is_meant(text: &Option<String>, path: &str, body: &[u8]) -> bool {
+    (text.as_deref())
+        .is_some_and(|text| path.contains(text) || String::from_utf8_lossy(body).contains(text))
+}
+
 async fn until_off(switch: &watch::Sender<bool>) {
     let _ = switch.subscribe().wait_for(|on| !on).await;
 }
@@ -112,7 +116,18 @@ impl Sandbox {
 
     /// While on, the App's requests wait, unapplied. They go ahead afterwards even if it gave up.
     pub fn stall(&self, on: bool) {
-        self.shared.faults.stalled.send_replace(on);
+        self.shared
+            .faults
+            .stalled
+            .send_replace(on.then(String::new));
+    }
+
+    /// As [`Self::stall`], which also ends it, but only for those with `text` in their path or body.
+    pub fn stall_requests_with(&self, text: &str) {
+        self.shared
+            .faults
+            .stalled
+            .send_replace(Some(text.to_owned()));
     }
 
     /// While on, the App's API requests are answered with 500, unapplied.

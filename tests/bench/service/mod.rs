@@ -7,6 +7,7 @@ pub mod puppet;
 mod race;
 pub mod receipts;
 mod stage;
+pub mod stalls;
 
 use std::{net::TcpListener, path::Path, time::Duration};
 

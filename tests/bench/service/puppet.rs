@@ -129,7 +129,7 @@ pub async fn play(config: &Path) -> Result<()> {
         Engine::start(sources, store.clone(), clock.clone(), policies, settings).await?;
     let listener = tokio::net::TcpListener::bind(config.listen).await?;
     let shared = Shared::new(&config, store, clock.clone())?;
-    tokio::spawn(web::serve(listener, shared));
+    tokio::spawn(web::serve(listener, shared, web::Routes::new()));
 
     let mut next_poll = clock.now();
     loop {

@@ -74,6 +74,39 @@ pub fn progress(lines: usize) -> String {
     (1..=lines).map(line).collect()
 }
 
+/// Writes all of a service's files but its policies. Returns its configuration file.
+pub fn configure(dir: &Path, github: &Sandbox, port: u16, timing: &str) -> Result<PathBuf> {
+    let (url, app) = (github.url(), github.app_id());
+    let config = format!(
+        "listen = \"127.0.0.1:{port}\"\ndata_dir = \"service\"\npolicies = \"policies\"\n\
+         [github]\napi_url = \"{url}\"\ngit_url = \"{url}\"\napp_id = {app}\n\
+         private_key_file = \"app.pem\"\nwebhook_secret_file = \"secret\"\n[timing]\n{timing}"
+    );
+    fs::create_dir(dir.join("policies"))?;
+    for (name, text) in [
+        ("landbot.toml", config),
+        ("app.pem", github.app_key()?),
+        ("secret", github.webhook_secret()),
+        // In the foreground, git's housekeeping of the mirror is counted and ends with the run.
+        (
+            ".gitconfig",
+            "[gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n".to_owned(),
+        ),
+    ] {
+        fs::write(dir.join(name), text)?;
+    }
+    Ok(dir.join("landbot.toml"))
+}
+
+/// `program`, cut off from the settings of whoever runs the benchmark.
+pub fn command(program: &Path, home: &Path) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(program);
+    command.env_clear().env("HOME", home);
+    command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
+    command.env("LANDBOT_LOG", "warn").kill_on_drop(true);
+    command
+}
+
 pub struct Stage {
     pub github: Sandbox,
     pub author: Person,
@@ -139,12 +172,7 @@ impl Stage {
     /// Writes the service's files. Returns its configuration file.
     pub fn configure(&self, port: u16, mode: &str, timing: &str) -> Result<PathBuf> {
         let dir = self.dir.path();
-        let (url, app, lab) = (self.github.url(), self.github.app_id(), &self.lab.url);
-        let config = format!(
-            "listen = \"127.0.0.1:{port}\"\ndata_dir = \"service\"\npolicies = \"policies\"\n\
-             [github]\napi_url = \"{url}\"\ngit_url = \"{url}\"\napp_id = {app}\n\
-             private_key_file = \"app.pem\"\nwebhook_secret_file = \"secret\"\n[timing]\n{timing}"
-        );
+        let (config, lab) = (configure(dir, &self.github, port, timing)?, &self.lab.url);
         let sets = self.sets;
         let group = |kind: &str, uses: &str| {
             format!(
@@ -164,31 +192,16 @@ impl Stage {
             format!("max_opened_per_day = {sets}\nmax_merged_per_day = {sets}\n"),
             format!("outage_errors = {}\n", (sets / 2).max(5)),
         ];
-        fs::create_dir(dir.join("policies"))?;
-        for (name, text) in [
-            ("landbot.toml", config),
-            ("app.pem", self.github.app_key()?),
-            ("secret", self.github.webhook_secret()),
-            ("policies/project.toml", project.concat()),
-            ("policies/suite.toml", format!("repo = \"{SUITE}\"\n")),
-            // In the foreground, git's housekeeping of the mirror is counted and ends with the run.
-            (
-                ".gitconfig",
-                "[gc]\nautoDetach = false\n[maintenance]\nautoDetach = false\n".to_owned(),
-            ),
-        ] {
-            fs::write(dir.join(name), text)?;
-        }
-        Ok(dir.join("landbot.toml"))
+        fs::write(dir.join("policies/project.toml"), project.concat())?;
+        fs::write(
+            dir.join("policies/suite.toml"),
+            format!("repo = \"{SUITE}\"\n"),
+        )?;
+        Ok(config)
     }
 
-    /// `program`, cut off from the settings of whoever runs the benchmark.
     pub fn command(&self, program: &Path) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(program);
-        command.env_clear().env("HOME", self.dir.path());
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
-        command.env("LANDBOT_LOG", "warn").kill_on_drop(true);
-        command
+        command(program, self.dir.path())
     }
 
     pub fn tip(&self, repo: &str) -> Result<String> {

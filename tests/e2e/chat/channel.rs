@@ -275,3 +275,17 @@ async fn a_private_repository_is_shown_only_if_allowed() -> Result<()> {
     assert_has(&chat.message().content, &["**Red:**"]);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_message_is_withdrawn_when_its_repository_turns_private() -> Result<()> {
+    let mut chat = red().await?;
+    chat.post().await?;
+    assert_has(&chat.message().content, &["dpeth"]);
+    chat.scene.github.set_private(COMPILER, true)?;
+    chat.scene.innocent(COMPILER).await?;
+    chat.tick().await?;
+    let message = chat.message();
+    assert_has(&message.content, &["no longer shown"]);
+    assert!(!message.content.contains("dpeth") && message.labels().is_empty());
+    Ok(())
+}

@@ -1,4 +1,4 @@
-//! A damaged mirror, a rewritten branch, and servers that hang.
+//! A damaged mirror, and a rewritten branch.
 
 use std::path::Path;
 
@@ -6,19 +6,7 @@ use anyhow::Result;
 use landbot_sandbox::{MAIN, story::wait_for};
 use tokio::process::Command;
 
-use super::relay::Relay;
-use crate::support::{
-    process::Service,
-    scene::{COMPILER, OPEN, Scene, TESTS},
-};
-
-async fn untroubled(service: &Service) -> Result<()> {
-    wait_for("the troubles to end", || async {
-        let status = service.get("/api/v1/status").await?;
-        Ok((status["troubles"] == serde_json::json!({})).then_some(()))
-    })
-    .await
-}
+use crate::support::scene::{COMPILER, OPEN, Scene};
 
 async fn shell(dir: &Path, script: &str) -> Result<()> {
     let status = Command::new("sh")
@@ -46,7 +34,7 @@ async fn a_damaged_mirror_is_made_again() -> Result<()> {
         shell(&mirror, damage).await?;
         service.signal("CONT").await?;
         scene.lands_in(COMPILER).await?;
-        untroubled(&service).await?;
+        service.untroubled().await?;
     }
 
     // No fetch notices that an old tree is gone. The revert that needs it does.
@@ -72,7 +60,7 @@ async fn a_damaged_mirror_is_made_again() -> Result<()> {
         .await?;
     scene.revert_of("Undo me").await?;
     service.logs("is damaged, and is made again").await?;
-    untroubled(&service).await
+    service.untroubled().await
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -98,7 +86,7 @@ async fn a_rewritten_main_is_followed_and_what_left_it_is_not_reverted() -> Resu
     })
     .await?;
     scene.lands_in(COMPILER).await?;
-    untroubled(&service).await?;
+    service.untroubled().await?;
     assert_eq!(scene.bot_prs(COMPILER).await?.len(), 1);
     assert!(!scene.is_merged(&revert.pr).await?);
 
@@ -107,50 +95,5 @@ async fn a_rewritten_main_is_followed_and_what_left_it_is_not_reverted() -> Resu
     std::fs::remove_dir_all(scene.dir().join("service/mirrors"))?;
     let service = scene.serve("service", "", &[]).await?;
     scene.lands_in(COMPILER).await?;
-    untroubled(&service).await
-}
-
-/// GitHub stops answering any request about the compiler that has `text` in it.
-async fn github_hangs(text: &str) -> Result<()> {
-    let scene = Scene::new("", "").await?;
-    let relay = Relay::to(scene.github.url()).await?;
-    let service = scene
-        .serve("service", "", &[(scene.github.url(), &relay.url)])
-        .await?;
-    let mut trap = relay.trap(text);
-    let waiting = scene.ask_to_land(COMPILER).await?;
-    trap.sprung().await?;
-    // If each turn waited for the server again, these would take far too long.
-    for _ in 0..2 {
-        scene.lands_in(TESTS).await?;
-    }
-    assert!(!scene.is_merged(&waiting).await?);
-    drop(trap);
-    scene.merging_of(&waiting).await?;
-    untroubled(&service).await
-}
-
-async fn buildbot_hangs() -> Result<()> {
-    let scene = Scene::new("", "").await?;
-    let relay = Relay::to(scene.github.url()).await?;
-    let mut trap = relay.trap("/api/v2/");
-    let policy = format!(
-        "repo = '{COMPILER}'\nbuildbot = '{}'\n[[builders]]\nnames = ['*']\nsource = 'buildbot'\n",
-        relay.url
-    );
-    let service = scene.serve("service", "", &[]).await?;
-    std::fs::write(scene.dir().join("policies/acme-compiler.toml"), policy)?;
-    trap.sprung().await?;
-    for _ in 0..2 {
-        scene.lands_in(TESTS).await?;
-    }
-    service.logs("cannot reach Buildbot").await
-}
-
-/// Together, because each is mostly the wait for one timeout.
-#[tokio::test(flavor = "multi_thread")]
-async fn a_server_that_hangs_holds_up_only_its_own_repository() -> Result<()> {
-    let (git, api) = (format!("/{COMPILER}.git/"), format!("/repos/{COMPILER}"));
-    tokio::try_join!(github_hangs(&git), github_hangs(&api), buildbot_hangs())?;
-    Ok(())
+    service.untroubled().await
 }

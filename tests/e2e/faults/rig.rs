@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use landbot_sandbox::{BOT_LOGIN, Pr, PrView, story::wait_for};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{
     http,
@@ -62,6 +62,23 @@ impl Scene {
         wait_for(&format!("{pr} to land"), landed).await.map(drop)
     }
 
+    /// Gives a command, and waits for the reply that has `words`.
+    pub async fn is_answered(&self, pr: &Pr, command: &str, words: &str) -> Result<()> {
+        self.reviewer
+            .command(pr, &format!("/landbot {command}"))
+            .await?;
+        let replied = || async {
+            Ok(self
+                .said_on(pr)
+                .await?
+                .into_iter()
+                .find(|it| it.contains(words)))
+        };
+        wait_for(&format!("the answer to `{command}`"), replied)
+            .await
+            .map(drop)
+    }
+
     pub async fn lands_in(&self, repo: &str) -> Result<()> {
         self.merging_of(&self.ask_to_land(repo).await?).await
     }
@@ -93,6 +110,28 @@ impl Scene {
 }
 
 impl Service {
+    /// The status, once `is_so`.
+    pub async fn status_when(&self, what: &str, is_so: impl Fn(&Value) -> bool) -> Result<Value> {
+        wait_for(what, || async {
+            Ok(Some(self.get("/api/v1/status").await?).filter(&is_so))
+        })
+        .await
+    }
+
+    pub async fn untroubled(&self) -> Result<()> {
+        let is_well = |status: &Value| status["troubles"] == json!({});
+        self.status_when("the troubles to end", is_well)
+            .await
+            .map(drop)
+    }
+
+    pub async fn troubled_by(&self, words: &str) -> Result<Value> {
+        (self.status_when(words, |status| {
+            status["troubles"].to_string().contains(words)
+        }))
+        .await
+    }
+
     pub async fn unready(&self) -> Result<()> {
         let url = format!("{}/readyz", self.url);
         let unready = || async { Ok((http::get(&url).await?.status() == 503).then_some(())) };

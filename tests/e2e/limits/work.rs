@@ -18,6 +18,7 @@ async fn hear(scene: &mut Scene, event: &str, pull: Option<PrNumber>) -> Result<
         commit: None,
         branch: pull.is_none().then(|| MAIN.to_owned()),
         failed: None,
+        is_private: false,
     };
     let now = scene.github.now();
     scene
@@ -67,6 +68,7 @@ async fn green_builds_and_other_peoples_pull_requests_wait_for_the_poll() -> Res
             commit,
             branch: None,
             failed: failed.map(str::to_owned),
+            is_private: false,
         };
         let (id, now) = (id.to_string(), scene.github.now());
         scene.store.receive(&id, &hint, None, now).await?;

@@ -105,6 +105,50 @@ async fn a_repository_that_turns_private_leaves_every_route() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn nothing_that_follows_the_turn_to_private_is_shown() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let site = Site::of(&scene).await?;
+    let incident = site.incident().await?;
+    for news in ["command", "push", "webhook"] {
+        scene.github.set_private(COMPILER, false)?;
+        scene.pass(301);
+        scene.tick().await?;
+        assert_has(&everything(&site, &incident).await?, &[TYPO]);
+
+        scene.github.set_private(COMPILER, true)?;
+        match news {
+            "command" => scene.say(&culprit.pr, "hold 9h secret").await?,
+            "push" => {
+                let file = ("docs/a", "text\n");
+                (scene
+                    .neighbour
+                    .commit(COMPILER, landbot_sandbox::MAIN, "secret", &[file]))
+                .await?;
+                scene.tick().await?;
+            }
+            _ => {
+                let payload =
+                    serde_json::json!({ "repository": { "full_name": COMPILER, "private": true } });
+                let (hint, _) = landbot::github::webhook::read("status", &payload).unwrap();
+                scene
+                    .store
+                    .receive("1", &hint, None, scene.github.now())
+                    .await?;
+                scene.engine.turn(landbot::engine::Reach::Hinted).await?;
+            }
+        }
+        let all = everything(&site, &incident).await?;
+        assert!(
+            ["secret", TYPO, COMPILER]
+                .iter()
+                .all(|it| !all.contains(it)),
+            "{news}: {all}"
+        );
+    }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_repository_of_unknown_visibility_is_hidden() -> Result<()> {
     let (scene, _) = Scene::red(OPEN).await?;
     let (site, incident) = (

@@ -4,7 +4,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -59,20 +59,31 @@ uses = [{ repo = "acme/tests" }]
 pub const MERGE: &str = "[revert]\nmode = \"merge\"\n";
 pub const OPEN: &str = "[revert]\nmode = \"open\"\n";
 
-/// What is to happen the next time that landbot waits.
-type Interlude = Arc<Mutex<Option<BoxFuture<'static, ()>>>>;
+type Interlude = Arc<Meddling>;
+
+#[derive(Default)]
+struct Meddling {
+    /// What is to happen the next time that landbot waits.
+    at_next_wait: Mutex<Option<BoxFuture<'static, ()>>>,
+    /// How far landbot's wall clock has been set back.
+    set_back: OnceLock<Span>,
+}
 
 struct VirtualClock(Sandbox, Interlude);
 
 #[async_trait]
 impl Clock for VirtualClock {
     fn now(&self) -> Time {
+        (self.1.set_back.get().copied().unwrap_or_default()).before(self.0.now())
+    }
+
+    fn steady(&self) -> Time {
         self.0.now()
     }
 
     async fn sleep(&self, span: Span) {
         self.0.advance(span.duration());
-        if let Some(interlude) = self.1.lock().await.take() {
+        if let Some(interlude) = self.1.at_next_wait.lock().await.take() {
             interlude.await;
         }
     }
@@ -253,7 +264,11 @@ impl Scene {
 
     /// Makes something happen after landbot has decided on its next write, and before it sends it.
     pub async fn before_next_write(&self, interlude: impl Future<Output = ()> + Send + 'static) {
-        *self.interlude.lock().await = Some(Box::pin(interlude));
+        *self.interlude.at_next_wait.lock().await = Some(Box::pin(interlude));
+    }
+
+    pub fn set_clock_back(&self, by: Span) {
+        self.interlude.set_back.set(by).expect("only once");
     }
 
     pub fn pass(&self, seconds: u64) {

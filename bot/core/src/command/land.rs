@@ -161,6 +161,9 @@ fn queue(call: &Call<'_>, root: &Pull, asking: Asking, decision: &mut Decision) 
         if let Some(why) = unseen(world, said, pull)? {
             return refuse(&why);
         }
+        if said.on.pr() != Some(pr) && is_cancelled_since(world, pr, said) {
+            return refuse(&format!("{pr} was cancelled after you commented"));
+        }
         let pin = Pin::new(pull, Authority::Command(by.clone()), said.at);
         pins.insert(
             pr.clone(),
@@ -176,6 +179,13 @@ fn queue(call: &Call<'_>, root: &Pull, asking: Asking, decision: &mut Decision) 
     let reply = reply(world, &plan, &landing.pins);
     decision.records.push(Record::Landing(Box::new(landing)));
     Ok(Answer::done(reply))
+}
+
+/// Commands on one pull request are applied in order. One on another may be read later than a `cancel`
+/// that followed it, and must not undo that.
+fn is_cancelled_since(world: World<'_>, pr: &PrRef, said: &CommandMessage) -> bool {
+    let mut pins = (world.state.landings.values()).filter_map(|it| it.pins.get(pr));
+    world.state.queued(pr).is_none() && pins.any(|pin| pin.cancel_given >= Some(said.at))
 }
 
 /// A committer's request replaces landbot's own, so the rules that hold back only landbot are not for it.
@@ -296,6 +306,7 @@ pub(super) fn cancel(call: &Call<'_>, pull: &Pull, decision: &mut Decision) -> A
         landing.pins.entry(pull.pr.clone()).and_modify(|pin| {
             pin.progress = Progress::Cancelled(by.clone());
             pin.cancelled = Some(world.now);
+            pin.cancel_given = Some(call.said.at);
             pin.may_requeue = false;
         });
         decision.records.push(Record::Landing(Box::new(landing)));

@@ -15,7 +15,7 @@ pub(super) fn mute(
     (name, span, reason): (&str, Span, String),
     decision: &mut Decision,
 ) -> Fetch<Answer> {
-    let builders = || Ok(world.facts.builds.get(repo)?.builders.keys());
+    let builders = || Ok(world.build_history(repo)?.builders.keys());
     let exact = builders()?.find(|builder| *builder == name);
     let Some(builder) = exact.or(builders()?.find(|it| it.eq_ignore_ascii_case(name))) else {
         let hint = match nearest(name, builders()?.map(String::as_str)) {

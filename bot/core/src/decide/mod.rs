@@ -2,8 +2,9 @@
 
 mod admit;
 mod blocker;
+mod inputs;
 
-pub use self::{admit::admit, blocker::blocker};
+pub use self::{admit::admit, blocker::blocker, inputs::inputs};
 use crate::{
     incident, landing,
     model::{PrRef, RepoName, Sha},

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::OnceLock,
+    sync::{Arc, OnceLock},
 };
 
 use crate::{
@@ -49,12 +49,13 @@ impl Commit {
 }
 
 /// The newest first-parent commits of a branch, oldest first. A commit holds those at lower positions.
+/// A clone shares them.
 #[derive(Clone, Debug, Default)]
 pub struct Mainline {
-    commits: Vec<Commit>,
-    positions: HashMap<Sha, usize>,
+    commits: Arc<[Commit]>,
+    positions: Arc<HashMap<Sha, usize>>,
     /// By position. Finding them takes a pass over all commits, and every decision asks again.
-    named: Vec<OnceLock<Vec<Sha>>>,
+    named: Arc<[OnceLock<Vec<Sha>>]>,
 }
 
 impl Mainline {
@@ -66,9 +67,9 @@ impl Mainline {
             .collect();
         let named = vec![OnceLock::new(); commits.len()];
         Self {
-            commits,
-            positions,
-            named,
+            commits: commits.into(),
+            positions: Arc::new(positions),
+            named: named.into(),
         }
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{CommitRef, MergeMethod, PrRef, Sha, Time},
+    model::{CommitRef, MergeMethod, PrRef, RepoName, Sha, Time},
     record::RebuildJob,
 };
 
@@ -96,6 +96,17 @@ pub enum Outcome {
 }
 
 impl Action {
+    /// The repository that it is made in, or for.
+    pub fn repo(&self) -> &RepoName {
+        match self {
+            Self::Open(proposal) => &proposal.onto.repo,
+            Self::Label { pr, .. } | Self::Close { pr } | Self::Merge(Squash { pr, .. }) => {
+                &pr.repo
+            }
+            Self::Rebuild(job) => &job.repo,
+        }
+    }
+
     /// Whether it gets a revert opened or merged, which goes before all else.
     pub fn is_urgent(&self) -> bool {
         match self {

@@ -36,6 +36,9 @@ pub struct Pin {
     /// When a `cancel` was applied to it.
     #[serde(default)]
     pub cancelled: Option<Time>,
+    /// When that `cancel` was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancel_given: Option<Time>,
     /// A rule on reverts took it out of the queue, so it is queued again once that rule is met.
     #[serde(default)]
     pub may_requeue: bool,
@@ -79,6 +82,7 @@ impl Pin {
             soak_skipped_by: None,
             progress: Progress::Waiting,
             cancelled: None,
+            cancel_given: None,
             may_requeue: false,
             lands_unchecked: false,
         }

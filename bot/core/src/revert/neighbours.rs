@@ -22,7 +22,7 @@ pub(super) fn neighbours<'a>(world: World<'a>, reversal: &Reversal) -> Fetch<Vec
     let (repo, paths) = (&reversal.commit.repo, paths_of(world, reversal)?);
     let branch = world.watched_branch(repo);
     let shared = |theirs: &[String]| theirs.iter().filter(|path| paths.contains(path)).count();
-    let open = world.facts.open_into.get(&branch)?.iter();
+    let open = world.open_into(&branch)?.iter();
     let alike = open.filter(|open| 2 * shared(&open.paths) >= paths.len().clamp(1, 100));
     let queued = world
         .state

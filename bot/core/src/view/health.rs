@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{BuilderHealth, RepoName, Time, stamp},
+    model::{BuilderHealth, Mainline, RepoName, Time, stamp},
     record::Incident,
     text::{code, count, list, prose},
     world::{Fetch, State, World},
@@ -160,7 +160,12 @@ fn causes<'a>(
 
 /// The first line of `/landbot status`, in Markdown.
 pub fn headline(world: World<'_>, repo: &RepoName) -> Fetch<String> {
-    let (history, mainline) = (world.facts.builds.get(repo)?, world.mainline(repo)?);
+    let (history, no_commits) = (world.build_history(repo)?, Mainline::default());
+    let mainline = match world.mainline(repo) {
+        // Whoever asks is told that the branch cannot be read, and does not wait until it can.
+        Err(_) if history.trouble.is_some() => &no_commits,
+        mainline => mainline?,
+    };
     let readings = Readings {
         repo,
         builders: &history.health(|_, builds| BuilderHealth::of(builds, mainline)),

@@ -27,8 +27,8 @@ pub use self::{
 };
 use crate::{
     model::{
-        Branch, Build, BuildHistory, CommitRef, Login, Mainline, PrRef, Pull, Push, RepoName, Sha,
-        Time,
+        Branch, Build, BuildHistory, CommitRef, Glance, Login, Mainline, PrRef, Pull, Push,
+        RepoName, Sha, Time,
     },
     policy::{Builders, Policies, Policy},
     record::Streak,
@@ -40,7 +40,8 @@ pub struct World<'a> {
     pub state: &'a State,
     pub facts: &'a Facts,
     pub now: Time,
-    /// Set only while a write is being cleared, so that a status can be worked out all the same.
+    /// What no lookup may rest on. Failed reads are here only while a write is being cleared, so that a
+    /// status can be worked out all the same.
     unread: Option<&'a BTreeSet<Unread>>,
 }
 
@@ -125,7 +126,18 @@ impl<'a> World<'a> {
     }
 
     pub fn pull(&self, pr: &PrRef) -> Fetch<Option<&'a Pull>> {
+        self.unless_pulls_are_unread(&pr.repo)?;
         Ok(self.facts.pulls.get(pr)?.as_ref())
+    }
+
+    /// The open pull requests into a branch, the most recently active first.
+    pub(crate) fn open_into(&self, branch: &Branch) -> Fetch<&'a [Glance]> {
+        self.unless_pulls_are_unread(&branch.repo)?;
+        Ok(self.facts.open_into.get(branch)?)
+    }
+
+    fn unless_pulls_are_unread(&self, repo: &RepoName) -> Fetch<()> {
+        self.unless_unread(|it| matches!(it, Unread::Pulls(of) if of == repo))
     }
 
     /// The pull request that landed as `commit`, whatever number its title ends in.
@@ -142,6 +154,7 @@ impl<'a> World<'a> {
         if who.is_bot() {
             return Ok(Some(false));
         }
+        self.unless_pulls_are_unread(repo)?;
         self.facts
             .can_write
             .get(&(repo.clone(), who.clone()))
@@ -199,15 +212,19 @@ impl<'a> World<'a> {
         ))
     }
 
+    /// The builders that the commits of `repo` start, with their recent builds.
+    pub(crate) fn build_history(&self, repo: &RepoName) -> Fetch<&'a BuildHistory> {
+        self.unless_unread(|it| matches!(it, Unread::Builds(of) if of == repo))?;
+        self.facts.builds.get(repo)
+    }
+
     /// The recent builds of the builder that `streak` is on.
     pub(crate) fn builds_of(&self, streak: &Streak) -> Fetch<&'a [Build]> {
         if !self.watches(&streak.home) {
             return Ok(&[]);
         }
         Ok(self
-            .facts
-            .builds
-            .get(&streak.home)?
+            .build_history(&streak.home)?
             .builds_of(streak.builder()))
     }
 
@@ -226,7 +243,7 @@ impl<'a> World<'a> {
             .filter_map(|policy| {
                 Some((
                     &policy.repo,
-                    needs.gather(self.facts.builds.get(&policy.repo))?,
+                    needs.gather(self.build_history(&policy.repo))?,
                 ))
             })
             .collect();

@@ -17,6 +17,10 @@ pub enum Unread {
     Commands(Target),
     /// The branch of a repository, or the incidents that its new builds open.
     News(RepoName),
+    /// The builds of a repository's commits.
+    Builds(RepoName),
+    /// The pull requests of a repository, and who may write to it.
+    Pulls(RepoName),
     /// A subject that could not be decided, so that its record may be out of date.
     Decision(Subject),
 }
@@ -27,6 +31,8 @@ impl std::fmt::Display for Unread {
             Self::Record(kind, id) => write!(f, "the stored {kind} {id}"),
             Self::Commands(target) => write!(f, "a command on {target}"),
             Self::News(repo) => write!(f, "the new commits and builds of {repo}"),
+            Self::Builds(repo) => write!(f, "the builds of {repo}"),
+            Self::Pulls(repo) => write!(f, "the pull requests of {repo}"),
             Self::Decision(subject) => subject.fmt(f),
         }
     }
@@ -34,7 +40,7 @@ impl std::fmt::Display for Unread {
 
 impl<'a> World<'a> {
     /// The same world, in which a lookup fails if one of `unread` could change its answer.
-    pub(crate) fn minding(self, unread: &'a BTreeSet<Unread>) -> Self {
+    pub fn minding(self, unread: &'a BTreeSet<Unread>) -> Self {
         Self {
             unread: Some(unread),
             ..self

@@ -35,13 +35,20 @@ impl Poster {
             return Ok(());
         }
 
-        let visibility = Visibility::load(store, &self.shared.config.web).await?;
         let mut state = store.records_since(now).await?;
+        let visibility = Visibility::load(store, &self.shared.config.web).await?;
         for (incident, posting) in incidents {
             store.recall_reversal(&mut state, &incident).await?;
+            visibility.withhold_from(&mut state);
+            let is_out = !matches!(posting, Posting::Unsent) && !visibility.withholds(&incident);
             let is_settled =
                 match message::of(&state, &incident, now, &visibility, &self.shared.config) {
                     Some(message) => self.bring_up_to_date(&incident, posting, &message).await?,
+                    // A repository has turned private since the message was posted.
+                    None if is_out => {
+                        let message = message::withdrawn(&incident, &self.shared.config);
+                        self.bring_up_to_date(&incident, posting, &message).await?
+                    }
                     None => false,
                 };
             if is_settled && is_final(&state, &incident) {

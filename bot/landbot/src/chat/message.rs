@@ -45,6 +45,15 @@ pub fn footer(incident: &Incident) -> String {
     format!("Incident {}", incident.id)
 }
 
+/// What replaces the message of an incident that may no longer be shown.
+pub fn withdrawn(incident: &Incident, config: &Config) -> Message {
+    let text = Text {
+        footer: Some(&footer(incident)),
+        ..Text::of("This incident involves a private repository, so it is no longer shown here.")
+    };
+    Message::of(render(&text, &config.github.git_url))
+}
+
 /// `None` if it involves a repository that may not be shown.
 pub fn of(
     state: &State,

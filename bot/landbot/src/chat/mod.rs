@@ -89,7 +89,7 @@ impl Poster {
 
     /// Sends all that is due, unless the lane is resting. It stops at the first failure.
     pub async fn turn(&self, lane: Lane, rest: &mut Rest) {
-        if self.shared.clock.now() < rest.until {
+        if self.shared.clock.steady() < rest.until {
             return;
         }
         let sent = match lane {
@@ -112,6 +112,6 @@ impl Poster {
                 Span::seconds(2_u64.saturating_pow(rest.failures - 1).min(LONGEST_REST))
             }
         };
-        rest.until = self.shared.clock.now() + wait;
+        rest.until = self.shared.clock.steady() + wait;
     }
 }

@@ -28,6 +28,10 @@ impl Poster {
         }
         let visibility = Visibility::load(store, &config.web).await?;
         for owed in all {
+            // It waits until GitHub has said that the repository is still public.
+            if !visibility.is_confirmed(owed.said.on.repo()) {
+                continue;
+            }
             let reply = reply(&owed.said, &owed.answer, &visibility, config);
             // Sending it twice only writes the same text over itself.
             match self.client.answer(&owed.token, &reply).await {

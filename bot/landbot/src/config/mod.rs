@@ -44,6 +44,9 @@ pub struct Config {
     pub web: WebConfig,
     pub discord: Option<DiscordConfig>,
     pub database: DatabaseConfig,
+    /// The file that this was read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -174,6 +177,7 @@ impl Default for Config {
             web: WebConfig::default(),
             discord: None,
             database: DatabaseConfig::default(),
+            file: None,
         }
     }
 }
@@ -229,7 +233,7 @@ impl Config {
                 return Err(bad_input(format!("{path}: under [{table}], {flaw}")));
             }
         }
-        let here = std::path::absolute(path)?.with_file_name("");
+        let here = (config.file.insert(std::path::absolute(path)?)).with_file_name("");
         let optional = [
             &mut config.database.url_file,
             &mut config.policies,

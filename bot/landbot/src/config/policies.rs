@@ -135,6 +135,14 @@ pub fn load(config: &Config) -> Result<Policies> {
         .collect())
 }
 
+/// The same for a service that is running, whose configuration file may have been given more repositories.
+pub fn load_again(config: &Config) -> Result<Policies> {
+    match &config.file {
+        Some(file) => load(&Config::load(Some(file))?),
+        None => load(config),
+    }
+}
+
 /// What is wrong between `policy` and the others, though it is right by itself.
 pub fn warnings(policy: &Policy, all: &Policies) -> Vec<String> {
     let used = policy

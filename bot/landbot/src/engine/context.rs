@@ -8,18 +8,20 @@ use std::{
 use anyhow::anyhow;
 use landbot_core::{
     RepoName, Time,
-    model::{Target, stamp},
-    policy::Policies,
+    model::{Branch, Target, stamp},
+    policy::{Policies, Policy},
+    record::{Action, Subject},
     world::Unread,
 };
 
 use super::{
     Settings,
     health::{Component, Health},
+    privacy::Privacy,
 };
 use crate::{
     ports::Clock,
-    sources::{Knowledge, Sources},
+    sources::{Knowledge, Lane, Sources},
     store::Store,
 };
 
@@ -28,7 +30,7 @@ use crate::{
 const RESERVE: u64 = 5;
 
 pub(super) struct Context {
-    pub sources: Sources,
+    pub sources: Arc<Sources>,
     pub store: Store,
     pub clock: Arc<dyn Clock>,
     pub settings: Settings,
@@ -38,39 +40,40 @@ pub(super) struct Context {
     pub default_branches: BTreeMap<RepoName, String>,
     pub known: Knowledge,
     pub health: Health,
+    pub privacy: Privacy,
     /// The stored records, comment feeds and branches that could not be read.
     pub unread: BTreeSet<Unread>,
+    /// The writes that go on in the background, by their subjects. Those are not decided meanwhile.
+    pub writing: BTreeMap<Subject, Action>,
     /// How often [`Self::forget_github`] has been called. A decision from an earlier count may be out of date.
     pub generation: u64,
 }
 
 impl Context {
-    pub fn new(
-        sources: Sources,
-        store: Store,
-        clock: Arc<dyn Clock>,
-        policies: Policies,
-        settings: Settings,
-    ) -> Self {
+    pub fn new(sources: Sources, store: Store, clock: Arc<dyn Clock>, settings: Settings) -> Self {
         Self {
-            sources,
+            sources: Arc::new(sources),
             store,
             clock,
             settings,
-            known: Knowledge {
-                policies: policies.clone(),
-                ..Knowledge::default()
-            },
-            base_policies: policies,
+            known: Knowledge::default(),
+            base_policies: Policies::new(),
             default_branches: BTreeMap::new(),
+            privacy: Privacy::default(),
             health: Health::default(),
             unread: BTreeSet::new(),
+            writing: BTreeMap::new(),
             generation: 0,
         }
     }
 
     pub fn now(&self) -> Time {
         self.clock.now()
+    }
+
+    /// The time for measuring waits.
+    pub fn steady(&self) -> Time {
+        self.clock.steady()
     }
 
     pub fn repos(&self) -> Vec<RepoName> {
@@ -86,25 +89,42 @@ impl Context {
         policies
     }
 
-    /// Forgets all that people can change on GitHub, so that every subject is decided afresh.
-    pub fn forget_github(&mut self) {
+    /// Whether what is read of `repo` is forgotten along with that of `repos`. Nothing tells when a
+    /// repository that is not watched has changed, so each of those always is.
+    fn concerns(policies: &Policies, repos: &BTreeSet<RepoName>, repo: &RepoName) -> bool {
+        repos.contains(repo) || !policies.contains_key(repo)
+    }
+
+    /// Whether a decision waits for an answer from GitHub that [`Self::forget_github`] would throw away.
+    pub fn awaits_github(&self, repos: &BTreeSet<RepoName>) -> bool {
+        let concerns = |repo: &RepoName| Self::concerns(&self.base_policies, repos, repo);
+        (self.known.fetches).awaits(|lane| matches!(lane, Lane::Api(repo) if concerns(repo)))
+    }
+
+    /// Forgets all that people can change on GitHub in `repos`, so that their subjects are decided afresh.
+    pub fn forget_github(&mut self, repos: &BTreeSet<RepoName>) {
         self.generation += 1;
-        let (facts, policies) = (&mut self.known.facts, &self.known.policies);
-        facts.pulls.clear();
-        facts.open_into.clear();
-        facts.can_write.clear();
-        facts.merge_rules.clear();
-        facts.pull_commits.clear();
-        facts.closed_issues.clear();
+        let (facts, policies) = (&mut self.known.facts, &self.base_policies);
+        let is_stale = |repo: &RepoName| Self::concerns(policies, repos, repo);
+        (self.known.fetches).cancel(|lane| matches!(lane, Lane::Api(repo) if is_stale(repo)));
+        facts.pulls.forget(|pr, _| is_stale(&pr.repo));
+        facts.open_into.forget(|branch, _| is_stale(&branch.repo));
+        facts.can_write.forget(|(repo, _), _| is_stale(repo));
+        facts.merge_rules.forget(|branch, _| is_stale(&branch.repo));
+        facts.pull_commits.forget(|pr, _| is_stale(&pr.repo));
+        facts.closed_issues.forget(|asked, _| is_stale(&asked.repo));
         // The mirror may not yet have had the commit that was merged in.
-        facts.clean_updates.forget(|_, is_clean| !is_clean);
-        facts.pushes.forget(|branch, _| {
-            policies
-                .get(&branch.repo)
-                .is_none_or(|policy| policy.branch != branch.name)
-        });
+        (facts.clean_updates).forget(|it, is_clean| !is_clean && is_stale(&it.pr.repo));
         // GitHub takes a moment to tie a merge to its pull request.
-        facts.pull_of.forget(|_, pr| pr.is_none());
+        (facts.pull_of).forget(|commit, pr| pr.is_none() && is_stale(&commit.repo));
+        let heads = facts.pulls.answers().flatten().filter_map(|pull| {
+            Some(Branch {
+                repo: pull.head_repo.clone()?,
+                name: pull.head_branch.clone(),
+            })
+        });
+        let kept = BTreeSet::from_iter(heads.chain(policies.values().map(Policy::watched)));
+        facts.pushes.forget(|branch, _| !kept.contains(branch));
     }
 
     pub fn set_unread(&mut self, what: Unread, is_unread: bool) {

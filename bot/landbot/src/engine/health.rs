@@ -11,7 +11,10 @@ use landbot_core::{
     record::{Action, Place, Subject},
 };
 
-use crate::ports::{CiKind, Troubles};
+use crate::{
+    ports::{CiKind, Troubles},
+    sources::Pending,
+};
 
 /// Something that the engine reads, decides or writes, and that can fail by itself.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +26,10 @@ pub enum Component {
     Comments(RepoName),
     Builds(&'static CiKind, RepoName),
     Logs(&'static CiKind, RepoName),
+    /// The times at which a source says that its builds ended.
+    Dates(&'static CiKind, RepoName),
+    /// Whether a repository is still public.
+    Visibility(RepoName),
     /// A stored record, by its kind and id.
     Record(String, String),
     /// The incidents and reversals that the new builds and commits of a repository start.
@@ -88,6 +95,8 @@ impl fmt::Display for Component {
             Self::Comments(repo) => write!(f, "comments of {repo}"),
             Self::Builds(ci, repo) => write!(f, "{} builds of {repo}", ci.name),
             Self::Logs(ci, repo) => write!(f, "logs of {} builds of {repo}", ci.name),
+            Self::Dates(ci, repo) => write!(f, "dates of {} builds of {repo}", ci.name),
+            Self::Visibility(repo) => write!(f, "visibility of {repo}"),
             Self::Record(kind, id) => write!(f, "stored {kind} {id}"),
             Self::News(repo) => write!(f, "news of {repo}"),
             Self::Decision(subject) => subject.fmt(f),
@@ -104,10 +113,12 @@ impl fmt::Display for Component {
 pub(super) struct Health(BTreeMap<Component, String>);
 
 impl Health {
-    /// Notes how the work of `component` went, and logs each change once.
+    /// Notes how the work of `component` went, and logs each change once. Work that is still under
+    /// way changes nothing.
     pub fn report<T>(&mut self, component: Component, result: Result<T>) -> Option<T> {
         match &result {
             Ok(_) => self.clear(&component),
+            Err(error) if error.is::<Pending>() => {}
             Err(error) => self.fail(component, format!("{error:#}")),
         }
         result.ok()
@@ -132,12 +143,22 @@ impl Health {
         over.iter().for_each(|it| self.clear(it));
     }
 
-    pub fn is_well(&self) -> bool {
-        self.0.is_empty()
+    pub fn has(&self, is_meant: impl Fn(&Component) -> bool) -> bool {
+        self.0.keys().any(is_meant)
     }
 
-    pub fn troubles(&self) -> Troubles {
-        let worded = |(component, why): (&Component, &String)| (component.to_string(), why.clone());
-        self.0.iter().map(worded).collect()
+    /// Whether a damaged mirror of `repo` may be behind any trouble.
+    pub fn suspects_mirror_of(&self, repo: &RepoName) -> bool {
+        self.has(|it| match it {
+            Component::Mirror(of) | Component::OwnPolicy(of) => of == repo,
+            Component::News(_) | Component::Decision(_) => true,
+            Component::Command(_) | Component::Write(_) => true,
+            _ => false,
+        })
+    }
+
+    pub fn troubles(&self, is_told: impl Fn(&Component) -> bool) -> Troubles {
+        let told = self.0.iter().filter(|(component, _)| is_told(component));
+        (told.map(|(component, why)| (component.to_string(), why.clone()))).collect()
     }
 }

@@ -2,17 +2,11 @@
 
 use anyhow::Result;
 use landbot_core::{
-    model::BuildHistory,
     record::{DatabaseLoss, Pause, Record},
     world::Unread,
 };
 
-use super::{
-    MEMORY,
-    context::Context,
-    health::Component,
-    reader::{self, KEPT_BUILDS},
-};
+use super::{MEMORY, context::Context, health::Component};
 use crate::store::Changes;
 
 pub(super) async fn state(cx: &mut Context) -> Result<()> {
@@ -27,9 +21,6 @@ pub(super) async fn state(cx: &mut Context) -> Result<()> {
     if let Some(loss) = cx.store.loss().await? {
         pause_all(cx, loss).await?;
         cx.store.set_loss(None).await?;
-    }
-    for repo in cx.repos() {
-        reader::start_reading_comments(cx, &repo).await?;
     }
     Ok(())
 }
@@ -52,16 +43,5 @@ async fn pause_all(cx: &mut Context, loss: DatabaseLoss) -> Result<()> {
     };
     cx.store.commit(&changes, now).await?;
     records.into_iter().for_each(|it| cx.known.state.put(it));
-    Ok(())
-}
-
-pub(super) async fn builds(cx: &mut Context) -> Result<()> {
-    for repo in cx.repos() {
-        let mut history = BuildHistory::default();
-        for build in cx.store.builds(&repo, KEPT_BUILDS).await? {
-            history.add(build);
-        }
-        cx.known.facts.builds.set(repo, history);
-    }
     Ok(())
 }

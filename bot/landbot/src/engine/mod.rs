@@ -3,6 +3,8 @@
 //! It has four parts, each with its own fields, which share a [`Context`]. The [`Reader`] keeps the
 //! facts fresh, the [`Decider`] runs the core and stores what it says, the [`Outbox`] makes the
 //! writes, and the [`Publisher`] stores what the status page shows.
+//!
+//! Each read and write of the outside is a task, which a turn waits for only briefly.
 
 mod context;
 mod decider;
@@ -10,14 +12,21 @@ mod health;
 mod load;
 mod logging;
 mod outbox;
+mod privacy;
 mod publisher;
 mod reader;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
-use landbot_core::{Span, Time, decide::Late, policy::Policies, record::Action};
-use tokio::sync::Mutex;
+use anyhow::{Result, anyhow};
+use landbot_core::{
+    Span, Time,
+    command::CommandMessage,
+    decide::{self, Late},
+    policy::Policies,
+    record::{Action, Intent, Subject},
+};
+use tokio::sync::RwLock;
 use tracing::Instrument;
 
 pub use self::health::Component;
@@ -25,8 +34,9 @@ use self::{
     context::Context,
     decider::Decider,
     outbox::{LatePull, Outbox},
+    privacy::Privacy,
     publisher::Publisher,
-    reader::{Reader, Stale},
+    reader::{Freshness, Inputs, Looker, Reader},
 };
 use crate::{
     ports::{Clock, Troubles},
@@ -54,6 +64,8 @@ pub struct Engine {
     decider: Decider,
     outbox: Outbox,
     publisher: Publisher,
+    /// Those that are new or have changed, and are yet to be taken.
+    next_policies: Policies,
     /// The last turn failed. Its change may have been stored all the same, so the next loads the state again.
     has_failed: bool,
     next_load: Time,
@@ -76,55 +88,65 @@ impl Engine {
         policies: Policies,
         settings: Settings,
     ) -> Result<Self> {
-        let now = clock.now();
         let mut engine = Self {
-            cx: Context::new(sources, store, clock, policies, settings),
+            next_load: clock.steady(),
+            cx: Context::new(sources, store, clock, settings),
             reader: Reader::default(),
             decider: Decider::default(),
             outbox: Outbox::default(),
             publisher: Publisher::default(),
+            next_policies: policies,
             has_failed: false,
-            next_load: now,
             wake: None,
         };
+        engine.cx.privacy = Privacy::of(engine.cx.store.snapshot().await?);
+        engine.take_policies().await?;
         engine.load_state().await?;
-        load::builds(&mut engine.cx).await?;
         Ok(engine)
     }
 
     pub fn troubles(&self) -> Troubles {
-        self.cx.health.troubles()
+        self.cx.health.troubles(|_| true)
     }
 
-    /// The lock that the engine holds from before a write until its outcome is stored. Whoever takes it
-    /// can drop a running turn without cutting a write off.
-    pub fn write_lock(&self) -> Arc<Mutex<()>> {
+    /// The lock that each write shares from before it is sent until its outcome is stored. Whoever takes it
+    /// for writing can drop the engine without cutting a write off.
+    pub fn write_lock(&self) -> Arc<RwLock<()>> {
         self.outbox.write_lock()
     }
 
-    /// When the next turn is due even if nothing happens.
+    /// When the next turn is due even if nothing happens. One is also due at [`Tasks::news`].
+    ///
+    /// [`Tasks::news`]: crate::sources::Tasks::news
     pub fn wake(&self) -> Option<Time> {
         self.wake
     }
 
-    /// Takes the operator's policies as they now read. If they are broken, the last good ones stay.
+    /// Whether all that it watches has been read once, or has been found to be in trouble.
+    pub fn has_caught_up(&self) -> bool {
+        self.reader.has_caught_up()
+    }
+
+    /// Takes the operator's policies as they now read, from the next turn on. If they are broken, the last
+    /// good ones stay. So does that of a repository which they no longer name: its file may only be
+    /// missing for a moment, and its open work would be ended.
     pub fn reload(&mut self, policies: Result<Policies>) {
         let cx = &mut self.cx;
-        let policies = policies.and_then(|policies| {
-            ensure!(
-                policies.keys().eq(cx.base_policies.keys()),
-                "the set of repositories has changed, which takes a restart"
-            );
-            Ok(policies)
+        let kept = |error| anyhow!("{error:#}; the last good policies stay in force");
+        let reloaded = policies.map_err(kept).and_then(|policies| {
+            let gone = cx
+                .base_policies
+                .keys()
+                .find(|it| !policies.contains_key(it));
+            let gone = gone
+                .map(|it| anyhow!("{it} is no longer named; landbot works on it until a restart"));
+            self.next_policies = cx.with_default_branches(policies);
+            (self.next_policies).retain(|repo, it| cx.base_policies.get(repo) != Some(it));
+            gone.map_or(Ok(()), Err)
         });
-        let policies =
-            policies.map_err(|error| anyhow!("{error:#}; the last good policies stay in force"));
-        let policies = cx.health.report(Component::Policies, policies);
-        let policies = policies.map(|it| cx.with_default_branches(it));
-        if let Some(policies) = policies.filter(|it| *it != cx.base_policies) {
+        cx.health.report(Component::Policies, reloaded);
+        if !self.next_policies.is_empty() {
             tracing::info!("the policies have changed");
-            cx.base_policies = policies;
-            self.reader.expect_new_builders();
         }
     }
 
@@ -132,89 +154,123 @@ impl Engine {
     /// any other failure is noted in the troubles, and holds up only what depends on it.
     pub async fn turn(&mut self, reach: Reach) -> Result<()> {
         let had_failed = std::mem::replace(&mut self.has_failed, true);
-        if had_failed || self.cx.now() >= self.next_load {
+        if had_failed || self.cx.steady() >= self.next_load {
             self.load_state().await?;
         }
+        self.take_policies().await?;
         // The hints that a failed turn took are gone.
         let reach = if had_failed { Reach::Everything } else { reach };
-        if let Some(stale) = self.what_is_stale(reach).await? {
-            self.decide_and_write(stale).await?;
+        let has_news = self.cx.sources.tasks.take_news();
+        let is_prompted = self.is_prompted(reach).await?;
+        // The end of a task begins no round, or two that keep failing would start each other without rest.
+        if is_prompted {
+            self.cx.known.fetches.forget_failures();
+            self.outbox.begin_round();
+        }
+        if reach == Reach::Everything {
+            self.reader.poll(&mut self.cx);
+        }
+        if is_prompted || has_news {
+            let waiting = self.decide_and_write().await?;
             if reach == Reach::Everything {
                 self.settle_late_pulls().await?;
             }
             if self.outbox.post_comments(&mut self.cx).await? {
                 self.wake = Some(self.cx.now());
             }
-            self.publisher.publish(&self.cx).await?;
+            self.publisher.publish(&self.cx, &waiting).await?;
         }
         self.has_failed = false;
+        Ok(())
+    }
+
+    async fn take_policies(&mut self) -> Result<()> {
+        for policy in self.next_policies.values() {
+            self.reader.watch(&mut self.cx, policy.clone()).await?;
+        }
+        self.next_policies.clear();
         Ok(())
     }
 
     async fn load_state(&mut self) -> Result<()> {
         load::state(&mut self.cx).await?;
         self.decider.forget_earlier_decisions();
-        self.next_load = self.cx.now() + LOAD_EVERY;
+        self.next_load = self.cx.steady() + LOAD_EVERY;
         Ok(())
     }
 
-    /// What this turn must read again. `None` if no decision is due.
-    async fn what_is_stale(&mut self, reach: Reach) -> Result<Option<Stale>> {
-        let hinted = reader::take_hints(&mut self.cx).await?;
+    /// Takes the webhooks. Returns whether a poll, a time, a webhook or a command makes a decision due.
+    async fn is_prompted(&mut self, reach: Reach) -> Result<bool> {
+        let hinted = self.reader.take_hints(&mut self.cx).await?;
         self.decider.wake_reversals_of(&self.cx, &hinted.pulls);
         let commands = self.cx.store.pending_commands().await?;
         let has_command = commands.iter().any(|it| !self.decider.has_tried(it));
-        let is_prompted = has_command || !hinted.pulls.is_empty() || !hinted.moved.is_empty();
-        let is_due = reach == Reach::Everything
+        let can_wait = has_command || !hinted.pulls.is_empty() || !hinted.moved.is_empty();
+        Ok(reach == Reach::Everything
             || self.wake.is_some_and(|wake| wake <= self.cx.now())
             || !hinted.red.is_empty()
-            || (is_prompted && !self.cx.is_short_of_quota());
-        Ok(is_due.then_some(match reach {
-            // A command is judged on fresh facts, and after any earlier one whose webhook was lost.
-            _ if has_command => Stale::Everything,
-            Reach::Everything => Stale::Polled(hinted.moved),
-            Reach::Hinted => Stale::Parts {
-                branches: hinted.moved,
-                builds: hinted.red,
-            },
-        }))
+            || !hinted.private.is_empty()
+            || (can_wait && !self.cx.is_short_of_quota()))
     }
 
-    /// Makes one write at a time, and decides again after each, until none is due.
-    async fn decide_and_write(&mut self, mut stale: Stale) -> Result<()> {
-        let cx = &mut self.cx;
+    /// Makes one write at a time, and decides again after each, until none is due. Returns the commands
+    /// that are still to be applied.
+    async fn decide_and_write(&mut self) -> Result<Vec<CommandMessage>> {
+        let (cx, reader) = (&mut self.cx, &mut self.reader);
         cx.known.facts.trim();
         cx.known.state.forget_before(MEMORY.before(cx.clock.now()));
-        // A write that fails waits for the next turn.
-        let mut tried = BTreeSet::new();
-        let mut is_fresh = false;
+        reader.age_looks(cx);
         loop {
-            self.reader.refresh(cx, stale).await?;
+            for repo in self.outbox.collect(cx).await? {
+                reader.expect_move(&repo);
+            }
+            let (mut commands, changed) = reader.catch_up(cx).await?;
+            self.decider.wake_reversals_of(cx, &changed);
+            self.publisher.publish_privacy(cx).await?;
             self.outbox.settle_unanswered(cx).await?;
-            let commands = self.reader.pending_commands(cx).await?;
-            let wanted = self.decider.decide(cx, commands).await?;
+            let Some(wanted) = self.decider.decide(cx, reader, &commands).await? else {
+                continue;
+            };
             self.wake = wanted.wake;
             let mut due = self.outbox.select(cx, wanted.writes).into_iter();
-            let next = due.find(|intent| !tried.contains(&intent.key));
-            if !is_fresh && !next.as_ref().is_some_and(|it| it.action.is_urgent()) {
+            let next = due.find_map(|(subject, intent)| {
+                let look = second_look(cx, &subject, &intent);
+                let freshness = look
+                    .as_ref()
+                    .map(|(it, inputs)| reader.freshness(it, inputs));
+                let look = look.filter(|_| freshness == Some(Freshness::Stale));
+                let can_wait = freshness != Some(Freshness::Fresh) && !intent.action.is_urgent();
+                (freshness != Some(Freshness::Waiting)).then_some((subject, intent, look, can_wait))
+            });
+            if next.as_ref().is_none_or(|(.., can_wait)| *can_wait) {
                 self.outbox.acknowledge_commands(cx).await?;
             }
-            let Some(intent) = next else { return Ok(()) };
-            if outbox::needs_second_look(&intent.action) && !is_fresh && !cx.settings.dry_run {
-                // The intent is stored. It is sent only if a second look at everything wants it too.
-                self.outbox.wait_for_slot(cx).await;
-                if let Action::Merge(squash) = &intent.action {
-                    // Checks may have been set up since, and a merge must not go without them.
-                    (cx.known.facts.checks_pulls)
-                        .forget(|repo, has_checks| !has_checks && *repo == squash.pr.repo);
+            match next {
+                // A new plan may name a repository that the pages know nothing of.
+                None if reader.follow_visibilities(cx) => {}
+                None => {
+                    commands.retain(|it| self.decider.has_tried(it));
+                    return Ok(commands);
                 }
-                (stale, is_fresh) = (Stale::Everything, true);
-                continue;
+                // The intent is stored. It is sent only if it is wanted again after a second look.
+                Some((_, intent, Some((looker, inputs)), _)) => {
+                    self.outbox.wait_for_slot(cx).await;
+                    if let Action::Merge(squash) = &intent.action {
+                        // Checks may have been set up since, and a merge must not go without them.
+                        (cx.known.facts.checks_pulls)
+                            .forget(|repo, has_checks| !has_checks && *repo == squash.pr.repo);
+                    }
+                    reader.look(&looker, inputs);
+                }
+                Some((subject, intent, None, _)) => {
+                    let span = logging::span_of_action(&cx.known.state, &intent.action);
+                    let sent = self.outbox.send(cx, Some(subject), &intent);
+                    if let Some(moved) = sent.instrument(span).await? {
+                        reader.expect_move(&moved);
+                    }
+                    reader.age_looks(cx);
+                }
             }
-            tried.insert(intent.key.clone());
-            let span = logging::span_of_action(&cx.known.state, &intent.action);
-            let moved = self.outbox.send(cx, &intent).instrument(span).await?;
-            (stale, is_fresh) = (Stale::branches(moved), false);
         }
     }
 
@@ -223,14 +279,14 @@ impl Engine {
         let cx = &mut self.cx;
         let now = cx.now();
         for (key, proposal) in cx.store.doubted_proposals(now).await? {
-            match outbox::find_late_pull(cx, &key, &proposal).await {
+            match self.outbox.find_late_pull(cx, &key, &proposal).await {
                 None => {}
                 Some(LatePull {
                     outcome,
                     verdict: Late::Wanted,
                 }) => {
+                    cx.forget_github(&[proposal.onto.repo.clone()].into());
                     outbox::record(cx, &key, &Action::Open(proposal), outcome).await?;
-                    cx.forget_github();
                     self.wake = Some(now);
                 }
                 Some(LatePull {
@@ -241,11 +297,24 @@ impl Engine {
                         .save(cx, &key, now, None, &mut decision)
                         .await?;
                     for intent in &decision.intents {
-                        self.outbox.send(cx, intent).await?;
+                        self.outbox.send(cx, None, intent).await?;
                     }
                 }
             }
         }
         Ok(())
     }
+}
+
+/// What is read again before `intent` is sent, if anything is: every repository that its decision reads.
+fn second_look(cx: &Context, subject: &Subject, intent: &Intent) -> Option<(Looker, Inputs)> {
+    (outbox::needs_second_look(&intent.action) && !cx.settings.dry_run).then(|| {
+        let world = cx.known.world(cx.now());
+        let mut read = decide::inputs(world, |world| decide::decide(world, subject));
+        read.insert(reader::comments_of(intent.action.repo()));
+        (
+            Looker::Write(intent.key.clone()),
+            reader::all_around(cx, &read),
+        )
+    })
 }

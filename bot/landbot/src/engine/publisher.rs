@@ -1,31 +1,27 @@
 //! Stores what only the engine knows, so that any instance can serve the pages from the store alone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use landbot_core::{
-    RepoName, Sha, Span, Time,
+    RepoName, Sha, Span,
+    command::CommandMessage,
     model::{Build, BuildHistory, BuilderHealth, Colour, Mainline},
     text::one_line,
 };
 
-use super::context::Context;
+use super::{context::Context, health::Component};
 use crate::store::{BranchSnapshot, Cell, Headline, Row, StatusSnapshot};
 
 /// How many commits the grid has.
 const COLUMNS: usize = 20;
 /// While nothing else changes, the time of the last turn is stored this often.
 const BEAT: Span = Span::seconds(15);
-/// How long GitHub's word on whether a repository is private stands, and how long a failure to get it.
-const VISIBILITY: Span = Span::seconds(5 * 60);
-const RETRY: Span = Span::seconds(30);
 
 /// Its fields are what has been stored already. Most turns change none of it.
 #[derive(Default)]
 pub(super) struct Publisher {
     snapshot: Option<StatusSnapshot>,
-    /// When to ask again whether each repository is private.
-    ask_again: BTreeMap<RepoName, Time>,
     /// With the tip of the branch at the time.
     builders: BTreeMap<RepoName, (Option<Sha>, Standings)>,
 }
@@ -44,69 +40,60 @@ struct Standing {
 }
 
 impl Publisher {
-    pub async fn publish(&mut self, cx: &Context) -> Result<()> {
-        let last = match self.snapshot.take() {
-            Some(last) => last,
-            None => cx.store.snapshot().await?,
-        };
-        let troubles = cx.health.troubles();
-        let mut snapshot = StatusSnapshot {
-            at: last.at,
-            quota: last.quota,
-            troubles,
-            private: self.visibilities(cx, &last).await,
-            branches: BTreeMap::new(),
-        };
-        for repo in cx.repos() {
-            let branch = self.publish_branch(cx, &repo).await?;
-            snapshot.branches.insert(repo, branch);
+    async fn take_last(&mut self, cx: &Context) -> Result<StatusSnapshot> {
+        match self.snapshot.take() {
+            Some(last) => Ok(last),
+            None => cx.store.snapshot().await,
         }
-        let now = cx.clock.now();
-        if snapshot != last || last.at.is_none_or(|at| at + BEAT <= now) {
-            (snapshot.at, snapshot.quota) = (Some(now), cx.sources.forge.quota());
+    }
+
+    /// Stores what may be shown. This goes before any decision, which may quote what has just been read.
+    pub async fn publish_privacy(&mut self, cx: &Context) -> Result<()> {
+        let mut snapshot = self.take_last(cx).await?;
+        if cx.privacy.write_to(&mut snapshot) {
             cx.store.set_snapshot(&snapshot).await?;
         }
         self.snapshot = Some(snapshot);
         Ok(())
     }
 
-    /// While GitHub cannot be asked, its last word stands: an outage is when the page is wanted most.
-    async fn visibilities(
-        &mut self,
-        cx: &Context,
-        last: &StatusSnapshot,
-    ) -> BTreeMap<RepoName, Option<bool>> {
-        let plans = cx.known.state.open_landings().map(|it| &it.plan);
-        let planned = plans.flat_map(|plan| {
-            let steps = plan.steps.iter().map(|it| &it.repo);
-            steps.chain(plan.guesses.iter().map(|it| &it.repo))
-        });
-        let groups = cx.base_policies.values().flat_map(|it| &it.builders);
-        let used = groups.flat_map(|it| &it.uses).map(|it| &it.repo);
-        let repos: BTreeSet<&RepoName> =
-            (cx.base_policies.keys().chain(used).chain(planned)).collect();
-
-        let (now, ask_again) = (cx.clock.now(), &mut self.ask_again);
-        ask_again.retain(|repo, at| *at > now && repos.contains(repo));
-        let mut private = BTreeMap::new();
-        for repo in repos {
-            let mut answer = last.private.get(repo).copied().flatten();
-            if !ask_again.contains_key(repo) {
-                let wait = match cx.sources.forge.is_private(repo).await {
-                    Ok(is_private) => {
-                        answer = Some(is_private);
-                        VISIBILITY
-                    }
-                    Err(error) => {
-                        tracing::warn!("cannot tell whether {repo} is private: {error:#}");
-                        RETRY
-                    }
-                };
-                ask_again.insert(repo.clone(), now + wait);
-            }
-            private.insert(repo.clone(), answer);
+    /// `waiting` are the commands that this turn has seen and not applied.
+    pub async fn publish(&mut self, cx: &Context, waiting: &[CommandMessage]) -> Result<()> {
+        let last = self.take_last(cx).await?;
+        // This one quotes the repository.
+        let is_told = |it: &Component| !matches!(it, Component::OwnPolicy(of) if cx.privacy.is_unconfirmed(of));
+        let confirmed = waiting
+            .iter()
+            .filter(|it| !cx.privacy.is_unconfirmed(it.on.repo()));
+        let mut snapshot = StatusSnapshot {
+            at: last.at,
+            quota: last.quota,
+            troubles: cx.health.troubles(is_told),
+            confirmed_commands: confirmed.map(|it| it.id.clone()).collect(),
+            ..StatusSnapshot::default()
+        };
+        cx.privacy.write_to(&mut snapshot);
+        for repo in cx.repos() {
+            let before = last.branches.get(&repo);
+            let branch = match before.filter(|_| is_yet_to_be_read(cx, &repo)) {
+                Some(before) => before.clone(),
+                None => self.publish_branch(cx, &repo).await?,
+            };
+            let commits = match cx.privacy.is_unconfirmed(&repo) {
+                true => before.map(|it| it.commits.clone()).unwrap_or_default(),
+                false => branch.commits,
+            };
+            snapshot
+                .branches
+                .insert(repo, BranchSnapshot { commits, ..branch });
         }
-        private
+        let now = cx.now();
+        if snapshot != last || last.at.is_none_or(|at| !(at..at + BEAT).contains(&now)) {
+            (snapshot.at, snapshot.quota) = (Some(now), cx.sources.forge.quota());
+            cx.store.set_snapshot(&snapshot).await?;
+        }
+        self.snapshot = Some(snapshot);
+        Ok(())
     }
 
     async fn publish_branch(&mut self, cx: &Context, repo: &RepoName) -> Result<BranchSnapshot> {
@@ -121,7 +108,7 @@ impl Publisher {
         let history = facts.builds.get(repo).unwrap_or(&no_builds);
         branch.trouble.clone_from(&history.trouble);
         let mainline = facts.mainlines.get(repo).unwrap_or_else(|_| {
-            branch.trouble = Some("the branch cannot be read".to_owned());
+            (branch.trouble).get_or_insert_with(|| "the branch has not been read yet".to_owned());
             &no_commits
         });
         let latest = mainline.commits().iter().rev().take(COLUMNS);
@@ -171,6 +158,13 @@ impl Publisher {
         });
         Ok(branch)
     }
+}
+
+/// Just after a start. What the last leader stored is then better than nothing.
+fn is_yet_to_be_read(cx: &Context, repo: &RepoName) -> bool {
+    let facts = &cx.known.facts;
+    facts.mainlines.get(repo).is_err()
+        && facts.builds.get(repo).is_ok_and(|it| it.trouble.is_none())
 }
 
 fn row_of(builds: &[Build], mainline: &Mainline) -> Row {

@@ -29,7 +29,7 @@ use super::{
     revert::{Reverted, changes_of, revert},
     undone::undone,
     update::is_clean_update,
-    upkeep::{Fetch, Patience, Upkeep, WATCHED},
+    upkeep::{Fetch, Upkeep, WATCHED},
     walk::{extended, oid, sha, touching},
 };
 use crate::{
@@ -43,8 +43,6 @@ pub struct Mirrors {
     forge: Arc<dyn Forge>,
     /// Makes a first fetch shallow.
     depth: Option<u32>,
-    /// Without it, every fetch is waited for.
-    patience: Option<Patience>,
     deadlines: Deadlines,
     upkeep: Mutex<BTreeMap<RepoName, Arc<Upkeep>>>,
     diffs: Arc<Diffs>,
@@ -63,7 +61,6 @@ impl Mirrors {
             config: config.clone(),
             forge,
             depth,
-            patience: None,
             deadlines: Deadlines::default(),
             upkeep: Mutex::default(),
             diffs: Arc::default(),
@@ -71,21 +68,8 @@ impl Mirrors {
         }
     }
 
-    pub fn with_patience(self, patience: Patience) -> Self {
-        Self {
-            patience: Some(patience),
-            ..self
-        }
-    }
-
     pub fn with_deadlines(self, deadlines: Deadlines) -> Self {
         Self { deadlines, ..self }
-    }
-
-    /// Whether a fetch is in the background that is the first of its mirror since the start.
-    pub fn is_at_first_fetch(&self) -> bool {
-        let all = self.upkeep.lock().expect("no panic under the lock");
-        all.values().any(|it| it.is_at_first_fetch())
     }
 
     /// Makes or mends the mirror if need be.
@@ -100,9 +84,7 @@ impl Mirrors {
             branch: branch.name.clone(),
             depth: self.depth,
         };
-        self.upkeep(&branch.repo)
-            .update(fetch, self.patience.clone())
-            .await
+        self.upkeep(&branch.repo).update(&fetch).await
     }
 
     fn upkeep(&self, repo: &RepoName) -> Arc<Upkeep> {
@@ -130,7 +112,6 @@ impl Mirrors {
     }
 
     pub(super) async fn remote(&self, repo: &RepoName) -> Result<Remote> {
-        self.upkeep(repo).ensure_prompt()?;
         let url = format!(
             "{}/{repo}.git",
             self.config.git_url.as_str().trim_end_matches('/')
@@ -157,10 +138,7 @@ impl Mirrors {
                 if self.read(&pr.repo, |repo| Ok(repo.find_commit(oid(head)).is_err()))? {
                     let remote = self.remote(&pr.repo).await?;
                     let head = format!("refs/pull/{}/head", pr.number);
-                    let fetch = async move { remote.fetch(&head, None, false).await };
-                    self.upkeep(&pr.repo)
-                        .wait_for(fetch, self.patience.clone())
-                        .await?;
+                    remote.fetch(&head, None, false).await?;
                 }
                 self.read(&pr.repo, |repo| {
                     let head = repo

@@ -18,4 +18,4 @@ mod update;
 mod upkeep;
 mod walk;
 
-pub use self::{health::Health, mirror::Mirrors, remote::Deadlines, upkeep::Patience};
+pub use self::{health::Health, mirror::Mirrors, remote::Deadlines};

@@ -1,27 +1,21 @@
-//! Keeps one mirror up to date: makes it, makes it again if it is damaged, and lets a slow fetch go on
-//! in the background.
+//! Keeps one mirror up to date: makes it, and makes it again if it is damaged.
 
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
     process::Stdio,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use futures_util::FutureExt;
 use git2::Repository;
-use tokio::{
-    sync::{Notify, oneshot},
-    task::JoinHandle,
-    time::timeout,
-};
+use tokio::{task::JoinHandle, time::timeout};
 
 use super::{packs, remote::Remote};
 
 pub(super) const WATCHED: &str = "refs/landbot/watched";
-const OVERDUE: &str = "a fetch is taking long, and goes on in the background";
 /// A check of a large repository takes minutes. Its verdict is then picked up by a later update.
 const WAIT_FOR_CHECK: Duration = Duration::from_secs(10);
 /// An error that was no sign of damage starts no other check for this long.
@@ -37,15 +31,6 @@ const NOT_DAMAGE: [&str; 7] = [
     "No space left",
 ];
 
-/// For a caller with other repositories to see to.
-#[derive(Clone)]
-pub struct Patience {
-    /// How long a fetch is waited for.
-    pub limit: Duration,
-    /// Told when one that took longer has succeeded.
-    pub arrived: Arc<Notify>,
-}
-
 pub(super) struct Fetch {
     pub remote: Remote,
     pub branch: String,
@@ -53,20 +38,8 @@ pub(super) struct Fetch {
     pub depth: Option<u32>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Pace {
-    #[default]
-    Prompt,
-    Overdue,
-    /// The last fetch was late but worked. The next is waited for, or a slow server would never be heard.
-    Slow,
-}
-
 #[derive(Default)]
 struct Health {
-    pace: Pace,
-    /// Whether any fetch has ended, well or not.
-    was_tried: bool,
     /// The latest error that may be a sign of damage.
     symptom: Option<String>,
     examined: HashMap<String, Instant>,
@@ -85,17 +58,6 @@ impl Upkeep {
         self.health.lock().expect("no panic under the lock")
     }
 
-    pub fn is_at_first_fetch(&self) -> bool {
-        let health = self.health();
-        health.pace == Pace::Overdue && !health.was_tried
-    }
-
-    /// Fails while a fetch is overdue, because any other transfer would be too.
-    pub fn ensure_prompt(&self) -> Result<()> {
-        ensure!(self.health().pace != Pace::Overdue, OVERDUE);
-        Ok(())
-    }
-
     /// Has the mirror checked at its next update.
     pub fn suspect(&self, error: &anyhow::Error) {
         let symptom = format!("{error:#}");
@@ -108,52 +70,7 @@ impl Upkeep {
         }
     }
 
-    pub async fn update(self: Arc<Self>, fetch: Fetch, patience: Option<Patience>) -> Result<()> {
-        let upkeep = self.clone();
-        self.wait_for(async move { upkeep.mend_and_fetch(&fetch).await }, patience)
-            .await
-    }
-
-    /// Fails if `fetch` outlasts the patience, and lets it go on.
-    pub async fn wait_for(
-        self: Arc<Self>,
-        fetch: impl Future<Output = Result<()>> + Send + 'static,
-        patience: Option<Patience>,
-    ) -> Result<()> {
-        let Some(Patience { limit, arrived }) = patience else {
-            return fetch.await;
-        };
-        let (tell, told) = oneshot::channel();
-        tokio::spawn(async move {
-            let mut tell = Some(tell);
-            let mut update = std::pin::pin!(fetch);
-            let (updated, is_late) = match timeout(limit, &mut update).await {
-                Ok(updated) => (updated, false),
-                Err(_) => {
-                    if self.health().pace != Pace::Slow {
-                        self.health().pace = Pace::Overdue;
-                        drop(tell.take().map(|tell| tell.send(Err(anyhow!(OVERDUE)))));
-                    }
-                    (update.await, true)
-                }
-            };
-            let mut health = self.health();
-            health.was_tried = true;
-            health.pace = if is_late && updated.is_ok() {
-                Pace::Slow
-            } else {
-                Pace::Prompt
-            };
-            match (tell, updated) {
-                (Some(tell), updated) => drop(tell.send(updated)),
-                (None, Ok(())) => arrived.notify_one(),
-                (None, Err(error)) => tracing::warn!("{error:#}"),
-            }
-        });
-        told.await?
-    }
-
-    async fn mend_and_fetch(&self, fetch: &Fetch) -> Result<()> {
+    pub async fn update(&self, fetch: &Fetch) -> Result<()> {
         let (mut check, dir) = (self.check.lock().await, &fetch.remote.dir);
         self.remove_if_damaged(&mut check, dir).await?;
         let Err(error) = fetch.run().await else {

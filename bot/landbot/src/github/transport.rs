@@ -70,7 +70,7 @@ impl Server {
     }
 
     pub fn now(&self) -> Time {
-        lock(&self.clock).now()
+        lock(&self.clock).steady()
     }
 
     /// Enterprise Server has REST at `/api/v3` and GraphQL at `/api/graphql`.

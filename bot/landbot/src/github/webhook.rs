@@ -63,6 +63,7 @@ fn hint(event: &str, payload: &Value) -> Option<Hint> {
     ];
     Some(Hint {
         failed: first(payload, &name).filter(|_| has_failed),
+        is_private: payload["repository"]["private"] == true,
         event: event.to_owned(),
         repo: first(payload, &["/repository/full_name"])?,
         pull: first(payload, &["/pull_request/number"]),

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use landbot_core::{
     Span,
     policy::{Policies, Policy},
@@ -20,7 +21,7 @@ use crate::{
     engine::{Engine, Reach, Settings},
     git::Mirrors,
     github::GitHub,
-    sources::Sources,
+    sources::{Sources, Tasks},
     store::Store,
     web::Shared,
 };
@@ -33,6 +34,8 @@ const LISTEN_EVERY: Duration = Duration::from_millis(200);
 const GATHER: Duration = Duration::from_millis(100);
 const WARM_EVERY: Duration = Duration::from_secs(600);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+/// A read or a write that outlasts a poll is a trouble. These are the least and the most time that it gets.
+const LATE: (Span, Span) = (Span::seconds(10), Span::seconds(30));
 /// After a turn that failed. It doubles, up to the poll.
 const FIRST_RETRY: u64 = 1;
 
@@ -43,8 +46,6 @@ pub(super) struct Instance<'a> {
     pub settings: Settings,
     pub github: Arc<GitHub>,
     pub mirrors: Arc<Mirrors>,
-    /// Told when a fetch that was left in the background has arrived.
-    pub fetched: Arc<Notify>,
     pub shared: Arc<Shared>,
     pub readiness: Readiness,
 }
@@ -61,7 +62,7 @@ impl Instance<'_> {
         {
             tracing::info!("this instance holds the lease, and writes");
             self.shared.is_leader.store(true, Ordering::Relaxed);
-            let led = guard.during(self.lead(&guard.store)).await;
+            let led = guard.term.during(self.lead(&guard)).await;
             self.shared.is_leader.store(false, Ordering::Relaxed);
             match led {
                 Some(Ok(Drained::Wholly)) => guard.give_up().await,
@@ -121,12 +122,10 @@ impl Instance<'_> {
         self.policies.lock().expect("no panic under the lock")
     }
 
-    /// Reads the files again, and keeps them if an engine would take them.
+    /// Reads the files again, and keeps them as an engine would.
     fn load_policies(&self) -> Result<Policies> {
-        let (loaded, mut kept) = (policies::load(self.config)?, self.policies());
-        if loaded.keys().eq(kept.keys()) {
-            kept.clone_from(&loaded);
-        }
+        let (loaded, mut kept) = (policies::load_again(self.config)?, self.policies());
+        kept.extend(loaded.clone());
         Ok(loaded)
     }
 
@@ -148,19 +147,24 @@ impl Instance<'_> {
             if let Err(error) = self.github.name_default_branches(&mut policies).await {
                 tracing::warn!("{error:#}");
             }
-            for branch in Vec::from_iter(policies.values().map(Policy::watched)) {
-                if let Err(error) = self.mirrors.fetch(&branch).await {
+            let branches = Vec::from_iter(policies.values().map(Policy::watched));
+            let fetches = branches.iter().map(async |branch| {
+                if let Err(error) = self.mirrors.fetch(branch).await {
                     tracing::warn!("mirror of {}: {error:#}", branch.repo);
                 }
-            }
+            });
+            join_all(fetches).await;
             sleep(WARM_EVERY).await;
         }
     }
 
     /// With a new engine, because all that an earlier one knew may have changed under another leader.
-    async fn lead(&self, store: &Store) -> Result<Drained> {
+    async fn lead(&self, guard: &LeaseGuard) -> Result<Drained> {
+        let (store, late) = (&guard.store, self.config.timing.poll.clamp(LATE.0, LATE.1));
+        let tasks = Tasks::in_background(late, guard.for_tasks());
         let sources = Sources::on_github(self.github.clone(), Some(self.mirrors.clone()))
-            .with_rebuilders(ci::rebuilders(&self.config.rebuilds, &self.github)?);
+            .with_rebuilders(ci::rebuilders(&self.config.rebuilds, &self.github)?)
+            .with_tasks(tasks.clone());
         let policies = self.policies().clone();
         let start = Engine::start(
             sources,
@@ -181,7 +185,7 @@ impl Instance<'_> {
         let write_lock = engine.write_lock();
         let drain = async {
             self.shared.stopping.cancelled().await;
-            match tokio::time::timeout(DRAIN, write_lock.lock()).await {
+            match tokio::time::timeout(DRAIN, write_lock.write()).await {
                 Ok(_) => Drained::Wholly,
                 Err(_) => Drained::ButForAWrite,
             }
@@ -197,17 +201,17 @@ impl Instance<'_> {
         tokio::select! {
             biased;
             drained = drain => Ok(drained),
-            never = self.keep_turning(engine) => never,
+            never = self.keep_turning(engine, &tasks) => never,
             never = beside => never,
         }
     }
 
-    async fn keep_turning(&self, mut engine: Engine) -> ! {
+    async fn keep_turning(&self, mut engine: Engine, tasks: &Tasks) -> ! {
         let (clock, poll) = (&self.shared.clock, self.config.timing.poll);
-        let (mut next_poll, mut retry) = (clock.now(), FIRST_RETRY);
+        let (mut next_poll, mut retry) = (clock.steady(), FIRST_RETRY);
         let mut has_caught_up = false;
         loop {
-            let reach = if clock.now() >= next_poll {
+            let reach = if clock.steady() >= next_poll {
                 engine.reload(self.load_policies());
                 Reach::Everything
             } else {
@@ -216,9 +220,9 @@ impl Instance<'_> {
             let gathered = sleep(GATHER);
             let turned = engine.turn(reach).await;
             if reach == Reach::Everything {
-                next_poll = clock.now() + poll;
+                next_poll = clock.steady() + poll;
             }
-            has_caught_up |= !self.mirrors.is_at_first_fetch();
+            has_caught_up |= engine.has_caught_up();
             if has_caught_up || turned.is_err() {
                 self.readiness.note_engine(turned.is_ok());
             }
@@ -227,16 +231,17 @@ impl Instance<'_> {
                 let rest = Span::seconds(retry).min(poll);
                 retry = 2 * rest.duration().as_secs().max(FIRST_RETRY);
                 clock.sleep(rest).await;
-                next_poll = clock.now();
+                next_poll = clock.steady();
                 continue;
             }
             retry = FIRST_RETRY;
             gathered.await;
-            let wake = engine.wake().map_or(next_poll, |wake| wake.min(next_poll));
+            let to_poll = Span::between(clock.steady(), next_poll);
+            let to_wake = engine.wake().map(|wake| Span::between(clock.now(), wake));
             tokio::select! {
                 () = self.shared.arrivals.notified() => {}
-                () = self.fetched.notified() => next_poll = clock.now(),
-                () = clock.sleep(Span::between(clock.now(), wake)) => {}
+                () = tasks.news() => {}
+                () = clock.sleep(to_wake.unwrap_or(to_poll).min(to_poll)) => {}
             }
         }
     }

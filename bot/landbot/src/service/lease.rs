@@ -12,7 +12,10 @@ use landbot_core::Span;
 use tokio::{sync::watch, task::JoinSet, time::timeout};
 
 use super::Readiness;
-use crate::store::{Deposed, Store};
+use crate::{
+    sources::Guard,
+    store::{Deposed, Store},
+};
 
 /// By two clocks, because the steady one stands still while the machine is suspended.
 #[derive(Clone, Copy)]
@@ -31,11 +34,18 @@ impl Moment {
 pub(super) struct LeaseGuard {
     /// Fenced by the lease.
     pub store: Store,
+    pub term: Term,
+    /// Dropping it ends the renewals.
+    heartbeat: JoinSet<()>,
+}
+
+/// How long the lease has left.
+#[derive(Clone)]
+pub(super) struct Term {
+    is_shared: bool,
     length: Duration,
     /// When the last renewal that worked was sent. It closes when another instance has the lease.
     renewed: watch::Receiver<Moment>,
-    /// Dropping it ends the renewals.
-    heartbeat: JoinSet<()>,
 }
 
 impl LeaseGuard {
@@ -58,17 +68,40 @@ impl LeaseGuard {
             tell,
             readiness.clone(),
         ));
-        Ok(Some(Self {
-            store,
+        let term = Term {
+            is_shared: store.is_shared(),
             length,
             renewed,
+        };
+        Ok(Some(Self {
+            store,
+            term,
             heartbeat,
         }))
     }
 
+    /// Cuts off the engine's tasks as [`Term::during`] does the engine.
+    pub fn for_tasks(&self) -> Box<Guard> {
+        let term = self.term.clone();
+        Box::new(move |work| {
+            let term = term.clone();
+            Box::pin(async move { term.during(work).await.unwrap_or(()) })
+        })
+    }
+
+    pub async fn give_up(mut self) {
+        const WAIT: Duration = Duration::from_secs(3);
+        self.heartbeat.shutdown().await;
+        if let Ok(Ok(())) = timeout(WAIT, self.store.give_up_lease()).await {
+            tracing::info!("gave up the lease");
+        }
+    }
+}
+
+impl Term {
     /// Nobody else can take an SQLite file, so there a late renewal costs nothing.
     fn left(&self) -> Duration {
-        if self.store.is_shared() {
+        if self.is_shared {
             self.length.saturating_sub(self.renewed.borrow().elapsed())
         } else {
             self.length
@@ -99,14 +132,6 @@ impl LeaseGuard {
             biased;
             () = lost => None,
             done = checked => done,
-        }
-    }
-
-    pub async fn give_up(mut self) {
-        const WAIT: Duration = Duration::from_secs(3);
-        self.heartbeat.shutdown().await;
-        if let Ok(Ok(())) = timeout(WAIT, self.store.give_up_lease()).await {
-            tracing::info!("gave up the lease");
         }
     }
 }

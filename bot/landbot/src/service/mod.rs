@@ -13,16 +13,15 @@ use std::{fs::File, path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use tokio::{
     net::TcpListener,
-    sync::Notify,
     time::{sleep, timeout},
 };
 
 use self::{instance::Instance, readiness::Readiness};
 use crate::{
-    ci,
+    chat, ci,
     config::{Config, policies},
     engine::Settings,
-    git::{Mirrors, Patience},
+    git::Mirrors,
     github::GitHub,
     ports::SystemClock,
     store::{Location, Store, TooNew},
@@ -33,8 +32,6 @@ use crate::{
 const DRAIN: Duration = Duration::from_secs(20);
 /// By then the process has ended, even in the middle of a computation.
 const LATEST_EXIT: Duration = Duration::from_secs(28);
-/// How long one repository's fetch may hold up the others.
-const FETCH: Duration = Duration::from_secs(15);
 
 pub async fn serve(
     listener: TcpListener,
@@ -51,7 +48,7 @@ pub async fn serve(
     let shared = instance.shared.clone();
     let stopping = shared.stopping.clone();
     tracing::info!("listening on http://{}", listener.local_addr()?);
-    let mut server = tokio::spawn(web::serve(listener, shared.clone()));
+    let mut server = tokio::spawn(web::serve(listener, shared.clone(), chat::routes()));
     let reason = tokio::spawn(stop_when(stop, shared));
 
     let work = async {
@@ -93,12 +90,7 @@ async fn start(config: &Config, dry_run: bool) -> Result<(Instance<'_>, File)> {
 
     let mirrors = config.data_dir.join("mirrors");
     loss::look_for_loss(&shared.store, &mirrors, dry_run).await?;
-    let fetched = Arc::new(Notify::new());
     let mirrors = Mirrors::new(mirrors, &config.github, github.clone(), None);
-    let patience = Patience {
-        limit: FETCH,
-        arrived: fetched.clone(),
-    };
     let instance = Instance {
         config,
         policies: policies.into(),
@@ -108,8 +100,7 @@ async fn start(config: &Config, dry_run: bool) -> Result<(Instance<'_>, File)> {
             public_url: config.web.public_url.clone(),
         },
         github,
-        mirrors: Arc::new(mirrors.with_patience(patience)),
-        fetched,
+        mirrors: Arc::new(mirrors),
         readiness: Readiness::new(shared.clone()),
         shared,
     };

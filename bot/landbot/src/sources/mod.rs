@@ -1,28 +1,34 @@
 //! Answers what the core asks, from GitHub, the builders and git.
 
 mod claimed;
+mod fetches;
 mod lab;
 mod steps;
+mod tasks;
 mod touching;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex},
 };
 
 use anyhow::{Context, Result, ensure};
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream};
 use landbot_core::{
     Facts, Fetch, Need, RepoName, Span, Time, World,
     model::BuildHistory,
     policy::{Policies, Policy},
-    world::State,
+    world::{State, Unread},
 };
 
 pub use self::lab::{add_to_lab, has_build, is_read_from, is_rebuild};
-pub use self::steps::LOG_PATIENCE;
-use self::{steps::UnreadSteps, touching::touching};
+pub use self::{fetches::Fetches, steps::LOG_PATIENCE, tasks::*};
+use self::{
+    fetches::{Running, worse},
+    steps::UnreadSteps,
+    touching::touching,
+};
 use crate::ports::{Ci, Forge, Found, Git, Lookup, Rebuilders};
 
 /// How far back the pushes to a watched branch are read, to place builds and commits in time.
@@ -36,24 +42,34 @@ pub struct Knowledge {
     pub policies: Policies,
     pub state: State,
     pub facts: Facts,
+    /// What is being read, and is too old to decide on until it has been.
+    pub awaited: BTreeSet<Unread>,
+    pub fetches: Fetches,
 }
 
 impl Knowledge {
     pub fn world(&self, now: Time) -> World<'_> {
-        World::new(&self.policies, &self.state, &self.facts, now)
+        World::new(&self.policies, &self.state, &self.facts, now).minding(&self.awaited)
     }
 }
 
 /// Where one repository's builds come from.
 type Feeds = Vec<Arc<dyn Ci>>;
 type Connect = dyn Fn(&Policy) -> Result<Feeds> + Send + Sync;
-type Learn = Box<dyn FnOnce(&mut Facts) + Send>;
+type Learn = Box<dyn FnOnce(&mut Facts) -> Result<()> + Send>;
+type Work = BoxFuture<'static, Result<Learn>>;
+
+enum Answer {
+    Now(Learn),
+    Later(Lane, Work),
+}
 
 pub struct Sources {
     pub forge: Arc<dyn Forge>,
     /// Without it, what only diffs can prove is taken from commit messages. That is for showing only.
     pub git: Option<Arc<dyn Git>>,
-    pub rebuilders: Rebuilders,
+    pub rebuilders: Arc<Rebuilders>,
+    pub tasks: Tasks,
     connect: Box<Connect>,
     connected: Mutex<BTreeMap<RepoName, (Policy, Feeds)>>,
     unread_steps: UnreadSteps,
@@ -64,7 +80,8 @@ impl Sources {
         Self {
             forge,
             git,
-            rebuilders: Rebuilders::default(),
+            rebuilders: Arc::default(),
+            tasks: Tasks::default(),
             connect,
             connected: Mutex::default(),
             unread_steps: UnreadSteps::default(),
@@ -72,7 +89,12 @@ impl Sources {
     }
 
     pub fn with_rebuilders(self, rebuilders: Rebuilders) -> Self {
+        let rebuilders = Arc::new(rebuilders);
         Self { rebuilders, ..self }
+    }
+
+    pub fn with_tasks(self, tasks: Tasks) -> Self {
+        Self { tasks, ..self }
     }
 
     pub fn git(&self) -> Result<&dyn Git> {
@@ -119,132 +141,222 @@ impl Sources {
         }
     }
 
-    /// Keeps each answer that comes, even if another fails.
+    /// Keeps each answer that comes, even if another fails. One that is slow is left to [`Fetches`].
     pub async fn fetch(&self, known: &mut Knowledge, now: Time, needs: &[Need]) -> Result<()> {
-        let world = known.world(now);
-        let lookups: Vec<Lookup> = needs.iter().filter_map(lookup).collect();
-        let others: Vec<_> = needs
-            .iter()
-            .filter(|need| lookup(need).is_none())
-            .map(|need| self.answer(world, need.clone()))
-            .collect();
-        let (found, answers) = tokio::join!(
-            self.forge.look_up_each(&lookups),
-            stream::iter(others).buffered(AT_ONCE).collect::<Vec<_>>()
-        );
-        let mut result = Ok(());
-        for found in found {
-            result = result.and(found.map(|found| learn(&mut known.facts, found)));
+        let (mut result, mut works) = (Ok(()), Vec::new());
+        let mut batches: BTreeMap<RepoName, (Vec<Need>, Vec<Lookup>)> = BTreeMap::new();
+        for need in needs {
+            if let Some(obstacle) = known.fetches.obstacle(need) {
+                result = worse(result, Err(obstacle));
+            } else if let Some((repo, lookup)) = lookup(need) {
+                let (needs, lookups) = batches.entry(repo.clone()).or_default();
+                needs.push(need.clone());
+                lookups.push(lookup);
+            } else {
+                match self.answer(known.world(now), need.clone()).await {
+                    Ok(Answer::Later(lane, work)) => works.push((vec![need.clone()], lane, work)),
+                    Ok(Answer::Now(learn)) => result = worse(result, learn(&mut known.facts)),
+                    Err(error) => result = worse(result, Err(error)),
+                }
+            }
         }
-        for answer in answers {
-            result = result.and(answer.map(|learn| learn(&mut known.facts)));
+        // One request for each repository, so that one that hangs keeps no other's answers back.
+        let batches = batches
+            .into_iter()
+            .map(|(repo, (needs, lookups))| (needs, Lane::Api(repo), self.look_up(lookups)));
+        let all = batches.chain(works).map(|(needs, lane, work)| async move {
+            let mut task = self.tasks.start(lane.clone(), work).await;
+            (task.wait().await, Running { needs, lane, task })
+        });
+        let all = stream::iter(Vec::from_iter(all)).buffered(AT_ONCE);
+        for (answer, running) in all.collect::<Vec<_>>().await {
+            let learned = match answer {
+                Some(answer) => answer.and_then(|learn| learn(&mut known.facts)),
+                None => {
+                    let delay = running.task.delay();
+                    known.fetches.add(running);
+                    Err(delay)
+                }
+            };
+            result = worse(result, learned);
         }
         result
     }
 
-    async fn answer(&self, world: World<'_>, need: Need) -> Result<Learn> {
-        macro_rules! set {
+    fn look_up(&self, lookups: Vec<Lookup>) -> Work {
+        let forge = self.forge.clone();
+        Box::pin(async move {
+            let found = forge.look_up_each(&lookups).await;
+            let learn: Learn = Box::new(|facts| {
+                let mut result = Ok(());
+                for found in found {
+                    result = result.and(found.map(|found| learn(facts, found)));
+                }
+                result
+            });
+            Ok(learn)
+        })
+    }
+
+    async fn answer(&self, world: World<'_>, need: Need) -> Result<Answer> {
+        macro_rules! learn {
             ($table:ident, $question:expr, $answer:expr) => {{
                 let answer = $answer;
-                Box::new(move |facts: &mut Facts| facts.$table.set($question, answer))
+                let learn: Learn = Box::new(move |facts| {
+                    facts.$table.set($question, answer);
+                    Ok(())
+                });
+                learn
             }};
         }
+        /// An answer that takes no server and no time.
+        macro_rules! set {
+            ($($it:tt)*) => { Answer::Now(learn!($($it)*)) };
+        }
+        macro_rules! later {
+            ($lane:ident($repo:expr), $($it:tt)*) => {
+                Answer::Later(Lane::$lane($repo.clone()), Box::pin(async move { Ok(learn!($($it)*)) }))
+            };
+        }
+        let forge = self.forge.clone();
         let incident = |id: &String| world.state.incidents.get(id).context("no such incident");
-        Ok(match (need, self.git.as_deref()) {
+        Ok(match (need, self.git.clone()) {
             (Need::Pushes(branch), git) => {
                 let is_watched = git.is_some()
                     && world.watches(&branch.repo)
                     && branch == world.watched_branch(&branch.repo);
-                set!(
+                let since = is_watched.then(|| PUSHES_REACH.before(world.now));
+                later!(
+                    Api(branch.repo),
                     pushes,
                     branch,
-                    self.forge
-                        .pushes(&branch, is_watched.then(|| PUSHES_REACH.before(world.now)))
-                        .await?
+                    forge.pushes(&branch, since).await?
                 )
             }
-            (Need::CanWrite(asked), _) => set!(
+            (Need::CanWrite(asked), _) => later!(
+                Api(asked.0),
                 can_write,
                 asked,
-                self.forge.can_write(&asked.0, &asked.1).await?
+                forge.can_write(&asked.0, &asked.1).await?
             ),
-            (Need::PullOf(commit), _) => set!(pull_of, commit, self.forge.pull_of(&commit).await?),
-            (Need::Steps(asked), _) => set!(steps, asked, self.steps(world, &asked).await?),
-            (Need::CheckErrors(asked), _) => set!(
+            (Need::PullOf(commit), _) => later!(
+                Api(commit.repo),
+                pull_of,
+                commit,
+                forge.pull_of(&commit).await?
+            ),
+            (Need::Steps(asked), _) => {
+                let read = self.steps(world, &asked)?;
+                later!(Ci(asked.0), steps, asked, read.await?)
+            }
+            (Need::CheckErrors(asked), _) => later!(
+                Ci(asked.0),
                 check_errors,
                 asked,
-                self.forge.check_details(&asked.0, asked.1).await?
+                forge.check_details(&asked.0, asked.1).await?
             ),
-            (Need::ChecksPulls(repo), _) => {
-                set!(checks_pulls, repo, self.forge.checks_pulls(&repo).await?)
-            }
-            (Need::DefaultBranch(repo), _) => {
-                set!(
-                    default_branches,
-                    repo,
-                    self.forge.default_branch(&repo).await?
-                )
-            }
-            (Need::MergeRules(branch), _) => {
-                set!(merge_rules, branch, self.forge.merge_rules(&branch).await?)
-            }
-            (Need::PullCommits(pr), _) => {
-                set!(pull_commits, pr, self.forge.pull_commits(&pr).await?)
-            }
-            (Need::ClosedIssues(asked), _) => {
-                set!(
-                    closed_issues,
-                    asked,
-                    self.forge.closed_issues(&asked).await?
-                )
-            }
-            (Need::Allowance(()), _) => set!(allowance, (), self.rebuilders.allowance()),
-            (Need::Progress(job), _) => set!(progress, job, self.rebuilders.progress(&job).await),
-            (Need::Builds(repo), _) => set!(builds, repo, self.glance_at_lab(world, &repo).await?),
-            (Need::Mainline(repo), Some(git)) => set!(
-                mainlines,
+            (Need::ChecksPulls(repo), _) => later!(
+                Api(repo),
+                checks_pulls,
                 repo,
-                git.sync(&world.watched_branch(&repo), None)
-                    .await?
-                    .unwrap_or_default()
+                forge.checks_pulls(&repo).await?
             ),
-            (Need::Paths(commit), Some(git)) => set!(paths, commit, git.paths(&commit).await?),
-            (Need::Touching((commit, tip)), Some(git)) => touching(world, git, commit, tip).await?,
-            (Need::Undoes(asked), Some(git)) => {
-                set!(undoes, asked, git.undoes(&asked.0, &asked.1).await?)
+            (Need::DefaultBranch(repo), _) => later!(
+                Api(repo),
+                default_branches,
+                repo,
+                forge.default_branch(&repo).await?
+            ),
+            (Need::MergeRules(branch), _) => later!(
+                Api(branch.repo),
+                merge_rules,
+                branch,
+                forge.merge_rules(&branch).await?
+            ),
+            (Need::PullCommits(pr), _) => {
+                later!(
+                    Api(pr.repo),
+                    pull_commits,
+                    pr,
+                    forge.pull_commits(&pr).await?
+                )
             }
-            (Need::Likeness(asked), Some(git)) => {
-                set!(likeness, asked, git.likeness(&asked.0, &asked.1).await?)
+            (Need::ClosedIssues(asked), _) => later!(
+                Api(asked.repo),
+                closed_issues,
+                asked,
+                forge.closed_issues(&asked).await?
+            ),
+            (Need::Allowance(()), _) => set!(allowance, (), self.rebuilders.allowance()),
+            (Need::Progress(job), _) => {
+                let rebuilders = self.rebuilders.clone();
+                later!(Ci(job.repo), progress, job, rebuilders.progress(&job).await)
             }
-            (Need::CleanUpdate(asked), Some(git)) => {
-                set!(clean_updates, asked, git.is_clean_update(&asked).await?)
+            (Need::Builds(repo), _) => set!(builds, repo, self.glance_at_lab(world, &repo).await?),
+            (Need::Mainline(repo), Some(git)) => {
+                let branch = world.watched_branch(&repo);
+                later!(
+                    Git(repo),
+                    mainlines,
+                    repo,
+                    git.sync(&branch, None).await?.unwrap_or_default()
+                )
             }
-            (Need::Trial(asked), Some(git)) => {
-                set!(trials, asked, git.trial(&asked.0, &asked.1).await?)
+            (Need::Paths(commit), Some(git)) => {
+                later!(Git(commit.repo), paths, commit, git.paths(&commit).await?)
             }
-            (Need::SemanticConflicts(asked), Some(git)) => {
-                set!(
-                    semantic_conflicts,
+            (Need::Touching((commit, tip)), Some(git)) => {
+                Answer::Now(touching(world, &*git, commit, tip).await?)
+            }
+            (Need::Undoes(asked), Some(git)) => later!(
+                Git(asked.0.repo()),
+                undoes,
+                asked,
+                git.undoes(&asked.0, &asked.1).await?
+            ),
+            (Need::Likeness(asked), Some(git)) => later!(
+                Git(asked.0.repo()),
+                likeness,
+                asked,
+                git.likeness(&asked.0, &asked.1).await?
+            ),
+            (Need::CleanUpdate(asked), Some(git)) => later!(
+                Git(asked.pr.repo),
+                clean_updates,
+                asked,
+                git.is_clean_update(&asked).await?
+            ),
+            (Need::Trial(asked), Some(git)) => later!(
+                Git(asked.0.repo),
+                trials,
+                asked,
+                git.trial(&asked.0, &asked.1).await?
+            ),
+            (Need::SemanticConflicts(asked), Some(git)) => later!(
+                Git(asked.repo),
+                semantic_conflicts,
+                asked,
+                git.semantic_conflicts(&asked).await?
+            ),
+            (Need::Blame(asked), Some(git)) => {
+                let home = &incident(&asked.incident)?.lead().home;
+                let symptoms = (world.symptoms_of(&asked)).context("no such incident or build")?;
+                later!(
+                    Git(home),
+                    blames,
                     asked,
-                    git.semantic_conflicts(&asked).await?
+                    git.blame(&asked, &symptoms).await?
                 )
             }
-            (Need::Blame(asked), Some(git)) => set!(
-                blames,
-                asked,
-                git.blame(
-                    &asked,
-                    &world
-                        .symptoms_of(&asked)
-                        .context("no such incident or build")?
+            (Need::Fixes(asked), Some(git)) => {
+                let error = incident(&asked.incident)?.error.clone();
+                later!(
+                    Git(asked.culprit.repo),
+                    fixes,
+                    asked,
+                    git.fixes(&asked, &error).await?
                 )
-                .await?
-            ),
-            (Need::Fixes(asked), Some(git)) => set!(
-                fixes,
-                asked,
-                git.fixes(&asked, &incident(&asked.incident)?.error).await?
-            ),
+            }
 
             (Need::Paths(commit), None) => set!(paths, commit, Vec::new()),
             (Need::Touching(asked), None) => {
@@ -256,10 +368,12 @@ impl Sources {
             (Need::Likeness(asked), None) => {
                 set!(likeness, asked, claimed::likeness(world, &asked.0))
             }
-            (Need::CleanUpdate(asked), None) => {
-                let commits = self.forge.pull_commits(&asked.pr).await?;
-                set!(clean_updates, asked, claimed::is_update(&asked, &commits))
-            }
+            (Need::CleanUpdate(asked), None) => later!(
+                Api(asked.pr.repo),
+                clean_updates,
+                asked,
+                claimed::is_update(&asked, &forge.pull_commits(&asked.pr).await?)
+            ),
             (need, _) => anyhow::bail!("no way to answer {need:?}"),
         })
     }
@@ -311,10 +425,10 @@ fn why_unanswered(needs: &[Need]) -> String {
     }
 }
 
-fn lookup(need: &Need) -> Option<Lookup> {
+fn lookup(need: &Need) -> Option<(&RepoName, Lookup)> {
     match need {
-        Need::Pull(pr) => Some(Lookup::Pull(pr.clone())),
-        Need::OpenInto(branch) => Some(Lookup::OpenInto(branch.clone())),
+        Need::Pull(pr) => Some((&pr.repo, Lookup::Pull(pr.clone()))),
+        Need::OpenInto(branch) => Some((&branch.repo, Lookup::OpenInto(branch.clone()))),
         _ => None,
     }
 }

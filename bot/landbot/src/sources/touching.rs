@@ -50,5 +50,6 @@ pub(super) async fn touching(
         facts.touching.forget(|(of, _), _| *of == commit);
         facts.touching.set((commit, tip), answer);
         (paths.into_iter()).for_each(|(commit, paths)| facts.paths.set(commit, paths));
+        Ok(())
     }))
 }

@@ -6,8 +6,11 @@ use landbot_core::{RepoName, model::Build};
 use super::{Store, all_from_json, key, to_json};
 
 impl Store {
+    /// It replaces an earlier reading of the same build.
     pub async fn add_build(&self, build: &Build) -> Result<()> {
-        let insert = "INSERT INTO builds (repo, id, builder, finished, doc) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (repo, id) DO NOTHING";
+        let insert =
+            "INSERT INTO builds (repo, id, builder, finished, doc) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (repo, id) DO UPDATE SET finished = excluded.finished, doc = excluded.doc";
         let query = sqlx::query(insert)
             .bind(build.repo.as_str())
             .bind(key(&build.id))

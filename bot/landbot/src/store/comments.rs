@@ -16,6 +16,7 @@ type Row = (String, String, String, i64, Option<i64>);
 /// Each section's name and text, in the order that they first appeared.
 type Sections = Vec<(String, String)>;
 
+#[derive(Clone)]
 pub struct PendingComment {
     pub place: Place,
     pub name: String,

@@ -17,6 +17,9 @@ pub struct Hint {
     /// The status, check or workflow that it reports red.
     #[serde(default)]
     pub failed: Option<String>,
+    /// It says that the repository is private.
+    #[serde(default)]
+    pub is_private: bool,
 }
 
 impl Store {

@@ -23,6 +23,10 @@ pub struct StatusSnapshot {
     pub troubles: Troubles,
     /// Each repository that is watched or in a plan. `None` if GitHub has not said.
     pub private: BTreeMap<RepoName, Option<bool>>,
+    /// The public ones of which something was read after GitHub last said so, each with when that began.
+    pub unconfirmed: BTreeMap<RepoName, Time>,
+    /// The commands that wait to be applied, and were given before GitHub last said so. By id.
+    pub confirmed_commands: BTreeSet<String>,
     pub branches: BTreeMap<RepoName, BranchSnapshot>,
 }
 
@@ -98,6 +102,22 @@ impl Store {
             .bind(key(&id));
         let doc = query.fetch_optional(&self.pool).await?;
         Ok(doc.as_deref().and_then(readable))
+    }
+
+    /// The records that have changed since a repository that they name became [`StatusSnapshot::unconfirmed`].
+    /// This has no index, but there is seldom such a repository.
+    pub async fn unconfirmed_records(&self, snapshot: &StatusSnapshot) -> Result<State> {
+        let mut state = State::default();
+        for (repo, since) in &snapshot.unconfirmed {
+            let select = sqlx::query_scalar("SELECT doc FROM records WHERE changed >= $1");
+            let mut docs: Vec<String> =
+                select.bind(since.timestamp()).fetch_all(&self.pool).await?;
+            docs.retain(|doc| doc.contains(repo.as_str()));
+            all_from_json(&docs)
+                .into_iter()
+                .for_each(|it| state.put(it));
+        }
+        Ok(state)
     }
 
     /// Adds to `state` what became of an incident's culprit, however long ago that ended.

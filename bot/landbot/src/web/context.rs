@@ -4,7 +4,10 @@ use anyhow::Result;
 use landbot_core::{Span, Time, record::Incident, world::State};
 
 use super::{Shared, Visibility};
-use crate::store::{StatusSnapshot, Store};
+use crate::{
+    config::WebConfig,
+    store::{StatusSnapshot, Store},
+};
 
 /// The engine is late once it has missed this many polls, with this long for the turn itself.
 const MISSED_POLLS: u64 = 3;
@@ -12,6 +15,7 @@ const A_LONG_TURN: Span = Span::seconds(120);
 
 pub(super) struct PageContext {
     pub store: Store,
+    pub config: WebConfig,
     pub now: Time,
     pub snapshot: StatusSnapshot,
     /// The engine has not finished a turn for too long, or ever.
@@ -24,15 +28,19 @@ pub(super) struct PageContext {
 impl PageContext {
     pub(super) async fn take(shared: &Shared) -> Result<Self> {
         let (store, now) = (&shared.store, shared.clock.now());
-        let snapshot = store.snapshot().await?;
+        let mut state = store.records_since(now).await?;
+        let mut snapshot = store.snapshot().await?;
+        let visibility = Visibility::of(store, &mut snapshot, &shared.config.web).await?;
+        visibility.withhold_from(&mut state);
         let missed = Span::seconds(MISSED_POLLS * shared.config.timing.poll.duration().as_secs());
         let mut context = Self {
             store: store.clone(),
             now,
             is_stale: snapshot.at.is_none_or(|at| at + missed + A_LONG_TURN < now),
-            visibility: Visibility::new(&snapshot, &shared.config.web),
+            config: shared.config.web.clone(),
+            visibility,
             snapshot,
-            state: store.records_since(now).await?,
+            state,
         };
         for incident in context
             .open_incidents()
@@ -47,7 +55,11 @@ impl PageContext {
 
     /// Adds what became of an incident's culprit, even if that is over.
     pub(super) async fn recall(&mut self, incident: &Incident) -> Result<()> {
-        self.store.recall_reversal(&mut self.state, incident).await
+        self.store
+            .recall_reversal(&mut self.state, incident)
+            .await?;
+        self.visibility.withhold_from(&mut self.state);
+        Ok(())
     }
 
     /// Those that may be shown, the newest first.

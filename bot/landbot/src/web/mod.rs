@@ -2,6 +2,7 @@
 
 pub mod api;
 mod context;
+mod listener;
 mod metrics;
 pub(crate) mod pages;
 mod visibility;
@@ -64,24 +65,36 @@ impl Shared {
 }
 
 /// Serves every route on `listener`, and the webhooks alone on `webhook_listen` if that is set.
-pub async fn serve(listener: TcpListener, shared: Arc<Shared>) -> Result<()> {
-    let stopping = shared.stopping.clone();
-    let all = axum::serve(listener, router(shared.clone()))
-        .with_graceful_shutdown(stopping.clone().cancelled_owned());
+/// `more_webhooks` are those of other services than GitHub.
+pub async fn serve(
+    listener: TcpListener,
+    shared: Arc<Shared>,
+    more_webhooks: Routes,
+) -> Result<()> {
+    let webhooks = (more_webhooks.route("/webhooks/github", post(webhook::receive)))
+        .route_layer(from_fn_with_state(shared.clone(), metrics::count_webhook));
+    let all = pages_and_data().merge(webhooks.clone());
+    let all = listener::serve(listener, all.with_state(shared.clone()), &shared.stopping);
     let Some(address) = shared.config.web.webhook_listen else {
-        return Ok(all.await?);
+        all.await;
+        return Ok(());
     };
     let second = TcpListener::bind(address).await.map_err(|error| {
         anyhow!("cannot listen on {address}: {error}; set `webhook_listen` to a free address")
     })?;
     tracing::info!("taking webhooks on http://{}", second.local_addr()?);
-    let second = axum::serve(second, webhooks(&shared).with_state(shared))
-        .with_graceful_shutdown(stopping.cancelled_owned());
-    tokio::try_join!(all.into_future(), second.into_future())?;
+    let second = listener::serve(
+        second,
+        webhooks.with_state(shared.clone()),
+        &shared.stopping,
+    );
+    tokio::join!(all, second);
     Ok(())
 }
 
-pub fn router(shared: Arc<Shared>) -> Router {
+pub type Routes = Router<Arc<Shared>>;
+
+fn pages_and_data() -> Routes {
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
@@ -90,15 +103,6 @@ pub fn router(shared: Arc<Shared>) -> Router {
         .merge(pages::routes())
         .fallback(pages::not_found)
         .layer(map_response(for_browsers))
-        .merge(webhooks(&shared))
-        .with_state(shared)
-}
-
-fn webhooks(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
-    Router::new()
-        .route("/webhooks/github", post(webhook::receive))
-        .merge(crate::chat::routes())
-        .route_layer(from_fn_with_state(shared.clone(), metrics::count_webhook))
 }
 
 async fn for_browsers(response: Response) -> impl IntoResponse {

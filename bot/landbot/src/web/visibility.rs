@@ -3,19 +3,20 @@
 //! Whatever involves a hidden repository is left out whole: its logs, paths and builders get into
 //! too many sentences to be cut out of each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use landbot_core::{
     RepoName,
     record::{Incident, Landing},
+    world::State,
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     config::WebConfig,
-    store::{StatusSnapshot, Store},
+    store::{Audited, StatusSnapshot, Store},
 };
 
 pub struct Visibility {
@@ -25,11 +26,31 @@ pub struct Visibility {
     /// Their builders, less any whose name a shown repository has too.
     hidden_builders: BTreeSet<String>,
     hides_watched: bool,
+    /// The shown repositories that may have turned private since GitHub last said that they are public.
+    unconfirmed: BTreeSet<RepoName>,
+    /// The records of those that have changed since then.
+    withheld: State,
+    /// The pending commands from before then, by id, and the repositories that need no such word.
+    confirmed_commands: BTreeSet<String>,
+    allowed: Vec<RepoName>,
 }
 
 impl Visibility {
+    /// The engine stores what may be shown before anything that it applies to. So this is loaded last.
     pub async fn load(store: &Store, config: &WebConfig) -> Result<Self> {
-        Ok(Self::new(&store.snapshot().await?, config))
+        Self::of(store, &mut store.snapshot().await?, config).await
+    }
+
+    pub(super) async fn of(
+        store: &Store,
+        snapshot: &mut StatusSnapshot,
+        config: &WebConfig,
+    ) -> Result<Self> {
+        (snapshot.unconfirmed).retain(|repo, _| !config.show_private.contains(repo));
+        Ok(Self {
+            withheld: store.unconfirmed_records(snapshot).await?,
+            ..Self::new(snapshot, config)
+        })
     }
 
     pub(crate) fn new(snapshot: &StatusSnapshot, config: &WebConfig) -> Self {
@@ -52,7 +73,44 @@ impl Visibility {
                 .collect(),
             hides_watched: snapshot.branches.keys().any(|repo| !repos.contains(repo)),
             repos,
+            unconfirmed: snapshot.unconfirmed.keys().cloned().collect(),
+            withheld: State::default(),
+            confirmed_commands: snapshot.confirmed_commands.clone(),
+            allowed: config.show_private.clone(),
         }
+    }
+
+    /// Whether all that is stored of `repo` is from before GitHub last said that it is public.
+    pub fn is_confirmed(&self, repo: &RepoName) -> bool {
+        !self.unconfirmed.contains(repo)
+    }
+
+    /// Whether `incident` is left out only until GitHub has said so again.
+    pub fn withholds(&self, incident: &Incident) -> bool {
+        self.withheld.incidents.contains_key(&incident.id)
+    }
+
+    /// Takes out the records that have changed since GitHub last said so.
+    pub fn withhold_from(&self, state: &mut State) {
+        fn remove<K: Ord, V>(from: &mut BTreeMap<K, V>, withheld: &BTreeMap<K, V>) {
+            from.retain(|key, _| !withheld.contains_key(key));
+        }
+        remove(&mut state.incidents, &self.withheld.incidents);
+        remove(&mut state.reversals, &self.withheld.reversals);
+        remove(&mut state.landings, &self.withheld.landings);
+        remove(&mut state.holds, &self.withheld.holds);
+        remove(&mut state.pauses, &self.withheld.pauses);
+        remove(&mut state.mutes, &self.withheld.mutes);
+        remove(&mut state.flaky_tests, &self.withheld.flaky_tests);
+    }
+
+    /// A command is stored as it arrives, and so before GitHub has been asked about its repository.
+    pub(super) fn shows_command(&self, Audited { said, answer }: &Audited) -> bool {
+        let repo = said.on.repo();
+        let is_confirmed = self.confirmed_commands.contains(&said.id)
+            || self.allowed.contains(repo)
+            || (answer.is_some() && self.is_confirmed(repo));
+        is_confirmed && self.shows_repo(repo) && self.shows_text(&said.text)
     }
 
     /// Whether it is known to be public, or the operator allows it.
@@ -89,7 +147,9 @@ impl Visibility {
         });
         let suspects = incident.suspects();
         let mut repos = built.chain(suspects.iter().map(|it| &it.repo));
-        repos.all(|repo| self.shows_repo(repo)) && self.shows_all(incident)
+        repos.all(|repo| self.shows_repo(repo))
+            && !self.withholds(incident)
+            && self.shows_all(incident)
     }
 
     /// A pull request that is only mentioned is no reason to hide a plan, and is dropped from it.

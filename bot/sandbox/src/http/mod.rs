@@ -210,7 +210,10 @@ async fn exchange(shared: Arc<Shared>, target: Target, mut call: Call) -> anyhow
     })
     .await?;
     call.who = who.clone().unwrap_or(Who::Anonymous);
-    shared.faults.before_request(call.who.is_bot()).await;
+    (shared
+        .faults
+        .before_request(call.who.is_bot(), &call.path, &call.body))
+    .await;
     let (call, mut reply) = blocking(&shared, move |shared| {
         let reply = answer(shared, target, &call, who.err()).unwrap_or_else(Reply::from);
         (call, reply)

@@ -24,6 +24,7 @@ fn hint(event: &str, repo: Repo) -> Hint {
         commit: None,
         branch: None,
         failed: None,
+        is_private: false,
     }
 }
 

@@ -185,7 +185,7 @@ fn to_children(world: World<'_>, pull: &Pull) -> Fetch<Vec<Tie>> {
     {
         return Ok(Vec::new());
     }
-    let children = world.facts.open_into.get(&Branch {
+    let children = world.open_into(&Branch {
         repo: repo.clone(),
         name: pull.head_branch.clone(),
     })?;

@@ -1,13 +1,15 @@
 //! Applies the stored commands, in the order that they were given.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::ControlFlow};
 
 use anyhow::Result;
 use landbot_core::{
-    Span, Time, World,
+    Fetch, Span, Time, World,
     command::{self, Command, CommandMessage, Handled, Reception, Via},
+    decide,
     model::Target,
-    record::Subject,
+    record::{Action, Subject},
+    world::Unread,
 };
 
 use super::Decider;
@@ -15,6 +17,7 @@ use crate::{
     engine::{
         context::Context,
         health::{Component, Labelled},
+        reader::{Freshness, Inputs, Looker, Reader, all_around, comments_of},
     },
     store::Applied,
 };
@@ -24,44 +27,77 @@ const PATIENCE: Span = Span::hours(24);
 /// The longest that a `cancel` waits for earlier commands on other pull requests.
 const CANCEL_WAIT: Span = Span::hours(1);
 
+/// One pass over the pending commands.
+pub(super) struct Applying<'a> {
+    reader: &'a mut Reader,
+    now: Time,
+    /// The target of each command that stays pending.
+    pub unapplied: BTreeSet<Target>,
+    /// A command has turned out to rest on more than was read for it.
+    has_widened: bool,
+}
+
+impl<'a> Applying<'a> {
+    pub fn new(reader: &'a mut Reader, now: Time) -> Self {
+        Self {
+            reader,
+            now,
+            unapplied: BTreeSet::new(),
+            has_widened: false,
+        }
+    }
+
+    /// Whether `inputs` have been read since the command came. If not, they are asked for.
+    fn is_fresh(&mut self, message: &CommandMessage, inputs: Inputs) -> bool {
+        let looker = Looker::Command(message.id.clone());
+        let is_stale = self.reader.freshness(&looker, &inputs) == Freshness::Stale;
+        if is_stale {
+            self.reader.look(&looker, inputs);
+        }
+        let is_fresh = self.reader.freshness(&looker, &Inputs::new()) == Freshness::Fresh;
+        self.has_widened |= is_stale && !is_fresh;
+        is_fresh
+    }
+}
+
 impl Decider {
-    /// Adds to `unapplied` the target of each command that stays pending.
+    /// Breaks off if more has to be read for one, so that no later one overtakes it unless that is slow.
     pub(super) async fn apply_commands(
         &mut self,
         cx: &mut Context,
-        commands: Vec<CommandMessage>,
-        unapplied: &mut BTreeSet<Target>,
-        now: Time,
-    ) -> Result<()> {
+        commands: Vec<&CommandMessage>,
+        pass: &mut Applying<'_>,
+    ) -> Result<ControlFlow<()>> {
         for message in commands {
-            let first_tried = *self
-                .failed_commands
-                .entry(message.id.clone())
-                .or_insert(now);
+            let first_tried = self.failed_commands.entry(message.id.clone());
+            let waited = Span::between(*first_tried.or_insert(cx.steady()), cx.steady());
             let repo = message.on.repo();
             // An earlier command may be among the comments that could not be read.
-            let is_in_turn = !unapplied.contains(&message.on)
-                && !unapplied.contains(&Target::Repo(repo.clone()))
-                && !cx.has_unread_comments(repo);
-            let is_too_early =
-                now < first_tried + CANCEL_WAIT && cancels_too_early(cx, &message, unapplied);
+            let is_in_turn = !pass.unapplied.contains(&message.on)
+                && !pass.unapplied.contains(&Target::Repo(repo.clone()))
+                && !cx.has_unread_comments(repo)
+                && !is_being_merged(cx, message)
+                && pass.is_fresh(message, Inputs::new());
             let mut handled = None;
-            if is_in_turn && !is_too_early {
-                handled = self.handle(cx, &message, now).await?;
+            if is_in_turn {
+                handled = self.handle(cx, message, waited, pass).await?;
             }
-            if handled.is_none() && first_tried + PATIENCE < now && !message.is_stop() {
-                cx.health.clear(&component(&message));
-                handled = Some(command::give_up(&message, PATIENCE));
+            if pass.has_widened {
+                return Ok(ControlFlow::Break(()));
+            }
+            if handled.is_none() && waited > PATIENCE && !message.is_stop() {
+                cx.health.clear(&component(message));
+                handled = Some(command::give_up(message, PATIENCE));
             }
             match handled {
-                Some(handled) => self.save_command(cx, &message, handled, now).await?,
-                None => unapplied.extend(message.bears_on()),
+                Some(handled) => self.save_command(cx, message, handled, pass.now).await?,
+                None => pass.unapplied.extend(message.bears_on()),
             }
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     }
 
-    /// `None` if the command needs something that cannot be read.
+    /// `None` if the command needs something that cannot be read, or has yet to be.
     ///
     /// A `fixing` can be read along with its red build, and a `cancel` along with the approval that queues
     /// a reapply. So an objection is refused only once all that could give cause for it has been decided.
@@ -69,12 +105,36 @@ impl Decider {
         &mut self,
         cx: &mut Context,
         message: &CommandMessage,
-        now: Time,
+        waited: Span,
+        pass: &mut Applying<'_>,
     ) -> Result<Option<Handled>> {
-        let made = try_command(cx, message, now).await?;
-        let is_refused = (made.as_ref()).is_some_and(|it| it.answer.reception != Reception::Done);
-        let Some(on) = message.objects_to().filter(|_| is_refused) else {
-            return Ok(made);
+        let (now, command) = (pass.now, command::parse(&message.text).and_then(Result::ok));
+        let traffic = cx.store.traffic(message, now).await?;
+        let apply = |world: World<'_>| command::apply(world, message, traffic);
+        let Some(made) = try_command(cx, message, now, apply).await else {
+            return Ok(None);
+        };
+        let is_refused = made.answer.reception != Reception::Done;
+        let objects_to = message.objects_to().filter(|_| is_refused);
+
+        let mut inputs = decide::inputs(cx.known.world(now), apply);
+        // Whatever another command sets going is decided again before any write, so a slow lab keeps none waiting.
+        if command != Some(Command::Status) {
+            inputs.retain(|it| !matches!(it, Unread::Builds(_)));
+        }
+        if objects_to.is_some() || (is_refused && matches!(command, Some(Command::Mute { .. }))) {
+            inputs.extend(all_around(cx, &inputs));
+        }
+        let may_be_early = is_refused && command == Some(Command::Cancel) && waited < CANCEL_WAIT;
+        if may_be_early {
+            inputs.extend(cx.base_policies.keys().map(comments_of));
+        }
+        if !pass.is_fresh(message, inputs) || (may_be_early && may_yet_be_queued(cx, pass)) {
+            return Ok(None);
+        }
+
+        let Some(on) = objects_to else {
+            return Ok(Some(made));
         };
         let mut causes = cx.known.state.open_subjects();
         causes.retain(|it| gives_cause(cx.known.world(now), it, on));
@@ -83,7 +143,7 @@ impl Decider {
                 return Ok(None);
             }
         }
-        try_command(cx, message, now).await
+        Ok(try_command(cx, message, now, apply).await)
     }
 
     async fn save_command(
@@ -127,11 +187,16 @@ async fn try_command(
     cx: &mut Context,
     message: &CommandMessage,
     now: Time,
-) -> Result<Option<Handled>> {
-    let traffic = cx.store.traffic(message, now).await?;
-    let apply = |world: World<'_>| command::apply(world, message, traffic);
+    apply: impl Fn(World<'_>) -> Fetch<Handled>,
+) -> Option<Handled> {
     let handled = cx.sources.ask(&mut cx.known, now, apply).await;
-    Ok(cx.health.report(component(message), handled))
+    cx.health.report(component(message), handled)
+}
+
+/// Its answer depends on how the merge ends.
+fn is_being_merged(cx: &Context, message: &CommandMessage) -> bool {
+    (cx.writing.values())
+        .any(|it| matches!(it, Action::Merge(it) if Some(&it.pr) == message.on.pr()))
 }
 
 /// Whether a decision about `subject` could blame the change behind `on`, or queue `on` with no command.
@@ -154,9 +219,8 @@ fn gives_cause(world: World<'_>, subject: &Subject, on: &Target) -> bool {
 }
 
 /// A `land` on another pull request, even of another repository, may queue the one that a later
-/// `cancel` is about. While the `cancel` waits for that, its pull request is not merged.
-fn cancels_too_early(cx: &Context, message: &CommandMessage, unapplied: &BTreeSet<Target>) -> bool {
+/// `cancel` finds unqueued. While the `cancel` waits for that, its pull request is not merged.
+fn may_yet_be_queued(cx: &Context, pass: &Applying<'_>) -> bool {
     let mut repos = cx.base_policies.keys();
-    command::parse(&message.text) == Some(Ok(Command::Cancel))
-        && (!unapplied.is_empty() || repos.any(|repo| cx.has_unread_comments(repo)))
+    !pass.unapplied.is_empty() || repos.any(|repo| cx.has_unread_comments(repo))
 }

@@ -19,8 +19,10 @@ use landbot_core::{
 };
 use tracing::Instrument;
 
-use self::save::StoredNotes;
-use super::{context::Context, health::Component, logging, outbox::needs_second_look};
+use self::{commands::Applying, save::StoredNotes};
+use super::{
+    context::Context, health::Component, logging, outbox::needs_second_look, reader::Reader,
+};
 use crate::store::keys;
 
 /// One decision can change another's facts. A longer chain than this goes on at the next turn.
@@ -34,7 +36,7 @@ pub(super) struct Decider {
     /// The [`Context::generation`] of the facts that those were decided on.
     generation: u64,
     notes: StoredNotes,
-    /// The commands that could not be applied, each with when it was first tried.
+    /// The commands that could not be applied, each with when it was first tried, by the steady clock.
     failed_commands: BTreeMap<String, Time>,
 }
 
@@ -46,9 +48,12 @@ pub(super) struct Wanted {
 }
 
 pub(super) struct WantedWrite {
+    pub subject: Subject,
     pub intent: Intent,
     /// Something unread that could stop it, which it has to wait for.
     pub blocker: Option<Unread>,
+    /// That is in trouble, and not just on its way.
+    pub is_stuck: bool,
 }
 
 /// `None` for a subject that could not be decided.
@@ -74,35 +79,48 @@ impl Decider {
         });
     }
 
-    /// Applies `commands`, and decides all that is due.
+    /// Applies `commands`, and decides all that is due. `None` if the reader has to catch up first.
     pub async fn decide(
         &mut self,
         cx: &mut Context,
-        commands: Vec<CommandMessage>,
-    ) -> Result<Wanted> {
+        reader: &mut Reader,
+        commands: &[CommandMessage],
+    ) -> Result<Option<Wanted>> {
         let now = cx.now();
         if std::mem::replace(&mut self.generation, cx.generation) != cx.generation {
             self.dormant.clear();
         }
-        let (mut unread, mut unapplied) = (cx.unread.clone(), BTreeSet::new());
+        let mut unread = &cx.unread | &cx.known.awaited;
+        let mut applying = Applying::new(reader, now);
         // A build that has joined an incident stays in it, so mutes go before builds. The rest may be about those builds.
-        let is_mute = |it: &CommandMessage| {
+        let is_mute = |it: &&CommandMessage| {
             matches!(command::parse(&it.text), Some(Ok(Command::Mute { .. })))
         };
-        let (mutes, commands) = commands.into_iter().partition(is_mute);
-        self.apply_commands(cx, mutes, &mut unapplied, now).await?;
+        let (mutes, commands) = commands.iter().partition(is_mute);
+        if self
+            .apply_commands(cx, mutes, &mut applying)
+            .await?
+            .is_break()
+        {
+            return Ok(None);
+        }
         for repo in cx.repos() {
             let (component, key) = (Component::News(repo.clone()), keys::news(&repo));
             let news = |world: World<'_>| decide::news(world, &repo);
-            if unapplied.contains(&Target::Repo(repo.clone()))
+            if applying.unapplied.contains(&Target::Repo(repo.clone()))
                 || (self.run(cx, component, &key, now, news).await?).is_none()
             {
                 unread.insert(Unread::News(repo));
             }
         }
-        self.apply_commands(cx, commands, &mut unapplied, now)
-            .await?;
-        unread.extend(unapplied.into_iter().map(Unread::Commands));
+        if self
+            .apply_commands(cx, commands, &mut applying)
+            .await?
+            .is_break()
+        {
+            return Ok(None);
+        }
+        unread.extend(applying.unapplied.into_iter().map(Unread::Commands));
 
         let mut decided = self.decide_all(cx, now).await?;
         let mut intents = decided.values().flatten().flat_map(|it| &it.intents);
@@ -115,10 +133,11 @@ impl Decider {
             .clear_where(|it| matches!(it, Component::Decision(it) if !decided.contains_key(it)));
         let failed = decided.iter().filter(|(_, made)| made.is_none());
         unread.extend(failed.map(|(subject, _)| Unread::Decision(subject.clone())));
-        Ok(Wanted {
+        let is_in_trouble = (cx.health).has(|it| !matches!(it, Component::BlockedWrite(_)));
+        Ok(Some(Wanted {
             wake: self.schedule(&decided, now),
-            writes: wanted_writes(cx.known.world(now), decided, &unread),
-        })
+            writes: wanted_writes(cx.known.world(now), decided, &unread, is_in_trouble),
+        }))
     }
 
     /// Lets the subjects that can wait go dormant. Returns when the next decision changes by itself.
@@ -139,7 +158,8 @@ impl Decider {
             .retain(|_, wake| wake.is_none_or(|wake| wake > now));
         let mut decided = Decided::new();
         for _ in 0..MOST_ROUNDS {
-            decided.clear();
+            // One that lacks a fact is not tried again, and keeps no other from its next round.
+            decided.retain(|_, made| made.is_none());
             let (mut has_changed, asleep) = (false, self.dormant.len());
             let mut open = cx.known.state.open_subjects().into_iter();
             while let Some(subject) =
@@ -155,7 +175,7 @@ impl Decider {
             }
             // One that was woken after its place in the order has yet to be decided.
             has_changed |= self.dormant.len() < asleep;
-            if !has_changed || decided.values().any(Option::is_none) {
+            if !has_changed {
                 break;
             }
         }
@@ -168,6 +188,9 @@ impl Decider {
         subject: &Subject,
         now: Time,
     ) -> Result<Option<Decision>> {
+        if cx.writing.contains_key(subject) {
+            return Ok(None);
+        }
         let span = logging::span_of_subject(&cx.known.state, subject);
         let (component, key) = (Component::Decision(subject.clone()), keys::subject(subject));
         self.run(cx, component, &key, now, |world| {
@@ -201,6 +224,7 @@ fn wanted_writes(
     world: World<'_>,
     decided: Decided,
     unread: &BTreeSet<Unread>,
+    is_in_trouble: bool,
 ) -> Vec<WantedWrite> {
     let mut writes = Vec::new();
     for (subject, made) in decided {
@@ -208,7 +232,13 @@ fn wanted_writes(
             let ask = AssertUnwindSafe(|| decide::blocker(world, unread, &subject, &intent));
             // A fault of landbot's own on one odd subject stops only that subject's writes.
             let blocker = catch_unwind(ask).unwrap_or(Some(Unread::Decision(subject.clone())));
-            writes.push(WantedWrite { intent, blocker });
+            writes.push(WantedWrite {
+                subject: subject.clone(),
+                is_stuck: (blocker.as_ref())
+                    .is_some_and(|it| is_in_trouble || !unread.contains(it)),
+                intent,
+                blocker,
+            });
         }
     }
     writes

@@ -1,12 +1,16 @@
 //! Brings landbot's comments on GitHub up to date with the stored ones, and reacts to commands.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use landbot_core::record::Place;
+use tokio::sync::OwnedRwLockReadGuard;
 
 use super::Outbox;
 use crate::{
     engine::{context::Context, health::Component},
-    ports::Refusal,
+    ports::{Forge, Refusal},
+    sources::{Lane, Pending, Task},
     store::PendingComment,
 };
 
@@ -41,14 +45,26 @@ fn id_of(comment: &PendingComment) -> (Place, String) {
     (comment.place.clone(), comment.name.clone())
 }
 
+/// A comment that has been sent and has no answer yet. The others of its repository wait for it.
+pub(super) struct Posting {
+    comment: PendingComment,
+    task: Task<Result<u64, Refusal>>,
+    _writing: OwnedRwLockReadGuard<()>,
+}
+
 impl Outbox {
     /// Returns whether another turn is due at once: some are left, and there is reason to think that they will work.
     pub(in crate::engine) async fn post_comments(&mut self, cx: &mut Context) -> Result<bool> {
+        self.collect_comments(cx).await?;
         if cx.is_short_of_quota() {
             return Ok(false);
         }
         let mut pending = cx.store.pending_comments().await?;
-        pending.retain(|it| !cx.may_be_paused(it.place.repo()));
+        pending.retain(|it| {
+            !cx.may_be_paused(it.place.repo())
+                && !self.posting.contains_key(it.place.repo())
+                && !self.tried_comments.contains(&id_of(it))
+        });
         // Those that keep failing go last, or they would use up every turn.
         pending.sort_by_cached_key(|it| self.failed_comments.get(&id_of(it)).copied());
         let mut has_more = false;
@@ -62,7 +78,7 @@ impl Outbox {
                 let has_failed = |it| self.failed_comments.contains_key(&id_of(it));
                 has_more = !has_failed(comment) || !has_failed(&pending[tried - 1]);
                 break;
-            } else {
+            } else if !self.posting.contains_key(comment.place.repo()) {
                 self.post_comment(cx, comment).await?;
             }
         }
@@ -72,9 +88,49 @@ impl Outbox {
 
     async fn post_comment(&mut self, cx: &mut Context, comment: &PendingComment) -> Result<()> {
         self.take_slot(cx).await;
-        let _writing = self.write_lock.lock().await;
+        let _writing = self.write_lock().read_owned().await;
         cx.store.attempt_comment(comment, cx.now()).await?;
-        let (place, sent) = (&comment.place, put(cx, comment).await);
+        let (repo, body) = (
+            comment.place.repo(),
+            body(comment, cx.settings.public_url.as_ref()),
+        );
+        let work = put(cx.sources.forge.clone(), comment.clone(), body);
+        let mut task = cx.sources.tasks.start(Lane::Api(repo.clone()), work).await;
+        if let Some(sent) = task.wait().await {
+            return self.settle_comment(cx, comment, sent).await;
+        }
+        let posting = Posting {
+            comment: comment.clone(),
+            task,
+            _writing,
+        };
+        self.posting.insert(repo.clone(), posting);
+        Ok(())
+    }
+
+    /// Takes in the comments that have been posted in the background.
+    async fn collect_comments(&mut self, cx: &mut Context) -> Result<()> {
+        self.reacting.retain_mut(|it| it.take().is_none());
+        for (repo, mut posting) in std::mem::take(&mut self.posting) {
+            let Some(sent) = posting.task.take() else {
+                let component = Component::Comment(posting.comment.place.clone());
+                cx.health.report::<()>(component, Err(posting.task.delay()));
+                self.posting.insert(repo, posting);
+                continue;
+            };
+            (self.tried_comments).extend(sent.is_err().then(|| id_of(&posting.comment)));
+            self.settle_comment(cx, &posting.comment, sent).await?;
+        }
+        Ok(())
+    }
+
+    async fn settle_comment(
+        &mut self,
+        cx: &mut Context,
+        comment: &PendingComment,
+        sent: Result<Result<u64, Refusal>>,
+    ) -> Result<()> {
+        let place = &comment.place;
         let Some(answer) = cx.health.report(Component::Comment(place.clone()), sent) else {
             *self.failed_comments.entry(id_of(comment)).or_default() += 1;
             return Ok(());
@@ -92,11 +148,13 @@ impl Outbox {
             if cx.may_be_paused(comment.place.repo()) {
                 continue;
             }
-            if let Err(error) = self.undo_late_requests(cx, comment).await {
-                tracing::warn!(
+            match self.undo_late_requests(cx, comment).await {
+                Ok(()) => {}
+                Err(error) if error.is::<Pending>() => continue,
+                Err(error) => tracing::warn!(
                     "cannot look for a doubled comment on {}: {error:#}",
                     comment.place
-                );
+                ),
             }
             cx.store.looked_at(comment, cx.now()).await?;
         }
@@ -106,7 +164,10 @@ impl Outbox {
     /// Deletes the doubles of a comment, and puts its text right. One that a person has deleted stays so.
     async fn undo_late_requests(&mut self, cx: &Context, comment: &PendingComment) -> Result<()> {
         let (forge, place) = (&cx.sources.forge, &comment.place);
-        let mut found = forge.find_comments(place, &marker(comment)).await?;
+        let (finder, sought) = (forge.clone(), comment.clone());
+        let search = async move { finder.find_comments(&sought.place, &marker(&sought)).await };
+        let key = (id_of(comment), Lane::Api(place.repo().clone()));
+        let mut found = self.doubles.read(&cx.sources.tasks, key, search).await?;
         let Some(own) = (found.iter()).position(|(id, _)| Some(*id) == comment.github_id) else {
             return Ok(());
         };
@@ -136,8 +197,17 @@ impl Outbox {
         for message in owed.iter().take(MOST_REACTIONS) {
             self.take_slot(cx).await;
             cx.store.settle_reaction(&message.id).await?;
-            if let Err(error) = cx.sources.forge.react(message).await {
-                tracing::warn!("no reaction to a command on {}: {error:#}", message.on);
+            let (forge, message) = (cx.sources.forge.clone(), message.clone());
+            let lane = Lane::Api(message.on.repo().clone());
+            let work = async move {
+                if let Err(error) = forge.react(&message).await {
+                    tracing::warn!("no reaction to a command on {}: {error:#}", message.on);
+                }
+                Ok(())
+            };
+            let mut task = cx.sources.tasks.start(lane, work).await;
+            if task.wait().await.is_none() {
+                self.reacting.push(task);
             }
         }
         Ok(())
@@ -145,14 +215,17 @@ impl Outbox {
 }
 
 /// Makes the comment, or edits it if it is there already. Returns its id.
-async fn put(cx: &Context, comment: &PendingComment) -> Result<Result<u64, Refusal>> {
-    let (forge, mut id) = (&cx.sources.forge, comment.github_id);
-    let body = body(comment, cx.settings.public_url.as_ref());
+async fn put(
+    forge: Arc<dyn Forge>,
+    comment: PendingComment,
+    body: String,
+) -> Result<Result<u64, Refusal>> {
+    let mut id = comment.github_id;
     // The database may have been restored from before it was posted. A second check run only hides the first.
     let is_new = id.is_none() && !matches!(comment.place, Place::Check(_));
     if is_new || comment.is_in_doubt {
         let found = forge
-            .find_comments(&comment.place, &marker(comment))
+            .find_comments(&comment.place, &marker(&comment))
             .await?;
         if let Some((id, _)) = found.first().filter(|(_, posted)| *posted == body) {
             return Ok(Ok(*id));

@@ -1,85 +1,82 @@
-//! Reads the watched branches, their pushes, and the policy file that each repository keeps on its own.
-
-use std::collections::BTreeSet;
+//! Reads a watched branch, its pushes, and the policy file that the repository keeps on it.
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use futures_util::future::join_all;
 use landbot_core::{
-    RepoName,
+    Need, RepoName,
     model::{Mainline, Push},
     policy::{OWN_POLICY_PATH, Policy},
-    world::Unread,
 };
 
 use crate::{
     engine::{context::Context, health::Component},
-    sources::PUSHES_REACH,
+    sources::{Lane, PUSHES_REACH, Task},
     store::keys,
 };
 
 const LARGEST_OWN_POLICY: usize = 1 << 20;
 
-/// Those in `moved` are fetched even if GitHub lists no new push.
-pub(super) async fn read(
-    cx: &mut Context,
-    repos: &BTreeSet<RepoName>,
-    moved: &BTreeSet<RepoName>,
-) -> Result<()> {
-    let read = (repos.iter()).map(|repo| read_branch(cx, repo, moved.contains(repo)));
-    for (repo, read) in repos.iter().zip(join_all(read).await) {
-        cx.set_unread(Unread::News(repo.clone()), read.is_err());
-        let facts = &mut cx.known.facts;
-        match cx.health.report(Component::Mirror(repo.clone()), read) {
-            Some((mainline, pushes)) => {
-                if let Some(mainline) = mainline {
-                    facts.set_mainline(repo, mainline);
-                }
-                if pushes.is_some() {
-                    facts.pushes.set(cx.base_policies[repo].watched(), pushes);
-                }
-            }
-            None => facts.mainlines.forget(|known, _| known == repo),
-        }
-        apply_own_policy(cx, repo).await?;
-    }
-    Ok(())
+/// The branch's commits and its pushes, each only if it has changed.
+pub(super) struct Moves {
+    mainline: Option<Mainline>,
+    pushes: Option<Vec<Push>>,
 }
 
-/// The branch's commits and its pushes, each only if it has changed.
-async fn read_branch(
-    cx: &Context,
-    repo: &RepoName,
-    must_fetch: bool,
-) -> Result<(Option<Mainline>, Option<Vec<Push>>)> {
-    let (branch, forge) = (cx.base_policies[repo].watched(), &cx.sources.forge);
-    let known = cx.known.facts.mainlines.get(repo).ok();
-    // That the pushes are unchanged costs no quota and no process. A fetch also mends a mirror.
-    let is_at_rest = !must_fetch
-        && known.is_some()
-        && cx.health.is_well()
-        && matches!(forge.pushes(&branch, None).await, Ok(Some(pushes))
-            if pushes.last().map(|push| &push.after) == known.and_then(Mainline::tip));
-    let mainline = if is_at_rest {
-        None
-    } else {
-        cx.sources.git()?.sync(&branch, known).await?
-    };
-    let tip = mainline.as_ref().or(known).and_then(Mainline::tip);
-    let pushes = cx.known.facts.pushes.get(&branch).ok();
-    let pushes = pushes.and_then(Option::as_deref).unwrap_or_default();
-    if pushes.last().map(|push| &push.after) == tip {
-        return Ok((mainline, None));
-    }
+/// With `must_fetch`, it is fetched even if GitHub lists no new push.
+pub(super) async fn start(cx: &Context, repo: &RepoName, must_fetch: bool) -> Task<Moves> {
+    let (branch, sources) = (cx.base_policies[repo].watched(), cx.sources.clone());
+    let known = cx.known.facts.mainlines.get(repo).ok().cloned();
+    let pushes = cx.known.facts.pushes.get(&branch).ok().cloned();
+    let mut pushes = pushes.flatten().unwrap_or_default();
+    // A fetch also mends a mirror.
+    let must_fetch = must_fetch || known.is_none() || cx.health.suspects_mirror_of(repo);
     let horizon = PUSHES_REACH.before(cx.now());
-    let since = pushes.last().map_or(horizon, |push| push.at);
-    let newer = (forge.pushes(&branch, Some(since)).await?)
-        .context("GitHub does not show the pushes to the branch")?;
-    let oldest = newer.iter().map(|push| push.at).min();
-    let is_kept =
-        |push: &&Push| push.at >= horizon && (Some(push.at) < oldest || !newer.contains(push));
-    let mut pushes: Vec<Push> = pushes.iter().filter(is_kept).cloned().collect();
-    pushes.extend(newer);
-    Ok((mainline, Some(pushes)))
+    let read = async move {
+        let list = |since| (sources.tasks).within_deadline(sources.forge.pushes(&branch, since));
+        let known = known.as_ref();
+        // That the pushes are unchanged costs no quota and no process.
+        let is_at_rest = !must_fetch
+            && matches!(list(None).await, Ok(Some(pushes))
+                if pushes.last().map(|push| &push.after) == known.and_then(Mainline::tip));
+        let mainline = match is_at_rest {
+            true => None,
+            false => sources.git()?.sync(&branch, known).await?,
+        };
+        let tip = mainline.as_ref().or(known).and_then(Mainline::tip);
+        if pushes.last().map(|push| &push.after) == tip {
+            let pushes = None;
+            return Ok(Moves { mainline, pushes });
+        }
+        let since = pushes.last().map_or(horizon, |push| push.at);
+        let newer = list(Some(since)).await?;
+        let newer = newer.context("GitHub does not show the pushes to the branch")?;
+        let oldest = newer.iter().map(|push| push.at).min();
+        pushes
+            .retain(|push| push.at >= horizon && (Some(push.at) < oldest || !newer.contains(push)));
+        pushes.extend(newer);
+        let pushes = Some(pushes);
+        Ok(Moves { mainline, pushes })
+    };
+    cx.sources.tasks.start(Lane::Git(repo.clone()), read).await
+}
+
+/// Takes in what was read, or that it could not be. Returns whether the branch has moved.
+pub(super) async fn learn(cx: &mut Context, repo: &RepoName, read: Option<Moves>) -> Result<bool> {
+    let (facts, mut has_moved) = (&mut cx.known.facts, false);
+    match read {
+        Some(Moves { mainline, pushes }) => {
+            cx.known.fetches.cancel_need(&Need::Mainline(repo.clone()));
+            if let Some(mainline) = mainline {
+                facts.set_mainline(repo, mainline);
+                has_moved = true;
+            }
+            if pushes.is_some() {
+                facts.pushes.set(cx.base_policies[repo].watched(), pushes);
+            }
+        }
+        None => facts.mainlines.forget(|known, _| known == repo),
+    }
+    apply_own_policy(cx, repo).await?;
+    Ok(has_moved)
 }
 
 /// The last good file is stored, so that it stays in force over a restart.
@@ -89,13 +86,16 @@ async fn apply_own_policy(cx: &mut Context, repo: &RepoName) -> Result<()> {
     let read = read.map_err(|error| anyhow!("{error:#}; the last good one stays in force"));
     let policy = match cx.health.report(Component::OwnPolicy(repo.clone()), read) {
         Some((policy, text)) => cx.store.set_mark(&key, &text).await.map(|()| policy)?,
-        None => {
-            let last_good: String = cx.store.mark(&key).await?.unwrap_or_default();
-            base.with_own(&last_good).unwrap_or_else(|_| base.clone())
-        }
+        None => with_last_good(cx, base).await?,
     };
     cx.known.policies.insert(repo.clone(), policy);
     Ok(())
+}
+
+pub(super) async fn with_last_good(cx: &Context, base: &Policy) -> Result<Policy> {
+    let last_good: Option<String> = cx.store.mark(&keys::own_policy(&base.repo)).await?;
+    let policy = base.with_own(&last_good.unwrap_or_default());
+    Ok(policy.unwrap_or_else(|_| base.clone()))
 }
 
 /// The policy in force and the text of the file, which is read from the watched branch and never from

@@ -1,25 +1,30 @@
-//! Reads the finished builds of one repository, each one once.
+//! Reads the finished builds of one repository from one source, each one once.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use landbot_core::{
-    RepoName, Span, Time,
-    model::{Build, BuildHistory, Colour},
+    Facts, RepoName, Span, Time,
+    model::{Build, BuildHistory},
     policy::Policy,
 };
 
+use super::{
+    dates,
+    logs::{Logs, Reading},
+};
 use crate::{
     engine::{context::Context, health::Component},
-    ports::{Ci, Listing},
-    sources::{LOG_PATIENCE, has_build, is_read_from, is_rebuild},
+    ports::{Ci, CiKind, Listing},
+    sources::{Lane, Task, has_build, is_read_from, is_rebuild},
     store::keys,
 };
 
 /// How many builds of each builder are kept in memory.
-pub(in crate::engine) const KEPT_BUILDS: u32 = 200;
-/// The logs of an older build are not read: nothing would be done about them.
-const WORTH_READING: Span = Span::hours(48);
+const KEPT_BUILDS: u32 = 200;
 /// A builder counts until its source has not listed it for this long. Buildbot lists a builder as having
 /// no master while that master restarts, and a soak must not pass without the builder meanwhile.
 const GONE_AFTER: Span = Span::hours(1);
@@ -28,12 +33,34 @@ const GONE_AFTER: Span = Span::hours(1);
 pub(super) struct BuildReader {
     /// The past builds of the policy's builders have been read.
     is_caught_up: bool,
-    /// The builds whose logs could not be read, each with when it was first tried.
-    unread: BTreeMap<String, Time>,
+    pub logs: Logs,
     /// The builders that their source no longer lists, each with when that began.
     unlisted: BTreeMap<String, Time>,
     /// The builds of the builders that no longer count, in case they come back.
     set_aside: BTreeMap<String, Vec<Build>>,
+}
+
+/// One listing, on its way into the history.
+pub(super) struct Batch {
+    pub ci: Arc<dyn Ci>,
+    /// Those that are new, oldest first, and then some whose logs are tried again.
+    pub builds: Vec<Reading>,
+    /// Where the next listing may start, if every log can be read.
+    read_to: Option<Time>,
+    /// The build that is dated last, whether or not it is new.
+    latest: Option<Build>,
+}
+
+/// Adds the stored builds of a repository to the facts. One that is dated in the future is read again.
+pub(super) async fn load(cx: &mut Context, repo: &RepoName) -> Result<()> {
+    let (mut history, horizon) = (BuildHistory::default(), dates::horizon(cx, repo));
+    for build in cx.store.builds(repo, KEPT_BUILDS).await? {
+        if build.finished <= horizon {
+            history.add(build);
+        }
+    }
+    cx.known.facts.builds.set(repo.clone(), history);
+    Ok(())
 }
 
 impl BuildReader {
@@ -41,95 +68,110 @@ impl BuildReader {
         self.is_caught_up = false;
     }
 
-    /// Returns the new builds.
-    pub async fn read(&mut self, cx: &mut Context, repo: &RepoName) -> Result<Vec<Build>> {
-        let policy = cx.base_policies[repo].clone();
-        let history = cx.known.facts.builds.get_mut(repo);
-        let mut history = history.map(std::mem::take).unwrap_or_default();
-        if !self.is_caught_up {
-            (history.builders).retain(|name, _| policy.group_of(name).is_some());
-        }
-        history.trouble = None;
-        let read = self.read_sources(cx, &policy, &mut history).await;
-        self.is_caught_up |= read.is_ok() && history.trouble.is_none();
-        cx.known.facts.builds.set(repo.clone(), history);
-        read
-    }
-
-    async fn read_sources(
-        &mut self,
-        cx: &mut Context,
-        policy: &Policy,
-        history: &mut BuildHistory,
-    ) -> Result<Vec<Build>> {
-        let mut new = Vec::new();
-        for ci in cx.sources.ci(policy)? {
-            new.extend(self.read_source(cx, &*ci, policy, history).await?);
-        }
-        Ok(new)
-    }
-
-    async fn read_source(
-        &mut self,
-        cx: &mut Context,
-        ci: &dyn Ci,
-        policy: &Policy,
-        history: &mut BuildHistory,
-    ) -> Result<Vec<Build>> {
-        let (kind, repo, now) = (ci.kind(), &policy.repo, cx.now());
-        let key = keys::build_cursor(kind, repo);
-        let cursor: Option<Time> = cx.store.mark(&key).await?;
-        let listing = self.list(ci, policy, cursor).await;
-        let Some(listing) = (cx.health).report(Component::Builds(kind, repo.clone()), listing)
-        else {
-            history.trouble = Some(format!("{} cannot be reached", kind.name));
-            return Ok(Vec::new());
+    /// After a start or a change of policy, some builders may be new, and need their past too.
+    pub async fn list(
+        &self,
+        cx: &Context,
+        repo: &RepoName,
+        kind: &'static CiKind,
+    ) -> Result<Task<(Arc<dyn Ci>, Listing)>> {
+        let since = dates::cursor(cx, repo, kind).await?;
+        let (policy, sources) = (cx.base_policies[repo].clone(), cx.sources.clone());
+        let needs_past = since.is_some() && !self.is_caught_up;
+        let read = async move {
+            let mut all = sources.ci(&policy)?.into_iter();
+            let ci = all.find(|it| it.kind() == kind).context("no such source")?;
+            let wanted = |name: &str| is_read_from(&policy, &*ci, name);
+            let mut listing = ci.finished(&wanted, since).await?;
+            if needs_past {
+                let past = ci.finished(&wanted, None).await?;
+                listing.builds.extend(past.builds);
+                listing.builders.extend(past.builders);
+            }
+            Ok((ci, listing))
         };
-        self.update_builders(ci, policy, &listing.builders, history, now);
+        Ok(cx.sources.tasks.start(Lane::Ci(repo.clone()), read).await)
+    }
+
+    /// Picks out the builds that are still to be read.
+    pub fn sift(
+        &mut self,
+        cx: &mut Context,
+        repo: &RepoName,
+        (ci, listing): (Arc<dyn Ci>, Listing),
+    ) -> Batch {
+        let (now, steady, policy) = (cx.now(), cx.steady(), &cx.base_policies[repo]);
+        let mut history = take_history(&mut cx.known.facts, repo);
+        self.update_builders(&*ci, policy, &listing.builders, &mut history, steady);
         let mut builds = listing.builds;
         builds.sort_by_key(|build| build.finished);
-        let last = listing.read_to.or(builds.last().map(|it| it.finished));
-
-        let (mut new, mut first_unread, mut logs) = (Vec::new(), None, Ok(()));
-        for mut build in builds {
-            if self.set_aside.contains_key(&build.builder)
-                || has_build(history, &build, ci)
-                || is_rebuild(&cx.known.state, &build)
-            {
-                continue;
-            }
-            if let Err(error) = read_details(ci, policy, &mut build, cx.now()).await
-                && now < *self.unread.entry(build.id.clone()).or_insert(now) + LOG_PATIENCE
-            {
-                first_unread = first_unread.or(Some(build.finished));
-                logs = Err(error.context(build.url));
-                history.trouble = Some(format!("a build on {} cannot be read yet", kind.name));
-                continue;
-            }
-            self.unread.remove(&build.id);
-            // Logs that were not read prove nothing, so a step in them counts as not run.
-            build.details.get_or_insert_default();
-            cx.store.add_build(&build).await?;
-            let kept = history.add(build.clone());
-            kept.drain(..kept.len().saturating_sub(KEPT_BUILDS as usize));
-            new.push(build);
+        let latest = builds.last().cloned();
+        // A date in the future must not take the cursor past builds that have yet to end.
+        let last = builds.iter().map(|it| it.finished).rfind(|it| *it <= now);
+        let read_to = listing.read_to.filter(|it| *it <= now).or(last);
+        let mut seen = BTreeSet::new();
+        builds.retain(|it| self.is_new(cx, &history, it, &*ci) && seen.insert(it.id.clone()));
+        if !self.is_caught_up {
+            self.logs.recall(&*ci, policy, &history, now);
         }
-        cx.health.report(Component::Logs(kind, repo.clone()), logs);
-        let cursor = first_unread.or(last.max(cursor)).unwrap_or(now);
-        cx.store.set_mark(&key, &cursor).await?;
-        Ok(new)
+        let builds = self.logs.plan(policy, builds, &history, now);
+        cx.known.facts.builds.set(repo.clone(), history);
+        Batch {
+            ci,
+            builds,
+            read_to,
+            latest,
+        }
     }
 
-    /// After a start or a change of policy, some builders may be new, and need their past too.
-    async fn list(&self, ci: &dyn Ci, policy: &Policy, since: Option<Time>) -> Result<Listing> {
-        let wanted = |name: &str| is_read_from(policy, ci, name);
-        let mut listing = ci.finished(&wanted, since).await?;
-        if since.is_some() && !self.is_caught_up {
-            let past = ci.finished(&wanted, None).await?;
-            listing.builds.extend(past.builds);
-            listing.builders.extend(past.builders);
+    fn is_new(&self, cx: &Context, history: &BuildHistory, build: &Build, ci: &dyn Ci) -> bool {
+        !self.set_aside.contains_key(&build.builder)
+            && !has_build(history, build, ci)
+            && !is_rebuild(&cx.known.state, build)
+    }
+
+    /// Adds a batch to the history. Returns why some builds are still missing from it, if they are.
+    pub async fn keep(
+        &mut self,
+        cx: &mut Context,
+        repo: &RepoName,
+        batch: Batch,
+    ) -> Result<Option<String>> {
+        let (kind, mut first_unread) = (batch.ci.kind(), None);
+        let dated = dates::check(cx, repo, batch.latest.as_ref());
+        (cx.health).report(Component::Dates(kind, repo.clone()), dated);
+        for reading in batch.builds {
+            let (is_again, finished) = (reading.is_again, reading.build.finished);
+            let Some(mut build) = self.logs.conclude(reading, cx.steady()) else {
+                first_unread = first_unread.or((!is_again).then_some(finished));
+                continue;
+            };
+            dates::mend(cx, &mut build);
+            // Another source may have brought it meanwhile.
+            let history = cx.known.facts.builds.get(repo);
+            if !is_again && history.is_ok_and(|it| !self.is_new(cx, it, &build, &*batch.ci)) {
+                continue;
+            }
+            cx.store.add_build(&build).await?;
+            if let Some(history) = cx.known.facts.builds.get_mut(repo) {
+                let earlier = history
+                    .builders
+                    .get_mut(&build.builder)
+                    .filter(|_| is_again);
+                earlier
+                    .into_iter()
+                    .for_each(|it| it.retain(|it| it.id != build.id));
+                let kept = history.add(build);
+                kept.drain(..kept.len().saturating_sub(KEPT_BUILDS as usize));
+            }
         }
-        Ok(listing)
+        (cx.health).report(Component::Logs(kind, repo.clone()), self.logs.trouble());
+        let earlier = dates::cursor(cx, repo, kind).await?;
+        let read_to = batch.read_to.max(earlier).unwrap_or(cx.now());
+        let cursor = first_unread.map_or(read_to, |it| read_to.min(it));
+        (cx.store.set_mark(&keys::build_cursor(kind, repo), &cursor)).await?;
+        self.is_caught_up |= first_unread.is_none();
+        Ok(first_unread.map(|_| format!("a build on {} cannot be read yet", kind.name)))
     }
 
     /// Adds the builders that a source lists, and sets aside those that are gone, so that they hold up no soak.
@@ -162,19 +204,6 @@ impl BuildReader {
     }
 }
 
-/// Reads a red build's logs, and a green one's if they say what it checked out. The steps of any other
-/// green build are read only when a decision asks for them.
-async fn read_details(ci: &dyn Ci, policy: &Policy, build: &mut Build, now: Time) -> Result<()> {
-    let uses = policy
-        .group_of(&build.builder)
-        .map_or(&[][..], |group| &group.uses);
-    let has_something = match build.colour {
-        Colour::Red => true,
-        Colour::Green => uses.iter().any(|uses| uses.step.is_some()),
-        Colour::Grey => false,
-    };
-    if has_something && now < build.finished + WORTH_READING {
-        build.details = Some(ci.details(build, uses).await?);
-    }
-    Ok(())
+fn take_history(facts: &mut Facts, repo: &RepoName) -> BuildHistory {
+    (facts.builds.get_mut(repo).map(std::mem::take)).unwrap_or_default()
 }

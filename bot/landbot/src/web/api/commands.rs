@@ -9,7 +9,10 @@ use landbot_core::{
 };
 use serde::Serialize;
 
-use crate::{store::Audited, web::context::PageContext};
+use crate::{
+    store::Audited,
+    web::{Visibility, context::PageContext},
+};
 
 const LATEST: u32 = 50;
 
@@ -27,18 +30,27 @@ pub struct CommandView {
 impl PageContext {
     /// The latest first.
     pub(in crate::web) async fn commands(&self) -> Result<Vec<CommandView>> {
-        let latest = self.store.latest_commands(LATEST).await?.into_iter();
-        Ok(latest.filter_map(|it| self.command(it)).collect())
+        self.shown_commands(self.store.latest_commands(LATEST).await?)
+            .await
     }
 
+    pub(super) async fn shown_commands(
+        &self,
+        mut commands: Vec<Audited>,
+    ) -> Result<Vec<CommandView>> {
+        let visibility = Visibility::load(&self.store, &self.config).await?;
+        commands.retain(|it| visibility.shows_command(it));
+        Ok(commands.into_iter().filter_map(CommandView::of).collect())
+    }
+}
+
+impl CommandView {
     /// What was no command is left out, and so is a chat user who could only read.
-    pub(super) fn command(&self, Audited { said, answer }: Audited) -> Option<CommandView> {
+    fn of(Audited { said, answer }: Audited) -> Option<Self> {
         let outcome = answer.map(|it| it.reception);
-        let is_shown = self.visibility.shows_repo(said.on.repo())
-            && self.visibility.shows_text(&said.text)
-            && !matches!(outcome, Some(Reception::Unreadable | Reception::Ignored));
-        Some(CommandView {
-            by: said.by.filter(|_| is_shown)?,
+        let is_command = !matches!(outcome, Some(Reception::Unreadable | Reception::Ignored));
+        Some(Self {
+            by: said.by.filter(|_| is_command)?,
             on: said.on,
             via: match said.via {
                 Via::GitHub => "github",

@@ -123,6 +123,7 @@ impl PageContext {
     pub(in crate::web) fn withholds(&self) -> bool {
         let mut incidents = self.state.incidents.values();
         self.visibility.hides_watched()
+            || !self.snapshot.unconfirmed.is_empty()
             || incidents.any(|it| it.ended.is_none() && !self.visibility.shows_incident(it))
             || self
                 .state

@@ -86,7 +86,7 @@ impl PageContext {
             .chain(it.culprit().map(Target::Commit))
             .collect();
         let commands = self.store.commands_on(&places, MOST_COMMANDS).await?;
-        for command in commands.into_iter().filter_map(|it| self.command(it)) {
+        for command in self.shown_commands(commands).await? {
             let refused = if command.outcome == Some(Reception::Refused) {
                 ", and was refused"
             } else {
