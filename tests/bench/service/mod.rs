@@ -22,6 +22,8 @@ use crate::{TENFOLD, measure::percentile, verdict};
 
 const HOURLY_QUOTA: f64 = 5000.0;
 const MOST_PERCENT: f64 = 20.0;
+/// At the largest scale.
+const MOST_PERCENT_AT_LAST: f64 = 50.0;
 const MOST_MEGABYTES: f64 = 200.0;
 /// A guess at what a request to the real GitHub adds, beside loopback's nothing.
 const DELAYS: [Duration; 2] = [Duration::ZERO, Duration::from_millis(50)];
@@ -70,9 +72,13 @@ pub async fn days(big: &Path, hours: u8, scales: &[u8]) -> Result<()> {
     row("Breakages with exactly one revert; merged", &reverts, "");
     let quota = |name: &str, of: fn(&Outcome) -> u64| {
         let percent = |it: &Outcome| 100.0 * of(it) as f64 / HOURLY_QUOTA;
-        let is_met = verdict(percent(first) < MOST_PERCENT);
+        let is_met = verdict(percent(first) < MOST_PERCENT && percent(last) < MOST_PERCENT_AT_LAST);
         let cell = |it: &Outcome| format!("{} ({:.1}%)", of(it), percent(it));
-        row(name, &cell, &format!("{MOST_PERCENT}%, {is_met}"));
+        row(
+            name,
+            &cell,
+            &format!("{MOST_PERCENT}%, then {MOST_PERCENT_AT_LAST}%, {is_met}"),
+        );
     };
     quota("REST requests, worst hour", |it| it.worst_hour.rest);
     quota("GraphQL points, worst hour", |it| it.worst_hour.graphql);
@@ -151,7 +157,7 @@ pub async fn latencies(landbot: &Path, data: &Path, big: &Path, rounds: usize) -
         let name = format!("Red build to open revert, GitHub {delay:?} away");
         timed_row(
             [&name, "A script that is told the culprit"],
-            delay.is_zero().then_some(1.0),
+            Some(1.0),
             [0, 1].map(median),
         );
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use landbot::{engine::Reach, store::Hint};
 use landbot_core::{PrNumber, PrRef, Span};
-use landbot_sandbox::{Channel, MAIN, story::wait_for};
+use landbot_sandbox::{Channel, Exchange, MAIN, story::wait_for};
 
 use super::take_requests;
 use crate::support::{breakage::*, scene::*};
@@ -190,5 +190,37 @@ async fn a_queued_revert_that_a_person_merges_has_landed_though_the_push_is_hear
         scene.tick().await?;
         assert_has(&scene.status_on(&revert).await?, &["**Landed.**"]);
     }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_takes_one_query_for_each_look_and_a_poll_one_for_all_that_is_followed()
+-> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    scene.land_typo().await?;
+    scene.tick().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    take_requests(&scene);
+    scene.tick().await?;
+    let before_push = take_requests(&scene).into_iter().take_while(|it| !it.wrote);
+    let is_lookup = |it: &Exchange| {
+        it.channel == Channel::GraphQl || it.query.contains(&("state".into(), "open".into()))
+    };
+    // Whether pull requests get checks is asked only now and then.
+    let is_rare = |it: &Exchange| format!("{:?}", it.request).contains("workflows:");
+    let lookups = before_push.filter(|it| is_lookup(it) && !is_rare(it));
+    let lookups = Vec::from_iter(lookups.map(|it| it.path));
+    assert_eq!(lookups, ["/graphql"; 2]);
+
+    for file in ["docs/a", "docs/b", "docs/c"] {
+        let pr = (scene.propose_as(&scene.author, COMPILER, "A change", "", &[(file, "text\n")]))
+            .await?;
+        scene.reviewer.command(&pr, "/landbot land").await?;
+    }
+    scene.tick().await?;
+    scene.tick().await?;
+    let before = scene.github.spent().graphql;
+    scene.tick().await?;
+    assert_eq!(scene.github.spent().graphql, before + 1);
     Ok(())
 }

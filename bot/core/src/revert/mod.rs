@@ -20,12 +20,13 @@ pub(crate) use self::{
 };
 
 use crate::{
-    model::{CommitRef, RepoName, Sha},
+    model::{Commit, CommitRef, RepoName, Sha},
     record::{Incident, PrKind, Record, Reversal, Stage},
     revert::{
         rules::Reason,
         step::{CloseReason, ReversalNews, ReversalStep},
     },
+    text::spelling,
     world::{ChangeKind, CommitStatus, Fetch, Needs, Trial, World},
 };
 
@@ -42,13 +43,28 @@ pub(crate) fn under_way(world: World<'_>, commit: &CommitRef) -> Fetch<Reversal>
 }
 
 fn siblings(world: World<'_>, commit: &CommitRef) -> Fetch<Vec<Sha>> {
-    let mut commits = world.commits_of_change(commit)?;
+    let commits = world.commits_of_change(commit);
+    let mut commits = commits.map_err(|needs| with_next_questions(world, commit, needs))?;
     // A commit that a person has reverted by itself has a reversal of its own.
     let is_free = |sha: &Sha| {
         (world.state.reversal_of(&commit.repo.commit(sha))).is_none_or(|it| it.commit == *commit)
     };
     commits.retain(|sha| *sha != commit.sha && is_free(sha));
     Ok(commits)
+}
+
+/// Adds to the first questions about a commit those that nearly always follow, which saves a revert two round
+/// trips. The number in the title is only a guess at what to read: GitHub says which pull request it came from.
+fn with_next_questions(world: World<'_>, commit: &CommitRef, mut needs: Needs) -> Needs {
+    let mainline = world.mainline(&commit.repo).ok();
+    let title = mainline
+        .and_then(|it| it.get(&commit.sha))
+        .map(Commit::title);
+    if let Some(number) = title.and_then(|title| spelling::split_number(title).1) {
+        needs.gather(world.facts.pulls.get(&commit.repo.pr(number)));
+    }
+    needs.gather((world.facts.open_into).get(&world.watched_branch(&commit.repo)));
+    needs
 }
 
 /// Starts the reversal of a culprit. One that was withdrawn, or asked for in vain, comes back only with a new

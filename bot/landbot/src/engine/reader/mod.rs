@@ -301,6 +301,12 @@ async fn read_followed_pulls(cx: &mut Context) {
     if needs.is_empty() {
         return;
     }
+    // A reversal also looks among the open pull requests, and their list can share the request.
+    let reversals = state.reversals.values().filter(|it| it.ended.is_none());
+    let policies = reversals.filter_map(|it| cx.known.policies.get(&it.commit.repo));
+    let unlisted = (policies.map(|it| it.watched()))
+        .filter(|branch| cx.known.facts.open_into.get(branch).is_err());
+    let needs = BTreeSet::from_iter(needs.into_iter().chain(unlisted.map(Need::OpenInto)));
     // Whoever needs one that fails here asks again, and notes the trouble.
     let (now, needs) = (cx.now(), Vec::from_iter(needs));
     cx.sources.fetch(&mut cx.known, now, &needs).await.ok();
