@@ -6,7 +6,8 @@ use landbot_core::{
     PrNumber, PrRef, RepoName,
     record::{Outcome, Proposal},
 };
-use octocrab::params::pulls::State;
+use octocrab::models::pulls::PullRequest;
+use serde_json::json;
 
 use super::GitHub;
 use crate::{failure::root_cause, ports::Refusal};
@@ -63,11 +64,12 @@ impl GitHub {
         self.attempt(&pr.repo, request).await.map(outcome)
     }
 
+    /// octocrab's `update` would send the number in the body too, where GitHub describes no such field.
     pub(super) async fn close_pull(&self, pr: &PrRef) -> Result<Outcome> {
-        let session = self.session(&pr.repo).1;
-        let pulls = session.octocrab.pulls(pr.repo.owner(), pr.repo.name());
-        let request = pulls.update(u64::from(pr.number.0)).state(State::Closed);
-        self.attempt(&pr.repo, request.send()).await.map(outcome)
+        let (session, body) = (self.session(&pr.repo).1, json!({ "state": "closed" }));
+        let path = format!("/repos/{}/pulls/{}", pr.repo, pr.number);
+        let request = (session.octocrab).patch::<PullRequest, _, _>(path, Some(&body));
+        self.attempt(&pr.repo, request).await.map(outcome)
     }
 }
 
