@@ -88,7 +88,7 @@ class Gate(BuildbotService):
     def admits(self, _builder: Any, _worker: Any, request: Any) -> bool:
         only = self.file.read_text(encoding="utf-8")
         source = request.sources[self.codebase]
-        is_forced = not source.changes
+        is_forced = request.properties.getProperty("scheduler") == "force"
         return is_forced or only in ("", source.revision)
 
 
