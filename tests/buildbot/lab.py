@@ -10,11 +10,18 @@ With LAB_CODEBASES set, it keeps the two repositories apart as codebases, which 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from buildbot.plugins import changes, schedulers, steps, util, worker
 from buildbot.util.service import BuildbotService
+from buildbot.www import rest
 from twisted.application.internet import TimerService
+from twisted.internet import defer
+
+# Buildbot 4.3 writes its replies from a second thread, which Twisted does not allow. On a busy
+# machine a reply then stalls now and then, and a test would fail, so they go from the main thread.
+rest.threads = SimpleNamespace(deferToThread=defer.maybeDeferred)
 
 BRANCH = "main"
 WORKER = "cuda-worker"
