@@ -362,6 +362,7 @@ impl Sources {
             (Need::Touching(asked), None) => {
                 set!(touching, asked, claimed::touching(world, &asked.0))
             }
+            (Need::Trial(asked), None) => set!(trials, asked, landbot_core::world::Trial::Clean),
             (Need::Undoes(asked), None) => {
                 set!(undoes, asked, claimed::undoes(world, &asked.0, &asked.1))
             }

@@ -3,11 +3,12 @@
 use super::{gates, soak};
 use crate::{
     landing::plan::{gates::GateContext, soak::Landed},
-    model::{PrRef, Pull, Span, Status},
+    model::{CommitRef, PrRef, Pull, Span, Status},
     policy::Soak,
     record::{After, Reversal, SoakState, Step, StepState, Wait, WaitKind},
+    revert::trial,
     world::{
-        ChangeKind, Fetch, Needs, World, approvals,
+        ChangeKind, Fetch, Needs, Trial, World, approvals,
         links::order::{Node, Ordered, leads_to},
     },
 };
@@ -113,7 +114,7 @@ fn standing(world: World<'_>, pull: &Pull) -> Fetch<(StepState, Option<Landed>)>
         return Ok((StepState::Closed, None));
     }
     let (commit, reverted) = world.latest_form(&pull.pr.repo.commit(&merge.commit))?;
-    if reverted.is_some() {
+    if reverted.is_some() || is_undone(world, &commit)? {
         return Ok((StepState::Reverted, None));
     }
     // A pull request that landed as several commits is out if any of them is.
@@ -136,6 +137,12 @@ fn standing(world: World<'_>, pull: &Pull) -> Fetch<(StepState, Option<Landed>)>
             at: at.unwrap_or(world.now),
         }),
     ))
+}
+
+/// Whether its edits are gone, though no commit is its revert: one may have undone them among other edits.
+fn is_undone(world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
+    Ok(!world.touching(commit)?.is_empty()
+        && trial(world, &commit.repo, std::slice::from_ref(&commit.sha))? == Some(&Trial::Empty))
 }
 
 fn after(ordered: &Ordered<'_>, pr: &PrRef) -> Vec<After> {
