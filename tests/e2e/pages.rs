@@ -1,6 +1,7 @@
 //! The status page, its API and the metrics.
 
 mod browser;
+mod flakes;
 mod health;
 mod json;
 mod operators;

@@ -145,7 +145,8 @@ async fn work_out(
         let holds = status.holds.iter().cloned().map(Record::Hold);
         let pauses = status.pauses.iter().cloned().map(Record::Pause);
         let mutes = status.mutes.iter().cloned().map(Record::Mute);
-        for record in holds.chain(pauses).chain(mutes) {
+        let flaky = status.flaky_tests.iter().cloned().map(Record::FlakyTest);
+        for record in holds.chain(pauses).chain(mutes).chain(flaky) {
             known.state.put(record);
         }
         for revert in &status.reverts {

@@ -247,7 +247,7 @@ impl Reader {
                 .flat_map(|it| &it.uses)
                 .map(|it| it.repo.clone());
             branches.extend(used.clone().chain([repo.clone()]));
-            if (build.failures().iter()).any(|it| it.class.is_build_breakage()) {
+            if !build.failures().is_empty() {
                 to_fetch.extend(used);
             }
             if mainline.is_none_or(|it| it.position(&build.commit).is_none()) {

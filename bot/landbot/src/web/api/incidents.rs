@@ -183,13 +183,14 @@ impl PageContext {
             _ => return Ok(None),
         };
         self.recall(&it).await?;
-        let others = it.other_errors.iter().take(OTHER_ERRORS);
+        let other_tests = it.tests.iter().skip(1).map(|it| format!("{} {}", it.name, it.kind));
+        let others = it.other_errors.iter().map(|it| it.message.clone()).chain(other_tests);
         Ok(Some(IncidentDetail {
             incident: self.view(&it),
             excerpt: (it.error.excerpt.iter().take(EXCERPT_LINES))
                 .map(|line| one_line(line))
                 .collect(),
-            other_errors: others.map(|error| one_line(&error.message)).collect(),
+            other_errors: others.take(OTHER_ERRORS).map(|it| one_line(&it)).collect(),
             timeline: self.timeline(&it).await?,
             grade: it.history.grade,
             grade_why: it.history.why.clone(),

@@ -2,7 +2,7 @@
 
 use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
-    record::{Hold, Mute, Pause, RequestedBy, Reversal, Stage},
+    record::{FlakyTest, Hold, Mute, Pause, RequestedBy, Reversal, Stage},
 };
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,8 @@ pub struct Status {
     pub holds: Vec<Hold>,
     pub pauses: Vec<Pause>,
     pub mutes: Vec<Mute>,
+    /// The flakiest first.
+    pub flaky_tests: Vec<FlakyTest>,
     pub troubles: Troubles,
 }
 
@@ -116,8 +118,24 @@ impl PageContext {
             holds: holds.cloned().collect(),
             pauses: self.pauses(),
             mutes: mutes.cloned().collect(),
+            flaky_tests: self.flaky_tests(),
             troubles: troubles.collect(),
         }
+    }
+
+    /// A test's name does not say which repository it is from, so none is shown while any is hidden.
+    fn flaky_tests(&self) -> Vec<FlakyTest> {
+        const MOST: usize = 100;
+        let visibility = &self.visibility;
+        let is_shown = |it: &&FlakyTest| {
+            it.until > self.now
+                && !visibility.hides_watched()
+                && visibility.shows_repo(&it.repo)
+                && visibility.is_confirmed(&it.repo)
+        };
+        let mut all: Vec<&FlakyTest> = self.state.flaky_tests.values().filter(is_shown).collect();
+        all.sort_by_key(|it| std::cmp::Reverse(it.percent()));
+        all.into_iter().take(MOST).cloned().collect()
     }
 
     pub(in crate::web) fn withholds(&self) -> bool {

@@ -74,6 +74,7 @@ async fn home(visit: Visit) -> Shows {
             .stack {
                 (overview::queue(&visit.site, &status.queue))
                 (overview::builders(&visit.site, &grids, builders.len()))
+                (overview::flaky_tests(&visit.site, &status.flaky_tests))
             }
             .stack {
                 (overview::reverts(&visit.site, &status.reverts))

@@ -3,14 +3,15 @@
 use landbot_core::{
     Span,
     command::Reception,
+    record::FlakyTest,
     model::Target,
-    text::{count, list},
+    text::{count, list, one_line},
 };
 use maud::{Markup, html};
 
 use super::{
     grid, incident,
-    parts::{Site, Tone, badge, card, moment, prose, rows},
+    parts::{Site, Tone, badge, card, link, moment, prose, rows},
     queue,
 };
 use crate::web::api::{
@@ -23,6 +24,7 @@ const COMMITS: usize = 10;
 const CAUSES: usize = 2;
 const LANDINGS: usize = 2;
 const REVERTS: usize = 3;
+const FLAKY_TESTS: usize = 5;
 const COMMANDS: usize = 4;
 const NOTICES: usize = 3;
 
@@ -89,8 +91,8 @@ fn branch(site: &Site, status: &Status, it: &BranchView) -> Markup {
             }
             @if !it.unexplained.is_empty() {
                 p {
-                    "Red with no incident to show: " (incident::some_builders(&it.unexplained)) ". "
-                    span.faint { "landbot traces build errors, not failing tests. Each link leads to the log." }
+                    "Red, with no incident: " (incident::some_builders(&it.unexplained)) ". "
+                    span.faint { "Only flaky tests failed there, or the log has not been read. Each link leads to the log." }
                 }
             }
         }
@@ -189,6 +191,21 @@ pub(super) fn revert_rows(site: &Site, all: &[RevertView], most: usize) -> Marku
             }
         },
     )
+}
+
+pub(super) fn flaky_tests(site: &Site, all: &[FlakyTest]) -> Markup {
+    let list = rows(all, FLAKY_TESTS, "", |it| {
+        html! {
+            p { code { (one_line(&it.name)) } " " (badge(Tone::Amber, &format!("{}%", it.percent()))) }
+            p.faint {
+                "Failed " (it.failures) " of " (count(it.runs, "run")) "."
+                @if let Some(last) = it.latest.first() {
+                    " Last on " (link(&last.builder, &last.url)) ", " (site.ago(last.at)) "."
+                }
+            }
+        }
+    });
+    html! { @if !all.is_empty() { (card("flaky", "Flakiest tests", html! {}, list)) } }
 }
 
 pub(super) fn record(it: &RecordView) -> Markup {
