@@ -60,12 +60,18 @@ impl<'a> Sightings<'a> {
             }
         }
         placed.sort_by_key(|(place, _)| *place);
-        let builds = placed.into_iter().map(|(_, build)| build).collect();
+        let builds: Vec<&Build> = placed.into_iter().map(|(_, build)| build).collect();
+        // One builder may stop at another error where a second goes on, and shows this one.
+        let latest = world.furthest(broken)?.map(|latest| {
+            let is_beside = |it: &&Build| it.commit == latest.commit && it.builder != latest.builder;
+            let shown = builds.iter().copied().rfind(is_beside);
+            shown.filter(|_| builds.iter().all(|it| it.id != latest.id)).unwrap_or(latest)
+        });
         Ok(Self {
             world,
             incident,
             builds,
-            latest: world.furthest(broken)?,
+            latest,
         })
     }
 
