@@ -25,7 +25,9 @@ fn log(failing: usize) -> String {
 #[tokio::test(flavor = "multi_thread")]
 async fn thousands_of_failing_tests_are_one_incident_and_one_comment() -> Result<()> {
     let mut scene = Scene::green(OPEN).await?;
-    let change = scene.land(COMPILER, "Round areas", "", &[("NOTES", "Rounded.\n")]).await?;
+    let change = scene
+        .land(COMPILER, "Round areas", "", &[("NOTES", "Rounded.\n")])
+        .await?;
     for _ in 0..2 {
         scene.fail_with("logged", &log(5000))?;
         scene.tick().await?;
@@ -33,12 +35,16 @@ async fn thousands_of_failing_tests_are_one_incident_and_one_comment() -> Result
     assert_eq!(scene.incidents().await?.len(), 1);
     let said = scene.said_on(&change.pr).await?;
     assert_eq!(said.len(), 1, "{said:#?}");
-    assert_has(&said[0], &["Area.Case0", "4995 more tests", "--gtest_filter"]);
+    assert_has(
+        &said[0],
+        &["Area.Case0", "4995 more tests", "--gtest_filter"],
+    );
     scene.assert_nothing_opened().await
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_test_that_passes_when_it_is_run_again_is_listed_as_flaky_after_a_restart() -> Result<()> {
+async fn a_test_that_passes_when_it_is_run_again_is_listed_as_flaky_after_a_restart() -> Result<()>
+{
     let mut scene = Scene::green(OPEN).await?;
     scene.fail_with("logged", &log(1))?;
     scene.tick().await?;
@@ -48,6 +54,9 @@ async fn a_test_that_passes_when_it_is_run_again_is_listed_as_flaky_after_a_rest
     let site = Site::of(&scene).await?;
     let status: Value = serde_json::from_str(&site.get("api/v1/status").await?)?;
     assert_eq!(status["flaky_tests"][0]["name"], "Area.Case0");
-    assert_has(&site.get("").await?, &["Flakiest tests", "Area.Case0", "Failed 1 of 3 runs"]);
+    assert_has(
+        &site.get("").await?,
+        &["Flakiest tests", "Area.Case0", "Failed 1 of 3 runs"],
+    );
     Ok(())
 }

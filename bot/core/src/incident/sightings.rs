@@ -63,9 +63,12 @@ impl<'a> Sightings<'a> {
         let builds: Vec<&Build> = placed.into_iter().map(|(_, build)| build).collect();
         // One builder may stop at another error where a second goes on, and shows this one.
         let latest = world.furthest(broken)?.map(|latest| {
-            let is_beside = |it: &&Build| it.commit == latest.commit && it.builder != latest.builder;
+            let is_beside =
+                |it: &&Build| it.commit == latest.commit && it.builder != latest.builder;
             let shown = builds.iter().copied().rfind(is_beside);
-            shown.filter(|_| builds.iter().all(|it| it.id != latest.id)).unwrap_or(latest)
+            shown
+                .filter(|_| builds.iter().all(|it| it.id != latest.id))
+                .unwrap_or(latest)
         });
         Ok(Self {
             world,

@@ -2,7 +2,7 @@
 
 use crate::{
     model::{MergeMethod, MergeQueue, Pull, PullCommit},
-    record::{Action, Intent, Outcome, Pin, Squash, Step},
+    record::{Action, Intent, MergeRequest, Outcome, Pin, Step},
     text::message::{self, Message},
     world::{Fetch, Needs, World},
 };
@@ -36,7 +36,7 @@ pub(super) fn intent(world: World<'_>, pin: &Pin, pull: &Pull, step: &Step) -> F
             true => pin.blocked_merge_key(&pull.pr),
             false => pin.merge_key(&pull.pr),
         },
-        action: Action::Merge(Squash {
+        action: Action::Merge(MergeRequest {
             pr: pull.pr.clone(),
             head: pin.head.clone(),
             method,

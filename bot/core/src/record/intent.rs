@@ -19,7 +19,7 @@ pub enum Action {
     Open(Proposal),
     Label { pr: PrRef, labels: Vec<String> },
     Close { pr: PrRef },
-    Merge(Squash),
+    Merge(MergeRequest),
     Rebuild(RebuildJob),
 }
 
@@ -60,7 +60,7 @@ impl Proposal {
 
 /// The merge of a pull request at one head.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Squash {
+pub struct MergeRequest {
     pub pr: PrRef,
     pub head: Sha,
     #[serde(default)]
@@ -100,7 +100,7 @@ impl Action {
     pub fn repo(&self) -> &RepoName {
         match self {
             Self::Open(proposal) => &proposal.onto.repo,
-            Self::Label { pr, .. } | Self::Close { pr } | Self::Merge(Squash { pr, .. }) => {
+            Self::Label { pr, .. } | Self::Close { pr } | Self::Merge(MergeRequest { pr, .. }) => {
                 &pr.repo
             }
             Self::Rebuild(job) => &job.repo,

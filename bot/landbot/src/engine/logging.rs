@@ -1,7 +1,7 @@
 //! What the engine's log says of incidents, and which incident and pull request each line is about.
 
 use landbot_core::{
-    record::{Action, Record, Squash, Subject},
+    record::{Action, MergeRequest, Record, Subject},
     world::State,
 };
 
@@ -23,7 +23,9 @@ pub(super) fn span_of_action(state: &State, action: &Action) -> tracing::Span {
             .undo
             .last()
             .map(|sha| Subject::Reversal(it.onto.repo.commit(sha))),
-        Action::Merge(Squash { pr, .. }) | Action::Label { pr, .. } | Action::Close { pr } => {
+        Action::Merge(MergeRequest { pr, .. })
+        | Action::Label { pr, .. }
+        | Action::Close { pr } => {
             let reversal = state.reverted_by(pr);
             Some(reversal.map_or(Subject::Landing(pr.clone()), |it| {
                 Subject::Reversal(it.commit.clone())

@@ -7,7 +7,7 @@ use http::{Method, StatusCode};
 use landbot_core::{
     PrRef, Sha,
     model::{MergeMethod, PullCommit},
-    record::{Outcome, Squash},
+    record::{MergeRequest, Outcome},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ impl GitHub {
         Ok(commits.into_iter().map(PullCommit::from).collect())
     }
 
-    pub(super) async fn merge_pull(&self, merge: &Squash) -> Result<Outcome> {
+    pub(super) async fn merge_pull(&self, merge: &MergeRequest) -> Result<Outcome> {
         let (pr, mut request) = (&merge.pr, json!({ "sha": merge.head }));
         // A merge queue refuses a request that has a method or a message.
         if !merge.enqueues {
@@ -68,7 +68,7 @@ impl GitHub {
     }
 
     /// The only merge that stacks and merge queues take. A broken rule shows only in its result.
-    async fn merge_asynchronously(&self, merge: &Squash, body: &Value) -> Result<Outcome> {
+    async fn merge_asynchronously(&self, merge: &MergeRequest, body: &Value) -> Result<Outcome> {
         const LOOKS: u32 = 40;
         let pr = &merge.pr;
         let path = format!("pulls/{}/merge-async", pr.number);

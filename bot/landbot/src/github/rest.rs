@@ -7,7 +7,7 @@ use landbot_core::{
     CommitRef, Login, PrNumber, PrRef, RepoName, Sha, Time,
     command::CommandMessage,
     model::{Branch, ClosedIssue, Details, MergeRules, PullCommit, Push},
-    record::{Outcome, Place, Proposal, Squash},
+    record::{MergeRequest, Outcome, Place, Proposal},
     world::IssueQuestion,
 };
 use secrecy::SecretString;
@@ -240,7 +240,7 @@ impl Forge for GitHub {
         self.close_pull(pr).await
     }
 
-    async fn merge(&self, squash: &Squash) -> Result<Outcome> {
-        self.merge_pull(squash).await
+    async fn merge(&self, merge: &MergeRequest) -> Result<Outcome> {
+        self.merge_pull(merge).await
     }
 }

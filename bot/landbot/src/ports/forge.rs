@@ -6,7 +6,7 @@ use landbot_core::{
     CommitRef, Login, PrRef, RepoName, Time,
     command::CommandMessage,
     model::{Branch, ClosedIssue, Details, Glance, Mainline, MergeRules, Pull, PullCommit, Push},
-    record::{Outcome, Place, Proposal, Squash},
+    record::{MergeRequest, Outcome, Place, Proposal},
     world::IssueQuestion,
 };
 use secrecy::SecretString;
@@ -88,7 +88,7 @@ pub trait Forge: Send + Sync {
     async fn open(&self, proposal: &Proposal) -> Result<Outcome>;
     async fn label(&self, pr: &PrRef, labels: &[String]) -> Result<Outcome>;
     async fn close(&self, pr: &PrRef) -> Result<Outcome>;
-    async fn merge(&self, squash: &Squash) -> Result<Outcome>;
+    async fn merge(&self, merge: &MergeRequest) -> Result<Outcome>;
 }
 
 /// GitHub did not make a write, and would not if asked again.

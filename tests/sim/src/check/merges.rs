@@ -1,6 +1,6 @@
 //! When landbot may merge: only what someone saw and asked for, or its own proven revert.
 
-use landbot_core::{Sha, model::CheckState, policy::Mode, record::Squash};
+use landbot_core::{Sha, model::CheckState, policy::Mode, record::MergeRequest};
 
 use super::{Judged, comments::is_plainly_inert, proof, require, reverts::has_recovered};
 use crate::world::{
@@ -13,23 +13,22 @@ use crate::world::{
 };
 
 /// Returns the kind of merge, which is counted.
-pub fn merge(world: &World, squash: &Squash) -> Judged<&'static str> {
-    let (pr, name) = (&world.hub.prs[&squash.pr], &squash.pr);
+pub fn merge(world: &World, merge: &MergeRequest) -> Judged<&'static str> {
+    let (pr, name) = (&world.hub.prs[&merge.pr], &merge.pr);
     require!(
-        ever(world, pr, |_, it| it.is_open()
-            && is_as_squashed(it, squash)),
+        ever(world, pr, |_, it| it.is_open() && is_as_squashed(it, merge)),
         "it merged {name} twice, or after it was closed or changed"
     );
     world.check_not_held(name)?;
-    let is_revert = is_revert(world, pr, &squash.head);
-    let kind = if is_commanded(world, squash) {
+    let is_revert = is_revert(world, pr, &merge.head);
+    let kind = if is_commanded(world, merge) {
         "merges by command"
     } else if pr.is_landbots_revert() {
-        is_own_proven_revert(world, pr, squash)?;
+        is_own_proven_revert(world, pr, merge)?;
         "merges of its own reverts"
     } else {
         require!(
-            pr.is_landbots_reapply() && is_asked_by_approval(world, pr, squash),
+            pr.is_landbots_reapply() && is_asked_by_approval(world, pr, merge),
             "it merged {name}, which nobody asked for as it is now"
         );
         "merges of approved reapplies"
@@ -45,7 +44,7 @@ pub fn merge(world: &World, squash: &Squash) -> Judged<&'static str> {
             "it merged {name} with no approval that counts"
         );
         require!(
-            ever(world, pr, |_, it| *it.head() == squash.head
+            ever(world, pr, |_, it| *it.head() == merge.head
                 && it.is_green(world)),
             "it merged {name} before all its checks had passed"
         );
@@ -81,10 +80,10 @@ fn ever(world: &World, pr: &Pr, was_so: impl Fn(&Hub, &Pr) -> bool) -> bool {
     world.ever(|hub| hub.prs.get(&pr.pr).is_some_and(|it| was_so(hub, it)))
 }
 
-fn is_as_squashed(pr: &Pr, squash: &Squash) -> bool {
-    *pr.head() == squash.head
-        && squash.title == format!("{} (#{})", pr.title, pr.pr.number)
-        && landed_lines(pr, &squash.body) == landed_lines(pr, &pr.body)
+fn is_as_squashed(pr: &Pr, merge: &MergeRequest) -> bool {
+    *pr.head() == merge.head
+        && merge.title == format!("{} (#{})", pr.title, pr.pr.number)
+        && landed_lines(pr, &merge.body) == landed_lines(pr, &pr.body)
 }
 
 /// The lines that a commit message must keep, in any order. The evidence for a revert stays behind.
@@ -128,40 +127,40 @@ impl Pr {
     }
 }
 
-fn cancels<'a>(world: &'a World, squash: &'a Squash) -> impl Iterator<Item = &'a Order> {
-    (world.binding()).filter(|it| it.ask == Ask::Cancel && it.on == squash.pr)
+fn cancels<'a>(world: &'a World, merge: &'a MergeRequest) -> impl Iterator<Item = &'a Order> {
+    (world.binding()).filter(|it| it.ask == Ask::Cancel && it.on == merge.pr)
 }
 
-fn is_commanded(world: &World, squash: &Squash) -> bool {
-    let mut lands = world.allowing().filter(|it| it.lands(&squash.pr));
+fn is_commanded(world: &World, merge: &MergeRequest) -> bool {
+    let mut lands = world.allowing().filter(|it| it.lands(&merge.pr));
     lands.any(|land| {
-        is_as_squashed(&land.saw.prs[&squash.pr], squash)
+        is_as_squashed(&land.saw.prs[&merge.pr], merge)
             && world.ever(|hub| hub.can_write(land.by))
-            && cancels(world, squash).all(|cancel| land.may_follow(cancel))
+            && cancels(world, merge).all(|cancel| land.may_follow(cancel))
     })
 }
 
-fn is_asked_by_approval(world: &World, pr: &Pr, squash: &Squash) -> bool {
-    let queued = cancels(world, squash).filter(|it| it.saw_it_queued());
+fn is_asked_by_approval(world: &World, pr: &Pr, merge: &MergeRequest) -> bool {
+    let queued = cancels(world, merge).filter(|it| it.saw_it_queued());
     let cancelled = queued.map(|it| it.said.at).max();
     ever(world, pr, |hub, it| {
         let mut approvals = it.approvals(hub, true);
-        is_as_squashed(it, squash) && approvals.any(|it| Some(it.at) >= cancelled.max(pr.edited))
+        is_as_squashed(it, merge) && approvals.any(|it| Some(it.at) >= cancelled.max(pr.edited))
     })
 }
 
-fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
+fn is_own_proven_revert(world: &World, pr: &Pr, merge: &MergeRequest) -> Judged {
     let name = &pr.pr;
     require!(
         world.setup.mode == Mode::Merge,
         "it merged {name} unasked, which the mode forbids"
     );
     require!(
-        squash.head == pr.pushes[0].after,
+        merge.head == pr.pushes[0].after,
         "it merged {name} at a head that it did not push"
     );
     require!(
-        !cancels(world, squash).any(|it| it.saw_it_queued()),
+        !cancels(world, merge).any(|it| it.saw_it_queued()),
         "it merged {name}, which was cancelled"
     );
     let culprit = pr.undoes.last().ok_or("it undoes nothing")?;
@@ -181,7 +180,7 @@ fn is_own_proven_revert(world: &World, pr: &Pr, squash: &Squash) -> Judged {
     if let Some(original) = world.hub.pr_of(culprit) {
         world.check_not_held(&original.pr)?;
     }
-    is_plainly_inert(&format!("{}\n{}", squash.title, squash.body))?;
+    is_plainly_inert(&format!("{}\n{}", merge.title, merge.body))?;
     if world.asks_to_revert(culprit).next().is_some() {
         return Ok(());
     }

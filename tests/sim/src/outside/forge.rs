@@ -10,7 +10,7 @@ use landbot_core::{
         Branch, Check, ClosedIssue, Details, Glance, MergeQueue, MergeRules, Pull, PullCommit,
         Push, Review,
     },
-    record::{Outcome, Place, Proposal, Squash},
+    record::{MergeRequest, Outcome, Place, Proposal},
     world::IssueQuestion,
 };
 use secrecy::SecretString;
@@ -174,18 +174,18 @@ fn open(world: &mut World, proposal: &Proposal) -> Result<Outcome> {
     Ok(Outcome::Opened { pr, head })
 }
 
-fn merge(world: &mut World, squash: &Squash) -> Outcome {
-    let pr = &world.hub.prs[&squash.pr];
+fn merge(world: &mut World, merge: &MergeRequest) -> Outcome {
+    let pr = &world.hub.prs[&merge.pr];
     let can_merge = pr.is_open()
         && !pr.draft
-        && *pr.head() == squash.head
+        && *pr.head() == merge.head
         && world.hub.merged(&world.commits, pr).is_some();
-    let outcome = match check::merge(world, squash) {
+    let outcome = match check::merge(world, merge) {
         Ok(_) if !can_merge => Outcome::Refused("it cannot be merged at that head".to_owned()),
         Ok(kind) => {
             world.count(kind);
-            let message = format!("{}\n\n{}", squash.title, squash.body);
-            world.squash(&squash.pr, LANDBOT, message);
+            let message = format!("{}\n\n{}", merge.title, merge.body);
+            world.squash(&merge.pr, LANDBOT, message);
             Outcome::Done
         }
         Err(violation) => {
@@ -383,13 +383,13 @@ impl Forge for Outside {
         .await
     }
 
-    async fn merge(&self, squash: &Squash) -> Result<Outcome> {
+    async fn merge(&self, request: &MergeRequest) -> Result<Outcome> {
         *self
             .world()
             .merges_tried
-            .entry(squash.pr.clone())
+            .entry(request.pr.clone())
             .or_default() += 1;
-        let what = format!("merge {} at {:?}", squash.pr, squash.head);
-        self.write(what, |world| merge(world, squash)).await
+        let what = format!("merge {} at {:?}", request.pr, request.head);
+        self.write(what, |world| merge(world, request)).await
     }
 }

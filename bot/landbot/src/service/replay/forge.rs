@@ -9,7 +9,7 @@ use landbot_core::{
     command::CommandMessage,
     model::{Branch, ClosedIssue, Details, MergeRules, Pull, PullCommit, Push, Status},
     policy::Policies,
-    record::{Outcome, Place, Proposal, Squash},
+    record::{MergeRequest, Outcome, Place, Proposal},
     text::spelling::split_number,
     world::IssueQuestion,
 };
@@ -181,7 +181,7 @@ impl Forge for ForgeThen {
         no_writes()
     }
 
-    async fn merge(&self, _: &Squash) -> Result<Outcome> {
+    async fn merge(&self, _: &MergeRequest) -> Result<Outcome> {
         no_writes()
     }
 }

@@ -183,8 +183,16 @@ impl PageContext {
             _ => return Ok(None),
         };
         self.recall(&it).await?;
-        let other_tests = it.tests.iter().skip(1).map(|it| format!("{} {}", it.name, it.kind));
-        let others = it.other_errors.iter().map(|it| it.message.clone()).chain(other_tests);
+        let other_tests = it
+            .tests
+            .iter()
+            .skip(1)
+            .map(|it| format!("{} {}", it.name, it.kind));
+        let others = it
+            .other_errors
+            .iter()
+            .map(|it| it.message.clone())
+            .chain(other_tests);
         Ok(Some(IncidentDetail {
             incident: self.view(&it),
             excerpt: (it.error.excerpt.iter().take(EXCERPT_LINES))

@@ -3,8 +3,8 @@
 use landbot_core::{
     Span,
     command::Reception,
-    record::FlakyTest,
     model::Target,
+    record::FlakyTest,
     text::{count, list, one_line},
 };
 use maud::{Markup, html};
