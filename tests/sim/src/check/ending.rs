@@ -123,6 +123,7 @@ fn landing(world: &World, pr: &Pr, request: &Request<'_>) -> Judged<&'static str
         "landing void: it was changed or cancelled after the request" if !is_left_alone(pr),
         "landing excused: the command was edited" if order.is_some_and(|it| it.edit.is_some()),
         "landing excused: an approval does not ask for a reapply with no fix" if order.is_none() && commits[pr.head()].tree == commits[&pr.pushes[0].after].tree,
+        "landing excused: a cancel was read after the approval that followed it" if order.is_none() && was_stopped_by_cancel(world, pr),
         "landing excused: it is a draft, or conflicts" if pr.draft || hub.merged(commits, pr).is_none(),
         "landing excused: it has no approval" if !is_revert && !is_approved,
         "landing excused: a check has failed" if !pr.is_green(world),
@@ -137,6 +138,20 @@ fn landing(world: &World, pr: &Pr, request: &Request<'_>) -> Judged<&'static str
         "{} was asked for and is ready, but has not landed",
         pr.pr
     ))
+}
+
+/// Whether a `cancel` was given before `pr` was queued, and answered only after its approval.
+fn was_stopped_by_cancel(world: &World, pr: &Pr) -> bool {
+    let cancels = world
+        .orders
+        .iter()
+        .filter(|it| it.on == pr.pr && it.ask == Ask::Cancel);
+    let approved = approved_at(world, pr, true);
+    let mut early = cancels.filter(|it| !it.saw_it_queued());
+    early.any(|it| {
+        let reply = format!("reply:{}", it.said.id);
+        (world.comments.iter()).any(|it| it.name() == reply && Some(it.written) > approved)
+    })
 }
 
 fn cures(world: &World, revert: &Pr) -> bool {

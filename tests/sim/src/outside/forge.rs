@@ -344,6 +344,7 @@ impl Forge for Outside {
             let comment = Comment {
                 place: place.clone(),
                 body: body.to_owned(),
+                written: world.now,
             };
             match id {
                 Some(id) => world.comments[id as usize] = comment,

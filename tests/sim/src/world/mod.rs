@@ -42,6 +42,8 @@ enum Event {
 pub struct Comment {
     pub place: Place,
     pub body: String,
+    /// When it was last written.
+    pub written: Time,
 }
 
 impl Comment {
