@@ -64,17 +64,24 @@ pub fn semantic_conflicts(
     }
 
     // Played backward, the other commits add what they removed, and the undone ones write the old lines.
-    let backward = Range {
-        repo: repo.to_owned(),
-        history: &Backward(own),
-        good: own.range.bad.clone(),
-        bad: own.range.good.clone(),
-    };
-    let backward = Timeline::new(&backward)?;
-    let mirrored = |step: usize| own.steps.len() - 1 - step;
-    let removers: Vec<usize> = kept.into_iter().rev().map(mirrored).collect();
-    for it in uses(&backward, &removers, &backward)? {
-        note((home, mirrored(it.adder), ConflictKind::Removed), it.name);
+    let histories: Vec<Backward> = timelines.iter().map(Backward).collect();
+    let backward: Vec<Range> = histories.iter().map(Backward::range).collect();
+    let backward: Vec<Timeline> = backward.iter().map(Timeline::new).collect::<Result<_>>()?;
+    let mirrored = |index: usize, step: usize| timelines[index].steps.len() - 1 - step;
+    let is_undone =
+        |index: usize, step: usize| index == home && undone.contains(&mirrored(home, step));
+    for (index, source) in backward.iter().enumerate() {
+        let removers: Vec<usize> = (0..source.steps.len())
+            .filter(|&it| !is_undone(index, it))
+            .collect();
+        for it in uses(source, &removers, &backward[home])? {
+            if is_undone(home, it.user) {
+                note(
+                    (index, mirrored(index, it.adder), ConflictKind::Removed),
+                    it.name,
+                );
+            }
+        }
     }
 
     let conflict = |((index, step, kind), name): ((usize, usize, _), _)| SemanticConflict {
@@ -126,6 +133,18 @@ fn inverse(change: &Change) -> Change {
 
 /// A range from its end to its start. Each step undoes one commit, and is named after the parent that it arrives at.
 struct Backward<'a>(&'a Timeline<'a>);
+
+impl Backward<'_> {
+    fn range(&self) -> Range<'_> {
+        let forward = self.0.range;
+        Range {
+            repo: forward.repo.clone(),
+            history: self,
+            good: forward.bad.clone(),
+            bad: forward.good.clone(),
+        }
+    }
+}
 
 impl History for Backward<'_> {
     fn commits(&self, _: &Sha, _: &Sha) -> Result<Vec<Commit>> {

@@ -457,3 +457,20 @@ fn an_earlier_commit_may_have_been_mended() {
     );
     assert_eq!(of_second(&[call, &[("shape.cpp", "+int other;")]]), []);
 }
+
+#[test]
+fn another_repository_may_have_removed_what_a_line_that_comes_back_used() {
+    let test = |call: &str| format!("#include <limits.h>\nint main() {{\n  return {call};\n}}");
+    let suite = history(
+        &[("unit.cpp", &test("max_width()"))],
+        &[&[("unit.cpp", &test("64"))]],
+    );
+    let library = history(
+        &[("limits.h", "int max_width();")],
+        &[&[("limits.h", "int widest();")]],
+    );
+    assert_eq!(
+        conflicts_in(1, &[suite, library]),
+        "other 1 removed max_width"
+    );
+}
