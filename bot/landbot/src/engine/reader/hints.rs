@@ -16,7 +16,7 @@ use crate::{
 pub(in crate::engine) struct Hinted {
     /// The repositories whose watched branch has moved.
     pub moved: BTreeSet<RepoName>,
-    /// Those whose branch is still being read, so that a commit which is not on it yet may be.
+    /// Those whose branch is still being read or could not be, so that a commit which is not on it yet may be.
     moving: BTreeSet<RepoName>,
     /// Those with a new red build.
     pub red: BTreeSet<RepoName>,

@@ -112,7 +112,9 @@ impl Reader {
     /// Takes the waiting webhooks, and asks for what they say has changed.
     pub async fn take_hints(&mut self, cx: &mut Context) -> Result<Hinted> {
         let moving = self.feeds.iter().filter_map(|(feed, it)| match feed {
-            Feed::Branch(repo) if it.is_owed(Haste::Poll) => Some(repo.clone()),
+            Feed::Branch(repo) if it.is_owed(Haste::Poll) || it.caveat.is_some() => {
+                Some(repo.clone())
+            }
             _ => None,
         });
         let mut hinted = self.overtaking.take_hints(cx, moving.collect()).await?;

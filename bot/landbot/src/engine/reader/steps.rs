@@ -194,6 +194,10 @@ impl Reader {
         feed: &Feed,
         read: Result<Moves>,
     ) -> Result<()> {
+        // GitHub shows a repository as private until the App is installed on it.
+        if read.is_ok() && self.feeds.progress(feed).caveat.is_some() {
+            self.visibility_stands.remove(feed.repo());
+        }
         let read = self.end(cx, feed, read);
         if branches::learn(cx, feed.repo(), read).await? {
             self.confirm_public(cx, feed.repo());
