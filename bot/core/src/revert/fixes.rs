@@ -40,7 +40,9 @@ pub(super) fn failed(
     for commit in reversal.commits() {
         let title = mainline.get(&commit.sha).map_or("", Commit::title);
         for later in world.touching(&commit)?.iter().map(|sha| repo.commit(sha)) {
+            // A revert names the commits that build on what it takes out, and is no fix of them.
             if !reversal.includes(&later)
+                && spelling::claim(world.message_of(&later)?).is_none()
                 && spelling::surely_named(repo, world.message_of(&later)?, repo)
                     .includes(&commit.sha, title)
                 && incident.failed_with(world, &later)?
