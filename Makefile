@@ -18,6 +18,7 @@ test:
 	tests/setup/schemas.sh
 	tests/setup/discord.sh
 	tests/setup/buildbot.sh
+	tests/setup/lit.sh
 	tests/setup/postgres.sh
 	TMPDIR="$$(tests/setup/tmpdir.sh)" cargo test --locked --workspace --no-fail-fast
 

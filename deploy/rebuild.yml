@@ -1,6 +1,6 @@
 # landbot dispatches this workflow to build an old commit again. Copy it to
-# .github/workflows/rebuild.yml, and make "Configure" and "Build" match the builder that it stands
-# in for. docs/rebuilds.md has the rest.
+# .github/workflows/rebuild.yml, and make "Configure", "Build" and "Test" match the builder that it
+# stands in for. docs/rebuilds.md has the rest.
 #
 # An input can come from a build log. Pass it to a script only through `env`.
 name: Rebuild
@@ -22,9 +22,11 @@ on:
       others:
         description: The other repositories, as owner/name=commit with spaces between
       class:
-        description: The class of the error, which is configure, compile or link
+        description: The class of the error, which is configure, compile, link, crash or test
       target:
         description: The target that failed, or nothing for all
+      tests:
+        description: The tests that failed, one on each line, or nothing for all
 
 permissions:
   contents: read
@@ -63,3 +65,11 @@ jobs:
           TARGET: ${{ inputs.target }}
         # Without -k 0, another error could hide the one that is sought.
         run: ninja -C build -k 0 -- ${TARGET:+"$TARGET"}
+
+      - name: Test
+        if: inputs.class == 'test'
+        env:
+          TESTS: ${{ inputs.tests }}
+        run: |
+          names=$(printf '%s' "$TESTS" | sed 's/[.+]/\\&/g' | paste -sd '|')
+          ctest --test-dir build --output-on-failure -R "^(${names:-.*})$"

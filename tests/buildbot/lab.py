@@ -2,6 +2,7 @@
 
 It polls llvm-project only, builds the test suite at its latest main, and collapses requests.
 With LAB_CODEBASES set, it keeps the two repositories apart as codebases, which LLVM does not.
+With LAB_CHECKS set, a build only runs the script check.sh of llvm-project.
 """
 
 # Buildbot has no type information, and is installed only where the tests run it.
@@ -46,6 +47,7 @@ class Settings:
     gate: Path
     project_codebase: str
     suite_codebase: str
+    only_checks: bool
 
     @classmethod
     def read(cls, environment: Mapping[str, str]) -> "Settings":
@@ -61,6 +63,7 @@ class Settings:
             gate=Path(environment["LAB_GATE"]),
             project_codebase=project,
             suite_codebase=suite,
+            only_checks="LAB_CHECKS" in environment,
         )
 
     def codebases(self) -> dict[str, str]:
@@ -139,15 +142,20 @@ def checkout_suite(url: str, codebase: str, *, logs_commit: bool) -> Any:
 
 def factory(settings: Settings, *, logs_commit: bool) -> Any:
     install = util.Interpolate("%(prop:builddir)s/clang")
+    sources = checkout(
+        "Checkout llvm-project",
+        settings.project_url,
+        "llvm-project",
+        settings.project_codebase,
+        latest=False,
+    )
+    if settings.only_checks:
+        tests = util.Property("tests", default="")
+        check = shell("Check", 'sh llvm-project/check.sh "$1"', tests)
+        return util.BuildFactory([sources, check])
     return util.BuildFactory(
         [
-            checkout(
-                "Checkout llvm-project",
-                settings.project_url,
-                "llvm-project",
-                settings.project_codebase,
-                latest=False,
-            ),
+            sources,
             shell(
                 "Build clang",
                 "cmake -E rm -rf clang; "
@@ -189,7 +197,10 @@ def force_scheduler(settings: Settings) -> Any:
         builderNames=list(LOGS_SUITE_COMMIT),
         codebases=codebases,
         reason=util.StringParameter(name="reason", default="forced"),
-        properties=[util.StringParameter(name="target", default="")],
+        properties=[
+            util.StringParameter(name="target", default=""),
+            util.TextParameter(name="tests", default=""),
+        ],
     )
 
 

@@ -4,3 +4,4 @@ mod actions;
 mod buildbot;
 mod local;
 mod local_tests;
+mod tests;

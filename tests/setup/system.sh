@@ -21,6 +21,8 @@ if [ "$1" = test ]; then
     need npm npm --version
     need openssl openssl version
     need tinyproxy-bin tinyproxy -v
+    need libgtest-dev sh -c 'echo "#include <gtest/gtest.h>" | c++ -E -x c++ -'
+    need llvm-tools sh -c 'command -v FileCheck || ls /usr/lib/llvm-*/bin/FileCheck'
 fi
 if [ "$1" = browser ]; then
     need chromium chromium --version
@@ -48,6 +50,9 @@ if [ -n "$missing" ]; then
     sudo=""
     [ "$(id -u)" = 0 ] || sudo=sudo
     $sudo apt-get update -qq
+    # Debian names this package by its release of LLVM.
+    tools=$(apt-cache pkgnames llvm- | grep -Ex 'llvm-[0-9]+-tools' | sort -V | head -n 1)
+    missing=$(echo "$missing" | sed "s/llvm-tools/$tools/")
     # shellcheck disable=SC2086 # one word for each package
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
 fi

@@ -301,7 +301,7 @@ impl Day {
                     _ => self.enter(now + CHECK_TAKES, Happening::Check(pr)),
                 }
             }
-            Event::Dispatch { .. } => {}
+            Event::Dispatch { .. } | Event::Rerun { .. } => {}
         }
         Ok(())
     }

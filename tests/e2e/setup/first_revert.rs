@@ -38,7 +38,18 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
         .skip(1)
         .filter_map(|rest| rest.split("```").next());
     let blocks: Vec<&str> = blocks.map(str::trim).collect();
-    let [sandbox, init, doctor, mode, serve, breakage, land, ..] = blocks[..] else {
+    let [
+        sandbox,
+        init,
+        doctor,
+        mode,
+        serve,
+        breakage,
+        land,
+        broken_test,
+        ..,
+    ] = blocks[..]
+    else {
         panic!("the page has too few steps: {blocks:#?}")
     };
     // No sandbox runs in this process to choose one.
@@ -119,6 +130,20 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
     .await?;
     run(&mut typed(land)?).await.ok();
     tells("main is green").await?;
+
+    run(&mut typed(&format!("cd trial/widget\n{broken_test}"))?)
+        .await
+        .ok();
+    tells("again, and it is RED at \"Test\"").await?;
+    wait_for("the culprit of the test", || async {
+        let status = http::get(format!("http://{address}/api/v1/status")).await?;
+        let mut status: serde_json::Value = status.json().await?;
+        let newest = status["incidents"][0].take();
+        let is_named =
+            newest["verdict"] == "culprit" && newest["suspects"][0]["title"] == "Simplify the area";
+        Ok(is_named.then_some(()))
+    })
+    .await?;
 
     // The service has now been in each state that an alert is about, but for a pause.
     let reach = run(&mut typed("echo $GITHUB_API_URL $GITHUB_TOKEN")?)

@@ -53,6 +53,21 @@ pub struct BuildbotLab {
 impl BuildbotLab {
     /// Returns once the master answers, with a build of llvm-project's main asked for.
     pub async fn start(stage: &Stage, release: Release, codebases: Codebases) -> Result<Self> {
+        Self::start_with(
+            stage,
+            release,
+            (codebases == Codebases::Two).then_some("LAB_CODEBASES"),
+        )
+        .await
+    }
+
+    /// A lab whose builds only run llvm-project's `check.sh`.
+    pub async fn start_checking(stage: &Stage) -> Result<Self> {
+        Self::start_with(stage, Release::V3, Some("LAB_CHECKS")).await
+    }
+
+    /// `switch` is a variable of tests/buildbot/lab.py to set.
+    async fn start_with(stage: &Stage, release: Release, switch: Option<&str>) -> Result<Self> {
         let (web_port, worker_port) = free_ports()?;
         let lab = Self {
             release,
@@ -88,7 +103,7 @@ impl BuildbotLab {
             .env("LAB_PASSWORD", PASSWORD)
             .env("LAB_WORKER_PASSWORD", WORKER_PASSWORD)
             .env("LAB_GATE", lab.gate())
-            .envs((codebases == Codebases::Two).then_some(("LAB_CODEBASES", "1")));
+            .envs(switch.map(|name| (name, "1")));
         lab.spawn("master", master)?;
         wait_for("the Buildbot master to start", || lab.is_scheduling()).await?;
         lab.spawn(

@@ -1,6 +1,6 @@
 //! The one handler: checks who gave a command, and turns it into records and an answer.
 
-use super::{grammar, holds, land, maintain, questions, topic::Topic, undo};
+use super::{evidence, grammar, holds, land, maintain, questions, topic::Topic, undo};
 use crate::{
     command::{
         About, Answer, Call, Command, CommandMessage, Editor, Reception, Spec, Unreadable, Via,
@@ -225,6 +225,12 @@ fn carry_out(
             _,
         ) => {
             return maintain::mute(world, repo, by, (&builder, span, reason), decision);
+        }
+        (Command::Retry { incident }, _, topic) => {
+            return evidence::retry(world, repo, (incident, topic), decision);
+        }
+        (Command::Bisect { incident }, _, topic) => {
+            return evidence::bisect(world, repo, (incident, topic), decision);
         }
         (Command::Pause { reason }, Some(by), _) => {
             return Ok(maintain::pause(world, repo, by, reason, decision));

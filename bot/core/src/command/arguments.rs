@@ -106,6 +106,20 @@ pub(super) fn reapply(words: &[&str]) -> Result<Command, String> {
     }
 }
 
+/// An incident's id is a date and a number.
+pub(super) fn incident(words: &[&str]) -> Result<Option<String>, String> {
+    let is_id = |id: &str| id.contains('-') && id.chars().all(|c| c == '-' || c.is_ascii_digit());
+    match words {
+        [] => Ok(None),
+        [id] if is_id(id.trim_matches('`')) => Ok(Some(id.trim_matches('`').to_owned())),
+        [word] => Err(format!(
+            "{} is not an incident's id, such as `20260131-2`.",
+            code(word)
+        )),
+        [_, word, ..] => Err(unexpected(word)),
+    }
+}
+
 pub(super) fn skip_soak(words: &[&str]) -> Result<Command, String> {
     if words.is_empty() {
         Err("The reason is missing.".to_owned())

@@ -41,6 +41,13 @@ pub enum Command {
         reapply: PrSpec,
         is_it: bool,
     },
+    Retry {
+        /// With none, the only one that it can be.
+        incident: Option<String>,
+    },
+    Bisect {
+        incident: Option<String>,
+    },
     SkipSoak {
         reason: String,
     },
@@ -96,7 +103,7 @@ pub enum Who {
     Maintainers,
 }
 
-pub static COMMANDS: [Spec; 16] = [
+pub static COMMANDS: [Spec; 18] = [
     Spec {
         name: "plan",
         arguments: "",
@@ -208,6 +215,24 @@ pub static COMMANDS: [Spec; 16] = [
         who: Who::Committers,
         impact: Impact::Changes,
         read: arguments::reapply,
+    },
+    Spec {
+        name: "retry",
+        arguments: "[INCIDENT]",
+        does: "re-run the jobs that failed on the main branch, to see whether they fail again",
+        about: About::Either,
+        who: Who::Committers,
+        impact: Impact::Changes,
+        read: |words| arguments::incident(words).map(|incident| Command::Retry { incident }),
+    },
+    Spec {
+        name: "bisect",
+        arguments: "[INCIDENT]",
+        does: "rebuild older commits, to find the one that broke the main branch",
+        about: About::Either,
+        who: Who::Committers,
+        impact: Impact::Changes,
+        read: |words| arguments::incident(words).map(|incident| Command::Bisect { incident }),
     },
     Spec {
         name: "skip-soak",

@@ -2,6 +2,7 @@
 
 mod apply;
 mod arguments;
+mod evidence;
 mod grammar;
 mod holds;
 mod land;

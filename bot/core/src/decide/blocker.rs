@@ -25,7 +25,7 @@ pub fn blocker(
         Action::Open(_) | Action::Merge(_) => None,
         Action::Close { pr } if !unread.iter().any(|it| it.may_be_pause_of(&pr.repo)) => None,
         Action::Label { pr, .. } | Action::Close { pr } => Some(&pr.repo),
-        Action::Rebuild(job) => Some(&job.repo),
+        Action::Rebuild(_) | Action::Rerun(_) => Some(intent.action.repo()),
     };
     if let Some(repo) = lesser {
         return unread.iter().find(|it| it.may_be_pause_of(repo)).cloned();

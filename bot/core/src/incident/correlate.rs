@@ -9,7 +9,7 @@ use landbot_blame::{BuildError, Class, Signature};
 
 use super::{failing_tests, range};
 use crate::{
-    model::{Build, Colour, Failure, RepoName, Span},
+    model::{Build, Colour, Failure, RepoName, Span, Time},
     record::{BuildRef, Incident, Streak},
     world::{CommitStatus, Fetch, World},
 };
@@ -142,6 +142,13 @@ fn place(
     Ok(())
 }
 
+/// The day, and the first number that is free on it.
+pub(super) fn unused_id(opened: Time, is_taken: impl Fn(&str) -> bool) -> String {
+    let day = opened.format("%Y%m%d");
+    let mut ids = (1..).map(|number| format!("{day}-{number}"));
+    ids.find(|id| !is_taken(id)).unwrap_or_default()
+}
+
 /// Adds an incident for `error`, with `build` as its witness.
 pub(super) fn open<'i>(
     incidents: &'i mut Incidents<'_>,
@@ -150,11 +157,7 @@ pub(super) fn open<'i>(
     mark: &BuildRef,
     error: BuildError,
 ) -> &'i mut Incident {
-    let day = build.finished.format("%Y%m%d");
-    let id = (1..)
-        .map(|number| format!("{day}-{number}"))
-        .find(|id| !incidents.contains_key(id))
-        .unwrap_or_default();
+    let id = unused_id(build.finished, |id| incidents.contains_key(id));
     let incident = Incident {
         id: id.clone(),
         signature: error.signature(),
@@ -167,6 +170,7 @@ pub(super) fn open<'i>(
         streaks: vec![streak(build, failure, mark)],
         finding: None,
         rebuilds: None,
+        reruns: Vec::new(),
         gone: None,
         questioned: Vec::new(),
         responses: Vec::new(),

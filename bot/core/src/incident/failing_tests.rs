@@ -12,9 +12,6 @@ use crate::{
     world::{Fetch, World},
 };
 
-/// How many of an incident's tests each builder is followed by.
-const MOST_FOLLOWED: usize = 20;
-
 /// Adds `build` to the incidents of the tests that it failed, and opens one for the rest.
 pub(super) fn place(
     world: World<'_>,
@@ -72,22 +69,38 @@ fn follow(incident: &mut Incident, build: &Build, failure: &Failure) {
             )
     };
     let passed: Vec<FailedTest> = streak.tests.iter().filter(has_passed).cloned().collect();
-    incident
-        .tests
-        .retain(|it| !passed.iter().any(|passed| passed.is_same(it)));
     let failed_here = |test: &FailedTest| failure.failed_tests().iter().find(|it| it.is_same(test));
     let failed = incident.tests.iter().filter_map(failed_here);
-    streak.tests = failed.take(MOST_FOLLOWED).map(without_output).collect();
-    for other in &mut incident.streaks {
-        let is_left = |it: &FailedTest| incident.tests.iter().any(|own| own.is_same(it));
-        if other.tests.iter().any(is_left) {
-            other.tests.retain(is_left);
-        }
-    }
-    if let Some(first) = incident.tests.first_mut().filter(|_| !passed.is_empty()) {
-        if let Some(with_output) = failed_here(first) {
+    streak.tests = failed
+        .take(Incident::MOST_FOLLOWED)
+        .map(without_output)
+        .collect();
+    if !passed.is_empty() {
+        // The test that comes to stand for the incident needs its output.
+        let mut left = incident
+            .tests
+            .iter_mut()
+            .filter(|it| !passed.iter().any(|other| other.is_same(it)));
+        if let Some(first) = left.next()
+            && let Some(with_output) = failed_here(first)
+        {
             first.clone_from(with_output);
         }
+        remove(incident, &passed);
+    }
+}
+
+/// Takes tests out of an incident that goes on without them.
+pub(super) fn remove(incident: &mut Incident, tests: &[FailedTest]) {
+    let is_left = |it: &FailedTest| !tests.iter().any(|other| other.is_same(it));
+    incident.tests.retain(is_left);
+    for streak in &mut incident.streaks {
+        // With none, the streak would be taken for that of a build error.
+        if streak.tests.iter().any(is_left) {
+            streak.tests.retain(is_left);
+        }
+    }
+    if let Some(first) = incident.tests.first().filter(|_| !tests.is_empty()) {
         incident.error = error_of(first);
         incident.signature = incident.error.signature();
     }

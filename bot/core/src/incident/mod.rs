@@ -11,10 +11,11 @@ mod only_commit;
 pub mod outage;
 mod questions;
 mod range;
-mod rebuild;
+pub(crate) mod rebuild;
 pub(crate) mod repeats;
 pub mod search;
 pub mod sightings;
+pub mod test_search;
 
 use landbot_blame::{Class, Verdict};
 
@@ -94,10 +95,18 @@ pub(crate) struct IncidentStep {
 
 /// What people are to hear about an incident.
 pub(crate) enum IncidentNews {
-    Question { suspect: CommitRef, stands: bool },
+    Question {
+        suspect: CommitRef,
+        stands: bool,
+    },
+    /// The commit changed a test just before that first flaked.
+    MadeFlaky(CommitRef),
     BrokenWorker,
     Outage,
-    Tripped { commit: CommitRef, why: String },
+    Tripped {
+        commit: CommitRef,
+        why: String,
+    },
 }
 
 pub(crate) fn advance(world: World<'_>, incident: &Incident) -> Fetch<IncidentStep> {
@@ -117,8 +126,7 @@ pub(crate) fn advance(world: World<'_>, incident: &Incident) -> Fetch<IncidentSt
     };
     if incident.gone.is_none() && !is_acted_on {
         blame_from_log(world, incident)?;
-        rebuild::advance(world, incident, &mut step.decision)?;
-        conclude(world, incident)?;
+        rebuild::advance(world, incident, &mut step.decision, conclude)?;
         step.accused = incident.culprit();
     }
     if is_over(world, incident)? {

@@ -44,6 +44,21 @@ fn is_alone(incident: &Incident) -> bool {
     suspects.any(|it| it.has_evidence(EvidenceKind::OnlyCommit))
 }
 
+/// The one commit that changed a test just before it first flaked, once that is known to have been a flake.
+fn made_it_flaky(world: World<'_>, incident: &Incident) -> Option<CommitRef> {
+    let suspects = incident.finding.iter().flat_map(|it| &it.suspects);
+    let mut editors =
+        suspects.filter(|it| it.added_the_test() || it.has_evidence(EvidenceKind::TestChanged));
+    let editor = editors
+        .next()
+        .filter(|_| editors.next().is_none())
+        .and_then(commit_of)?;
+    (incident.gone.is_some()
+        && world.state.is_flaky(incident, world.now)
+        && world.policy(&editor.repo).revert.mode >= Mode::Comment)
+        .then_some(editor)
+}
+
 /// Asks the likeliest suspects, and withdraws each question that no longer stands.
 pub(super) fn ask_suspects(world: World<'_>, step: &mut IncidentStep) {
     let incident = &mut step.incident;
@@ -88,10 +103,14 @@ pub(super) fn ask_suspects(world: World<'_>, step: &mut IncidentStep) {
             incident.questioned.push(suspect.clone());
         }
     }
+    let editor = made_it_flaky(world, incident);
+    step.news
+        .extend(editor.clone().map(IncidentNews::MadeFlaky));
     step.news.extend(
         incident
             .questioned
             .iter()
+            .filter(|it| Some(*it) != editor.as_ref())
             .map(|suspect| IncidentNews::Question {
                 suspect: suspect.clone(),
                 stands: suspects.contains(suspect),

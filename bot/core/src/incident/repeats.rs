@@ -9,7 +9,6 @@ use super::{
 };
 use crate::{
     record::{BuildRef, Incident, commit_of},
-    text::count,
     world::{Fetch, Needs, World},
 };
 
@@ -17,12 +16,32 @@ use crate::{
 const WORST_FLAKE: u8 = 30;
 /// A culprit is named once a flake would give such runs less often than this.
 const CHANCE_TO_NAME: f64 = 1e-3;
-/// So many failures in a row have a chance of less than 1 in 100,000 at the worst rate.
-pub(crate) const FAILURES_TO_MERGE: usize = 10;
+/// The first failure is why anyone is looking. Ten more have a chance of less than 1 in 100,000 at the worst rate.
+pub(crate) const FAILURES_TO_MERGE: usize = 11;
 /// A test that a commit has just added has no history, and that commit is the one to ask even if it is flaky.
 const FAILURES_OF_A_NEW_TEST: usize = 2;
-/// More passes than this would not lower the number of failures that it takes, for what they cost to read.
-const MOST_PASSES: usize = 24;
+/// So many passes in a row are a clean history. More count for nothing, since a test can turn flaky at any time.
+const MOST_PASSES: usize = 6;
+
+/// The rate of flakes that a search by rebuilds allows for, in percent.
+pub(super) fn flake_percent(world: World<'_>, incident: &Incident) -> Fetch<u8> {
+    Ok(match passes(world, incident)? {
+        MOST_PASSES => WORST_FLAKE / 2,
+        _ => WORST_FLAKE,
+    })
+}
+
+/// Whether the top suspect is the only one that it can be, so that only repeats of the failure are missing.
+pub(super) fn awaits_only_repeats(world: World<'_>, incident: &Incident) -> Fetch<bool> {
+    let Some((finding, top)) =
+        (incident.finding.as_ref()).and_then(|it| Some((it, it.suspects.first()?)))
+    else {
+        return Ok(false);
+    };
+    Ok(top.added_the_test()
+        || incident.is_proved()
+        || only_commit::of(world, &finding.ranges)?.is_some_and(|it| Some(it) == commit_of(top)))
+}
 
 /// Makes the top suspect the culprit if the builds prove it, and otherwise says what is missing.
 pub(super) fn judge(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
@@ -32,27 +51,37 @@ pub(super) fn judge(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     let Some(top) = finding.suspects.first() else {
         return Ok(());
     };
-    let is_alone =
-        only_commit::of(world, &finding.ranges)?.is_some_and(|it| Some(it) == commit_of(top));
-    let failures = Sightings::of(world, incident)?.failures();
+    let failures = Sightings::of(world, incident)?.failures()?;
     let needed = match failures {
+        _ if !awaits_only_repeats(world, incident)? => None,
         _ if top.added_the_test() => Some(FAILURES_OF_A_NEW_TEST),
-        _ if !is_alone => None,
         // The passes are read only once they can make a difference.
         _ if failures < failures_to_name(MOST_PASSES) => Some(failures + 1),
         _ => Some(failures_to_name(passes(world, incident)?)),
     };
-    let times = count(failures, "build");
-    let why = match needed {
-        Some(needed) if failures >= needed => {
+    finding.verdict = Verdict::Suspects;
+    let why = match (needed, failures) {
+        (Some(needed), _) if failures >= needed => {
             finding.verdict = Verdict::Culprit;
             finding.suspects.truncate(1);
-            finding.explanation.clear();
-            format!("It has failed in {times} with this commit, and has not passed since.")
+            if !incident.is_proved() {
+                finding.explanation.clear();
+            }
+            format!(
+                "The test has failed at least {needed} times in a row with this commit, and has not passed with it."
+            )
         }
-        Some(_) => format!("It has failed in {times}, which is too few to rule out a flaky test."),
-        None => "I name no culprit for it until builds have narrowed the range to one commit."
-            .to_owned(),
+        (_, 0) => "No run shows for sure that the test keeps failing with this commit.".to_owned(),
+        (Some(_), 1) => {
+            "The test has failed once, which does not rule out a flaky test.".to_owned()
+        }
+        (Some(_), _) => format!(
+            "The test has failed {failures} times in a row, which does not yet rule out a flaky test."
+        ),
+        (None, _) => {
+            "Several commits may have broken the test. I blame none until builds leave only one."
+                .to_owned()
+        }
     };
     finding.explanation.insert(0, why);
     incident.finding = Some(finding);
@@ -106,14 +135,11 @@ mod tests {
 
     #[test]
     fn a_longer_clean_history_needs_fewer_failures() {
-        assert_eq!(
-            [0, 3, 6, 10, MOST_PASSES].map(failures_to_name),
-            [7, 6, 5, 4, 3]
-        );
+        assert_eq!([0, 3, MOST_PASSES].map(failures_to_name), [7, 6, 5]);
     }
 
     #[test]
     fn the_failures_for_a_merge_rule_out_the_worst_flake() {
-        assert!((f64::from(WORST_FLAKE) / 100.0).powf(FAILURES_TO_MERGE as f64) < 1e-5);
+        assert!((f64::from(WORST_FLAKE) / 100.0).powf(FAILURES_TO_MERGE as f64 - 1.0) < 1e-5);
     }
 }

@@ -1,5 +1,7 @@
 //! A search for the culprit by rebuilding, over the ranges of one repository or of several.
 
+use std::collections::BTreeMap;
+
 use crate::{
     incident::observe::{Observation, Symptom},
     model::{Colour, Sha, Time},
@@ -43,6 +45,7 @@ impl Rebuilt {
             commits: order.commits.clone(),
             outcome,
             url: self.url.clone(),
+            tests: BTreeMap::new(),
         }
     }
 }
@@ -102,8 +105,8 @@ impl<'a> Search<'a> {
         commits
     }
 
-    /// `suspects` are the log's, best first.
-    pub fn next(&self, suspects: &[Suspect]) -> Step {
+    /// The score of each commit, oldest first.
+    pub(super) fn scores(&self, suspects: &[Suspect]) -> Vec<f64> {
         let mut scores = vec![0.0; self.line.len()];
         for (rank, suspect) in (1_u32..).zip(suspects) {
             if let Some(index) = self.index_of(suspect) {
@@ -111,6 +114,12 @@ impl<'a> Search<'a> {
                 scores[index] = f64::from(suspect.score) + 0.5 / f64::from(rank);
             }
         }
+        scores
+    }
+
+    /// `suspects` are the log's, best first.
+    pub fn next(&self, suspects: &[Suspect]) -> Step {
+        let scores = self.scores(suspects);
         let trials: Vec<Trial> = self.trials().map(|(trial, _)| trial).collect();
         match bisect::plan(&scores, &trials) {
             Step::Culprit(index)
@@ -142,18 +151,14 @@ impl<'a> Search<'a> {
     /// Makes the commit at `index`, which the rebuilds single out, the culprit.
     pub fn confirm(&self, index: usize, finding: &mut Finding) {
         let culprit = &self.line[index];
-        let link = |revision| {
-            let (_, attempt) = self.trials().find(|(it, _)| it.revision == revision)?;
-            Some(format!(" ({})", attempt.url.as_ref()?))
-        };
-        let mut evidence = vec![Evidence {
+        let proof = Evidence {
             kind: EvidenceKind::Rebuilt,
             text: format!(
                 "Confirmed by rebuilds: this commit fails with the same error{}, and its parent passes{}.",
-                link(Revision::Commit(index)).unwrap_or_default(),
-                link(parent(index)).unwrap_or_default()
+                self.link(Revision::Commit(index), Outcome::Fails),
+                self.link(parent(index), Outcome::Passes)
             ),
-        }];
+        };
         let short = culprit.sha.short();
         let summary = format!(
             "{} show that the error starts at {short}.",
@@ -168,6 +173,21 @@ impl<'a> Search<'a> {
             _ if finding.verdict == Verdict::Culprit => finding.explanation.insert(0, summary),
             _ => finding.explanation = vec![summary],
         }
+        self.name(index, proof, finding);
+    }
+
+    /// The address of the first rebuild of `revision` that ended so, in brackets, if it has one.
+    pub(super) fn link(&self, revision: Revision, outcome: Outcome) -> String {
+        let first = self
+            .trials()
+            .find(|(it, _)| *it == Trial { revision, outcome });
+        (first.and_then(|(_, attempt)| attempt.url.as_ref()))
+            .map_or(String::new(), |url| format!(" ({url})"))
+    }
+
+    /// Leaves the commit at `index` as the culprit, with `proof` before its other evidence.
+    pub(super) fn name(&self, index: usize, proof: Evidence, finding: &mut Finding) {
+        let (culprit, mut evidence) = (&self.line[index], vec![proof]);
         let own = (finding.suspects.drain(..)).filter(|it| self.index_of(it) == Some(index));
         evidence.extend(own.flat_map(|suspect| suspect.evidence));
         finding.verdict = Verdict::Culprit;
@@ -216,7 +236,7 @@ impl<'a> Search<'a> {
             })
     }
 
-    fn index_of(&self, suspect: &Suspect) -> Option<usize> {
+    pub(super) fn index_of(&self, suspect: &Suspect) -> Option<usize> {
         (self.line.iter()).position(|it| it.repo == suspect.repo && it.sha == suspect.sha)
     }
 
@@ -226,7 +246,7 @@ impl<'a> Search<'a> {
             .map(|(trial, _)| trial.revision)
     }
 
-    fn trials(&self) -> impl Iterator<Item = (Trial, &RebuildResult)> {
+    pub(super) fn trials(&self) -> impl Iterator<Item = (Trial, &RebuildResult)> {
         self.attempts.iter().filter_map(|attempt| {
             let is_held = |it: &Candidate| attempt.commits.get(&it.repo) == Some(&it.sha);
             let revision =
@@ -238,7 +258,7 @@ impl<'a> Search<'a> {
     }
 }
 
-fn parent(index: usize) -> Revision {
+pub(super) fn parent(index: usize) -> Revision {
     index
         .checked_sub(1)
         .map_or(Revision::Base, Revision::Commit)

@@ -1,6 +1,8 @@
 //! How firmly builds have shown an error. One build can meet a machine's fault, and one directory can be stale.
 
-use landbot_blame::Verdict;
+use std::collections::BTreeSet;
+
+use landbot_blame::{FailedTest, Verdict, bisect::Outcome};
 
 use super::{observe::observe, repeats::FAILURES_TO_MERGE};
 use crate::{
@@ -78,20 +80,50 @@ impl<'a> Sightings<'a> {
         })
     }
 
-    /// How many of them have the incident's first test, or its error.
-    pub fn failures(&self) -> usize {
-        let has_first = |build: &&&Build| {
-            let mut failed = build.failures().iter().flat_map(Failure::failed_tests);
-            (self.incident.tests.first()).is_none_or(|first| failed.any(|it| it.is_same(first)))
+    /// How many times in a row it has failed with the top suspect, in builds and rebuilds. Of tests, the one that failed most counts.
+    ///
+    /// Among many builders a flaky test always fails on some. So of their first failures, only one is counted.
+    pub fn failures(&self) -> Fetch<usize> {
+        let mut rebuilds = Vec::new();
+        if let Some(top) = self.incident.suspects().first() {
+            let mainline = self.world.mainline(&top.repo)?;
+            let all = self.incident.rebuilds.iter().flat_map(|it| &it.attempts);
+            rebuilds.extend(all.filter(|it| {
+                (it.commits.get(top.repo.as_str()))
+                    .is_some_and(|built| mainline.contains(built, &top.sha))
+            }));
+        }
+        let of = |test: Option<&FailedTest>| {
+            let has_it = |build: &&&Build| {
+                let mut failed = build.failures().iter().flat_map(Failure::failed_tests);
+                test.is_none_or(|test| failed.any(|it| it.is_same(test)))
+            };
+            let builds = self.builds.iter().filter(has_it);
+            let builders = BTreeSet::from_iter(builds.clone().map(|it| (&it.repo, &it.builder)));
+            let rebuilt = |outcome| {
+                rebuilds
+                    .iter()
+                    .filter(|it| it.outcome_of(test) == outcome)
+                    .count()
+            };
+            match builders.len() {
+                0 => 0,
+                _ if rebuilt(Outcome::Passes) > 0 => 0,
+                firsts => 1 + builds.count() - firsts + rebuilt(Outcome::Fails),
+            }
         };
-        self.builds.iter().filter(has_first).count()
+        let tests = self.incident.followed_tests().iter();
+        Ok(tests
+            .map(|it| of(Some(it)))
+            .max()
+            .unwrap_or_else(|| of(None)))
     }
 
     /// `None` if the error is real: it would stand even if the first sighting were a machine's fault.
     pub fn unconfirmed(&self) -> Fetch<Option<Unconfirmed>> {
         let may_flake = self.incident.may_flake();
-        if may_flake && self.failures() < FAILURES_TO_MERGE {
-            return Ok(Some(Unconfirmed::MayBeFlaky(self.failures())));
+        if may_flake && let failures @ ..FAILURES_TO_MERGE = self.failures()? {
+            return Ok(Some(Unconfirmed::MayBeFlaky(failures)));
         }
         if self.incident.is_proved() {
             return Ok(None);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{CommitRef, Ranges, RepoName, Revisions, Time},
-    record::{BlameResponse, History, HoldKind, Rebuilds},
+    record::{BlameResponse, History, HoldKind, Rebuilds, Rerun, RerunState},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub struct Incident {
     pub finding: Option<Finding>,
     #[serde(default)]
     pub rebuilds: Option<Rebuilds>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reruns: Vec<Rerun>,
     /// A later build that got past it.
     pub gone: Option<BuildRef>,
     /// The suspects that were asked about it.
@@ -89,6 +91,13 @@ impl Streak {
 }
 
 impl Incident {
+    /// How many of its tests each builder and each rebuild is followed by.
+    pub(crate) const MOST_FOLLOWED: usize = 20;
+
+    pub(crate) fn followed_tests(&self) -> &[FailedTest] {
+        &self.tests[..self.tests.len().min(Self::MOST_FOLLOWED)]
+    }
+
     pub fn suspects(&self) -> Vec<CommitRef> {
         self.finding
             .iter()
@@ -126,8 +135,15 @@ impl Incident {
             .filter(|it| it.kind == HoldKind::NotMe)
     }
 
+    /// Whether a rebuild or a re-run that landbot asked for is under way.
     pub fn is_rebuilding(&self) -> bool {
-        self.rebuilds.as_ref().is_some_and(|it| it.is_running())
+        self.rebuilds.as_ref().is_some_and(|it| it.is_running()) || self.is_rerunning()
+    }
+
+    pub fn is_rerunning(&self) -> bool {
+        self.reruns
+            .last()
+            .is_some_and(|it| it.state == RerunState::Running)
     }
 
     pub fn errors(&self) -> Vec<BuildError> {

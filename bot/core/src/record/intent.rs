@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{CommitRef, MergeMethod, PrRef, RepoName, Sha, Time},
-    record::RebuildJob,
+    record::{RebuildJob, RerunJob},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,7 @@ pub enum Action {
     Close { pr: PrRef },
     Merge(MergeRequest),
     Rebuild(RebuildJob),
+    Rerun(RerunJob),
 }
 
 /// A pull request of one commit, which undoes landed ones.
@@ -104,6 +105,7 @@ impl Action {
                 &pr.repo
             }
             Self::Rebuild(job) => &job.repo,
+            Self::Rerun(job) => &job.repo,
         }
     }
 
@@ -125,6 +127,11 @@ impl std::fmt::Display for Action {
             Self::Close { pr } => write!(f, "close {pr}"),
             Self::Merge(squash) => write!(f, "merge {} at {}", squash.pr, squash.head.short()),
             Self::Rebuild(job) => write!(f, "start {} for {}", job.order.name, job.builder),
+            Self::Rerun(job) => write!(
+                f,
+                "re-run the failed jobs of {} in {}",
+                job.build, job.builder
+            ),
         }
     }
 }

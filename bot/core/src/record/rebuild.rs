@@ -1,8 +1,8 @@
-//! The rebuilds that an incident has asked for, and what each showed.
+//! The rebuilds and re-runs that an incident has asked for, and what each showed.
 
 use std::collections::BTreeMap;
 
-use landbot_blame::{BuildError, Class, bisect::Outcome};
+use landbot_blame::{BuildError, Class, FailedTest, bisect::Outcome};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Ranges, RepoName, Sha, Time};
@@ -19,6 +19,9 @@ pub struct RebuildOrder {
     pub class: Class,
     /// Without one, everything is built.
     pub target: Option<String>,
+    /// For a failing test, the only ones to run. With none, all are run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
     pub asked: Time,
 }
 
@@ -27,23 +30,37 @@ impl RebuildOrder {
     pub const PREFIX: &str = "landbot-rebuild-";
 
     pub fn new(label: &str, commits: Commits, error: &BuildError, now: Time) -> Self {
-        // A target is log text, and someone else's script may make a shell word or an option of it.
-        let is_plain = |target: &String| {
-            target.starts_with(|c: char| c.is_ascii_alphanumeric() || "_./".contains(c))
-                && target
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_./+-:@".contains(c))
-        };
         Self {
             name: format!("{}{label}-{}", Self::PREFIX, now.timestamp()),
             commits,
             class: error.class,
-            // What a configure error names cannot be built, and may not exist before the culprit.
-            target: (error.target.clone())
-                .filter(|target| error.class != Class::Configure && is_plain(target)),
+            // What a configure error or a test names cannot be built, and may not exist before the culprit.
+            target: (error.target.clone()).filter(|target| {
+                !matches!(error.class, Class::Configure | Class::Test)
+                    && is_plain(target)
+                    && !target.contains(' ')
+            }),
+            tests: Vec::new(),
             asked: now,
         }
     }
+
+    /// Narrows it to `tests`, unless they are many or one has a name that is not safe to pass on.
+    pub fn of_tests<'a>(mut self, tests: impl IntoIterator<Item = &'a FailedTest>) -> Self {
+        const MOST: usize = 20;
+        let names = Vec::from_iter(tests.into_iter().map(|it| it.name.clone()));
+        if names.len() <= MOST && names.iter().all(|it| is_plain(it)) {
+            self.tests = names;
+        }
+        self
+    }
+}
+
+/// A target or a test's name is log text, and someone else's script may make a shell word or an option of it.
+fn is_plain(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric() || "_./".contains(c))
+        && !name.contains(" -")
+        && (name.chars()).all(|c| c.is_ascii_alphanumeric() || "_./+-:@ ".contains(c))
 }
 
 /// What one rebuild showed.
@@ -53,6 +70,51 @@ pub struct RebuildResult {
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// The outcome for each of the incident's tests, by name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tests: BTreeMap<String, Outcome>,
+}
+
+impl RebuildResult {
+    /// Its outcome for one test, or else as a whole.
+    pub(crate) fn outcome_of(&self, test: Option<&FailedTest>) -> Outcome {
+        test.map_or(self.outcome, |test| {
+            self.tests
+                .get(&test.name)
+                .copied()
+                .unwrap_or(Outcome::Inconclusive)
+        })
+    }
+}
+
+/// A red build whose failed jobs are to be run again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RerunJob {
+    pub repo: RepoName,
+    pub builder: String,
+    /// Its id.
+    pub build: String,
+    pub commit: Sha,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rerun {
+    /// That of its intent.
+    pub(crate) key: String,
+    pub(crate) job: RerunJob,
+    /// How many builds of that commit the builder had made. One more is the re-run.
+    pub(crate) builds_before: usize,
+    pub(crate) asked: Time,
+    pub(crate) state: RerunState,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RerunState {
+    Running,
+    Ended,
+    /// No build came of it, for this reason.
+    Failed(String),
 }
 
 /// An order, and the builder whose failure it is to repeat.
@@ -72,6 +134,12 @@ pub struct Rebuilds {
     pub(crate) step: String,
     /// As they were at the first rebuild, so that every result keeps its place.
     pub(crate) ranges: Ranges,
+    /// How often a test is taken to fail by chance.
+    #[serde(default)]
+    pub(crate) flake_percent: u8,
+    /// When a committer last asked for the search.
+    #[serde(default)]
+    pub(crate) requested: Option<Time>,
     /// When each was asked for.
     pub(crate) asked: Vec<Time>,
     pub attempts: Vec<RebuildResult>,

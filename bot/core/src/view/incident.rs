@@ -159,6 +159,11 @@ pub(crate) fn tell(world: World<'_>, step: &mut IncidentStep) -> Fetch<()> {
                     text,
                 );
             }
+            (IncidentNews::MadeFlaky(suspect), _) => {
+                let pull = world.pull_of(suspect)?;
+                let place = Place::of(suspect, pull.map(|pull| &pull.pr));
+                decision.say(place, "question", id, made_flaky(incident, pull));
+            }
             (IncidentNews::BrokenWorker, Some(contact)) => {
                 decision.notify(contact, format!("worker:{id}"), broken_worker(incident))
             }
@@ -221,6 +226,16 @@ fn withdrawal(incident: &Incident, suspect: &CommitRef) -> String {
         "I asked whether this change broke {}. {answer}",
         builders(incident)
     )
+}
+
+fn made_flaky(incident: &Incident, pull: Option<&Pull>) -> String {
+    let question = format!(
+        "{}A test that this change edited has failed on {}, and then passed with nothing changed that would fix it. \
+         Could this change have made it flaky? I revert nothing for a flaky test.",
+        author_and_merger(pull),
+        builders(incident),
+    );
+    paragraphs([question, error(incident), how_to_run(incident)])
 }
 
 fn broken_worker(incident: &Incident) -> String {

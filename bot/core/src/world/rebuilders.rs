@@ -9,7 +9,10 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Allowance {
     pub offers: Vec<RebuildOffer>,
+    pub reruns: Vec<RerunOffer>,
     pub per_incident: usize,
+    /// For failing tests or a crash, which have to be repeated.
+    pub per_test_incident: usize,
     pub per_day: usize,
     /// For each rebuild, with its time in a queue.
     pub timeout: Span,
@@ -26,6 +29,19 @@ pub struct RebuildOffer {
 }
 
 impl RebuildOffer {
+    pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
+        self.repo == *repo && self.builders.matches(builder)
+    }
+}
+
+/// The workflows of one repository whose failed jobs may be run again.
+#[derive(Clone, Debug)]
+pub struct RerunOffer {
+    pub repo: RepoName,
+    pub builders: Globs,
+}
+
+impl RerunOffer {
     pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
         self.repo == *repo && self.builders.matches(builder)
     }

@@ -244,6 +244,7 @@ impl Rebuilder for Local {
                 "LANDBOT_TARGET",
                 order.target.as_deref().unwrap_or_default(),
             )
+            .env("LANDBOT_TESTS", order.tests.join("\n"))
             .env("LANDBOT_CLASS", order.class.to_string())
             .env("LANDBOT_BUILD_DIR", self.dir.path().join("build"))
             .stdout(log.try_clone()?)

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
-use landbot_core::{model::Failure, policy::Policy, world::Allowance};
+use landbot_core::{model::Failure, policy::Policy};
 
 pub use self::{actions::Actions, checks::Checks, local::Local};
 use crate::{
@@ -104,12 +104,7 @@ pub async fn failures_at(url: &str, github: LazyGitHub<'_>) -> Result<Option<Vec
 
 /// The rebuilders that the operator's configuration names. A local one is never among them.
 pub fn rebuilders(config: &RebuildsConfig, github: &Arc<GitHub>) -> Result<Rebuilders> {
-    let mut all = Rebuilders::within(Allowance {
-        offers: Vec::new(),
-        per_incident: config.per_incident,
-        per_day: config.per_day,
-        timeout: config.timeout,
-    });
+    let mut all = Rebuilders::within(config.allowance());
     for provider in PROVIDERS {
         provider.add_rebuilders(config, github, &mut all)?;
     }

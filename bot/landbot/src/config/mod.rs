@@ -3,6 +3,7 @@
 mod database;
 mod discord;
 pub mod policies;
+mod rebuilds;
 mod web;
 
 use std::{
@@ -13,16 +14,13 @@ use std::{
 };
 
 use anyhow::Result;
-use landbot_core::{
-    RepoName, Span,
-    policy::{Globs, from_toml},
-};
+use landbot_core::{RepoName, Span, policy::from_toml};
 use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::Deserialize;
 use url::Url;
 
-pub use self::{database::*, discord::*, web::*};
+pub use self::{database::*, discord::*, rebuilds::*, web::*};
 use crate::failure::bad_input;
 
 /// Where landbot listens, what it keeps where, and how it reaches GitHub.
@@ -73,94 +71,6 @@ pub struct Timing {
     pub poll: Span,
     /// The least time between two writes to GitHub.
     pub write_spacing: Span,
-}
-
-/// Where and how much the service may rebuild, when a log names no culprit.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct RebuildsConfig {
-    /// The most rebuilds for one error.
-    pub per_incident: usize,
-    /// The most rebuilds in any 24 hours.
-    pub per_day: usize,
-    /// How long to wait for one rebuild, with its time in a queue.
-    pub timeout: Span,
-    pub actions: Vec<ActionsRebuilder>,
-    pub buildbot: Vec<BuildbotRebuilder>,
-}
-
-/// A GitHub Actions workflow with the inputs and the `run-name` of `deploy/rebuild.yml`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ActionsRebuilder {
-    /// The repository that has the workflow, and whose commits start the builders.
-    pub repo: RepoName,
-    /// The builders whose errors it can repeat.
-    pub builders: Globs,
-    /// The workflow's file name.
-    pub workflow: String,
-}
-
-/// A Buildbot master whose force scheduler landbot may use.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct BuildbotRebuilder {
-    /// The repository whose commits start the builders.
-    pub repo: RepoName,
-    /// The builders that may be forced.
-    pub builders: Globs,
-    /// The master. The password goes nowhere else.
-    #[schemars(with = "String")]
-    pub url: Url,
-    /// The force scheduler's name.
-    pub scheduler: String,
-    pub user: String,
-    /// `LANDBOT_BUILDBOT_PASSWORD` may hold the password instead, if there is only one master.
-    pub password_file: Option<PathBuf>,
-    /// The scheduler's field for the target that failed. Without one, a rebuild is a whole build.
-    pub target_property: Option<String>,
-}
-
-impl Default for RebuildsConfig {
-    fn default() -> Self {
-        Self {
-            per_incident: 10,
-            per_day: 40,
-            timeout: Span::hours(2),
-            actions: Vec::new(),
-            buildbot: Vec::new(),
-        }
-    }
-}
-
-impl RebuildsConfig {
-    fn flaw(&self) -> Option<&'static str> {
-        let mut urls = self.buildbot.iter().map(|lab| &lab.url);
-        let mut by_variable = self
-            .buildbot
-            .iter()
-            .filter(|lab| lab.password_file.is_none());
-        let first = by_variable.next().map(|lab| lab.url.origin());
-        if self.timeout == Span::default() {
-            Some("`timeout` must be longer than zero")
-        } else if urls.any(|url| !is_plain_address(url)) {
-            Some("a master's `url` must be a web address with no query and no login in it")
-        } else if by_variable.any(|lab| Some(lab.url.origin()) != first) {
-            Some("two masters would be sent one password; give each a `password_file`")
-        } else {
-            None
-        }
-    }
-}
-
-impl BuildbotRebuilder {
-    pub fn password(&self) -> Result<SecretString> {
-        secret(
-            self.password_file.as_deref(),
-            "`password_file` under [[rebuilds.buildbot]]",
-            "LANDBOT_BUILDBOT_PASSWORD",
-        )
-    }
 }
 
 impl Default for Config {

@@ -31,7 +31,7 @@ pub(super) fn span_of_action(state: &State, action: &Action) -> tracing::Span {
                 Subject::Reversal(it.commit.clone())
             }))
         }
-        Action::Rebuild(_) => None,
+        Action::Rebuild(_) | Action::Rerun(_) => None,
     };
     subject.map_or_else(tracing::Span::none, |it| span_of_subject(state, &it))
 }

@@ -1,10 +1,12 @@
 //! What the engine asks of whatever builds old commits again.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use async_trait::async_trait;
 use landbot_core::{
-    record::{Outcome, RebuildJob, RebuildOrder},
-    world::{Allowance, RebuildOffer, RebuildStatus},
+    record::{Outcome, RebuildJob, RebuildOrder, RerunJob},
+    world::{Allowance, RebuildOffer, RebuildStatus, RerunOffer},
 };
 
 use super::Refusal;
@@ -17,6 +19,21 @@ pub trait Rebuilder: Send + Sync {
     async fn progress(&self, order: &RebuildOrder) -> Result<RebuildStatus>;
 }
 
+/// Runs the failed jobs of a build again. The new build is then listed like any other.
+#[async_trait]
+pub trait Rerunner: Send + Sync {
+    /// After an error it may have started or not.
+    async fn rerun(&self, job: &RerunJob) -> Result<Result<(), Refusal>>;
+    /// Whether anyone has started that build again.
+    async fn has_rerun(&self, job: &RerunJob) -> Result<bool>;
+}
+
+const NOT_CONFIGURED: &str = "it is no longer configured";
+
+fn outcome(started: Result<(), Refusal>) -> Outcome {
+    started.map_or_else(|refusal| Outcome::Refused(refusal.0), |()| Outcome::Done)
+}
+
 /// Makes the rebuilder for the builder and branch of a job.
 pub type Connect = Box<dyn for<'a> Fn(&'a RebuildJob) -> Box<dyn Rebuilder + 'a> + Send + Sync>;
 
@@ -26,6 +43,8 @@ pub struct Rebuilders {
     allowance: Allowance,
     /// One for each of the allowance's offers.
     connects: Vec<Connect>,
+    /// One for each of its re-runs.
+    rerunners: Vec<Arc<dyn Rerunner>>,
 }
 
 impl Rebuilders {
@@ -33,7 +52,7 @@ impl Rebuilders {
     pub fn within(allowance: Allowance) -> Self {
         Self {
             allowance,
-            connects: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -41,6 +60,33 @@ impl Rebuilders {
     pub fn add(&mut self, offer: RebuildOffer, connect: Connect) {
         self.allowance.offers.push(offer);
         self.connects.push(connect);
+    }
+
+    pub fn add_reruns(&mut self, offer: RerunOffer, rerunner: Arc<dyn Rerunner>) {
+        self.allowance.reruns.push(offer);
+        self.rerunners.push(rerunner);
+    }
+
+    fn rerunner_of(&self, job: &RerunJob) -> Option<&dyn Rerunner> {
+        let mut all = self.allowance.reruns.iter().zip(&self.rerunners);
+        let (_, rerunner) = all.find(|(offer, _)| offer.covers(&job.repo, &job.builder))?;
+        Some(&**rerunner)
+    }
+
+    /// If a person has started it again meanwhile, that will do.
+    pub async fn rerun(&self, job: &RerunJob) -> Result<Outcome> {
+        Ok(match self.rerunner_of(job) {
+            None => Outcome::Refused(NOT_CONFIGURED.to_owned()),
+            Some(rerunner) if rerunner.has_rerun(job).await? => Outcome::Done,
+            Some(rerunner) => outcome(rerunner.rerun(job).await?),
+        })
+    }
+
+    pub async fn has_rerun(&self, job: &RerunJob) -> Result<bool> {
+        match self.rerunner_of(job) {
+            Some(rerunner) => rerunner.has_rerun(job).await,
+            None => Ok(false),
+        }
     }
 
     pub fn allowance(&self) -> Allowance {
@@ -55,12 +101,9 @@ impl Rebuilders {
 
     pub async fn start(&self, job: &RebuildJob) -> Result<Outcome> {
         let Some(rebuilder) = self.of(job) else {
-            return Ok(Outcome::Refused("it is no longer configured".to_owned()));
+            return Ok(Outcome::Refused(NOT_CONFIGURED.to_owned()));
         };
-        Ok(match rebuilder.start(&job.order).await? {
-            Ok(()) => Outcome::Done,
-            Err(refusal) => Outcome::Refused(refusal.0),
-        })
+        Ok(outcome(rebuilder.start(&job.order).await?))
     }
 
     /// It never fails, or a rebuilder that is down would hold its incident past the timeout.

@@ -9,9 +9,9 @@ use serde_json::{Map, Value, json};
 
 use crate::auth::random_hex;
 use crate::clock::Time;
-use crate::http::call::{Answer, Body, Call, Refusal, Reply, no_content, ok};
-use crate::world::actions::{Run, Workflow};
-use crate::world::{RepoId, World};
+use crate::http::call::{Answer, Body, Call, Refusal, Reply, created, no_content, ok};
+use crate::world::actions::{Run, RunId, Workflow};
+use crate::world::{Event, RepoId, World};
 
 const LOG_LINK_LIFE: Duration = Duration::from_secs(60);
 /// A filtered list of runs ends here, whatever its page.
@@ -156,6 +156,28 @@ pub fn list_jobs(world: &mut World, call: &Call) -> Answer {
         .iter()
         .filter_map(|&(id, _)| world.find_job(repo, id));
     Ok(call.counted_page(world, "jobs", jobs, |job| world.job_json(repo, job)))
+}
+
+pub fn rerun_failed_jobs(world: &mut World, call: &Call) -> Answer {
+    const MOST_RERUNS: u64 = 50;
+    call.writable_repo(world)?;
+    let run = run(world, call)?.1.clone();
+    let failed = run
+        .jobs
+        .iter()
+        .filter(|(_, job)| !job.conclusion().passes());
+    let names = Vec::from_iter(failed.map(|(_, job)| job.name.as_str()));
+    if run.result.is_none() {
+        return Err(Refusal::new(403, "This workflow is already running"));
+    } else if names.is_empty() || run.attempt > MOST_RERUNS {
+        return Err(Refusal::new(403, "This workflow run cannot be retried"));
+    }
+    world.rerun(RunId(run.id), &names)?;
+    world.announce(&Event::Rerun {
+        run: RunId(run.id),
+        sha: run.commit.sha.clone(),
+    });
+    created(json!({}))
 }
 
 pub fn get_job(world: &mut World, call: &Call) -> Answer {

@@ -122,6 +122,11 @@ const IN_REPO: &[(MethodFilter, &str, Handler)] = &[
         "/actions/runs/{id}/attempts/{attempt}/jobs",
         actions::list_jobs,
     ),
+    (
+        POST,
+        "/actions/runs/{id}/rerun-failed-jobs",
+        actions::rerun_failed_jobs,
+    ),
     (GET, "/actions/jobs/{id}", actions::get_job),
     (GET, "/actions/jobs/{id}/logs", actions::job_log),
     (GET, "/actions/workflows", actions::list_workflows),

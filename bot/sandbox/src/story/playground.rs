@@ -13,7 +13,7 @@ use super::actions::first_failure;
 use super::worker::{self, Worker};
 use super::{Line, repos, short_name};
 use crate::git::{self, Signature};
-use crate::{Event, Job, MAIN, NewRun, Options, Permission, Person, Sandbox};
+use crate::{Event, Job, MAIN, NewRun, Options, Permission, Person, RunId, Sandbox};
 
 pub const WIDGET: &str = "acme/widget";
 const WORKFLOW: &str = "CI";
@@ -70,7 +70,7 @@ impl Playground {
         )?)
     }
 
-    /// Builds each push to main and each head of a pull request, one at a time, for ever.
+    /// Builds each push to main and each head of a pull request, and each re-run, one at a time, for ever.
     pub async fn run_builds(&mut self, tell: impl Fn(Line)) -> Result<()> {
         let say = |who: &str, text| {
             tell(Line {
@@ -101,6 +101,14 @@ impl Playground {
                         ..push(&sha)
                     }
                 }
+                Event::Rerun { run, sha } => {
+                    let outcome = self.finish(run, &sha).await?;
+                    say(
+                        WORKFLOW,
+                        format!("ran {} again, and it is {outcome}", &sha[..8]),
+                    );
+                    continue;
+                }
                 _ => continue,
             };
             say(WORKFLOW, self.build(run).await?);
@@ -109,15 +117,20 @@ impl Playground {
     }
 
     async fn build(&self, run: NewRun) -> Result<String> {
-        let (branch, tasks) = (run.branch.clone(), self.worker.project(WIDGET, &run.sha)?);
+        let (branch, commit) = (run.branch.clone(), run.sha.clone());
         let run = self.github.start_run(WIDGET, run)?;
-        let steps = worker::run(tasks).await?;
+        Ok(format!("{branch} is {}", self.finish(run, &commit).await?))
+    }
+
+    /// Builds and tests `commit`. Returns how that ended, with the run's page.
+    async fn finish(&self, run: RunId, commit: &str) -> Result<String> {
+        let steps = worker::run(self.worker.project(WIDGET, commit)?).await?;
         let outcome = first_failure(&steps).map_or("green".to_owned(), |failure| {
             format!("RED at \"{}\"", failure.step)
         });
         self.github.finish_run(run, vec![Job::new(JOB, steps)])?;
         let page = format!("{}/{WIDGET}/actions/runs/{}", self.github.url(), run.0);
-        Ok(format!("{branch} is {outcome} {page}"))
+        Ok(format!("{outcome} {page}"))
     }
 }
 

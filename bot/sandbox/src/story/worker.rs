@@ -54,7 +54,7 @@ impl Worker {
         }
     }
 
-    /// The steps of a clean build of `commit` of any CMake project.
+    /// The steps of a clean build of `commit` of any CMake project, and of its tests.
     pub fn project(&self, repo: &str, commit: &str) -> Result<Vec<Task>> {
         let configure = vec![
             self.cmake(&["-E", "rm", "-rf", "build"]),
@@ -64,6 +64,10 @@ impl Worker {
             ("Checkout", self.checkout(repo, commit, &[commit])?),
             ("Configure", configure),
             ("Build", vec![self.cmake(&["--build", "build"])]),
+            (
+                "Test",
+                vec![self.tool("ctest", &["--test-dir", "build", "--output-on-failure"])],
+            ),
         ];
         Ok(steps.map(|(name, commands)| Task { name, commands }).into())
     }
@@ -139,7 +143,12 @@ impl Worker {
     }
 
     fn cmake(&self, args: &[&str]) -> Command {
-        let mut cmake = Command::new("cmake");
+        self.tool("cmake", args)
+    }
+
+    /// One of CMake's programs.
+    fn tool(&self, program: &str, args: &[&str]) -> Command {
+        let mut cmake = Command::new(program);
         cmake
             .args(args)
             .current_dir(&self.dir)

@@ -121,7 +121,7 @@ impl Job {
         }
     }
 
-    fn conclusion(&self) -> Conclusion {
+    pub(crate) fn conclusion(&self) -> Conclusion {
         self.steps
             .iter()
             .map(|step| step.conclusion)

@@ -62,6 +62,8 @@ pub enum Event {
         inputs: Map<String, Value>,
         run: actions::RunId,
     },
+    /// The failed jobs of a run of `sha` were asked for again. They run until [`crate::Sandbox::finish_run`].
+    Rerun { run: actions::RunId, sha: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -360,7 +362,7 @@ impl World {
         70_000 + self.accounts[owner].id
     }
 
-    fn announce(&mut self, event: &Event) {
+    pub(crate) fn announce(&mut self, event: &Event) {
         self.listeners
             .retain(|listener| listener.send(event.clone()).is_ok());
     }

@@ -286,3 +286,24 @@ async fn only_an_app_makes_check_runs() -> Result<()> {
     assert_eq!(states("?check_name=other").await?, json!([]));
     s.conforms()
 }
+
+#[tokio::test]
+async fn only_the_failed_jobs_of_a_finished_run_are_run_again() -> Result<()> {
+    let s = Scene::new().await?;
+    let run = s
+        .github
+        .start_run(REPO, NewRun::push("build.yml", "Build", &s.first))?;
+    let path = format!("{API}/actions/runs/{}", run.0);
+    let rerun = format!("{path}/rerun-failed-jobs");
+    assert_fails(s.app.post(&rerun, json!({})).await, "already running");
+    let docs = Job::new("Docs", vec![Step::new("Write", Conclusion::Success, "")]);
+    s.github.finish_run(run, vec![failed_build(), docs])?;
+    s.app.post(&rerun, json!({})).await?;
+    assert_eq!(s.app.get(&path).await?["run_attempt"], 2);
+    let jobs = s.app.get(&format!("{path}/jobs")).await?;
+    assert_eq!(
+        each(&jobs["jobs"], "/status"),
+        json!(["completed", "in_progress"])
+    );
+    Ok(())
+}

@@ -211,6 +211,7 @@ impl Outside {
                     return Outcome::Refused(why.to_owned());
                 }
             }
+            Action::Rerun(job) => self.builders.reruns.push(job.clone()),
             Action::Rebuild(job) => {
                 (self.builders.rebuilds).push((job.clone(), RebuildStatus::Running(None)));
                 return Outcome::Enqueued;

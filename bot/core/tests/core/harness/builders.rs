@@ -4,8 +4,8 @@ use landbot_core::{
     Sha, Span, Time,
     model::{Build, BuildHistory, Colour, Details, Failure},
     policy::Globs,
-    record::RebuildJob,
-    world::{Allowance, RebuildOffer, RebuildStatus},
+    record::{RebuildJob, RerunJob},
+    world::{Allowance, RebuildOffer, RebuildStatus, RerunOffer},
 };
 
 use super::{
@@ -109,6 +109,8 @@ pub struct Builders {
     pub running: Vec<Running>,
     finished: Vec<Build>,
     pub has_rebuilder: bool,
+    pub allows_reruns: bool,
+    pub reruns: Vec<RerunJob>,
     pub rebuilds: Vec<(RebuildJob, RebuildStatus)>,
 }
 
@@ -160,10 +162,16 @@ impl Builders {
             builders: serde_json::from_str::<Globs>(r#"["*"]"#).unwrap(),
             pins_others: true,
         };
+        let reruns = RerunOffer {
+            repo: compiler(),
+            builders: serde_json::from_str::<Globs>(r#"["plain*"]"#).unwrap(),
+        };
         Allowance {
+            reruns: Vec::from_iter(self.allows_reruns.then_some(reruns)),
             offers: Vec::from_iter(self.has_rebuilder.then_some(offer)),
             per_incident: 10,
-            per_day: 10,
+            per_test_incident: 10,
+            per_day: 20,
             timeout: Span::hours(1),
         }
     }

@@ -79,6 +79,8 @@ impl Stage<'_> {
                     "these are flaky: {names:?}"
                 );
             }
+            "reruns" => assert_eq!(self.outside.builders.reruns.len().to_string(), rest[0]),
+            "rebuilds" => assert_eq!(self.outside.builders.rebuilds.len().to_string(), rest[0]),
             "unanswered" => assert!(!self.bot.inbox.is_empty(), "every command was answered"),
             "inert" => self.expect_inert(&fragments),
             "incidents" => assert_eq!(state.incidents.len().to_string(), rest[0]),

@@ -80,6 +80,8 @@ impl Stage<'_> {
                 }
             }
             "rebuilder" => self.outside.builders.has_rebuilder = true,
+            "reruns" => self.outside.builders.allows_reruns = true,
+            "rebuilds" => self.serve_rebuilds(step),
             "rebuild" => self.finish_rebuild(step),
             verb => panic!("there is no step {verb}"),
         }
@@ -245,6 +247,21 @@ impl Stage<'_> {
         self.outside.builders.finish(run, (colour, details), now);
     }
 
+    /// Ends each rebuild until no more is asked for. Those that contain the commit fail their tests with the step's log.
+    fn serve_rebuilds(&mut self, step: &Step) {
+        let culprit = self.commit(step.word(0)).sha;
+        while let Some((job, RebuildStatus::Running(_))) = self.outside.builders.rebuilds.last() {
+            let mainline = self.bot.facts.mainlines.get(&compiler()).unwrap();
+            let ending = match mainline.contains(&job.order.commits[compiler().as_str()], &culprit)
+            {
+                true => Ending::Fails("tests", self.expand(&step.text())),
+                false => Ending::Passes,
+            };
+            self.end_rebuild(&ending);
+            self.bot.turn(&mut self.outside);
+        }
+    }
+
     /// Ends the rebuild that landbot asked for last.
     fn finish_rebuild(&mut self, step: &Step) {
         let (job, _) = (self.outside.builders.rebuilds.last()).expect("no rebuild was asked for");
@@ -253,7 +270,11 @@ impl Stage<'_> {
             pinned.unwrap_or(self.outside.forge.repos[&repo].tip())
         });
         let ending = self.ending(step, step.word(0), self.sources(commits));
-        let (colour, details) = ending.expect("a rebuild cannot end so").report(JOB);
+        self.end_rebuild(&ending.expect("a rebuild cannot end so"));
+    }
+
+    fn end_rebuild(&mut self, ending: &Ending) {
+        let (colour, details) = ending.report(JOB);
         let (_, status) = self.outside.builders.rebuilds.last_mut().unwrap();
         *status = RebuildStatus::Ended(Rebuilt {
             url: None,

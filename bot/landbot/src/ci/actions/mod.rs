@@ -3,6 +3,7 @@
 mod attempts;
 mod past;
 mod rebuild;
+mod rerun;
 
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use landbot_core::{
     RepoName, Sha, Span, Time,
     model::{Branch, Build, Colour, Details, Failure},
     policy::{Policy, Source, Uses},
-    world::RebuildOffer,
+    world::{RebuildOffer, RerunOffer},
 };
 use serde::Deserialize;
 
@@ -75,6 +76,15 @@ impl Run {
     fn page_of_attempt(&self) -> String {
         format!("{}/attempts/{}", self.html_url, self.attempt())
     }
+}
+
+/// What the id of a build is made of.
+fn run_and_attempt(id: &str) -> Option<(u64, Option<u64>)> {
+    let mut numbers = id
+        .strip_prefix("actions/")?
+        .split('/')
+        .map(|it| it.parse().ok());
+    Some((numbers.next()??, numbers.next().flatten()))
 }
 
 impl Actions {
@@ -198,11 +208,7 @@ impl Ci for Actions {
     }
 
     async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details> {
-        let mut numbers = build.id.split('/').filter_map(|it| it.parse().ok());
-        let (run, attempt) = (
-            numbers.next().context("not an Actions run")?,
-            numbers.next(),
-        );
+        let (run, attempt) = run_and_attempt(&build.id).context("not an Actions run")?;
         let mut jobs = match self.github.jobs(&build.repo, run, attempt).await? {
             Some(jobs) => jobs,
             // The run has expired or was deleted, so it proves nothing.
@@ -298,6 +304,13 @@ impl Provider for Entry {
         github: &Arc<GitHub>,
         all: &mut Rebuilders,
     ) -> Result<()> {
+        for named in &config.reruns {
+            let offer = RerunOffer {
+                repo: named.repo.clone(),
+                builders: named.workflows.clone(),
+            };
+            all.add_reruns(offer, Arc::new(rerun::FailedJobs(github.clone())));
+        }
         for named in &config.actions {
             let offer = RebuildOffer {
                 repo: named.repo.clone(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use http::Method;
+use landbot_blame::Class;
 use landbot_core::{
     Span,
     model::{Colour, Details},
@@ -108,7 +109,7 @@ impl Rebuilder for Dispatch<'_> {
             .map(|(repo, sha)| format!("{repo}={sha}"))
             .collect();
         // GitHub dispatches on a branch only, so the commit is an input.
-        let body = json!({"ref": branch, "inputs": {
+        let mut body = json!({"ref": branch, "inputs": {
             "name": order.name,
             "builder": builder,
             "commit": commit,
@@ -116,6 +117,10 @@ impl Rebuilder for Dispatch<'_> {
             "class": order.class,
             "target": order.target.as_deref().unwrap_or_default(),
         }});
+        // GitHub refuses an input that a workflow lacks, so one that only builds never passes for a test.
+        if order.class == Class::Test {
+            body["inputs"]["tests"] = order.tests.join("\n").into();
+        }
         let path = self.path("dispatches");
         let reply = self.github.write(repo, Method::POST, &path, &body).await?;
         match reply.refusal() {

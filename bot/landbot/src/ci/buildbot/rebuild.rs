@@ -124,7 +124,8 @@ impl Lab {
         let revision = format!("{prefix}revision");
         let mut needed = ["reason", &revision]
             .into_iter()
-            .chain(self.config.target_property.as_deref());
+            .chain(self.config.target_property.as_deref())
+            .chain(self.config.tests_property.as_deref());
         Ok(
             match needed.find(|name| named(name).is_none_or(|field| field["type"] == "fixed")) {
                 Some(field) => Err(Refusal(format!(
@@ -202,6 +203,9 @@ impl Rebuilder for Force<'_> {
             .zip(order.target.as_ref())
         {
             params[property] = json!(target);
+        }
+        if let Some(property) = &lab.config.tests_property {
+            params[property] = json!(order.tests.join("\n"));
         }
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": "force", "params": params});
         let request = lab.http.post(format!(

@@ -67,8 +67,7 @@ async fn search(
         .map(candidates)
         .collect::<Result<Vec<_>>>()?;
     if let Some(flaky) = flaky {
-        let range = Search::new(base, ranges, &[]);
-        return verify_test::search(local, &range, error, flaky, finding).await;
+        return verify_test::search(local, (base, ranges), error, flaky, finding).await;
     }
     let mut attempts = Vec::new();
     loop {

@@ -2,22 +2,21 @@
 
 use anyhow::Result;
 use landbot_blame::{
-    BuildError, Class, Evidence, EvidenceKind, FailedTest, Suspect, TestOutcome, Verdict,
-    bisect::{Doubt, Outcome, Revision, Step, Trial},
-    flake_search::FlakeSearch,
+    BuildError, Class, FailedTest, TestOutcome,
+    bisect::{Outcome, Step},
 };
 use landbot_core::{
-    incident::search::{Candidate, Search},
+    incident::{
+        search::{Candidate, Search},
+        test_search::TestSearch,
+    },
     model::Colour,
-    record::{Finding, RebuildOrder, RebuildResult},
-    text::{count, one_line},
+    record::{Commits, Finding, RebuildOrder, RebuildResult},
+    text::one_line,
 };
 
 use super::verify::{announce, run};
 use crate::ci::Local;
-
-/// The greatest chance of error at which a commit is named.
-const RISK: f64 = 0.001;
 
 /// The test to run, and how often it is taken to fail by chance.
 #[derive(Clone, Copy)]
@@ -28,122 +27,34 @@ pub(super) struct Flaky<'a> {
 
 pub(super) async fn search(
     local: &Local,
-    range: &Search<'_>,
+    (base, ranges): (Commits, Vec<Vec<Candidate>>),
     error: &BuildError,
     flaky: Flaky<'_>,
     finding: &mut Finding,
 ) -> Result<Vec<RebuildResult>> {
-    let commits: Vec<_> = (0..)
-        .map_while(|it| range.candidate(Revision::Commit(it)))
-        .collect();
-    let suspect = |commit: &Candidate| finding.suspects.iter().find(|it| is_of(it, commit));
-    let suspects: Vec<_> = commits.iter().map(|it| suspect(it)).collect();
-    let scores = Vec::from_iter(
-        suspects
-            .iter()
-            .map(|it| it.map_or(0.0, |it| it.score.into())),
-    );
-    let planner = FlakeSearch {
-        scores: &scores,
-        flake_rate: flaky.rate,
-        risk: RISK,
-    };
-    // A test cannot fail before it exists, and a command that asks for it there may well fail.
-    let added = suspects
-        .iter()
-        .position(|it| it.is_some_and(Suspect::added_the_test));
-    let mut trials = Vec::from_iter(added.map(|index| {
-        Trial {
-            revision: index
-                .checked_sub(1)
-                .map_or(Revision::Base, Revision::Commit),
-            outcome: Outcome::Passes,
-        }
-    }));
     let mut attempts = Vec::new();
-    let end = loop {
-        let revision = match planner.plan(&trials) {
+    loop {
+        let range = Search::new(base.clone(), ranges.clone(), &attempts);
+        let search = TestSearch::new(&range, &finding.suspects, flaky.rate);
+        let revision = match search.next() {
             Step::Build(revision) => revision,
-            Step::Culprit(index) => break Ok(index),
-            Step::Unsure(doubt) => break Err(doubt),
+            Step::Culprit(index) => {
+                search.confirm(index, finding);
+                return Ok(attempts);
+            }
+            Step::Unsure(doubt) => {
+                search.give_up(&TestSearch::why(doubt), finding);
+                return Ok(attempts);
+            }
         };
-        let order = announce(range, revision, attempts.len(), error);
-        let outcome = run_test(local, &order, flaky.test).await?;
-        trials.push(Trial { revision, outcome });
+        let order = announce(&range, revision, attempts.len(), error).of_tests([flaky.test]);
         attempts.push(RebuildResult {
+            outcome: run_test(local, &order, flaky.test).await?,
             commits: order.commits,
-            outcome,
             url: None,
+            tests: Default::default(),
         });
-    };
-    let runs = count(attempts.len(), "run");
-    match end {
-        Ok(index) => {
-            let failures = trials
-                .iter()
-                .filter(|it| it.revision == Revision::Commit(index));
-            let before = if added == Some(index) {
-                "does not exist"
-            } else {
-                "passes"
-            };
-            let text = format!(
-                "Confirmed by rebuilds: the test failed in {} of this commit, and {before} at its parent.",
-                count(failures.count(), "run")
-            );
-            name_culprit(commits[index], text, finding);
-            finding.explanation = vec![format!(
-                "After {runs}, the chance of another cause is under 1 in {:.0}, if the test flakes in up to {:.0}% of runs.",
-                RISK.recip(),
-                100.0 * flaky.rate.max(0.01)
-            )];
-        }
-        Err(doubt) => {
-            // A pass clears a commit only if the command can show the failure at all.
-            if trials.iter().any(|it| it.outcome == Outcome::Fails) {
-                let chances = planner.belief(&trials).commits;
-                let cleared = commits.iter().zip(chances).filter(|(_, it)| *it <= RISK);
-                for (commit, _) in cleared {
-                    finding.suspects.retain(|it| !is_of(it, commit));
-                }
-            }
-            if finding.suspects.is_empty() {
-                (finding.verdict, finding.explanation) = (Verdict::None, Vec::new());
-            }
-            let why = match doubt {
-                Doubt::NotReproduced => "the test passes at the end of the range, so it is flaky or fails only on the builder".to_owned(),
-                doubt => doubt.to_string(),
-            };
-            finding
-                .explanation
-                .insert(0, format!("Unsure after {runs}: {why}."));
-        }
     }
-    Ok(attempts)
-}
-
-fn is_of(suspect: &Suspect, commit: &Candidate) -> bool {
-    suspect.repo == commit.repo && suspect.sha == commit.sha
-}
-
-fn name_culprit(commit: &Candidate, text: String, finding: &mut Finding) {
-    let own = finding.suspects.drain(..).filter(|it| is_of(it, commit));
-    let proof = Evidence {
-        kind: EvidenceKind::Rebuilt,
-        text,
-    };
-    let evidence = [proof]
-        .into_iter()
-        .chain(own.flat_map(|it| it.evidence))
-        .collect();
-    finding.verdict = Verdict::Culprit;
-    finding.suspects = vec![Suspect {
-        repo: commit.repo.clone(),
-        sha: commit.sha.clone(),
-        title: commit.title.clone(),
-        score: 100,
-        evidence,
-    }];
 }
 
 async fn run_test(local: &Local, order: &RebuildOrder, test: &FailedTest) -> Result<Outcome> {

@@ -103,8 +103,8 @@ fn key(config: &Config, app: &App) -> Verdict {
 
 fn needed(config: &Config) -> Grant {
     let mut needed = Grant::deserialize(manifest()).expect("a test reads the manifest");
-    if !config.rebuilds.actions.is_empty() {
-        // To dispatch the workflow.
+    if !config.rebuilds.actions.is_empty() || !config.rebuilds.reruns.is_empty() {
+        // To dispatch a workflow, or to re-run its jobs.
         needed.permissions.insert("actions".into(), Access::Write);
     }
     needed

@@ -134,6 +134,10 @@ impl Files {
 
 fn config(new: &NewApp, github: &GitHubConfig, args: &Args) -> String {
     let repos: Vec<&str> = args.repos.iter().map(RepoName::as_str).collect();
+    let workflows = Value::from(args.rerun.clone());
+    let reruns = (repos.iter().filter(|_| !args.rerun.is_empty()))
+        .map(|repo| format!("\n[[rebuilds.reruns]]\nrepo = \"{repo}\"\nworkflows = {workflows}\n"));
+    let reruns = String::from_iter(reruns);
     format!(
         r#"# Paths are relative to this file. `landbot doctor` checks it.
 listen = "{listen}"
@@ -148,7 +152,7 @@ webhook_secret_file = "{WEBHOOK_SECRET}"
 commit_email = {email}
 api_url = {api_url}
 git_url = {git_url}
-"#,
+{reruns}"#,
         listen = args.listen,
         data_dir = Value::from(&*args.data_dir.to_string_lossy()),
         repos = Value::from(repos),

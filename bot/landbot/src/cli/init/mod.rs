@@ -36,6 +36,9 @@ pub(super) struct Args {
     /// Where GitHub can reach the service. Without it there are no webhooks, and landbot only polls
     #[arg(long, value_parser = web_address)]
     url: Option<Url>,
+    /// A workflow whose failed jobs landbot may re-run, to tell a flaky test from a broken one. The App then asks to write to Actions
+    #[arg(long, value_name = "WORKFLOW")]
+    rerun: Vec<String>,
     /// Where the service will listen
     #[arg(long, value_name = "ADDRESS", default_value_t = Config::default().listen)]
     listen: SocketAddr,
@@ -171,6 +174,9 @@ fn manifest(args: &Args, github: &GitHubConfig) -> Value {
     let name = format!("landbot-{}", repo.owner());
     manifest["name"] = name.chars().take(LONGEST_NAME).collect::<String>().into();
     manifest["url"] = format!("{}/{repo}", github.git_url.as_str().trim_end_matches('/')).into();
+    if !args.rerun.is_empty() {
+        manifest["default_permissions"]["actions"] = "write".into();
+    }
     match &args.url {
         Some(url) => {
             let base = url.as_str().trim_end_matches('/');
@@ -208,6 +214,11 @@ fn next_steps(new: &NewApp, args: &Args, files: &Files, github: &GitHubConfig) -
         format!("landbot serve --config {config}"),
         "landbot only observes. When `landbot status` shows that it blames rightly, raise `mode` in the policy".to_owned(),
     ]);
+    if args.rerun.is_empty() {
+        steps.push(format!(
+            "If landbot may re-run failed jobs to rule out flaky tests, list their workflows under [[rebuilds.reruns]] in the configuration, and let the App write to Actions: {settings}/permissions"
+        ));
+    }
     let steps = (1..).zip(steps).map(|(n, step)| format!("  {n}. {step}\n"));
     let written = files.all().map(|file| format!("  {}\n", file.display()));
     format!(

@@ -63,7 +63,7 @@ fn lane_of(action: &Action) -> Lane {
     let repo = action.repo().clone();
     match action {
         Action::Open(_) => Lane::Git(repo),
-        Action::Rebuild(_) => Lane::Ci(repo),
+        Action::Rebuild(_) | Action::Rerun(_) => Lane::Ci(repo),
         _ => Lane::Api(repo),
     }
 }

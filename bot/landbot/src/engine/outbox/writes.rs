@@ -54,7 +54,12 @@ impl Outbox {
 
     /// Whether a write to the same repository, or to the same lab, is under way.
     pub(super) fn is_writing_beside(&self, action: &Action) -> bool {
-        let place = |it: &Action| (it.repo().clone(), matches!(it, Action::Rebuild(_)));
+        let place = |it: &Action| {
+            (
+                it.repo().clone(),
+                matches!(it, Action::Rebuild(_) | Action::Rerun(_)),
+            )
+        };
         (self.sending.iter()).any(|it| place(&it.stored.action) == place(action))
     }
 
@@ -228,6 +233,7 @@ async fn write(sources: Arc<Sources>, store: Store, action: Action) -> Result<Ou
         Action::Close { pr } => forge.close(pr).await,
         Action::Merge(squash) => forge.merge(squash).await,
         Action::Rebuild(job) => sources.rebuilders.start(job).await,
+        Action::Rerun(job) => sources.rebuilders.rerun(job).await,
     }
 }
 
@@ -269,6 +275,11 @@ async fn effect_of(sources: Arc<Sources>, action: Action) -> Result<Option<Outco
             has_all.then_some(Outcome::Done)
         }
         Action::Rebuild(job) => Some(sources.rebuilders.effect_of(job).await),
+        Action::Rerun(job) => sources
+            .rebuilders
+            .has_rerun(job)
+            .await?
+            .then_some(Outcome::Done),
         Action::Close { pr } => {
             (!read_pull(&sources, pr).await?.is_open()).then_some(Outcome::Done)
         }
