@@ -1,11 +1,21 @@
 //! The simulation as CI runs it. `landbot-sim --seed N` replays a seed that fails.
 
-use landbot_sim::{Summary, play, scripts};
+use landbot_sim::{Summary, Theme, play, scripts};
 
 #[test]
 fn two_hundred_seeds_break_no_invariant() {
-    let summary = Summary::of(0..200, |_, _| {});
+    let summary = Summary::of(Theme::Builds, 0..200, |_, _| {});
     assert!(summary.has_passed(), "{summary}");
+}
+
+#[test]
+fn sixty_seeds_about_tests_name_most_culprits_and_no_flake() {
+    let summary = Summary::of(Theme::Tests, 0..60, |_, _| {});
+    assert!(
+        summary.has_passed() && summary.misnamed.is_empty(),
+        "{summary}"
+    );
+    assert!(summary.named_with_a_rebuilder() > Some(85.0), "{summary}");
 }
 
 #[test]
@@ -16,7 +26,11 @@ fn no_script_breaks_an_invariant() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let [first, second] = [(); 2].map(|()| (0..4).map(play).collect::<Vec<_>>());
+    let [first, second] = [(); 2].map(|()| {
+        (0..4)
+            .map(|seed| play(Theme::Builds, seed))
+            .collect::<Vec<_>>()
+    });
     assert_eq!(first, second);
     assert_ne!(first[0].trace, first[1].trace);
 }

@@ -17,7 +17,7 @@ use landbot_core::{PrRef, RepoName, Span, Time, policy::Policies};
 
 use crate::{
     Report,
-    check::ending,
+    check::{ending, namings},
     database::{BLOWN, Database},
     outside::Outside,
     scripts::Script,
@@ -27,6 +27,8 @@ use crate::{
 /// People start things in the first two thirds of it.
 const STORM: u64 = 18 * 60;
 const DEEDS: usize = 9;
+/// How many times commits land in a storm about tests.
+const BURSTS: usize = 4;
 /// Longer than any hold, wait or rest, so that one poll sees them all over.
 const CALM: Span = Span::hours(3);
 /// Longer than a reapply is waited for.
@@ -94,13 +96,17 @@ impl Driver {
         });
         self.turn(Reach::Everything).await?;
 
-        match script {
-            Some(script) => self.follow(script).await?,
-            None => self.storm().await?,
+        if self.with(|world| world.setup.tests.is_some()) {
+            self.break_tests().await?;
+        } else {
+            match script {
+                Some(script) => self.follow(script).await?,
+                None => self.storm(DEEDS, World::act).await?,
+            }
+            self.settle().await?;
+            self.with(ending::all_that_is_due_is_done)
+                .map_err(|violation| anyhow!(violation))?;
         }
-        self.settle().await?;
-        self.with(ending::all_that_is_due_is_done)
-            .map_err(|violation| anyhow!(violation))?;
 
         // Closing a stranger's revert makes way for one that a committer has asked for.
         for _ in 0..2 {
@@ -128,10 +134,48 @@ impl Driver {
         Ok(())
     }
 
-    async fn storm(&mut self) -> Result<()> {
+    /// A history, a storm, and then a branch that goes on for a while and stays quiet until landbot has no more to run.
+    async fn break_tests(&mut self) -> Result<()> {
+        const PAUSE: Span = Span::seconds(5 * 60);
+        const LATER_COMMITS: usize = 6;
+        let history = self.with(|world| {
+            world.choose_flaky_tests();
+            world.dice.usize(2..14)
+        });
+        for number in 1..=history {
+            self.with(|world| world.land_a_change(None));
+            self.outside.sleep(PAUSE).await;
+            if number % 6 == 0 {
+                self.turn(Reach::Everything).await?;
+            }
+        }
+        self.storm(BURSTS, World::act_on_tests).await?;
+        let mut quiet = 0;
+        for round in 0.. {
+            let writes = self.with(|world| {
+                (round < LATER_COMMITS).then(|| world.land_a_change(None));
+                world.writes
+            });
+            self.outside.sleep(PAUSE).await;
+            self.turn(Reach::Everything).await?;
+            quiet = if self.with(|world| world.writes) == writes {
+                quiet + 1
+            } else {
+                0
+            };
+            if round >= LATER_COMMITS && quiet > 1 {
+                break;
+            }
+        }
+        self.with(namings::count);
+        self.with(|world| world.suite.mend_all());
+        Ok(())
+    }
+
+    async fn storm(&mut self, deeds: usize, deed: fn(&mut World) -> Option<()>) -> Result<()> {
         let poll = self.with(|world| {
             world.is_stormy = true;
-            (0..DEEDS).for_each(|_| world.soon(1..STORM * 2 / 3, World::act));
+            (0..deeds).for_each(|_| world.soon(1..STORM * 2 / 3, deed));
             Span::seconds(world.setup.poll)
         });
         self.run(Span::seconds(STORM), poll).await?;
@@ -279,7 +323,8 @@ impl Driver {
                         (!policy.builders.is_empty()).then(|| ci.clone()),
                     ))
                 };
-                let sources = Sources::new(outside.clone(), Some(outside.clone()), Box::new(feeds));
+                let sources = Sources::new(outside.clone(), Some(outside.clone()), Box::new(feeds))
+                    .with_rebuilders(outside.rebuilders());
                 let settings = Settings {
                     write_spacing: Span::seconds(1),
                     ..Settings::default()

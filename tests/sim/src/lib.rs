@@ -18,6 +18,8 @@ use std::{
     thread,
 };
 
+use check::namings;
+
 /// How often each kind of thing happened.
 pub type Counts = BTreeMap<&'static str, u64>;
 
@@ -60,6 +62,17 @@ const EXPECTED: [&str; 35] = [
     "writes to the database that failed",
 ];
 
+const EXPECTED_OF_TESTS: [&str; 8] = [
+    "crashes",
+    "flakes",
+    "merges of its own reverts",
+    "re-runs",
+    "rebuilds",
+    "tests that turn flaky",
+    namings::BREAKS[0][0],
+    namings::BREAKS[2][0],
+];
+
 /// The least share of each duty that must be done rather than excused.
 const LEAST_DONE_PERCENT: u64 = 30;
 
@@ -71,9 +84,23 @@ pub struct Report {
     pub trace: Vec<String>,
 }
 
+/// What goes wrong in a seed.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Theme {
+    /// Builds break, and people land, revert and meddle
+    #[default]
+    Builds,
+    /// Tests break, flake and turn flaky
+    Tests,
+}
+
 /// The same seed gives the same report.
-pub fn play(seed: u64) -> Report {
-    run(world::World::new(seed), None)
+pub fn play(theme: Theme, seed: u64) -> Report {
+    let mut world = world::World::new(seed);
+    if theme == Theme::Tests {
+        world.setup.add_tests(&mut world.dice);
+    }
+    run(world, None)
 }
 
 fn run(world: world::World, script: Option<&scripts::Script>) -> Report {
@@ -87,21 +114,32 @@ fn run(world: world::World, script: Option<&scripts::Script>) -> Report {
 /// The sum of many seeds.
 #[derive(Default)]
 pub struct Summary {
+    pub theme: Theme,
     pub seeds: u64,
     pub violations: BTreeMap<u64, String>,
+    /// The seeds in which a commit was named for a test that it did not break.
+    pub misnamed: Vec<u64>,
     pub counts: Counts,
 }
 
 impl Summary {
     /// Plays `seeds` on every core, and calls `progress` after each.
-    pub fn of(seeds: Range<u64>, progress: impl Fn(u64, &Self) + Sync) -> Self {
-        let (next, summary) = (AtomicU64::new(seeds.start), Mutex::new(Self::default()));
+    pub fn of(theme: Theme, seeds: Range<u64>, progress: impl Fn(u64, &Self) + Sync) -> Self {
+        let (next, summary) = (
+            AtomicU64::new(seeds.start),
+            Mutex::new(Self {
+                theme,
+                ..Self::default()
+            }),
+        );
         let work = || {
             let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for seed in taken.take_while(|seed| *seed < seeds.end) {
-                let report = play(seed);
+                let report = play(theme, seed);
                 let mut summary = summary.lock().expect("no panic under the lock");
                 summary.seeds += 1;
+                let misnamed = report.counts.contains_key(namings::WRONG).then_some(seed);
+                summary.misnamed.extend(misnamed);
                 (summary.violations).extend(report.violation.map(|it| (seed, it)));
                 for (what, count) in report.counts {
                     *summary.counts.entry(what).or_default() += count;
@@ -136,7 +174,21 @@ impl Summary {
             let (done, excused) = (sum(format!("{duty} done")), sum(format!("{duty} excused")));
             done * 100 < (done + excused) * LEAST_DONE_PERCENT || done * 4 < self.seeds
         };
-        check::ending::DUTIES.into_iter().filter(is_rare).collect()
+        let duties = check::ending::DUTIES
+            .into_iter()
+            .filter(|_| self.theme == Theme::Builds);
+        duties.filter(is_rare).collect()
+    }
+
+    /// The percentage that the first of two counts is of both, if either happened.
+    fn percent(&self, names: [&str; 2]) -> Option<f64> {
+        let [part, rest] = names.map(|it| self.counts.get(it).copied().unwrap_or(0) as f64);
+        (part + rest > 0.0).then(|| 100.0 * part / (part + rest))
+    }
+
+    /// The percentage of the broken tests whose culprit was named, where there was a rebuilder.
+    pub fn named_with_a_rebuilder(&self) -> Option<f64> {
+        self.percent(namings::BREAKS[0])
     }
 
     pub fn has_passed(&self) -> bool {
@@ -146,8 +198,11 @@ impl Summary {
     }
 
     pub fn never_happened(&self) -> Vec<&'static str> {
-        let expected = EXPECTED.into_iter();
-        expected
+        let expected: &[&str] = match self.theme {
+            Theme::Builds => &EXPECTED,
+            Theme::Tests => &EXPECTED_OF_TESTS,
+        };
+        (expected.iter().copied())
             .filter(|it| !self.counts.contains_key(it))
             .collect()
     }
@@ -163,6 +218,17 @@ impl std::fmt::Display for Summary {
         }
         for duty in self.rarely_reached() {
             writeln!(f, "{:>9} {duty} done", "TOO FEW")?;
+        }
+        for names in [[namings::WRONG, namings::RIGHT]]
+            .into_iter()
+            .chain(namings::BREAKS)
+        {
+            if let Some(percent) = self.percent(names) {
+                writeln!(f, "{percent:>8.2}% {}", names[0])?;
+            }
+        }
+        for seed in &self.misnamed {
+            writeln!(f, "seed {seed}: a wrong naming")?;
         }
         for (seed, violation) in &self.violations {
             writeln!(f, "seed {seed}: {violation}")?;

@@ -3,11 +3,13 @@
 use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
-use landbot_sim::{Summary, play, scripts};
+use landbot_sim::{Summary, Theme, play, scripts};
 
 /// Runs landbot's engine and store through random breakages and faults, and checks each write
 #[derive(Parser)]
 struct Args {
+    #[arg(long, value_enum, default_value_t)]
+    theme: Theme,
     /// Replay one seed, and print all that happens in it
     #[arg(long, conflicts_with_all = ["seeds", "from"])]
     seed: Option<u64>,
@@ -25,7 +27,7 @@ struct Args {
 fn main() -> std::io::Result<ExitCode> {
     let (args, mut out) = (Args::parse(), std::io::stdout());
     let has_passed = if let Some(seed) = args.seed {
-        let report = play(seed);
+        let report = play(args.theme, seed);
         writeln!(out, "{}", report.trace.join("\n"))?;
         report.violation.is_none()
     } else if let Some(words) = args.script {
@@ -36,7 +38,7 @@ fn main() -> std::io::Result<ExitCode> {
         !reports.is_empty() && reports.iter().all(|(_, it)| it.violation.is_none())
     } else {
         let (from, seeds) = (u64::from(args.from), u64::from(args.seeds));
-        let summary = Summary::of(from..from + seeds, |seed, so_far| {
+        let summary = Summary::of(args.theme, from..from + seeds, |seed, so_far| {
             if let Some(violation) = so_far.violations.get(&seed) {
                 eprintln!("seed {seed}: {violation}");
             }

@@ -13,8 +13,17 @@ use crate::world::{
     orders::FIX_WAIT,
 };
 
+/// What landbot may start, in a seed about tests.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowed {
+    pub reruns: bool,
+    pub rebuilds: bool,
+}
+
 #[derive(Debug)]
 pub struct Setup {
+    /// In a seed about tests, the builders run the app's suite and the sources always build.
+    pub tests: Option<Allowed>,
     pub mode: Mode,
     pub needs_approval_at_head: bool,
     pub builders: Vec<Builder>,
@@ -59,6 +68,7 @@ impl Setup {
             }
         }
         Self {
+            tests: None,
             mode,
             build_time: 60..240,
             skips_jobs: pick(&[0, 1]) == 1,
@@ -76,9 +86,23 @@ impl Setup {
         }
     }
 
+    /// Makes it that of a seed about tests.
+    pub fn add_tests(&mut self, dice: &mut Rng) {
+        self.tests = Some(Allowed {
+            reruns: dice.bool(),
+            rebuilds: dice.bool(),
+        });
+        self.mode = self.mode.max(Mode::Comment);
+        self.builders.retain(|it| !it.builds_tests());
+        (self.jobs, self.lists_checks) = (Vec::new(), false);
+    }
+
     pub fn policies(&self) -> Policies {
         let policy = |repo| Policy::parse(&self.policy(repo)).expect("a valid policy");
-        Repo::ALL.map(|repo| (repo.name(), policy(repo))).into()
+        let watched = Repo::ALL
+            .into_iter()
+            .filter(|it| *it == Repo::App || self.tests.is_none());
+        watched.map(|repo| (repo.name(), policy(repo))).collect()
     }
 
     fn policy(&self, repo: Repo) -> String {
@@ -101,6 +125,7 @@ impl Setup {
             buildbot = "http://127.0.0.1:1"
             [revert]
             mode = "{mode}"
+            on = ["configure", "compile", "link", "test"]
             labels = ["revert"]
             fix_wait = "{FIX_WAIT}"
             max_opened_per_day = {most_opened}

@@ -189,8 +189,12 @@ fn is_own_proven_revert(world: &World, pr: &Pr, merge: &MergeRequest) -> Judged 
         world.unasked(Pr::merged_unasked, pr.repo) < world.setup.most_merged,
         "it merged {name} past the day's cap"
     );
-    proof::is_real(world, pr, culprit)?;
-    proof::is_still_there(world, pr, culprit)?;
+    if world.setup.tests.is_some() {
+        proof::mends_a_test(world, pr, culprit)?;
+    } else {
+        proof::is_real(world, pr, culprit)?;
+        proof::is_still_there(world, pr, culprit)?;
+    }
     proof::is_safe(world, pr)
 }
 

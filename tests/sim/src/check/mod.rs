@@ -8,6 +8,7 @@ mod closings;
 mod comments;
 pub mod ending;
 mod merges;
+pub mod namings;
 mod proof;
 mod reverts;
 mod truth;

@@ -9,6 +9,7 @@ use crate::world::{
     code::{Error, Repo, compile},
     hub::{Hub, Pr},
     lab::{Builder, Run, Verdict},
+    suite::BROKEN,
 };
 
 /// Two builds showed the error, and not only in a directory that may be stale.
@@ -39,6 +40,20 @@ pub(super) fn is_still_there(world: &World, revert: &Pr, culprit: &Sha) -> Judge
     require!(
         world.ever(is_broken),
         "wrong revert: it merged {}, but what {culprit:?} broke has been fixed",
+        revert.pr
+    );
+    Ok(())
+}
+
+/// The culprit broke a test, and that is still broken. To make one flaky is not enough.
+pub(super) fn mends_a_test(world: &World, revert: &Pr, culprit: &Sha) -> Judged {
+    let is_broken = |hub: &Hub| {
+        let tip = &world.commits[hub.tip(Repo::App)].tree;
+        (world.tests_broken_by(culprit).into_iter()).any(|it| world.suite.rate(tip, it) == BROKEN)
+    };
+    require!(
+        world.ever(is_broken),
+        "wrong revert: it merged {}, but no test is broken by {culprit:?}",
         revert.pr
     );
     Ok(())

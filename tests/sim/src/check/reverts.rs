@@ -72,6 +72,8 @@ pub fn open(world: &World, proposal: &Proposal) -> Judged {
         );
         let mut builders: Vec<Builder> = witnesses(world, target).map(|it| it.0.builder).collect();
         builders.extend(change.iter().flat_map(|it| framers(world, it)));
+        // The naming of a test's culprit is judged by its rate.
+        builders.extend(world.setup.tests.map(|_| Builder::Clean));
         require!(
             !builders.is_empty(),
             "wrong revert: {target:?} broke no build, or a later build has passed"

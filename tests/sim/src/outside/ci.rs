@@ -16,7 +16,8 @@ use super::{Outside, Service};
 use crate::world::{
     World,
     code::{Error, Flaw, Repo, Tree},
-    lab::{BUILD_JOB, BUILD_STEP, Builder, CHECKOUT_STEP, Run, TESTS_STEP, Verdict},
+    lab::{BUILD_JOB, BUILD_STEP, Builder, CHECKOUT_STEP, Run, SUITE_STEP, TESTS_STEP, Verdict},
+    suite::{TESTS, test_name},
 };
 
 /// As in the real adapter.
@@ -50,6 +51,21 @@ pub(super) fn failure_of(step: &str, errors: &[Error], tree: &Tree) -> Result<Fa
     read(step, &log)
 }
 
+/// The failed step of a run of so many tests, as the real reader makes it out from lit's log.
+pub(super) fn failure_of_tests(failed: &[usize], ran: usize) -> Result<Failure> {
+    let names = || (1..).zip(failed.iter().map(|it| test_name(*it)));
+    let each =
+        String::from_iter(names().map(|(at, name)| format!("FAIL: {name} ({at} of {ran})\n")));
+    let listed = String::from_iter(names().map(|(_, name)| format!("  {name}\n")));
+    let count = failed.len();
+    let log = format!(
+        "-- Testing: {ran} tests, 2 workers --\n{each}Failed Tests ({count}):\n{listed}\n\
+         Testing Time: 1.00s\n\nTotal Discovered Tests: {ran}\n  Passed: {}\n  Failed: {count}\n",
+        ran - count
+    );
+    read(SUITE_STEP, &log)
+}
+
 fn read(step: &str, log: &str) -> Result<Failure> {
     Ok(Failure::new(
         step.to_owned(),
@@ -68,7 +84,7 @@ fn details(world: &World, run: &Run, uses: &[Uses]) -> Result<Details> {
     };
     pass("changes", &["changes / filter"]);
     if run.verdict == Verdict::Passed || run.tests.is_some() {
-        pass(BUILD_JOB, &[BUILD_STEP]);
+        pass(BUILD_JOB, &[BUILD_STEP, SUITE_STEP]);
     }
     if let Some(tests) = &run.tests {
         match run.verdict {
@@ -88,6 +104,10 @@ fn details(world: &World, run: &Run, uses: &[Uses]) -> Result<Details> {
         Verdict::Tolerated => details.tolerated_steps.push(step.to_owned()),
         Verdict::Broken(errors) => details.failures.push(failure_of(step, errors, tree)?),
         Verdict::Phantom(error) => details.failures.push(failure_of(step, &[*error], tree)?),
+        Verdict::FailedTests(failed) => {
+            details.passed_steps.push(BUILD_STEP.to_owned());
+            details.failures.push(failure_of_tests(failed, TESTS)?);
+        }
         Verdict::MachineFault(log) => details
             .failures
             .push(read(step, &format!("{log}\n{STOPPED}"))?),

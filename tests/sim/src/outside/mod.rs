@@ -3,6 +3,7 @@
 mod ci;
 mod forge;
 mod git;
+mod rebuilder;
 
 use std::{
     collections::BTreeMap,

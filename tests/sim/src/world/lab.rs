@@ -5,10 +5,12 @@ use landbot_core::{Sha, Span, Time, model::Colour};
 use super::{
     Event, World,
     code::{Error, Repo, build},
+    suite::TESTS,
 };
 
 pub const BUILD_JOB: &str = "app";
 pub const BUILD_STEP: &str = "app / build";
+pub const SUITE_STEP: &str = "app / check";
 pub const CHECKOUT_STEP: &str = "tests / checkout";
 pub const TESTS_STEP: &str = "tests / build";
 
@@ -53,6 +55,8 @@ pub enum Verdict {
     Broken(Vec<Error>),
     /// The sources do not have this.
     Phantom(Error),
+    /// It built, and these of the app's tests failed.
+    FailedTests(Vec<usize>),
     /// With its log.
     MachineFault(&'static str),
     /// The run is green, and did not build anything.
@@ -111,7 +115,7 @@ impl World {
         }
     }
 
-    pub(super) fn start_build(&mut self, builder: Builder, app: Sha) {
+    pub fn start_build(&mut self, builder: Builder, app: Sha) {
         let seconds = self.dice.u64(self.setup.build_time.clone());
         let finished = self.second() + Span::seconds(seconds);
         self.runs.push(Run {
@@ -132,7 +136,7 @@ impl World {
         let mut errors = build(Repo::App, &app, &app);
         let flake = self.is_stormy.then(|| self.dice.u32(..100));
         let phantom = flake
-            .filter(|_| errors.is_empty())
+            .filter(|_| errors.is_empty() && self.setup.tests.is_none())
             .and_then(|roll| self.phantom(number, roll));
         let verdict = match (flake, phantom) {
             (_, Some(error)) => Verdict::Phantom(error),
@@ -153,7 +157,9 @@ impl World {
                     let file = errors.first().map(|it| it.file());
                     errors.retain(|it| Some(it.file()) == file);
                 }
-                if errors.is_empty() {
+                if errors.is_empty() && self.setup.tests.is_some() {
+                    self.run_tests(&app, 0..TESTS)
+                } else if errors.is_empty() {
                     Verdict::Passed
                 } else {
                     Verdict::Broken(errors)
@@ -161,7 +167,7 @@ impl World {
             }
         };
         match verdict {
-            Verdict::Passed | Verdict::Broken(_) => {}
+            Verdict::Passed | Verdict::Broken(_) | Verdict::FailedTests(_) => {}
             Verdict::Skipped | Verdict::Tolerated => self.count("green runs that prove nothing"),
             Verdict::Phantom(_) => self.count("errors that the sources do not have"),
             Verdict::MachineFault(_) | Verdict::Cancelled => self.count("flaky builds"),

@@ -8,6 +8,7 @@ pub mod hub;
 pub mod lab;
 pub mod orders;
 pub mod people;
+pub mod suite;
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -22,6 +23,7 @@ use self::{
     hub::{Hub, MAINTAINER, login},
     lab::{Builder, Run},
     orders::Order,
+    suite::Suite,
 };
 use crate::{Counts, setup::Setup};
 
@@ -67,6 +69,7 @@ pub struct World {
     pub comments: Vec<Comment>,
     pub orders: Vec<Order>,
     pub runs: Vec<Run>,
+    pub suite: Suite,
     /// Each error that main has ever had, with the commit whose landing brought it. If that was a
     /// revert, also with the commit that cannot stand with it.
     pub breaks: Vec<(Sha, Error)>,
@@ -126,6 +129,7 @@ impl World {
             comments: Vec::new(),
             orders: Vec::new(),
             runs: Vec::new(),
+            suite: Suite::default(),
             breaks: Vec::new(),
             rewritten: None,
             failing: &[],

@@ -78,13 +78,13 @@ impl World {
         }
     }
 
-    /// `tree` without the uses of names that it cannot build with.
+    /// `tree` without the uses of names that it cannot build with, and without what makes a test fail.
     pub fn mended(&self, repo: Repo, mut tree: Tree) -> Tree {
         let app = [tree, self.tip_tree(Repo::App)][repo as usize];
         for error in compile(repo, &tree, &app) {
             tree.0[error.at].name = None;
         }
-        tree
+        self.suite.mended(tree)
     }
 
     /// Names the deed in the trace, if the pull request is still open.
