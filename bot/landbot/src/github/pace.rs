@@ -111,6 +111,10 @@ impl Pace {
             return Ok(());
         };
         self.failing.remove(&charge.request);
+        // It is sent again with a new token, and must not count twice.
+        if charge.is_write && reply.status == StatusCode::UNAUTHORIZED {
+            self.writes.pop_back();
+        }
         let slot = if charge.is_graphql {
             &mut self.graphql
         } else {
