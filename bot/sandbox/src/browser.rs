@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
-use reqwest::{Client, Url, header, redirect::Policy};
+use reqwest::{Url, header, redirect::Policy};
 
 const MOST_PAGES: usize = 10;
 
@@ -47,10 +47,7 @@ impl Visit {
             self.url.host_str() == Some("127.0.0.1"),
             "{origin} is not on 127.0.0.1; use a real browser for that"
         );
-        let client = Client::builder()
-            .tls_certs_only([])
-            .no_proxy()
-            .redirect(Policy::none());
+        let client = crate::loopback_client().redirect(Policy::none());
         let (client, url) = (client.build()?, self.url.clone());
         let request = match &self.form {
             None => client.get(url),

@@ -97,18 +97,7 @@ impl Sandbox {
         std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         let dir = dir.canonicalize()?;
         http::install_hook(&dir)?;
-        // An error only means that the program has chosen a provider already.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, which loopback does not need"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // Loopback needs no root certificates, and reading the system's is slow.
-        let client = reqwest::Client::builder()
-            .tls_certs_only([])
-            .no_proxy()
-            .user_agent("landbot-sandbox")
-            .build()?;
+        let client = loopback_client().build()?;
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
         let clock = Arc::new(Clock::new(options.virtual_time));
@@ -415,4 +404,18 @@ impl Sandbox {
     pub fn take_transcript(&self) -> Transcript {
         self.shared.recorder.take()
     }
+}
+
+/// Loopback needs no proxy and no root certificates, and reading the system's is slow.
+fn loopback_client() -> reqwest::ClientBuilder {
+    // An error only means that the program has chosen a provider already.
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, which loopback does not need"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .tls_certs_only([])
+        .no_proxy()
+        .user_agent("landbot-sandbox")
 }
