@@ -84,7 +84,7 @@ async fn in_the_demo_the_policy_orders_the_companions_from_either_end() -> Resul
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn two_linked_pull_requests_take_six_requests_and_four_round_trips_at_most() -> Result<()> {
+async fn two_linked_pull_requests_take_seven_requests_and_four_round_trips_at_most() -> Result<()> {
     let mut scene = Scene::new(RULES, "").await?;
     scene.build("logged").await?;
     let test = open(&scene, TESTS, &["unit/a"], "").await?;
@@ -100,9 +100,9 @@ async fn two_linked_pull_requests_take_six_requests_and_four_round_trips_at_most
         assert_eq!(numbers(&plan(&scene, pr).await["steps"]), [500, 1]);
         let sent = scene.github.transcript();
         assert!(
-            sent.exchanges.len() <= 6 && sent.round_trips() <= 4,
-            "{} requests, {} round trips",
-            sent.exchanges.len(),
+            sent.exchanges.len() <= 7 && sent.round_trips() <= 4,
+            "{:#?} in {} round trips",
+            Vec::from_iter(sent.exchanges.iter().map(|it| &it.path)),
             sent.round_trips()
         );
         assert_within_contract(&scene.github);

@@ -41,7 +41,7 @@ async fn a_hold_that_its_writer_edited_still_stops_a_landing() -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn nothing_lands_while_the_editor_of_a_command_cannot_be_read() -> Result<()> {
     let (mut scene, pr) = edited_hold().await?;
-    scene.github.fail_requests_with("on IssueComment");
+    scene.github.fail_requests_with("on Comment {");
     scene.tick_in_trouble().await?;
     assert!(!scene.is_merged(&pr).await?);
     let troubles = scene.engine.troubles();

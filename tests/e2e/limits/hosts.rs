@@ -77,7 +77,8 @@ async fn the_token_follows_no_redirect_and_no_link_to_another_server() -> Result
     for (server, words) in [(&paging, "on another server"), (&moved, "answered 307")] {
         let (github, _) = server.as_github()?;
         assert_fails(github.commands_since(&repo(), Time::default()).await, words);
-        assert_eq!(server.seen(), [true]);
+        // The comments on issues and those on commits are asked for together.
+        assert!(matches!(server.seen()[..], [true] | [true, true]));
     }
     assert!(other.seen().is_empty());
 

@@ -80,20 +80,19 @@ async fn check_runs_and_statuses_are_builds_and_an_echo_is_not() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_old_builds_log_is_tried_for_a_quarter_of_an_hour() -> Result<()> {
-    for (minutes, reverts) in [(14, 1), (16, 0)] {
-        let mut scene = Scene::green(OPEN).await?;
-        scene.tick().await?;
-        scene.land_typo().await?;
-        assert!(!scene.build_unseen("logged").await?);
+async fn a_log_that_can_be_read_only_after_a_long_time_still_gets_its_revert() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    scene.tick().await?;
+    scene.land_typo().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    scene.github.fail_requests_with("/jobs");
+    for _ in 0..2 {
         scene.pass(3600);
-        scene.github.fail_requests_with("/jobs");
         scene.tick_in_trouble().await?;
-        scene.pass(minutes * 60);
-        scene.tick_in_trouble().await?;
-        scene.github.fail_requests(false);
-        scene.tick().await?;
-        assert_eq!(scene.opened(COMPILER, "Revert").await?.len(), reverts);
     }
+    scene.assert_nothing_opened().await?;
+    scene.github.fail_requests(false);
+    scene.tick().await?;
+    assert_eq!(scene.opened(COMPILER, "Revert").await?.len(), 1);
     Ok(())
 }
