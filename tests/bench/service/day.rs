@@ -28,8 +28,7 @@ const COMMENTS: usize = 1_000;
 
 const ONE_FLAKE_IN: usize = 33;
 const LOG_LINES: usize = 500;
-const FAILED_TEST: &str =
-    "FAIL: Suite :: case1.ll (1 of 9)\nFailed Tests (1):\n  Suite :: case1.ll\n";
+const FLAKY_TESTS: usize = 20;
 const CHECK_TAKES: Span = Span::seconds(20 * 60);
 const MENDING_TAKES: Span = Span::hours(1);
 const MINUTE: Span = Span::seconds(60);
@@ -151,6 +150,15 @@ pub async fn play(big: &Path, load: Load) -> Result<Outcome> {
         cpu_seconds: cpu,
         idle_requests: day.settled_requests().await? - before,
     })
+}
+
+/// What lit prints when one of its tests fails.
+fn lit_log(test: usize) -> String {
+    format!(
+        "{}-- Testing: 9000 tests, 8 workers --\nFAIL: Suite :: case{test}.ll (1 of 9000)\nFailed Tests (1):\n  Suite :: case{test}.ll\n\n\
+         Testing Time: 60.00s\n\nTotal Discovered Tests: 9000\n  Passed: 8999\n  Failed: 1\n",
+        progress(LOG_LINES)
+    )
 }
 
 impl Day {
@@ -278,7 +286,7 @@ impl Day {
             Some(("Build", feature.log(LOG_LINES)))
         } else {
             (self.random.usize(..ONE_FLAKE_IN) == 0)
-                .then(|| ("Test", progress(LOG_LINES) + FAILED_TEST))
+                .then(|| ("Test", lit_log(self.random.usize(..FLAKY_TESTS))))
         };
         if let Some((step, log)) = failure {
             build.fail(step, log);

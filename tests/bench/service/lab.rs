@@ -48,7 +48,8 @@ pub struct Step {
 impl Build {
     /// Makes `name` its last step, and a failed one.
     pub fn fail(&mut self, name: &'static str, log: String) {
-        self.steps.retain(|step| step.name != name);
+        let before = self.steps.iter().take_while(|step| step.name != name);
+        self.steps.truncate(before.count());
         self.steps.push(Step {
             name,
             has_failed: true,

@@ -269,14 +269,14 @@ impl Stage {
             has_failed: false,
             log: format!("HEAD is now at {} Latest\n", self.tip(SUITE)?),
         };
-        let compile = Step {
-            name: "Build",
+        let rest = ["Build", "Test"].map(|name| Step {
+            name,
             has_failed: false,
             log: progress(1),
-        };
+        });
         let checkout = builder.starts_with("logged").then_some(checkout);
         Ok(Build {
-            steps: checkout.into_iter().chain([compile]).collect(),
+            steps: checkout.into_iter().chain(rest).collect(),
             commit: self.tip(PROJECT)?,
             started: self.github.now(),
             builder,
