@@ -133,8 +133,8 @@ pub(super) fn bisect<'a>(
     };
     let Some(mut search) = search else {
         return Ok(Answer::refused(format!(
-            "I cannot bisect the failure of {failing}. That takes an earlier build that passed, a build error or a failing test that is not \
-             known to be flaky, and a rebuilder that landbot's operator has set up under `[rebuilds]`. `landbot blame --verify` bisects on your own machine."
+            "I cannot bisect the failure of {failing}. That takes an earlier build that passed, a build error or a failing test, \
+             and a rebuilder that landbot's operator has set up under `[rebuilds]`. `landbot blame --verify` bisects on your own machine."
         )));
     };
     (search.requested, search.stopped) = (Some(world.now), None);

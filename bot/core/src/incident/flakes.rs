@@ -111,7 +111,7 @@ pub(crate) fn is_only_flaky(world: World<'_>, build: &Build) -> Fetch<bool> {
     Ok(true)
 }
 
-fn has_failed(build: &Build, name: &str) -> bool {
+pub(super) fn has_failed(build: &Build, name: &str) -> bool {
     let mut tests = build.failures().iter().flat_map(Failure::failed_tests);
     tests.any(|it| it.name == name)
 }
@@ -204,8 +204,12 @@ impl<'a> Line<'a> {
         else {
             return Ok(false);
         };
+        // Twice is too often for a fix that only an author or a file hints at.
+        let is_again = self.builds[..good]
+            .iter()
+            .any(|it| has_failed(it, &test.name));
         match self.between(self.builds[good], self.builds[good + 1])? {
-            Some(before) => Ok(!self.may_mend(&since, &before, test)?),
+            Some(before) => Ok(!self.may_mend(&since, &before, test, is_again)?),
             None => Ok(false),
         }
     }
@@ -234,12 +238,13 @@ impl<'a> Line<'a> {
         later: &[(CommitRef, &Commit)],
         suspects: &[(CommitRef, &Commit)],
         test: &FailedTest,
+        only_plainly: bool,
     ) -> Fetch<bool> {
         let world = self.world;
         for (fix, commit) in later {
             for (suspect, original) in suspects {
                 if spelling::claims_revert(&commit.message)
-                    || commit.shares_an_author(original)
+                    || (!only_plainly && commit.shares_an_author(original))
                     || world.names(&commit.message, &fix.repo, suspect)?
                 {
                     return Ok(true);
@@ -264,6 +269,6 @@ impl<'a> Line<'a> {
         let is_the_test = |path: &str| names().any(|it| is_logged_as(path, &it.replace('\\', "/")));
         Ok(fixed
             .iter()
-            .any(|path| is_the_test(path) || suspected.contains(path)))
+            .any(|path| is_the_test(path) || (!only_plainly && suspected.contains(path))))
     }
 }

@@ -174,9 +174,10 @@ fn blame_from_log(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
         _ if incident.error.class == Class::Infra => {
             unsure("The log shows that the machine failed, so no commit is to blame.".to_owned())
         }
-        _ if world.state.is_flaky(incident, world.now) => unsure(
-            "Only tests that are known to be flaky have failed, so I blame nobody.".to_owned(),
-        ),
+        ranges if world.state.is_flaky(incident, world.now) => Finding {
+            ranges: ranges.unwrap_or_default(),
+            ..unsure("Only tests that are known to be flaky have failed, so this log points to no commit.".to_owned())
+        },
         Err(why) => unsure(why),
         Ok(ranges) if incident.error.class == Class::Unknown => Finding {
             ranges,

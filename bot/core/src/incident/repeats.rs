@@ -1,14 +1,16 @@
 //! When a failing test or a crash has a culprit. One red log never names one, since the test may be flaky.
 
-use landbot_blame::Verdict;
+use landbot_blame::{FailedTest, Verdict};
 
 use super::{
+    flakes::has_failed,
     observe::{Observation, observe},
     only_commit, range,
     sightings::Sightings,
 };
 use crate::{
-    record::{BuildRef, Incident, commit_of},
+    model::Build,
+    record::{BuildRef, FlakyTest, Incident, commit_of},
     world::{Fetch, Needs, World},
 };
 
@@ -25,10 +27,36 @@ const MOST_PASSES: usize = 6;
 
 /// The rate of flakes that a search by rebuilds allows for, in percent.
 pub(super) fn flake_percent(world: World<'_>, incident: &Incident) -> Fetch<u8> {
-    Ok(match passes(world, incident)? {
-        MOST_PASSES => WORST_FLAKE / 2,
-        _ => WORST_FLAKE,
+    let home = &incident.lead().home;
+    let known =
+        (incident.tests.iter()).filter_map(|it| world.state.flaky_test(home, &it.name, world.now));
+    Ok(match known.map(FlakyTest::percent).max() {
+        Some(percent) => u8::try_from(percent).unwrap_or(u8::MAX).max(WORST_FLAKE),
+        None if passes(world, incident)? == MOST_PASSES => WORST_FLAKE / 2,
+        None => WORST_FLAKE,
     })
+}
+
+/// Whether `test` failed in another build than the incident's, with no culprit to explain that.
+///
+/// Its first failure may then be a flake that a later commit's breakage has followed.
+fn has_failed_before(world: World<'_>, incident: &Incident, test: &FailedTest) -> Fetch<bool> {
+    let is_explained = |build: &Build| {
+        let mut others = world.state.incidents.values();
+        incident.builds.contains(&build.id)
+            || others.any(|it| {
+                it.builds.contains(&build.id)
+                    && it.culprit().is_some()
+                    && it.tests.iter().any(|own| own.is_same(test))
+            })
+    };
+    for streak in &incident.streaks {
+        let mut builds = world.builds_of(streak)?.iter();
+        if builds.any(|it| has_failed(it, &test.name) && !is_explained(it)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Whether the top suspect is the only one that it can be, so that only repeats of the failure are missing.
@@ -43,6 +71,34 @@ pub(super) fn awaits_only_repeats(world: World<'_>, incident: &Incident) -> Fetc
         || only_commit::of(world, &finding.ranges)?.is_some_and(|it| Some(it) == commit_of(top)))
 }
 
+/// Whether one more failure of `build` would count against the top suspect.
+pub(super) fn would_count(world: World<'_>, incident: &Incident, build: &Build) -> Fetch<bool> {
+    let tests = incident.followed_tests();
+    for test in tests {
+        if counts(world, incident, Some(test), build)? {
+            return Ok(true);
+        }
+    }
+    Ok(tests.is_empty())
+}
+
+/// Without a clean history or the proof of rebuilds, only a failure at the suspect's own commit counts against it.
+pub(super) fn counts(
+    world: World<'_>,
+    incident: &Incident,
+    test: Option<&FailedTest>,
+    build: &Build,
+) -> Fetch<bool> {
+    let (Some(test), Some(top)) = (test, incident.suspects().into_iter().next()) else {
+        return Ok(true);
+    };
+    Ok(incident.is_proved()
+        || !has_failed_before(world, incident, test)?
+        || world
+            .revision(build, &top.repo)?
+            .is_some_and(|it| it.high() == Some(&top.sha)))
+}
+
 /// Makes the top suspect the culprit if the builds prove it, and otherwise says what is missing.
 pub(super) fn judge(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     let Some(mut finding) = incident.finding.clone() else {
@@ -55,6 +111,7 @@ pub(super) fn judge(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     let needed = match failures {
         _ if !awaits_only_repeats(world, incident)? => None,
         _ if top.added_the_test() => Some(FAILURES_OF_A_NEW_TEST),
+        _ if world.state.is_flaky(incident, world.now) => Some(failures_to_name(0)),
         // The passes are read only once they can make a difference.
         _ if failures < failures_to_name(MOST_PASSES) => Some(failures + 1),
         _ => Some(failures_to_name(passes(world, incident)?)),
@@ -72,12 +129,10 @@ pub(super) fn judge(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
             )
         }
         (_, 0) => "No run shows for sure that the test keeps failing with this commit.".to_owned(),
-        (Some(_), 1) => {
-            "The test has failed once, which does not rule out a flaky test.".to_owned()
+        (Some(_), _) => {
+            "The test has not yet failed often enough with this commit to rule out a flaky test."
+                .to_owned()
         }
-        (Some(_), _) => format!(
-            "The test has failed {failures} times in a row, which does not yet rule out a flaky test."
-        ),
         (None, _) => {
             "Several commits may have broken the test. I blame none until builds leave only one."
                 .to_owned()

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use landbot_blame::{FailedTest, Verdict, bisect::Outcome};
+use landbot_blame::{Verdict, bisect::Outcome};
 
-use super::{observe::observe, repeats::FAILURES_TO_MERGE};
+use super::{
+    flakes::has_failed,
+    observe::observe,
+    repeats::{self, FAILURES_TO_MERGE},
+};
 use crate::{
     incident::observe::Observation,
-    model::{Build, Colour, CommitRef, Failure, Revision},
+    model::{Build, Colour, CommitRef, Revision},
     record::{Incident, commit_of},
     world::{BlameQuestion, Fetch, World},
 };
@@ -93,30 +97,33 @@ impl<'a> Sightings<'a> {
                     .is_some_and(|built| mainline.contains(built, &top.sha))
             }));
         }
-        let of = |test: Option<&FailedTest>| {
-            let has_it = |build: &&&Build| {
-                let mut failed = build.failures().iter().flat_map(Failure::failed_tests);
-                test.is_none_or(|test| failed.any(|it| it.is_same(test)))
-            };
-            let builds = self.builds.iter().filter(has_it);
-            let builders = BTreeSet::from_iter(builds.clone().map(|it| (&it.repo, &it.builder)));
+        let tests = self.incident.followed_tests();
+        let mut most = 0;
+        for test in tests
+            .iter()
+            .map(Some)
+            .chain(tests.is_empty().then_some(None))
+        {
+            let (mut failures, mut builders) = (0, BTreeSet::new());
+            for build in &self.builds {
+                if test.is_none_or(|it| has_failed(build, &it.name))
+                    && repeats::counts(self.world, self.incident, test, build)?
+                {
+                    let is_repeat = !builders.insert((&build.repo, &build.builder));
+                    failures += usize::from(is_repeat || failures == 0);
+                }
+            }
             let rebuilt = |outcome| {
                 rebuilds
                     .iter()
                     .filter(|it| it.outcome_of(test) == outcome)
                     .count()
             };
-            match builders.len() {
-                0 => 0,
-                _ if rebuilt(Outcome::Passes) > 0 => 0,
-                firsts => 1 + builds.count() - firsts + rebuilt(Outcome::Fails),
+            if failures > 0 && rebuilt(Outcome::Passes) == 0 {
+                most = most.max(failures + rebuilt(Outcome::Fails));
             }
-        };
-        let tests = self.incident.followed_tests().iter();
-        Ok(tests
-            .map(|it| of(Some(it)))
-            .max()
-            .unwrap_or_else(|| of(None)))
+        }
+        Ok(most)
     }
 
     /// `None` if the error is real: it would stand even if the first sighting were a machine's fault.

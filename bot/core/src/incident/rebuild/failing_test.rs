@@ -7,9 +7,7 @@ use landbot_blame::{
 
 use super::{CLEARED, begin, is_idle, is_within, proof_lacking, rerun, runs, search};
 use crate::{
-    incident::{
-        correlate::unused_id, failing_tests, sightings::Sightings, test_search::TestSearch,
-    },
+    incident::{correlate::unused_id, failing_tests, repeats, test_search::TestSearch},
     record::{Commits, Decision, History, Incident, RebuildResult, Rebuilds, Record},
     world::{Fetch, World},
 };
@@ -31,11 +29,12 @@ pub(super) fn amend(
     };
     runs::follow(world, incident, &mut rebuilds)?;
     incident.rebuilds = Some(rebuilds.clone());
-    let Some(mut finding) =
-        (incident.finding.clone()).filter(|_| !world.state.is_flaky(incident, world.now))
-    else {
+    let Some(mut finding) = incident.finding.clone() else {
         return Ok(None);
     };
+    if world.state.is_flaky(incident, world.now) {
+        rebuilds.flake_percent = repeats::flake_percent(world, incident)?;
+    }
     let attempts = of_one_test(incident.followed_tests(), &rebuilds.attempts);
     let range = search(world, &rebuilds.ranges, &attempts)?;
     let search = TestSearch::new(
@@ -103,12 +102,14 @@ pub(super) fn order(
 }
 
 /// Most single failures are flakes, so a re-run or the builder's next build goes first if one is coming.
+/// A test that is known to be flaky has an incident only once it has failed several builds in a row.
 fn is_worth_a_search(
     world: World<'_>,
     incident: &Incident,
     decision: &mut Decision,
 ) -> Fetch<bool> {
-    Ok(Sightings::of(world, incident)?.failures()? > 1
+    Ok(incident.builds.len() > 1
+        || world.state.is_flaky(incident, world.now)
         || (!rerun::comes_first(world, incident)? && is_idle(world, incident.lead(), decision)?))
 }
 

@@ -2,10 +2,7 @@
 
 use super::{budget, is_idle, proof_lacking};
 use crate::{
-    incident::{
-        repeats,
-        sightings::{Sightings, Unconfirmed},
-    },
+    incident::{repeats, sightings::Unconfirmed},
     model::Build,
     policy::Source,
     record::{Action, Decision, Incident, Outcome, Rerun, RerunJob, RerunState, Streak},
@@ -103,10 +100,15 @@ fn would_tell(world: World<'_>, incident: &Incident) -> Fetch<bool> {
             Some(Unconfirmed::SeenOnce | Unconfirmed::MayBeFlaky(_))
         ));
     }
-    Ok(incident.may_flake()
-        && !world.state.is_flaky(incident, world.now)
-        && (Sightings::of(world, incident)?.failures()? == 1
-            || repeats::awaits_only_repeats(world, incident)?))
+    if !incident.may_flake() || world.state.is_flaky(incident, world.now) {
+        return Ok(false);
+    }
+    let latest = candidate(world, incident)?.or(latest_red(world, incident)?.pop());
+    Ok(incident.builds.len() == 1
+        || (repeats::awaits_only_repeats(world, incident)?
+            && latest.map_or(Ok(false), |(_, build)| {
+                repeats::would_count(world, incident, build)
+            })?))
 }
 
 /// Starts a re-run if one is due, asks for the one under way, and says in the finding what stands in its way.
