@@ -41,15 +41,15 @@ pub fn verdict(
         (Some(doubt), _) => lines.push(doubt),
         (None, Decision::Alone(commit)) => {
             lines.push(match case.timelines.iter().map(|it| it.steps.len()).sum() {
-                1_usize => format!("{} explains the error.", ids(&[*commit])),
+                1_usize => format!("{} is the only commit between the last good build and the first bad one.", ids(&[*commit])),
                 count => format!(
-                    "Of the {count} commits, only {} explains the error.",
+                    "Of the {count} commits between the last good build and the first bad one, only {} changed something that explains the error.",
                     ids(&[*commit])
                 ),
             });
         }
         (None, Decision::Collision { later, earlier }) => lines.push(format!(
-            "{} collides with {}. The error needs both changes, so the later one is the culprit.",
+            "{} collides with {}. The error appears only with both changes, so the later one is the culprit.",
             ids(&[*later]),
             ids(earlier)
         )),
@@ -106,15 +106,15 @@ fn unexplained(case: &Case) -> String {
     }
     match (&case.site, &case.error.file) {
         (Some(site), _) if site.is_old() => format!(
-            "The failing line, {}, is older than the range, and no commit is seen to break it. The error may be old, or the worker may have changed.",
+            "The failing line, {}, has not changed since the last good build, and I found no commit that would break it. The error may be old, or the worker may have changed.",
             site.label()
         ),
         (None, Some(file)) if case.frames.is_empty() => {
             format!(
-                "`{file}` matches no file of the repositories, and no commit is seen to explain the error."
+                "`{file}` matches no file of the repositories, and I found no commit that explains the error."
             )
         }
-        _ => "No commit is seen to explain the error.".to_owned(),
+        _ => "I found no commit that explains the error.".to_owned(),
     }
 }
 

@@ -61,7 +61,7 @@ fn not_a_build_error(hearing: &Hearing) -> Result<Option<String>> {
     let class = hearing.case.error.class;
     Ok((!class.is_build_breakage()).then(|| {
         format!(
-            "This is a {class} failure. Only a configure, compile or link error can name a culprit."
+            "The failure is of the kind `{class}`. One log is enough to name a culprit only for a configure, compile or link error."
         )
     }))
 }
@@ -74,7 +74,7 @@ fn unknown_words(hearing: &Hearing) -> Result<Option<String>> {
 fn unmet_requirement(hearing: &Hearing) -> Result<Option<String>> {
     let is_unmet = hearing.case.complaint.fault == Fault::Requirement;
     Ok(is_unmet.then(|| {
-        "The worker lacks a package, tool or version that the build asks for, which is for its owner to settle.".to_owned()
+        "The worker lacks a package, tool or version that the build asks for. Its owner may need to install that.".to_owned()
     }))
 }
 
@@ -112,7 +112,7 @@ fn toolchain_changed_later(hearing: &Hearing) -> Result<Option<String>> {
     };
     Ok(hearing.findings.iter().find(is_later).map(|later| {
         format!(
-            "{} changed how the code is built after {}, which may have been sound until then.",
+            "{} changed how the code is built after {}, which may have been correct until then.",
             case.step(later.commit).sha.short(),
             case.step(suspect).sha.short()
         )
@@ -259,7 +259,7 @@ fn system_header_is_gone(hearing: &Hearing) -> Result<Option<String>> {
     } else if site.is_old() && !hearing.findings.iter().any(is_let_in)
         || !is_in_tree && was_included()?
     {
-        "was included before the range and no commit removed it"
+        "was already included in the last good build, and no commit removed it"
     } else {
         return Ok(None);
     };
@@ -318,5 +318,5 @@ fn file_is_not_asked_for(hearing: &Hearing) -> Result<Option<String>> {
         }
         is_forgotten |= edit.old.holds(name) && (case.site.is_none() || case.names(&edit));
     }
-    Ok(is_forgotten.then(|| stale(format!("Nothing is seen to ask for `{name}` any more"))))
+    Ok(is_forgotten.then(|| stale(format!("I found nothing that still asks for `{name}`"))))
 }

@@ -66,7 +66,7 @@ pub fn same_error_on_older_code(hearing: &Hearing) -> Result<Option<String>> {
                 None => "The same error".to_owned(),
             };
             return Ok(Some(format!(
-                "{what} also fires at {}, which is older, so the compiler or its flags may have changed.",
+                "{what} also fires at {}, which is older code, so the compiler or its flags may have changed.",
                 site.label()
             )));
         }
@@ -91,7 +91,7 @@ pub fn old_code_in_another_dialect(hearing: &Hearing) -> Result<Option<String>> 
     {
         if let Some(site) = case.other_site(error)?.filter(Place::is_old) {
             return Ok(Some(format!(
-                "{} is older than the range and needs other language options, so the builder's flags may have changed.",
+                "{} has not changed since the last good build, yet needs other language options, so the builder's flags may have changed.",
                 site.label()
             )));
         }
@@ -140,7 +140,7 @@ pub fn broken_anyway(hearing: &Hearing) -> Result<Option<String>> {
         }
         if !hearing.explains_old_code() && is_an_old_reference(&other, &findings) {
             return Ok(Some(format!(
-                "Code older than the range fails to link too, with {message}, so an object or a library may be damaged."
+                "Code that has not changed since the last good build fails to link too, with {message}, so an object or a library may be damaged."
             )));
         }
     }

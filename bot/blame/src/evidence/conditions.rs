@@ -103,7 +103,8 @@ pub fn written(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
         let touches = trace(&case.timelines[site.repo], &site.path, condition)?;
         if let Some(touch) = touches.iter().find(|touch| touch.changed_code()) {
             let cited = site.code.cite(&site.path, condition);
-            let text = format!("It wrote {cited}, which governs the failing line.");
+            let text =
+                format!("It wrote {cited}, which decides whether the failing line is built.");
             let commit = site.commit(touch);
             findings.push(Side::Chain.finding(commit, Kind::Condition, Weight::Support, text));
         }
@@ -131,7 +132,7 @@ pub fn widened(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             );
             if is_wider(&old, &new) {
                 let text = format!(
-                    "It had {} built in more configurations, by changing what governs it {}.",
+                    "It made {} build in more configurations, by changing the condition around it {}.",
                     place.label(),
                     describe(&old, &new)
                 );
@@ -174,7 +175,7 @@ pub fn narrowed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             case.sees(&edit)?
         };
         let text = format!(
-            "It had `{}` left out of more configurations, by changing what governs it in `{}` {}.",
+            "It left `{}` out of more configurations, by changing the condition around it in `{}` {}.",
             name.text,
             edit.path,
             describe(&old, &new)

@@ -301,7 +301,7 @@ pub fn settings(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             && code.conditions(*line).is_empty()
             && chosen(&edit.old) != chosen(&edit.new);
         let text = format!(
-            "It changed {} in `{}`, which may bear on the failing code.",
+            "It changed {} in `{}`, which may affect the failing code.",
             quote(code.line(*line)),
             edit.path
         );

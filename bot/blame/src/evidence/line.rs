@@ -77,7 +77,7 @@ fn weigh(case: &Case, site: &Place, touch: &Touch) -> Option<Finding> {
             let text = match focus(case, site).into_iter().find(|it| touch.brought(it)) {
                 Some(word) => format!("It put `{word}` in the failing line, {label}: {code}."),
                 None => format!(
-                    "It changed the failing line, {label}, from {}.",
+                    "It changed the failing line, {label}, which was {}.",
                     quote(before)
                 ),
             };

@@ -35,7 +35,7 @@ pub fn removed(case: &Case, findings: &mut Vec<Finding>) -> Result<()> {
             let had = of(&edit.old, kind);
             if let Some(name) = had.into_iter().find(|it| is_needed(it) && !is_back(it)) {
                 let text = format!(
-                    "It took the trait `{name}` from `{kind}` in `{}`.",
+                    "It removed the trait `{name}` from `{kind}` in `{}`.",
                     edit.path
                 );
                 findings.push(Side::Definition.finding(

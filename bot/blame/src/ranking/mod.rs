@@ -224,7 +224,7 @@ impl Candidate<'_> {
 
 fn explanation(subjects: &[Subject], suspects: &[Suspect]) -> Vec<String> {
     let verdict = if suspects.is_empty() {
-        "Nothing ties a commit to the failure."
+        "Nothing in the log points to a particular commit."
     } else {
         "One log cannot name the culprit, because the failure may be a flake. These are the likeliest commits."
     };
@@ -233,7 +233,7 @@ fn explanation(subjects: &[Subject], suspects: &[Suspect]) -> Vec<String> {
         .filter(|it| it.source.is_none() && !it.name.is_empty());
     let lost = lost.take(1).map(|it| {
         let name = crate::code::quote(it.name);
-        format!("No file of the repositories was found to hold {name}.")
+        format!("I could not find the source file of {name}.")
     });
     std::iter::once(verdict.to_owned()).chain(lost).collect()
 }

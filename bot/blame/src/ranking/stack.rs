@@ -13,12 +13,15 @@ pub fn signals(subject: &Subject, candidates: &[Candidate]) -> Vec<Signal> {
             Some((depth, frame, &change.path))
         })?;
         let text = match (&frame.file, frame.function.as_str()) {
-            (_, "") => format!("It changed `{path}`, which is in the stack."),
+            (_, "") => format!("It changed `{path}`, which is in the stack trace."),
             (Some(_), name) => format!(
-                "It changed `{path}`, which has {} of the stack.",
+                "It changed `{path}`, where {} from the stack trace is.",
                 quote(name)
             ),
-            (None, name) => format!("It changed `{path}`, and {} is in the stack.", quote(name)),
+            (None, name) => format!(
+                "It changed `{path}`, and {} is in the stack trace.",
+                quote(name)
+            ),
         };
         let points = weight::STACK * HALF_DEPTH / (HALF_DEPTH + f64::from(depth));
         Some(Signal::new(index, points, EvidenceKind::Stack, text))

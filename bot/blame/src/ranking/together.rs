@@ -111,7 +111,7 @@ fn with_test(test: &str, past: &[Files], candidates: &[(usize, &Candidate)]) -> 
         let total: f64 = own.clone().map(|(_, (strength, _))| strength).sum();
         let (file, (_, count)) = own.max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
         let text = format!(
-            "It changed `{file}`, as did {} that changed code and `{test}`.",
+            "It changed `{file}`, which has changed together with the test before: in {} that changed both code and `{test}`.",
             share(*count, past.len())
         );
         let breadth = (candidate.product.len() as f64).sqrt();
@@ -144,7 +144,7 @@ fn with_directory(
         let (other, (_, count)) = own.max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
         let other = if other.is_empty() { "." } else { other };
         let text = format!(
-            "It changed a file in `{other}/`, as did {} that changed code and `{directory}/`.",
+            "It changed a file in `{other}/`, which has changed together with these tests before: in {} that changed both code and `{directory}/`.",
             share(*count, past.len())
         );
         Some((

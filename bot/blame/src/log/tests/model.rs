@@ -185,7 +185,7 @@ impl std::fmt::Display for FailureKind {
             Self::Assertion => "failed an assertion",
             Self::FileCheck => "failed a FileCheck line",
             Self::Crash => "crashed",
-            Self::Sanitizer => "drew a sanitizer's report",
+            Self::Sanitizer => "triggered a sanitizer report",
             Self::Timeout => "timed out",
             Self::UnexpectedPass => "passed, though it is expected to fail",
             Self::Other => "failed",
