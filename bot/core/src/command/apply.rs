@@ -47,7 +47,7 @@ pub fn apply(world: World<'_>, said: &CommandMessage, traffic: Traffic) -> Fetch
     };
     let is_bot = said.by.as_ref().is_some_and(|by| by.is_bot());
     let Some(command) = grammar::read(&said.text).filter(|_| !is_bot) else {
-        return Ok(ignored("That is no command.".to_owned()));
+        return Ok(ignored("That is not a command.".to_owned()));
     };
     if !world.watches(repo) {
         return Ok(ignored(format!("I do not work on {repo}.")));
@@ -65,7 +65,7 @@ pub fn apply(world: World<'_>, said: &CommandMessage, traffic: Traffic) -> Fetch
             "I take at most {MOST_FROM_ANYONE} commands an hour from one person, apart from those that stop something."
         )),
         _ if said.in_review => Answer::refused(
-            "I take commands only from comments, not from reviews. Please say it again in one.",
+            "I take commands only from comments, not from reviews. Please repeat it in an ordinary comment.",
         ),
         _ if said.edited_by == Some(Editor::Other) => Answer::refused(
             "Someone else edited this comment before I read it, so I have done nothing. Please give the command in a new comment.",
@@ -83,7 +83,7 @@ pub fn apply(world: World<'_>, said: &CommandMessage, traffic: Traffic) -> Fetch
                 life(spec, &command).filter(|it| said.at + *it < world.now) =>
             {
                 Answer::refused(format!(
-                    "You gave this command more than {life} ago, so I do not act on it now. If it still stands, please say it again."
+                    "You gave this command more than {life} ago, so I do not act on it now. If you still want it, please repeat it."
                 ))
             }
             None => carry_out(world, said, can_write, spec.about, command, &mut decision)?,
@@ -120,7 +120,7 @@ fn life(spec: &Spec, command: &Command) -> Option<Span> {
 pub fn give_up(said: &CommandMessage, waited: Span) -> Handled {
     let mut decision = Decision::default();
     let why = format!(
-        "For {waited} I could not read what this command needs, so I have dropped it. Please say it again."
+        "For {waited} I could not read what this command needs, so I have dropped it. Please repeat it."
     );
     let answer = Answer::refused(why);
     // The caller's access may be what could not be read.
@@ -244,9 +244,9 @@ fn carry_out(
         (_, _, Some(_)) => return Ok(Answer::refused(ONLY_ON_A_PULL)),
         (_, _, None) => {
             return Ok(Answer::refused(match &said.on {
-                Target::Pr(pr) => format!("{pr} is no pull request."),
-                Target::Commit(_) => "This commit is not among the recent ones of the branch that I watch. If it is part of a pull request, please say that there.".to_owned(),
-                Target::Repo(_) => "Say which pull request.".to_owned(),
+                Target::Pr(pr) => format!("{pr} is not a pull request, and this command works only on one."),
+                Target::Commit(_) => "This commit is not among the recent ones of the branch that I watch. If it is part of a pull request, please give the command there.".to_owned(),
+                Target::Repo(_) => "Please say which pull request you mean.".to_owned(),
             }));
         }
     };

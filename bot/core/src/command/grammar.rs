@@ -1,9 +1,12 @@
 //! The table of commands, and how to find one in a comment.
 
-use super::arguments::{self, bare};
+use super::{
+    arguments::{self, bare},
+    suggestions,
+};
 use crate::{
     model::{CommitSpec, PrSpec, Span},
-    text::{code, nearest, own_words},
+    text::{code, own_words},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -179,7 +182,7 @@ pub static COMMANDS: [Spec; 18] = [
     Spec {
         name: "fixing",
         arguments: "[PR]",
-        does: "say that a fix is coming: the revert waits once, then goes on",
+        does: "say that a fix is coming, which delays the revert for a limited time",
         about: About::Pull,
         who: Who::AuthorOnce,
         impact: Impact::Stops,
@@ -188,7 +191,7 @@ pub static COMMANDS: [Spec; 18] = [
     Spec {
         name: "not-me",
         arguments: "[reason]",
-        does: "dispute the blame: the revert waits once, and the merger and maintainers are asked",
+        does: "dispute the blame, which delays the revert and asks the maintainers to look",
         about: About::Pull,
         who: Who::AuthorOnce,
         impact: Impact::Stops,
@@ -246,7 +249,7 @@ pub static COMMANDS: [Spec; 18] = [
     Spec {
         name: "mute",
         arguments: "BUILDER [1d [reason]]",
-        does: "neither blame for a builder nor wait for it, for a time; `0s` ends that",
+        does: "ignore a builder for a time: blame nobody for it, and do not wait for it; `0s` ends that",
         about: About::Repo,
         who: Who::Maintainers,
         impact: Impact::Changes,
@@ -268,7 +271,7 @@ pub static COMMANDS: [Spec; 18] = [
     Spec {
         name: "resume",
         arguments: "[reason]",
-        does: "end a pause, and reset the breaker",
+        does: "end a pause, or turn automatic reverts back on after a wrong one",
         about: About::Repo,
         who: Who::Maintainers,
         impact: Impact::Changes,
@@ -344,7 +347,7 @@ pub(super) fn read(comment: &str) -> Option<Read> {
             "I have done nothing. Give one command in a comment.".to_owned(),
         )),
         Ok((_, Command::Land { .. })) if goes_on => Err(Unreadable(
-            "I have done nothing, because the next line seems to be part of the command."
+            "I have done nothing, because the next line seems to be part of the command. Put the whole command on one line."
                 .to_owned(),
         )),
         command => command,
@@ -387,7 +390,7 @@ fn parse_line(line: &str) -> Option<Read> {
         }
     }
     let verb = words[0];
-    match nearest(verb, COMMANDS.iter().map(|spec| spec.name)) {
+    match suggestions::meant_by(verb, is_slash) {
         Some(meant) => Some(Err(Unreadable(format!(
             "I do not know {}. Did you mean `/landbot {meant}`?",
             code(verb)

@@ -7,8 +7,8 @@ use crate::{
     command::{Answer, Call, Reception},
     model::{CommitRef, Login, MergeQueue, PrRef, Span, Status, Target, stamp},
     record::{BlameResponse, Decision, Hold, HoldKind, Incident, Place, Record, Reversal},
-    text::{code, mention, prose},
-    view::{incident as words, landing::STILL_ENQUEUED},
+    text::{list, prose},
+    view::{dispute, landing::STILL_ENQUEUED},
     world::{CommitStatus, Fetch, World},
 };
 
@@ -123,7 +123,7 @@ fn set_hold(
         Some(it) => world.status_of(&it.commit)? != CommitStatus::Standing,
         None => false,
     };
-    let is_plain = hold.kind == HoldKind::Hold;
+    let (is_plain, mut asked) = (hold.kind == HoldKind::Hold, String::new());
     match accused {
         _ if can_write && is_plain => {
             let standing = world.state.hold_on(hold.on.clone(), world.now);
@@ -133,7 +133,7 @@ fn set_hold(
         }
         None if !is_plain && (can_write || topic.author() == Some(by)) => {
             return refuse(
-                "This change is not blamed for any error, so there is no revert to hold.",
+                "This change is not blamed for a build that is failing now, so there is nothing to answer. To delay a merge or a revert, a committer can comment `/landbot hold 2h`.",
             );
         }
         Some(accused) if can_write || accused.author == Some(by) => {
@@ -148,26 +148,38 @@ fn set_hold(
                 .min(world.now + world.policy(hold.on.repo()).revert.fix_wait);
             hold.on =
                 (accused.pr).map_or_else(|| Target::Commit(accused.commit.clone()), Target::from);
-            record_response(world, &accused, &hold, decision)?;
+            record_response(world, &accused, &hold, decision);
+            if hold.kind == HoldKind::NotMe {
+                asked = ask_who_is_right(world, &accused, &hold, decision)?;
+            }
             if let Some(standing) = world.state.hold_on(hold.on.clone(), world.now) {
                 return add_to(call, standing, hold, decision).map(Some);
             }
         }
         _ => return Ok(None),
     }
-    let until = stamp(hold.until);
+    let held = format!("Held until {}", stamp(hold.until));
+    let afterwards = "After that, a revert can go ahead if the build still fails.";
     let answer = match hold.kind {
-        HoldKind::Hold => format!("Held until {until}. `/landbot release` ends it sooner."),
-        HoldKind::Fixing(_) => format!(
-            "Held until {until} for the fix. If the error is still there then, the revert goes on."
+        HoldKind::Hold => format!(
+            "{held}{}. I will not {} this before then. To end the hold sooner, comment `/landbot release`.",
+            if hold.until < world.now + span {
+                ", which is the longest hold for someone without write access"
+            } else {
+                ""
+            },
+            if topic.landed().is_some() {
+                "revert"
+            } else {
+                "merge"
+            },
         ),
-        HoldKind::NotMe if is_reverted => {
-            "It is reverted already. I have asked the merger and the maintainers to look."
-                .to_owned()
-        }
-        HoldKind::NotMe => format!(
-            "Held until {until}, and I have asked the merger and the maintainers to look. If the error is still there then, the revert goes on."
+        HoldKind::Fixing(None) => format!("{held}, to give time for the fix. {afterwards}"),
+        HoldKind::Fixing(Some(ref fix)) => format!(
+            "{held}, to give time for the fix. {afterwards} The hold ends sooner if {fix} is closed, or lands and does not help."
         ),
+        HoldKind::NotMe if is_reverted => format!("Noted, but it is reverted already. {asked}"),
+        HoldKind::NotMe => format!("{held}. {afterwards} {asked}"),
     };
     decision.records.push(Record::Hold(hold));
     Ok(Some(Answer::done(answer)))
@@ -185,7 +197,10 @@ fn add_to(call: &Call<'_>, standing: &Hold, hold: Hold, decision: &mut Decision)
     if call.can_write && !call.world.can_write(hold.on.repo(), &standing.by)? {
         joined.by = hold.by;
     }
-    let answer = format!("Noted. It is {}.", prose(&joined.to_string()));
+    let answer = format!(
+        "Noted. This had a hold already, and is now {}.",
+        prose(&joined.to_string())
+    );
     decision.records.push(Record::Hold(joined));
     Ok(Answer::done(answer))
 }
@@ -201,7 +216,7 @@ fn objection(call: &Call<'_>, accused: &Accused<'_>, kind: &HoldKind) -> Fetch<O
     };
     if let Some(response) = responses.find(is_repeat) {
         return Ok(Some(format!(
-            "That works once for an incident, and {} used it at {}. A committer can comment `/landbot hold 2h` for more time.",
+            "I have done nothing: delaying a revert this way works once for each breakage, and {} did that at {}. For more time, a committer can comment `/landbot hold 2h`.",
             response.by,
             stamp(response.at)
         )));
@@ -216,20 +231,15 @@ fn objection(call: &Call<'_>, accused: &Accused<'_>, kind: &HoldKind) -> Fetch<O
     };
     Ok(match pull.map(|pull| &pull.status) {
         None => Some(format!(
-            "{fix} is no pull request of a repository that I work on."
+            "{fix} is not a pull request in a repository that I work on."
         )),
-        Some(Status::Closed) => Some(format!("{fix} is closed.")),
+        Some(Status::Closed) => Some(format!("{fix} is closed, so it cannot be the fix.")),
         _ if Some(fix) == accused.pr => Some("A change cannot be its own fix.".to_owned()),
         _ => None,
     })
 }
 
-fn record_response(
-    world: World<'_>,
-    accused: &Accused<'_>,
-    hold: &Hold,
-    decision: &mut Decision,
-) -> Fetch<()> {
+fn record_response(world: World<'_>, accused: &Accused<'_>, hold: &Hold, decision: &mut Decision) {
     for incident in &accused.incidents {
         let mut incident = (*incident).clone();
         incident.responses.push(BlameResponse {
@@ -241,9 +251,15 @@ fn record_response(
         });
         decision.records.push(Record::Incident(Box::new(incident)));
     }
-    if hold.kind != HoldKind::NotMe {
-        return Ok(());
-    }
+}
+
+/// Puts a dispute to the maintainers and to whoever merged the change. Returns a sentence that says so.
+fn ask_who_is_right(
+    world: World<'_>,
+    accused: &Accused<'_>,
+    hold: &Hold,
+    decision: &mut Decision,
+) -> Fetch<String> {
     let (commit, incident) = (&accused.commit, accused.incidents[0]);
     let merger = world
         .pull_of(commit)?
@@ -254,27 +270,17 @@ fn record_response(
         .iter()
         .chain(merger)
         .chain(world.state.lander_of(accused.pr));
-    let reason = match hold.reason.as_str() {
-        "" => String::new(),
-        reason => format!(": {}", code(reason)),
-    };
-    let question = format!(
-        "{}{} says that this change did not break {}{reason}. Is that so?\n\n{}\n\n{}\n\n\
-         If it is, close the revert, or comment `/landbot hold 1d`. If not, comment `/landbot release`. \
-         With no answer, the hold ends at {}.",
-        mention(asked.filter(|who| **who != hold.by).map(Some)),
-        hold.by,
-        words::builders(incident),
-        words::error(incident),
-        words::reasons(incident, Some(commit)),
-        stamp(hold.until),
-    );
+    let asked = BTreeSet::from_iter(asked.filter(|who| **who != hold.by && !who.is_bot()));
+    let asked = Vec::from_iter(asked);
     decision.notify(
         Place::of(commit, accused.pr),
         format!("dispute:{}", incident.id),
-        question,
+        dispute::question(world.state, (incident, commit), hold, &asked),
     );
-    Ok(())
+    Ok(match list(asked).as_str() {
+        "" => "I know of no other maintainer to ask, so please ask a committer to look.".to_owned(),
+        people => format!("I have asked {people} to look."),
+    })
 }
 
 /// A hold on a change and one on a revert of it do the same, so this ends all. `None` if they are others'.
@@ -307,7 +313,7 @@ pub(super) fn release(
         }));
     }
     Ok(match decision.records.is_empty() {
-        false => Some(Answer::done("Released.")),
+        false => Some(Answer::done("Released: the hold has ended.")),
         true => call.can_write.then(|| match topic {
             Topic::Pull(_) => Answer::refused("There is no hold on this pull request."),
             Topic::Pushed(_) => Answer::refused("There is no hold on this commit."),

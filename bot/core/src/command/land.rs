@@ -9,15 +9,12 @@ use crate::{
     command::{Answer, Call, CommandMessage, Via},
     landing::{self, dead_end, plan},
     model::{MergeQueue, PrRef, PrSpec, Pull, Status},
-    record::{
-        Authority, Decision, Landing, Pin, Plan, Progress, Record, Request, Step, StepState,
-        WaitKind,
-    },
+    record::{Authority, Decision, Landing, Pin, Plan, Progress, Record, Request, WaitKind},
     text::{
         links::{self, Relation},
-        list, prose,
+        prose,
     },
-    view::landing::STILL_ENQUEUED,
+    view::{landing::STILL_ENQUEUED, queued},
     world::{CHECKS_TO_START, Fetch, World},
 };
 
@@ -31,7 +28,7 @@ pub(super) fn land(
     let world = call.world;
     if matches!(&call.said.via, Via::Discord { head: Some(head), .. } if *head != pull.head) {
         return refuse(&format!(
-            "{} has changed since that message was written",
+            "{} has changed since that message was written. Look at it on GitHub, and comment `/landbot land` there",
             pull.pr
         ));
     }
@@ -48,7 +45,7 @@ pub(super) fn land(
     };
     for pr in request.with.iter().chain(&request.after) {
         match world.pull(pr)? {
-            None => return refuse(&format!("{pr} is no pull request")),
+            None => return refuse(&format!("{pr} is not a pull request")),
             Some(pull) if pull.status == Status::Closed => {
                 return refuse(&format!("{pr} is closed"));
             }
@@ -99,7 +96,7 @@ struct Asking {
 
 fn refuse(why: &str) -> Fetch<Answer> {
     Ok(Answer::refused(format!(
-        "Nothing is queued: {}.",
+        "I have not queued this: {}.",
         prose(why)
     )))
 }
@@ -137,8 +134,8 @@ fn queue(call: &Call<'_>, root: &Pull, asking: Asking, decision: &mut Decision) 
     } = asking;
     match root.status {
         Status::Open => {}
-        Status::Closed => return refuse("this pull request is closed"),
-        Status::Merged(_) => return refuse("this pull request has landed already"),
+        Status::Closed => return refuse("it is closed"),
+        Status::Merged(_) => return refuse("it has landed already"),
     }
     inherit_ties(world, &mut request)?;
     let plan = plan_in_landbots_place(world, &request, &wanted)?;
@@ -162,7 +159,9 @@ fn queue(call: &Call<'_>, root: &Pull, asking: Asking, decision: &mut Decision) 
             return refuse(&why);
         }
         if said.on.pr() != Some(pr) && is_cancelled_since(world, pr, said) {
-            return refuse(&format!("{pr} was cancelled after you commented"));
+            return refuse(&format!(
+                "{pr} was cancelled after you commented. If it should still land, repeat the command"
+            ));
         }
         let pin = Pin::new(pull, Authority::Command(by.clone()), said.at);
         pins.insert(
@@ -176,7 +175,7 @@ fn queue(call: &Call<'_>, root: &Pull, asking: Asking, decision: &mut Decision) 
     }
 
     let landing = Landing::taking_over(world, request, pins, decision);
-    let reply = reply(world, &plan, &landing.pins);
+    let reply = queued::answer(world, &plan, &landing.pins);
     decision.records.push(Record::Landing(Box::new(landing)));
     Ok(Answer::done(reply))
 }
@@ -221,13 +220,13 @@ fn is_repeated_without_checks(world: World<'_>, said: &CommandMessage, pull: &Pu
 fn unseen(world: World<'_>, said: &CommandMessage, pull: &Pull) -> Fetch<Option<String>> {
     let Some(pushes) = world.head_pushes(pull)? else {
         return Ok(Some(format!(
-            "I cannot read the pushes to the branch of {}, so I cannot tell which head you saw",
+            "I cannot read the pushes to the branch of {}, so I cannot tell which commit you saw",
             pull.pr
         )));
     };
     let Some(push) = pushes.last().filter(|push| push.after == pull.head) else {
         return Ok(Some(format!(
-            "GitHub lists no push of the present head of {}, so I cannot tell whether you saw it. \
+            "GitHub lists no push of the latest commit of {}, so I cannot tell whether you saw it. \
              Repeat the command in a minute. If I refuse again, the branch needs a new push",
             pull.pr
         )));
@@ -240,60 +239,18 @@ fn unseen(world: World<'_>, said: &CommandMessage, pull: &Pull) -> Fetch<Option<
         return Ok(None);
     };
     Ok(Some(format!(
-        "{} {change} as or after you commented. Look at it again, and repeat the command",
+        "{} {change} after your comment, or in the same second, so you may not have seen that. Look at it again, and repeat the command",
         pull.pr
     )))
-}
-
-fn reply(world: World<'_>, plan: &Plan, pins: &BTreeMap<PrRef, Pin>) -> String {
-    let (queued, others): (Vec<PrRef>, Vec<PrRef>) = plan
-        .steps
-        .iter()
-        .filter(|step| step.state == StepState::Open)
-        .map(Step::pr)
-        .partition(|pr| pins.contains_key(pr));
-    let queued: Vec<String> = queued.iter().map(PrRef::to_string).collect();
-    let mut reply = format!(
-        "Queued: {}. The status comment says what each step waits for.",
-        queued.join(", then ")
-    );
-    let left_out: Vec<&PrRef> = others
-        .iter()
-        .filter(|pr| world.state.queued(pr).is_none())
-        .collect();
-    let command = |more: &[&PrRef]| {
-        format!(
-            "`/landbot land with {}`",
-            more.iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join(" ")
-        )
-    };
-    if !left_out.is_empty() {
-        reply.push_str(&format!(
-            "\n\nRelated, but not queued: {}. Any that come first are waited for. To add them: {}",
-            list(&left_out),
-            command(&left_out)
-        ));
-    }
-    for guess in &plan.guesses {
-        let pr = guess.repo.pr(guess.number);
-        if world.watches(&pr.repo) && matches!(world.pull(&pr), Ok(Some(pull)) if pull.is_open()) {
-            reply.push_str(&format!(
-                "\n\n{pr} is only mentioned. If it belongs with this: {}",
-                command(&[&pr])
-            ));
-        }
-    }
-    reply
 }
 
 /// Cancelling a step that has stopped forgets the order that was asked for it.
 pub(super) fn cancel(call: &Call<'_>, pull: &Pull, decision: &mut Decision) -> Answer {
     let Call { world, by, .. } = *call;
     if pull.merge().is_some() && world.state.queued(&pull.pr).is_some() {
-        return Answer::refused("Too late: it has landed. `/landbot revert` takes it out again.");
+        return Answer::refused(
+            "Too late: it has landed. To revert it, a committer can comment `/landbot revert`.",
+        );
     }
     let can_cancel = |pin: &Pin| matches!(pin.progress, Progress::Waiting | Progress::Stopped(_));
     for landing in world
@@ -312,8 +269,12 @@ pub(super) fn cancel(call: &Call<'_>, pull: &Pull, decision: &mut Decision) -> A
         decision.records.push(Record::Landing(Box::new(landing)));
     }
     match pull.merge_queue {
-        _ if decision.records.is_empty() => Answer::refused("This pull request is not queued."),
+        _ if decision.records.is_empty() => {
+            Answer::refused("This pull request is not queued, so there is nothing to cancel.")
+        }
         MergeQueue::Inside => Answer::done(format!("Cancelled. {}", STILL_ENQUEUED)),
-        MergeQueue::Off | MergeQueue::Outside => Answer::done("Cancelled."),
+        MergeQueue::Off | MergeQueue::Outside => {
+            Answer::done("Cancelled. To queue it again, a committer can comment `/landbot land`.")
+        }
     }
 }

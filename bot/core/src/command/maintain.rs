@@ -20,7 +20,9 @@ pub(super) fn mute(
     let Some(builder) = exact.or(builders()?.find(|it| it.eq_ignore_ascii_case(name))) else {
         let hint = match nearest(name, builders()?.map(String::as_str)) {
             Some(meant) => format!(" Did you mean {}?", code(meant)),
-            None => " A builder is muted in the repository whose commits start it.".to_owned(),
+            None => {
+                " Give the command in the repository whose commits start the builder.".to_owned()
+            }
         };
         return Ok(Answer::refused(format!(
             "I know no builder {} of {repo}.{hint}",
@@ -30,7 +32,7 @@ pub(super) fn mute(
     let until = world.now + span;
     let answer = if until > world.now {
         format!(
-            "Muted until {}: nobody is blamed for {}, and no soak waits for it.",
+            "Muted until {}: I will blame nobody for failures on {}, and no pull request will wait for it. To end that sooner, mute it again for `0s`.",
             stamp(until),
             code(builder)
         )
@@ -64,7 +66,7 @@ pub(super) fn pause(
         ..world.state.pause_from(repo, world.now)
     }));
     Answer::done(format!(
-        "Paused: I open and merge nothing in {repo} until a maintainer comments `/landbot resume`. The queue is kept."
+        "Paused: I will open and merge nothing in {repo} until a maintainer comments `/landbot resume`. What is queued stays queued."
     ))
 }
 
@@ -84,7 +86,8 @@ pub(super) fn resume(
             tripped: None,
             ..pause.clone()
         };
-        let answer = format!("This came before the present pause: {left}.");
+        let answer =
+            format!("I am still paused, because this command is older than the pause: {left}.");
         decision.records.push(Record::Pause(left));
         return Answer::refused(answer);
     }
@@ -93,7 +96,7 @@ pub(super) fn resume(
         ..pause.clone()
     }));
     let breaker = if pause.tripped.is_some() {
-        " The breaker is reset."
+        " Automatic reverts are back on."
     } else {
         ""
     };

@@ -8,6 +8,7 @@ mod holds;
 mod land;
 mod maintain;
 mod questions;
+mod suggestions;
 mod topic;
 mod undo;
 

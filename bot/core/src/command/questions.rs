@@ -4,14 +4,16 @@ use super::{holds::accused, topic::Topic};
 use crate::{
     landing::plan,
     model::{CommitRef, Pull, RepoName, Status, stamp},
-    record::{Decision, Incident, Progress, Request},
-    text::{code, prose},
+    record::{Decision, Grade, Incident, Progress, Request},
+    text::{code, paragraphs, prose},
     view::{self, health, incident as words, summary},
     world::{Fetch, World},
 };
 
 const MOST_LISTED: usize = 10;
 const MOST_EXPLAINED: usize = 3;
+const NOT_ASKED: &str =
+    "Nobody has asked me to land it. To queue it, a committer can comment `/landbot land`.";
 
 fn steps(world: World<'_>, pull: &Pull) -> Fetch<String> {
     let mut landings = world.state.open_landings();
@@ -29,14 +31,26 @@ pub(super) fn plan(
     decision: &mut Decision,
 ) -> Fetch<String> {
     let steps = steps(world, pull)?;
-    if uses_it && pull.is_open() && world.state.queued(&pull.pr).is_none() {
+    let is_unqueued = pull.is_open() && world.state.queued(&pull.pr).is_none();
+    if uses_it && is_unqueued {
         let text = format!(
             "Not queued\n\nThe plan as of {}:\n\n{steps}",
             stamp(world.now)
         );
         decision.check(pull.pr.repo.commit(&pull.head), text);
     }
-    Ok(steps)
+    let next = match is_unqueued {
+        true => format!(
+            "To queue {}, a committer can comment `/landbot land` on it.",
+            pull.pr
+        ),
+        false => String::new(),
+    };
+    Ok(paragraphs([
+        format!("The plan for {}, in landing order:", pull.pr),
+        steps,
+        next,
+    ]))
 }
 
 fn red_in<'a>(world: World<'a>, repo: &'a RepoName) -> impl Iterator<Item = &'a Incident> {
@@ -105,27 +119,43 @@ pub(super) fn status(world: World<'_>, repo: &RepoName) -> Fetch<String> {
         section("Errors", errors.collect()),
         section("Queue", landings.collect()).or(Some("Nothing is queued.".to_owned())),
         section("Reverts", reversals.collect()),
-        section("Overrides", overrides.map(|line| prose(&line)).collect()),
+        section(
+            "Paused, muted or held",
+            overrides.map(|line| prose(&line)).collect(),
+        ),
     ];
     Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
 }
 
 fn evidence(world: World<'_>, incident: &Incident, commit: Option<&CommitRef>) -> String {
-    let role = match commit {
-        Some(commit) if incident.culprit().as_ref() == Some(commit) => {
-            format!("{commit} is the culprit.")
-        }
-        Some(commit) => format!("{commit} is only a suspect."),
-        None => "There is no suspect.".to_owned(),
+    let (builders, history) = (words::builders(incident), &incident.history);
+    let failure = format!("the failure of {builders} (incident {})", incident.id);
+    let was_wrong = |commit: &CommitRef| {
+        history.grade == Grade::Wrong
+            && history
+                .named
+                .as_ref()
+                .is_some_and(|it| it.commit == *commit)
     };
-    format!(
-        "**Incident {}**, on {}. {role}\n\n{}\n\n{}\n\n{}",
-        incident.id,
-        words::builders(incident),
+    let lead = match commit {
+        Some(commit) if was_wrong(commit) => {
+            format!(
+                "**I was wrong to blame {commit}** for {failure}. {}",
+                prose(&history.why)
+            )
+        }
+        Some(commit) if incident.culprit().as_ref() == Some(commit) => {
+            format!("**{commit} is the culprit** for {failure}.")
+        }
+        Some(commit) => format!("**{commit} is only a suspect** for {failure}."),
+        None => format!("**I have no suspect** for {failure}."),
+    };
+    paragraphs([
+        lead,
         words::error(incident),
         words::reasons(incident, commit),
         prose(&summary::next(world.state, incident, world.now)),
-    )
+    ])
 }
 
 pub(super) fn why_red(world: World<'_>, repo: &RepoName) -> String {
@@ -189,7 +219,7 @@ pub(super) fn why(world: World<'_>, topic: &Topic<'_>) -> Fetch<String> {
                     Some(Progress::Waiting) => "It is queued.".to_owned(),
                     Some(Progress::Stopped(why)) => format!("It left the queue: {}.", prose(why)),
                     Some(Progress::Cancelled(who)) => format!("{who} took it out of the queue."),
-                    _ => "Nobody has asked me to land it.".to_owned(),
+                    _ => NOT_ASKED.to_owned(),
                 },
             );
             parts.push(steps(world, pull)?);
@@ -198,7 +228,7 @@ pub(super) fn why(world: World<'_>, topic: &Topic<'_>) -> Fetch<String> {
         Some(pull) if pull.status == Status::Closed => {
             parts.push("It is closed, and waits for nothing.".to_owned())
         }
-        _ => parts.push("It has landed, and I blame it for nothing.".to_owned()),
+        _ => parts.push("It has landed, and I have not linked it to any failing build.".to_owned()),
     }
     Ok(parts.join("\n\n"))
 }

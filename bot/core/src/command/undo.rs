@@ -14,10 +14,12 @@ use crate::{
 /// The commit that carries the change of `commit` now, or why there is none to work on.
 fn landed(world: World<'_>, commit: Option<CommitRef>) -> Fetch<Result<CommitRef, &'static str>> {
     let Some(commit) = commit else {
-        return Ok(Err("This pull request has not landed."));
+        return Ok(Err(
+            "This pull request has not landed, so there is nothing to revert or reapply.",
+        ));
     };
     Ok(if world.policy(&commit.repo).revert.mode == Mode::Observe {
-        Err("On this repository I only observe, and open no reverts or reapplies.")
+        Err("This repository's policy has me only observe, so I open no reverts or reapplies here.")
     } else if world
         .mainline(&commit.repo)?
         .position(&commit.sha)
@@ -64,14 +66,14 @@ fn to_undo(call: &Call<'_>, commit: Option<CommitRef>) -> Fetch<Result<CommitRef
     let earlier = world.state.reversal_of(&commit);
     if earlier.is_some_and(|it| it.stage == Stage::Dismissed && it.ended > Some(call.said.at)) {
         return Ok(Err(
-            "Someone has just closed its revert. If the change is still to go out, please say it again.".to_owned(),
+            "Someone has just closed its revert. If you still want it reverted, please repeat the command.".to_owned(),
         ));
     }
     // It may be a reapply with the fix, or a fix in place.
     let latest = world.touching(&commit)?.last().unwrap_or(&commit.sha);
     if is_newer_than_command(call, &commit.repo.commit(latest))? {
         return Ok(Err(format!(
-            "{latest} changed these files after you asked. If the change is still to go out, please say it again."
+            "{latest} changed these files after you asked. If you still want it reverted, please repeat the command."
         )));
     }
     Ok(Ok(commit))
@@ -108,16 +110,18 @@ pub(super) fn revert_commits(
         };
         if !spec.may_be_of(repo) {
             return refuse(&format!(
-                " is not of {repo}. Please ask in its own repository."
+                " is not a commit of {repo}. Please ask in its own repository."
             ));
         }
         let mut found = mainline.commits().iter().filter(|it| spec.matches(&it.sha));
         let sha = match (found.next(), found.next()) {
             (Some(commit), None) => &commit.sha,
-            (Some(_), Some(_)) => return refuse(" fits several commits. Please give more digits."),
+            (Some(_), Some(_)) => {
+                return refuse(" matches several commits. Please give more digits.");
+            }
             (None, _) => {
                 return refuse(&format!(
-                    " is no recent commit of {}.",
+                    " is not a recent commit of {}.",
                     code(&world.policy(repo).branch)
                 ));
             }
@@ -138,7 +142,7 @@ pub(super) fn revert_commits(
         .find(|it| !has_revert(it))
         .or(commits.first())
     else {
-        return Ok(Answer::refused("Say which commit."));
+        return Ok(Answer::refused("Please say which commit you mean."));
     };
     let (own, mut along) = (world.commits_of_change(first)?, Vec::new());
     for commit in &commits {
@@ -151,7 +155,7 @@ pub(super) fn revert_commits(
     }
     if has_revert(first) && !along.is_empty() {
         return Ok(Answer::refused(
-            "Each of these has a revert open already. Land those, or close one and say it again.",
+            "Each of these has a revert open already. Land those, or close one and repeat the command.",
         ));
     }
     request_revert(call, first, along, reason, decision)
@@ -189,11 +193,19 @@ fn request_revert(
         (0, _) => commit.sha.to_string(),
     }];
     what.extend(reversal.along.iter().map(Sha::to_string));
+    let answer = match reversal.revert() {
+        Some(open) => format!(
+            "{} is open already to revert {}. To merge it, comment `/landbot land` there.",
+            open.pr,
+            list(what)
+        ),
+        None => format!(
+            "I will open a revert of {}, or explain why I cannot.",
+            list(what)
+        ),
+    };
     decision.records.push(reversal.into());
-    Ok(Answer::done(format!(
-        "I will open a revert of {}, unless one is open already.",
-        list(what)
-    )))
+    Ok(Answer::done(answer))
 }
 
 pub(super) fn reapply(
@@ -213,11 +225,13 @@ pub(super) fn reapply(
         Err(why) => return Ok(Answer::refused(why)),
     };
     let CommitStatus::Reverted { by: revert } = world.status_of(&commit)? else {
-        return Ok(Answer::refused("This change is not reverted."));
+        return Ok(Answer::refused(
+            "This change is not reverted, so there is nothing to reapply.",
+        ));
     };
     if is_newer_than_command(call, &commit.repo.commit(&revert))? {
         return Ok(Answer::refused(format!(
-            "It was reverted in {revert} after you asked. If it is still to come back, please say it again."
+            "It was reverted in {revert} after you asked. If you still want it reapplied, please repeat the command."
         )));
     }
     let mut reversal = revert::under_way(world, &commit)?;
@@ -234,8 +248,9 @@ pub(super) fn reapply(
             "{} may land with no fix, once it is ready and approved.",
             reapply.pr
         ),
-        Some(reapply) => format!("{} reapplies it.", reapply.pr),
-        None => "I will open a reapply, or say here how to make one if it conflicts.".to_owned(),
+        Some(reapply) => format!("{} is open already to reapply it.", reapply.pr),
+        None => "I will open a reapply. If it conflicts, I will explain how to make one by hand."
+            .to_owned(),
     };
     decision.records.push(reversal.into());
     Ok(Answer::done(reply))
@@ -252,7 +267,9 @@ pub(super) fn state_reapply(
     let world = call.world;
     let refuse = |why: String| Ok(Answer::refused(why));
     let Some(commit) = topic.landed() else {
-        return refuse("Please say that on the pull request that was reverted.".to_owned());
+        return refuse(
+            "Please give that command on the pull request that was reverted.".to_owned(),
+        );
     };
     let (CommitStatus::Reverted { by }
     | CommitStatus::Reapplied {
@@ -285,11 +302,13 @@ pub(super) fn state_reapply(
     match other.map(|it| &it.status) {
         None => {
             return refuse(format!(
-                "{reapply} is no other pull request of {}.",
+                "{reapply} is not another pull request of {}, so it cannot be the reapply.",
                 commit.repo
             ));
         }
-        Some(Status::Closed) if is_it => return refuse(format!("{reapply} is closed.")),
+        Some(Status::Closed) if is_it => {
+            return refuse(format!("{reapply} is closed, so it cannot be the reapply."));
+        }
         Some(Status::Merged(merge))
             if is_it && (merge.commit == by || !mainline.contains(&merge.commit, &by)) =>
         {
@@ -326,10 +345,10 @@ pub(super) fn state_reapply(
     decision.records.push(reversal.into());
     Ok(Answer::done(match is_it {
         true => format!(
-            "Noted: {reapply} is the reapply. What depends on this change may land once that has."
+            "Noted: {reapply} is the reapply. Pull requests that depend on this change can land after it."
         ),
         false => format!(
-            "Noted: {reapply} is not the reapply, and nothing that depends on this change lands on its account."
+            "Noted: {reapply} is not the reapply. It will not unblock pull requests that depend on this change."
         ),
     }))
 }

@@ -20,9 +20,9 @@ pub(super) fn watch(world: World<'_>, step: &mut IncidentStep) {
     };
     let (commit, id) = (named.commit.clone(), &incident.id);
     let why = if history.by_landbot {
-        format!("its revert of {commit} did not cure the error of incident {id}")
+        format!("the revert of {commit} (incident {id}) turned out to be a mistake")
     } else if incident.disputes().any(|it| it.commit == commit) {
-        format!("its blame of {commit} in incident {id} was disputed, and proved wrong")
+        format!("the blame on {commit} (incident {id}) was disputed, and proved wrong")
     } else {
         return;
     };

@@ -32,7 +32,7 @@ fn not_provably_held(
     culprit: &CommitRef,
 ) -> Fetch<Option<String>> {
     Ok((!incident.failed_with(world, culprit)?)
-        .then(|| format!("{culprit} landed while the build ran, so the build may not have held it. The next build will tell.")))
+        .then(|| format!("{culprit} landed while the build ran, so the build may not have included it. The next build will tell.")))
 }
 
 /// Builds that overlap in time, and those of a twin, need not bound the range, yet they clear a commit.
@@ -63,7 +63,7 @@ fn undercut_later(
             let times = world.landed_at(&other)?.zip(world.landed_at(culprit)?);
             if times.is_none_or(|(other, culprit)| other >= culprit) {
                 return Ok(Some(format!(
-                    "{other} changed what the failing code uses, and {culprit} may have been sound until then."
+                    "{other} changed what the failing code uses, and {culprit} may have been correct until then."
                 )));
             }
         }
@@ -85,7 +85,7 @@ fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Opt
     }
     let doubt = |lacks: String| {
         Ok(Some(format!(
-            "This may be skew: no failing build had {lacks}. A failure with that would settle it."
+            "This may be a version mismatch between the repositories: no failing build included {lacks}. If a build with that fails too, I will know."
         )))
     };
     let mut needed = Vec::new();
@@ -116,13 +116,13 @@ fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Opt
             landed.and_then(|landed| pushes.iter().rev().find(|push| push.at <= landed))
         else {
             return doubt(format!(
-                "{home} provably as new as it was when {culprit} landed"
+                "a version of {home} that is known to be as recent as {culprit}"
             ));
         };
         needed.push((
             &then.after,
             format!(
-                "{}, the tip when {culprit} landed",
+                "{}, the latest commit when {culprit} landed",
                 home.commit(&then.after)
             ),
         ));

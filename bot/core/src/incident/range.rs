@@ -143,7 +143,7 @@ pub(super) fn ranges(world: World<'_>, incident: &Incident) -> Fetch<Result<Rang
             .min();
         let Some(bad) = bad else {
             return Ok(Err(format!(
-                "Which commit of {repo} the failing builds used is unknown."
+                "I cannot tell which commit of {repo} the failing builds used."
             )));
         };
         let good = if !incident.is_always_built_with(repo) {
@@ -156,7 +156,7 @@ pub(super) fn ranges(world: World<'_>, incident: &Incident) -> Fetch<Result<Rang
                 .max()
         };
         let Some(good) = good else {
-            return Ok(Err("No earlier build that got past this point is known, so there is no range to search.".to_owned()));
+            return Ok(Err("I know of no earlier build that passed this step, so I cannot tell which commits to search.".to_owned()));
         };
         ranges.insert(repo.clone(), (good.min(bad).1.clone(), bad.1.clone()));
     }

@@ -12,8 +12,17 @@ const WORKFLOWS: &str = ".github/workflows/";
 /// Why a pull request leaves the queue.
 pub(crate) struct Stop {
     pub why: String,
-    /// Asking again may land it. Otherwise `why` has the way on.
-    pub may_ask_again: bool,
+    pub way_on: WayOn,
+}
+
+/// How a pull request gets back into the queue.
+pub(crate) enum WayOn {
+    /// Asking again may land it as it is.
+    AskAgain,
+    /// Asking again is refused until the cause has gone.
+    FixFirst,
+    /// The reason itself says what to do.
+    InReason,
 }
 
 /// A wait that only a change to the pull request, or a new command, can end.
@@ -42,7 +51,7 @@ pub(super) fn reason_to_stop(
     let stop = |why: &str| {
         Ok(Some(Stop {
             why: why.to_owned(),
-            may_ask_again: true,
+            way_on: WayOn::AskAgain,
         }))
     };
     if pull.status == Status::Closed {
@@ -54,12 +63,12 @@ pub(super) fn reason_to_stop(
         );
         return Ok(Some(Stop {
             why,
-            may_ask_again: false,
+            way_on: WayOn::InReason,
         }));
     }
     if pull.head != pin.head {
         return stop(&format!(
-            "it was pushed to after the request, which was for {}",
+            "it was pushed to after it was queued, and I merge only the commit that was queued, {}",
             pin.head.short()
         ));
     }
@@ -72,12 +81,12 @@ pub(super) fn reason_to_stop(
     }
     if pull.base != pin.base && !unstacked {
         return stop(&format!(
-            "its base changed from `{}` to `{}` after the request",
+            "its base changed from `{}` to `{}` after it was queued",
             pin.base, pull.base
         ));
     }
     if pull.title != pin.title || pull.body != pin.body {
-        return stop("its title or description changed after the request");
+        return stop("its title or description changed after it was queued");
     }
     if let Some(who) = pin.asker()
         && world.permission(repo, who)? == Some(false)
@@ -100,7 +109,10 @@ pub(super) fn reason_to_stop(
     if let Some(problem) = dead_end(step, pull) {
         return Ok(Some(Stop {
             why: problem.text.clone(),
-            may_ask_again: problem.kind != WaitKind::SoakTimeout,
+            way_on: match problem.kind {
+                WaitKind::SoakTimeout => WayOn::InReason,
+                _ => WayOn::FixFirst,
+            },
         }));
     }
     let outcomes = [pin.merge_key(&pull.pr), pin.blocked_merge_key(&pull.pr)]
@@ -115,7 +127,7 @@ pub(super) fn reason_to_stop(
                      If I lack that, merge it on GitHub",
                     refused(why)
                 ),
-                may_ask_again: true,
+                way_on: WayOn::AskAgain,
             }))
         }
         [Some(Outcome::Refused(why)), _] => stop(&refused(why)),

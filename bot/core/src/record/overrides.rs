@@ -99,9 +99,9 @@ impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match &self.kind {
             HoldKind::Hold => String::new(),
-            HoldKind::Fixing(None) => ", for a fix".to_owned(),
-            HoldKind::Fixing(Some(fix)) => format!(", for the fix in {fix}"),
-            HoldKind::NotMe => ", over a dispute of the blame".to_owned(),
+            HoldKind::Fixing(None) => ", to give time for a fix".to_owned(),
+            HoldKind::Fixing(Some(fix)) => format!(", to give time for the fix in {fix}"),
+            HoldKind::NotMe => ", while the blame is disputed".to_owned(),
         };
         let (until, reason) = (stamp(self.until), aside(&self.reason));
         write!(f, "held by {} until {until}{kind}{reason}", self.by)
@@ -147,7 +147,7 @@ impl fmt::Display for Pause {
             }
             (None, why) => write!(
                 f,
-                "landbot opens no reverts on {} unasked, because {}",
+                "automatic reverts are off in {}, because {}",
                 self.repo,
                 why.as_deref().unwrap_or_default()
             )?,
@@ -156,6 +156,6 @@ impl fmt::Display for Pause {
         if let Some(loss) = self.database.filter(|_| self.requested.is_some()) {
             write!(f, ", and {loss}")?;
         }
-        f.write_str("; a maintainer's `/landbot resume` ends that")
+        f.write_str("; to end that, a maintainer can comment `/landbot resume`")
     }
 }

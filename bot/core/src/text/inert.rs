@@ -113,8 +113,13 @@ pub fn prose(text: &str) -> String {
             });
             continue;
         }
-        for c in defuse(part).chars() {
-            if r"\*_[]<>&~|$".contains(c) || (c == '#' && safe.trim().is_empty()) {
+        let part = defuse(part);
+        for (at, c) in part.char_indices() {
+            // Inside a word an underscore marks nothing, and a backslash would spoil an address.
+            let is_in_word = c == '_'
+                && part[..at].ends_with(|it: char| it.is_ascii_alphanumeric())
+                && part[at + 1..].starts_with(|it: char| it.is_ascii_alphanumeric());
+            if (r"\*_[]<>&~|$".contains(c) && !is_in_word) || (c == '#' && safe.trim().is_empty()) {
                 safe.push('\\');
             }
             safe.push(c);

@@ -1,6 +1,7 @@
 //! Reading what people wrote, and writing it back harmlessly.
 
 mod inert;
+mod layout;
 pub mod links;
 pub mod message;
 pub mod spelling;
@@ -10,7 +11,10 @@ use std::collections::BTreeSet;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
-pub use self::inert::{address, block, code, defuse, indented, link, one_line, prose};
+pub use self::{
+    inert::{address, block, code, defuse, indented, link, one_line, prose},
+    layout::{cut, fold, link_incidents},
+};
 use crate::model::Login;
 
 fn pattern(text: &str) -> Regex {
@@ -53,20 +57,6 @@ pub fn mention<'a>(people: impl IntoIterator<Item = Option<&'a Login>>) -> Strin
 /// `1 build` or `2 builds`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// The start of some Markdown, of at most `longest` bytes, that ends after a whole block or list item.
-pub fn cut(markdown: &str, longest: usize) -> &str {
-    let ends = Parser::new(markdown)
-        .into_offset_iter()
-        .filter_map(|(event, span)| {
-            let is_whole = matches!(
-                event,
-                Event::End(TagEnd::Paragraph | TagEnd::CodeBlock | TagEnd::Item)
-            );
-            (is_whole && span.end <= longest).then_some(span.end)
-        });
-    markdown[..ends.max().unwrap_or(0)].trim_end()
 }
 
 /// The lines that the writer of some Markdown says in their own voice: no quote, code block or
@@ -116,4 +106,9 @@ pub fn own_words(markdown: &str) -> Vec<String> {
 pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     parts.join("\n\n")
+}
+
+/// `items` as a list with one to a line.
+pub fn bullets(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| format!("- {item}"))).join("\n")
 }

@@ -88,23 +88,16 @@ fn lines(lines: impl Iterator<Item = String>) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// The sentence that leads to the error.
-fn what_broke(incident: &Incident, builders: &str) -> String {
+/// What a change did, up to the colon before the error.
+pub(super) fn what_broke(incident: &Incident, builders: &str) -> String {
     match incident.error.class {
-        Class::Test => format!("It broke tests on {builders}:"),
-        Class::Crash => format!("It broke {builders} with this crash:"),
-        class => format!("It broke {builders} with this {class} error:"),
+        Class::Test => format!("broke tests on {builders}"),
+        Class::Crash => format!("broke {builders} with this crash"),
+        Class::Configure | Class::Compile | Class::Link => {
+            format!("broke {builders} with this {} error", incident.error.class)
+        }
+        Class::Infra | Class::Unknown | Class::None => format!("broke {builders} with this error"),
     }
-}
-
-/// The error, the evidence, and how to reproduce it.
-pub(super) fn accusation(incident: &Incident) -> String {
-    paragraphs([
-        what_broke(incident, &about::builders(incident)),
-        about::error(incident),
-        about::reasons(incident, incident.culprit().as_ref()),
-        about::how_to_reproduce(incident),
-    ])
 }
 
 pub(super) fn dependents(dependents: &Dependents) -> String {
@@ -119,7 +112,7 @@ pub(super) fn dependents(dependents: &Dependents) -> String {
     match list(dependents.linked.iter().map(PrRef::to_string).chain(users)).as_str() {
         "" => String::new(),
         all => format!(
-            "These build on it. If they cannot stand alone, revert them too, in this order: {all}."
+            "Later changes build on the code that a revert removes, and may break without it. If so, revert them too, in this order: {all}."
         ),
     }
 }
@@ -136,7 +129,7 @@ fn of_revert(step: &ReversalStep<'_>, undo: &[Sha], later: &Dependents) -> Strin
     parts.push(match list(fixes.map(Sha::short)).as_str() {
         "" => String::new(),
         fixes => format!(
-            "It also takes out {fixes}, which tried to fix the change. The build still fails."
+            "This also reverts {fixes}, which tried to fix the change, but the build still failed."
         ),
     });
     parts.extend(
@@ -150,7 +143,10 @@ fn of_revert(step: &ReversalStep<'_>, undo: &[Sha], later: &Dependents) -> Strin
     );
     let mut evidence = Vec::new();
     if let Some(incident) = step.world.state.accusers(&reversal.commit).next() {
-        parts.push(what_broke(incident, &about::builder_names(incident)));
+        parts.push(format!(
+            "The change {}:",
+            what_broke(incident, &about::builder_names(incident))
+        ));
         parts.push(about::tests(incident));
         parts.push(indented(&lines(
             about::error_lines(incident).iter().map(|it| defuse(it)),

@@ -4,7 +4,7 @@ use crate::{
     incident::{IncidentNews, IncidentStep},
     model::{CommitRef, Pull},
     record::{Incident, Place, Streak},
-    text::{block, code, count, link, list, mention, paragraphs, prose},
+    text::{block, bullets, code, count, fold, link, list, mention, paragraphs, prose},
     world::{Fetch, World},
 };
 
@@ -21,6 +21,11 @@ pub fn builders(incident: &Incident) -> String {
 /// The same with no links, for a commit message.
 pub(super) fn builder_names(incident: &Incident) -> String {
     some_builders(incident, |it| code(it.builder()))
+}
+
+/// The builder that the error is from, linked to its first red build.
+pub(super) fn first_builder(incident: &Incident) -> String {
+    link(incident.lead().builder(), &incident.lead().first.url)
 }
 
 fn some_builders(incident: &Incident, name: impl Fn(&Streak) -> String) -> String {
@@ -90,10 +95,7 @@ pub(crate) fn reasons(incident: &Incident, commit: Option<&CommitRef>) -> String
         .map(|evidence| &evidence.text)
         .take(MOST_REASONS);
     let lines = evidence.chain(finding.explanation.iter().take(MOST_REASONS));
-    lines
-        .map(|line| format!("- {}", prose(line)))
-        .collect::<Vec<_>>()
-        .join("\n")
+    bullets(lines.map(|line| prose(line)))
 }
 
 pub(crate) fn how_to_reproduce(incident: &Incident) -> String {
@@ -102,7 +104,7 @@ pub(crate) fn how_to_reproduce(incident: &Incident) -> String {
         let estimated = if revision.low() == revision.high() {
             String::new()
         } else {
-            format!("  # the build had {revision}")
+            format!("  # the build used a commit from {revision}")
         };
         Some(format!(
             "git -C {} checkout {}{estimated}",
@@ -118,9 +120,9 @@ pub(crate) fn how_to_reproduce(incident: &Incident) -> String {
         .map(|target| format!(" The failing target is {}.", code(target)))
         .unwrap_or_default();
     let steps = format!(
-        "To reproduce, check out what the build had, and run its step {} as the log of {} shows it.{target}\n\n{}",
+        "To reproduce it, check out what the build used, and run the commands of the step {} from the log of {}.{target}\n\n{}",
         code(&lead.step),
-        link(lead.builder(), &lead.first.url),
+        first_builder(incident),
         block(&checkouts.collect::<Vec<_>>()),
     );
     paragraphs([steps, how_to_run(incident)])
@@ -170,7 +172,7 @@ pub(crate) fn tell(world: World<'_>, step: &mut IncidentStep) -> Fetch<()> {
             (IncidentNews::Outage, Some(contact)) => {
                 let text = format!(
                     "Many unrelated errors appeared at once on the builders of {home}, which looks like an outage. \
-                     I am reverting nothing for them. `/landbot status` lists them."
+                     I am not reverting anything for them on my own. To list them, comment `/landbot status` in that repository."
                 );
                 // So the contact gets one such comment a day at most.
                 let day = incident.opened.format("%Y-%m-%d");
@@ -180,9 +182,12 @@ pub(crate) fn tell(world: World<'_>, step: &mut IncidentStep) -> Fetch<()> {
             (IncidentNews::Tripped { commit, why }, _) => {
                 let policy = world.policy(&commit.repo);
                 let text = format!(
-                    "{}landbot was wrong: {}. Sorry. It now only comments on {}, until a maintainer comments `/landbot resume`.",
+                    "{}I was wrong, and I am sorry: {}. {}\n\n\
+                     To be safe, I have turned off automatic reverts in {}, and will only comment on broken builds. \
+                     To turn them back on, a maintainer can comment `/landbot resume` in that repository.",
                     mention(policy.maintainers.iter().map(Some)),
                     prose(why),
+                    prose(&incident.history.why),
                     commit.repo,
                 );
                 let own = Place::of(commit, world.pull_of(commit)?.map(|pull| &pull.pr));
@@ -196,30 +201,37 @@ pub(crate) fn tell(world: World<'_>, step: &mut IncidentStep) -> Fetch<()> {
 }
 
 fn question(incident: &Incident, suspect: &CommitRef, pull: Option<&Pull>) -> String {
-    format!(
-        "{}Could this change be why {} broke? I am not sure, so I am reverting nothing.\n\n{}\n\n{}",
-        author_and_merger(pull),
-        builders(incident),
+    let evidence = paragraphs([reasons(incident, Some(suspect)), how_to_run(incident)]);
+    paragraphs([
+        format!(
+            "{}Could this change be why {} failed?",
+            author_and_merger(pull),
+            builders(incident)
+        ),
         error(incident),
-        paragraphs([reasons(incident, Some(suspect)), how_to_run(incident)]),
-    )
+        "I am not sure, so I am reverting nothing for now, and will update this comment when I know more. \
+         If it is the cause, please push a fix, or have a committer comment `/landbot revert`. If it is not, you can ignore this."
+            .to_owned(),
+        fold("Why I ask", &evidence),
+    ])
 }
 
 fn withdrawal(incident: &Incident, suspect: &CommitRef) -> String {
     let answer = match (incident.culprit(), &incident.gone) {
-        (Some(culprit), _) if culprit == *suspect => {
-            "Later builds show that it was; see the status comment.".to_owned()
+        (Some(culprit), _) if culprit == *suspect => "Later builds show that it did.".to_owned(),
+        (Some(culprit), _) => {
+            format!("Please ignore that: the culprit is {culprit}. Sorry for the noise.")
         }
-        (Some(culprit), _) => format!("Withdrawn: the culprit is {culprit}. Sorry for the noise."),
         (None, Some(pass)) => format!(
-            "Withdrawn: the error is gone on {}.",
+            "Please ignore that: the error is gone in a later build of {}.",
             link(&pass.builder, &pass.url)
         ),
         (None, None) if incident.suspects().contains(suspect) => {
-            "It may have, but the question can wait while other evidence is followed.".to_owned()
+            "It is still a suspect, but you need not do anything for now.".to_owned()
         }
         (None, None) => {
-            "Withdrawn: this change is no longer a suspect. Sorry for the noise.".to_owned()
+            "Please ignore that: this change is no longer a suspect. Sorry for the noise."
+                .to_owned()
         }
     };
     format!(
@@ -239,10 +251,17 @@ fn made_flaky(incident: &Incident, pull: Option<&Pull>) -> String {
 }
 
 fn broken_worker(incident: &Incident) -> String {
-    format!(
-        "{} keeps failing, and no commit explains it. Its worker may need attention.\n\n{}\n\n{}",
-        builders(incident),
+    paragraphs([
+        format!(
+            "{} keeps failing, and I found no commit that explains it. Its worker may need attention.",
+            builders(incident)
+        ),
         error(incident),
         reasons(incident, None),
-    )
+        format!(
+            "I am reverting nothing for this. To have me ignore a builder while it is repaired, \
+             a maintainer can comment `/landbot mute BUILDER 1d` in {}.",
+            incident.lead().home
+        ),
+    ])
 }

@@ -4,11 +4,14 @@
 use crate::{
     landing::{
         LandingNews, LandingStep,
-        stops::{Stop, refused},
+        stops::{Stop, WayOn, refused},
     },
     model::{MergeQueue, PrRef, Pull, stamp},
-    record::{Authority, Landing, Pin, Plan, Progress, SoakState, Step, StepState, WaitKind},
-    text::{code, list, mention, paragraphs, prose},
+    record::{
+        Authority, Landing, Pin, Plan, Progress, SoakState, Stage, Step, StepState, WaitKind,
+    },
+    revert::author_of,
+    text::{address, code, list, mention, paragraphs, prose},
     world::{Fetch, World},
 };
 
@@ -18,7 +21,7 @@ pub(crate) const STILL_ENQUEUED: &str =
 fn not_started(checks: &[String]) -> String {
     match list(checks.iter().map(|it| code(it))).as_str() {
         "" => "No check has started on this pull request, though this repository's pull requests usually get some. \
-            It stays queued until they pass. If none is coming, comment `/landbot land` again, and I will land it without.".to_owned(),
+            It stays queued until they run and pass. If none is coming, comment `/landbot land` again, and I will merge it without checks.".to_owned(),
         checks => format!("The policy asks for {checks}, and I have seen no such check start on this pull request. It stays queued until that passes."),
     }
 }
@@ -26,7 +29,7 @@ fn not_started(checks: &[String]) -> String {
 fn required_not_started(checks: &[String]) -> String {
     format!(
         "GitHub requires {}, and I have seen no such check start on this pull request. It stays queued until that passes. \
-         A path filter, a request to skip CI in the last commit, or a workflow that awaits approval may be why.",
+         Look for a path filter that skips it, a request to skip CI in the last commit, or a workflow run that needs approval.",
         list(checks.iter().map(|it| code(it)))
     )
 }
@@ -59,8 +62,8 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
             continue;
         };
         let (name, text) = match news {
-            LandingNews::Stopped(stop) => ("stopped", stopped(pull, stop)),
-            LandingNews::CheckFailed => ("failed", check_failed(landing.plan.step(pr))),
+            LandingNews::Stopped(stop) => ("stopped", stopped(world, pull, stop)),
+            LandingNews::CheckFailed => ("failed", check_failed(pull, landing.plan.step(pr))),
             LandingNews::NotStarted(checks) => ("unchecked", not_started(checks)),
             LandingNews::RequiredNotStarted(checks) => ("required", required_not_started(checks)),
             LandingNews::NotFinished(checks) => ("unfinished", not_finished(checks)),
@@ -68,7 +71,9 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
             LandingNews::Refused(why) => ("refused", blocked(&refused(why))),
             LandingNews::HeldTooLate => (
                 "enqueued",
-                format!("This should now be held. {STILL_ENQUEUED}"),
+                format!(
+                    "This pull request should now wait, but I cannot stop it. {STILL_ENQUEUED}"
+                ),
             ),
         };
         // Nobody has asked for a revert that landbot queued itself, so it is for the maintainers.
@@ -84,7 +89,11 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
             .filter(|_| pin.asker().is_none());
         let text = format!(
             "{}{text}",
-            mention(others.map(Some).chain([Some(&pull.author), pin.asker()]))
+            mention(
+                others
+                    .map(Some)
+                    .chain([Some(author_of(world, pull)), pin.asker()])
+            )
         );
         decision.notify(&*pr, format!("{name}:{}", pin.key(pr)), text);
     }
@@ -95,25 +104,44 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
     Ok(())
 }
 
-fn stopped(pull: &Pull, stop: &Stop) -> String {
-    let next = match pull.merge_queue {
-        MergeQueue::Inside => STILL_ENQUEUED,
-        _ if stop.may_ask_again => "Comment `/landbot land` to queue it again.",
-        _ => "",
+fn stopped(world: World<'_>, pull: &Pull, stop: &Stop) -> String {
+    let is_own_reapply = (world.state.reapplied_by(&pull.pr))
+        .any(|it| it.reapply().is_some_and(|reapply| reapply.is_own()));
+    let needless = (world.state.reverted_by(&pull.pr))
+        .filter(|it| matches!(it.stage, Stage::Withdrawn { .. }) || !it.stage.is_standing());
+    let next = match (&stop.way_on, needless.and_then(|it| it.revert())) {
+        _ if pull.merge_queue == MergeQueue::Inside => STILL_ENQUEUED,
+        (WayOn::InReason, _) => "",
+        // landbot closes that, and says so.
+        (_, Some(revert)) if revert.is_own() => "",
+        (_, Some(_)) => "You can close it.",
+        _ if is_own_reapply => {
+            "I will queue it again by myself when it has its fix and gets a new approval. A committer's `/landbot land` also queues it."
+        }
+        (WayOn::FixFirst, _) => {
+            "Once that is fixed, a committer can comment `/landbot land` to queue it again."
+        }
+        (WayOn::AskAgain, _) => "To queue it again, a committer can comment `/landbot land`.",
     };
     paragraphs([
-        format!("I have not landed this: {}.", prose(&stop.why)),
+        format!(
+            "I have not landed this, and have taken it out of the queue: {}.",
+            prose(&stop.why)
+        ),
         next.to_owned(),
     ])
 }
 
-fn check_failed(step: Option<&Step>) -> String {
+fn check_failed(pull: &Pull, step: Option<&Step>) -> String {
     let waits = step
         .into_iter()
         .flat_map(|it| &it.waits)
         .filter(|wait| wait.kind == WaitKind::Checks);
+    let check =
+        address(&pull.url).map_or("check".to_owned(), |url| format!("[check]({url}/checks)"));
     format!(
-        "A check keeps this from landing: {}. It stays queued, and lands if a re-run passes.",
+        "A {check} keeps this from landing: {}.\n\n\
+         It stays queued, and I will merge it if a re-run passes. A new push takes it out of the queue.",
         prose(&list(waits.map(|wait| &wait.text)))
     )
 }
@@ -122,14 +150,15 @@ fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
     let pin = &landing.pins[pr];
     let headline = match (&pin.progress, &pin.authority) {
         (Progress::Waiting, Authority::Command(who)) => {
-            format!("**Queued** by {who}, at {}.", pin.head.short())
+            format!("**Queued** by {who}, at commit {}.", pin.head.short())
         }
         (Progress::Waiting, Authority::Approval(who)) => format!(
-            "**Queued** on the approval of {who}, at {}.",
+            "**Queued** on the approval of {who}, at commit {}.",
             pin.head.short()
         ),
         (Progress::Waiting, Authority::Policy) => {
-            "**Queued**, because the policy lets landbot merge its reverts.".to_owned()
+            "**Queued** automatically, because this repository lets me merge my own reverts."
+                .to_owned()
         }
         (Progress::Landed, _) => "**Landed.**".to_owned(),
         (Progress::Stopped(why), _) => format!("**Not landed:** {}.", prose(why)),
@@ -140,7 +169,8 @@ fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
     });
     match pin.progress {
         Progress::Waiting => format!(
-            "{headline}\n\n{steps}\n\nTo stop it, comment `/landbot cancel` or `/landbot hold 2h`."
+            "{headline} I will merge it as soon as it is ready.\n\n{steps}\n\n\
+             To take it out of the queue, comment `/landbot cancel`. To delay it, comment `/landbot hold 2h`."
         ),
         Progress::Landed if landing.ended.is_none() => format!("{headline}\n\n{steps}"),
         _ => headline,
@@ -150,10 +180,10 @@ fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
 /// The check run has the whole plan even after the step is done.
 fn check(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
     let title = match &landing.pins[pr].progress {
-        Progress::Waiting => "Queued",
-        Progress::Landed => "Landed",
-        Progress::Stopped(_) => "Not landed: see the status comment",
-        Progress::Cancelled(_) => "Cancelled",
+        Progress::Waiting => "Queued".to_owned(),
+        Progress::Landed => "Landed".to_owned(),
+        Progress::Stopped(why) => format!("Not landed\n\nIt left the queue: {}.", prose(why)),
+        Progress::Cancelled(who) => format!("Cancelled\n\n{who} took it out of the queue."),
     };
     let is_queued = |step: &Step| {
         landing
@@ -185,15 +215,18 @@ pub fn steps(plan: &Plan, is_queued: impl Fn(&Step) -> bool) -> String {
             step.pr(),
             code(&step.title)
         ));
-        let replaces = step.replaces.iter().map(|pr| format!("in place of {pr}"));
+        let replaces = step
+            .replaces
+            .iter()
+            .map(|pr| format!("it is the reapply of {pr}"));
         let after = step
             .after
             .iter()
             .filter(|_| step.state == StepState::Open)
-            .map(|after| format!("after {}: {}", after.pr, after.why));
+            .map(|after| format!("it lands after {} ({})", after.pr, after.why));
         let waits = step.waits.iter().map(|wait| match wait.until {
             Some(until) if wait.kind == WaitKind::Soak => {
-                format!("{}; until {} at most", wait.text, stamp(until))
+                format!("{}; this wait ends by {}", wait.text, stamp(until))
             }
             _ => wait.text.clone(),
         });
@@ -201,7 +234,12 @@ pub fn steps(plan: &Plan, is_queued: impl Fn(&Step) -> bool) -> String {
             .soak
             .iter()
             .filter(|soak| soak.state == SoakState::NotStarted)
-            .map(|soak| format!("then its soak {}", soak.text));
+            .map(|soak| {
+                format!(
+                    "once it has landed, its soak (post-commit testing) {}",
+                    soak.text
+                )
+            });
         lines.extend(
             replaces
                 .chain(after)

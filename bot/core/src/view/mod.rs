@@ -2,11 +2,14 @@
 
 pub mod actions;
 pub(crate) mod description;
+pub(crate) mod dispute;
 pub mod health;
 pub mod incident;
 pub mod landing;
 mod original;
+pub(crate) mod queued;
 pub(crate) mod reapply;
 pub(crate) mod reversal;
 pub mod rulebook;
+mod standing;
 pub mod summary;

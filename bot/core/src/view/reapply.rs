@@ -5,10 +5,10 @@ use super::{
     reversal::{SECTION, original, people, place, status},
 };
 use crate::{
-    model::{PrRef, Pull, Sha},
-    record::{PrKind, Tracked},
-    revert::step::{CloseReason, Dependents, Missing, ReversalStep},
-    text::{block, code, mention, paragraphs},
+    model::{PrRef, Pull, Sha, stamp},
+    record::{AttemptState, PrKind, Stage, Tracked},
+    revert::step::{Dependents, Missing, ReversalStep},
+    text::{block, bullets, code, fold, mention, paragraphs},
     world::Fetch,
 };
 
@@ -19,22 +19,28 @@ pub(super) fn reverted(
     guesses: &[PrRef],
     dependents: &Dependents,
 ) -> Fetch<()> {
+    clear_ended_draft(step);
     let (world, reversal) = (step.world, &step.reversal);
     let is_own = reversal.reapply().is_some_and(Tracked::is_own);
     let reapply = reversal
         .reapply()
         .map_or(Ok(None), |it| world.pull(&it.pr))?;
     let next = match reapply {
+        Some(pull) if is_own && reversal.may_return_unchanged => format!(
+            "I have opened {} to reapply it. It needs no fix, and I will merge it once it is ready for review and approved.",
+            pull.pr
+        ),
         Some(pull) if is_own => format!(
-            "{} is a reapply for you to push the fix to, on the branch {}.",
+            "I have opened {} to reapply it. Push your fix to its branch, {}, and mark it ready for review. \
+             I will merge it once it is approved.",
             pull.pr,
             code(&pull.head_branch)
         ),
         Some(pull) => format!(
-            "{0} reapplies it. If that is wrong, a committer can comment `/landbot reapply not #{1}`.",
+            "{0} would reapply it. If that is not a reapply of this change, a committer can comment `/landbot reapply not #{1}`.",
             pull.pr, pull.pr.number
         ),
-        None => from_a_fork(step, revert),
+        None => by_hand(step, revert),
     };
     let text = paragraphs([
         format!("**Reverted** in {revert}. {next}"),
@@ -43,13 +49,8 @@ pub(super) fn reverted(
     ]);
     step.decision.status(place(reversal), SECTION, text);
     if is_own || reapply.is_none() {
-        let pointer = if is_own {
-            &next
-        } else {
-            "The status comment says how it comes back."
-        };
         let text = format!(
-            "{}This change was reverted in {revert}. {pointer}",
+            "{}This change was reverted in {revert}. {next}",
             mention(people(world, &reversal.commit, step.pull)?)
         );
         // Each new draft gets a notice of its own.
@@ -74,24 +75,39 @@ pub(super) fn reverted(
         String::new()
     } else if is_own {
         let needs = missing.iter().map(|what| match what {
-            Missing::Fix => "\n- a push with the fix (to land it unchanged, a committer comments `/landbot land`)",
-            Missing::ReadyForReview => "\n- to be marked ready for review",
-            Missing::Approval => "\n- an approval by someone else, given after the last push, edit or cancel",
+            Missing::Fix => "Push the fix to this branch. To land the change with no fix, a committer can comment `/landbot land`.",
+            Missing::ReadyForReview => "Mark it ready for review.",
+            Missing::Approval => "Get an approval from another committer. One from before the last push, edit or `/landbot cancel` does not count.",
         });
+        let describe = match reversal.may_return_unchanged {
+            true => "",
+            false => " Please say in the description how it was fixed.",
+        };
         format!(
-            " Say in the description how it was fixed. I will queue it with no further command. It still needs:\n{}",
-            String::from_iter(needs)
+            "{describe} I will queue it for merging, with no further command, once this is done:\n\n{}",
+            bullets(needs)
         )
     } else {
-        " A committer's `/landbot land` queues it in the original's place.".to_owned()
+        " To merge it, a committer can comment `/landbot land`.".to_owned()
     };
-    let section = format!("reapply:{}", reversal.commit.sha.short());
-    step.decision.status(
-        &pull.pr,
-        &section,
-        format!("**Reapplies** {}.{next}", original(reversal)),
-    );
+    on_reapply(step, &pull.pr, &next);
     Ok(())
+}
+
+/// Sets this change's section of the status comment on a reapply. One reapply may bring back several changes.
+fn on_reapply(step: &mut ReversalStep<'_>, reapply: &PrRef, next: &str) {
+    let section = format!("reapply:{}", step.reversal.commit.sha.short());
+    let text = format!("**Reapplies** {}.{next}", original(&step.reversal));
+    step.decision.status(reapply, &section, text);
+}
+
+/// Takes the list of what is left to do off a draft of landbot's that has been closed or merged.
+fn clear_ended_draft(step: &mut ReversalStep<'_>) {
+    let attempt = step.reversal.attempts.reapplies.present();
+    let ended = (attempt.pull.as_ref()).filter(|_| attempt.state != AttemptState::Open);
+    if let Some(pr) = ended.map(|it| it.pr.clone()) {
+        on_reapply(step, &pr, "");
+    }
 }
 
 /// Tells each issue that the change closed. Whether to reopen it is left to people.
@@ -99,8 +115,8 @@ pub(super) fn fix_is_out(step: &mut ReversalStep<'_>, revert: &Sha) {
     let (reversal, repo) = (&step.reversal, &step.reversal.commit.repo);
     let change = (reversal.pr.as_ref()).map_or(reversal.commit.to_string(), PrRef::to_string);
     let text = format!(
-        "{change}, which closed this issue, was reverted in {}. I will say there when it is back. \
-         Until then, you may want to reopen this.",
+        "{change}, which closed this issue, was reverted in {}. The problem may be back, \
+         so you may want to reopen this issue until the change is reapplied.",
         repo.commit(revert)
     );
     for issue in reversal.closed_issues.iter().flatten() {
@@ -112,62 +128,98 @@ pub(super) fn fix_is_out(step: &mut ReversalStep<'_>, revert: &Sha) {
 fn guessed(guesses: &[PrRef]) -> String {
     guesses.first().map_or(String::new(), |first| {
         format!(
-            "I guess that {} may be the reapply, but a likeness is no proof, so what depends on this change still waits. \
-             A committer can settle it here with `/landbot reapply is #{1}` or `/landbot reapply not #{1}`.",
+            "{} looks like a reapply of this change, but I am not sure, so pull requests that depend on this change keep waiting. \
+             A committer can comment here `/landbot reapply is #{1}` if it is one, or `/landbot reapply not #{1}` if it is not.",
             guesses.iter().map(PrRef::to_string).collect::<Vec<_>>().join(" or "),
             first.number,
         )
     })
 }
 
-fn from_a_fork(step: &ReversalStep<'_>, revert: &Sha) -> String {
-    let branch = step.reversal.name(PrKind::Reapply);
-    let commands = [
-        format!("git fetch upstream {}", step.policy.branch),
+/// How to reapply a change for which no reapply is open.
+fn by_hand(step: &ReversalStep<'_>, revert: &Sha) -> String {
+    let (reversal, repo) = (&step.reversal, &step.reversal.commit.repo);
+    let is_from_fork = (step.pull).is_some_and(|pull| pull.head_repo.as_ref() != Some(repo));
+    let (remote, clone) = match is_from_fork {
+        true => (
+            "upstream",
+            format!("your fork, in which the remote `upstream` is {repo}"),
+        ),
+        false => ("origin", repo.to_string()),
+    };
+    let branch = reversal.name(PrKind::Reapply);
+    let mut commands = vec![
+        format!("git fetch {remote} {}", step.policy.branch),
         format!("git switch -c {branch} FETCH_HEAD"),
         // The revert may have landed as a merge commit. On any other, the option changes nothing.
         format!("git revert --no-edit -m 1 {revert}"),
-        "# make the fix and commit it, then:".to_owned(),
-        format!("git push origin {branch}"),
+        "# make the fix and commit it".to_owned(),
     ];
-    format!(
-        "To reapply it, run this in a clone of your fork in which `upstream` is {}. Then open a pull request with the title \
-         `Reapply \"…\"` that names this one, and says what was wrong and how it is fixed. \
-         A committer's `/landbot land` there puts it in this one's place.\n\n{}",
-        step.reversal.commit.repo,
+    commands.extend(step.pull.map(|_| format!("git push origin {branch}")));
+    let then = match step.pull {
+        Some(_) => "open a pull request",
+        None => "push it, or open a pull request, as you normally do",
+    };
+    let steps = format!(
+        "Run this in a clone of {clone}:\n\n{}\n\nThen {then}. Start its title with `Reapply`, mention {}, \
+         and say what was wrong and how you fixed it.",
         block(&commands),
-    )
+        original(reversal),
+    );
+    let is_unopened = reversal.attempts.reapplies.present().state == AttemptState::Planned;
+    let offer = match &reversal.reapply_requested {
+        Some(_) if is_unopened && step.world.state.halt_of(repo).is_some() => {
+            "I will open the reapply when a maintainer ends my pause with `/landbot resume`. You can also follow the steps below."
+        }
+        Some(_) if is_unopened => {
+            "I cannot open the reapply, because the change no longer applies cleanly. Please follow the steps below."
+        }
+        _ => {
+            "To reapply it with a fix, follow the steps below. A committer can instead comment `/landbot reapply`, and I will open a draft."
+        }
+    };
+    paragraphs([offer.to_owned(), fold("How to reapply it by hand", &steps)])
 }
 
 /// It is always on the original, so that there is one reminder however the reapply changes hands.
-pub(super) fn reminder(step: &mut ReversalStep<'_>) {
-    let reversal = &step.reversal;
-    let what = (reversal.reapply()).map_or("This change is still reverted".to_owned(), |it| {
-        format!("The reapply, {}, is idle", it.pr)
-    });
+pub(super) fn reminder(step: &mut ReversalStep<'_>) -> Fetch<()> {
+    let (world, reversal) = (step.world, &step.reversal);
+    let Stage::Reverted { idle_since, .. } = reversal.stage else {
+        return Ok(());
+    };
+    let (what, progress, closing) = match reversal.reapply() {
+        Some(it) => {
+            let is_draft = it.is_own() && world.pull(&it.pr)?.is_some_and(|pull| pull.draft);
+            (
+                format!("its reapply, {}, is idle", it.pr),
+                "that gets a push or a review",
+                if is_draft { "close it and " } else { "" },
+            )
+        }
+        None => ("I know of no reapply".to_owned(), "one is opened", ""),
+    };
     let text = format!(
-        "{}{what}. After {} without progress I stop following it, and close my draft if there is one.",
+        "{}This change is still reverted, and {what}. Unless {progress} by {}, I will {closing}stop tracking the change.",
         mention([reversal.author.as_ref()]),
-        step.policy.reapply.give_up_after
+        stamp(idle_since + step.policy.reapply.give_up_after),
     );
-    step.decision.notify(
-        place(reversal),
-        format!("reminder:{}", reversal.name(PrKind::Reapply)),
-        text,
-    );
+    let name = format!("reminder:{}", reversal.name(PrKind::Reapply));
+    step.decision.notify(place(reversal), name, text);
+    Ok(())
 }
 
 pub(super) fn given_up(step: &mut ReversalStep<'_>) {
-    let why = CloseReason::Idle(step.policy.reapply.give_up_after);
-    status(
-        step,
-        format!(
-            "**Reverted.** I have stopped following it, because {why}. `/landbot reapply` starts again."
-        ),
+    clear_ended_draft(step);
+    let text = format!(
+        "**Reverted**, and not reapplied. Nothing has happened for {}, so I have stopped tracking it. \
+         To have me open a new reapply, a committer can comment `/landbot reapply`.",
+        step.policy.reapply.give_up_after
     );
+    status(step, text);
 }
 
 pub(super) fn reapplied(step: &mut ReversalStep<'_>, with: &Sha) {
+    clear_ended_draft(step);
     let by = step
         .reversal
         .reapply()

@@ -1,16 +1,16 @@
 //! What landbot says in comments about a revert.
 
-use super::{description, reapply};
+use super::{incident as about, reapply, standing};
 use crate::{
     model::{CommitRef, Login, PrRef, Pull},
-    record::{Decision, Place, PrKind, Reversal, Stage},
+    record::{Decision, Place, PrKind, Reversal},
     revert::{
         author_of,
-        rules::{Objection, Reason},
-        step::{CloseReason, Dependents, ReversalNews, ReversalStep},
+        rules::Objection,
+        step::{CloseReason, ReversalNews, ReversalStep},
     },
-    text::{link, mention, paragraphs, prose},
-    world::{ChangeKind, Fetch, World},
+    text::{bullets, mention, prose},
+    world::{Fetch, World},
 };
 
 /// The section of the status comment that a reversal writes.
@@ -24,7 +24,7 @@ pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
             ReversalNews::MadeWay { own, theirs, asker } => {
                 let why = CloseReason::ReplacedBy(PrKind::Revert, theirs);
                 let text = format!(
-                    "{}I am closing this, because {why}. Comment `/landbot land` there.",
+                    "{}I am closing this, because {why}. To merge that one instead, comment `/landbot land` there.",
                     mention([Some(&asker)])
                 );
                 step.decision.notify(&own, "made-way".to_owned(), text);
@@ -32,11 +32,14 @@ pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
             ReversalNews::Standing {
                 objection,
                 dependents,
-            } => standing(step, objection.as_ref(), &dependents)?,
+            } => standing::tell(step, objection.as_ref(), &dependents)?,
             ReversalNews::GoesAlong(commit) => goes_along(step, &commit)?,
             ReversalNews::NeedsCommitter(objections) => needs_committer(step, &objections)?,
             ReversalNews::Unlanded(revert) => unlanded(step, &revert),
-            ReversalNews::Undone(by) => status(step, format!("**Undone** in {by}.")),
+            ReversalNews::Undone(by) => status(
+                step,
+                format!("**Undone** in {by}, which brings back what this change had reverted."),
+            ),
             ReversalNews::Reverted {
                 by,
                 missing,
@@ -44,7 +47,7 @@ pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
                 dependents,
             } => reapply::reverted(step, &by, &missing, &guesses, &dependents)?,
             ReversalNews::FixIsOut(by) => reapply::fix_is_out(step, &by),
-            ReversalNews::Reminder => reapply::reminder(step),
+            ReversalNews::Reminder => reapply::reminder(step)?,
             ReversalNews::GivenUp => reapply::given_up(step),
             ReversalNews::Reapplied(with) => reapply::reapplied(step, &with),
         }
@@ -59,10 +62,10 @@ pub(crate) fn closing(pr: &PrRef, why: &CloseReason, decision: &mut Decision) {
 impl std::fmt::Display for CloseReason {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Needless(why) => write!(f, "no longer needed, because {}", prose(&why.to_string())),
+            Self::Needless(why) => write!(f, "this revert is no longer needed, because {}", prose(&why.to_string())),
             Self::ReplacedBy(PrKind::Revert, pr) => write!(f, "{pr} makes the same revert"),
             Self::ReplacedBy(PrKind::Reapply, pr) => write!(f, "{pr} reapplies the change instead"),
-            Self::Outgrown => f.write_str("a later commit builds on the change and did not mend it, so I am opening a revert of both"),
+            Self::Outgrown => f.write_str("a later commit tried to fix the change and failed, so I am opening a revert of both"),
             Self::RevertedBy(sha) => write!(f, "{sha} has reverted the change already"),
             Self::ReappliedBy(sha) => write!(f, "{sha} has brought the change back already"),
             Self::Idle(span) => write!(f, "nothing has happened to the reapply for {span}"),
@@ -105,131 +108,6 @@ pub(super) fn people<'a>(
     ])
 }
 
-/// What landbot does about a change that still stands, and what people can do about that.
-fn stance(
-    reversal: &Reversal,
-    is_merged: bool,
-    objection: Option<&Objection>,
-) -> Option<(String, &'static str)> {
-    const VETO: &str = "If this is wrong, close the revert or comment `/landbot not-me`. For time to fix it, comment `/landbot fixing` or `/landbot hold 2h`.";
-    Some(
-        match (&reversal.stage, reversal.revert().map(|it| &it.pr)) {
-            (Stage::Withdrawn { why }, _) => {
-                (format!("No revert is needed, because {}.", prose(why)), "")
-            }
-            (Stage::Dismissed, Some(pr)) if is_merged => (
-                format!(
-                    "{pr} was merged, but the branch has no exact revert, so I am leaving this to people."
-                ),
-                "",
-            ),
-            (Stage::Dismissed, Some(pr)) => (
-                format!("{pr} was closed, so I am leaving this to people."),
-                "",
-            ),
-            (Stage::Waiting { why, .. }, None) => {
-                (format!("A revert is on hold: {}.", prose(why)), "")
-            }
-            (Stage::Waiting { why, .. }, Some(pr)) => (
-                format!("The revert, {pr}, is on hold: {}.", prose(why)),
-                VETO,
-            ),
-            (Stage::Declined { why }, None) => (
-                format!("I am not reverting it, because {}.", prose(why)),
-                match objection.map(|it| &it.reason) {
-                    Some(Reason::Conflict(..)) => "It needs a fix, or a revert made by hand.",
-                    _ => "A committer can ask for a revert with `/landbot revert`.",
-                },
-            ),
-            (Stage::Declined { why }, Some(pr)) => (
-                format!(
-                    "{pr} would revert it. I am leaving that to people, because {}.",
-                    prose(why)
-                ),
-                "",
-            ),
-            (_, Some(pr)) => (
-                format!("{pr} reverts it. That implies no fault, and I will help to reapply it."),
-                VETO,
-            ),
-            (_, None) => return None,
-        },
-    )
-}
-
-fn standing(
-    step: &mut ReversalStep<'_>,
-    objection: Option<&Objection>,
-    dependents: &Dependents,
-) -> Fetch<()> {
-    let (world, reversal) = (step.world, &step.reversal);
-    let revert = reversal
-        .revert()
-        .map_or(Ok(None), |it| world.pull(&it.pr))?;
-    let Some((stance, advice)) =
-        stance(reversal, revert.and_then(Pull::merge).is_some(), objection)
-    else {
-        return Ok(());
-    };
-    let rest = paragraphs([description::dependents(dependents), advice.to_owned()]);
-    let (status, opening) = match world.state.accusers(&reversal.commit).next() {
-        _ if matches!(reversal.stage, Stage::Withdrawn { .. } | Stage::Dismissed) => {
-            (format!("**Not reverted.** {stance}"), String::new())
-        }
-        Some(incident) => (
-            paragraphs([
-                format!("**Blamed.** {stance}"),
-                description::accusation(incident),
-                rest,
-            ]),
-            format!(
-                "This change broke {}. ",
-                link(incident.lead().builder(), &incident.lead().first.url)
-            ),
-        ),
-        None => (
-            paragraphs([format!("**Revert asked for.** {stance}"), rest]),
-            "A revert of this change was asked for. ".to_owned(),
-        ),
-    };
-    if reversal.told {
-        let notice = format!(
-            "{}{opening}{stance}",
-            mention(people(world, &reversal.commit, step.pull)?)
-        );
-        step.decision.status(place(reversal), SECTION, status);
-        step.decision.notify(
-            place(reversal),
-            format!("blamed:{}", reversal.name(PrKind::Revert)),
-            notice,
-        );
-    }
-
-    let Some(revert) = reversal.revert() else {
-        return Ok(());
-    };
-    let next = match (&reversal.stage, objection) {
-        // When landbot closes its own revert, it says why there already.
-        (Stage::Withdrawn { .. }, _) if revert.is_own() => return Ok(()),
-        (Stage::Dismissed, _) if !reversal.told => return Ok(()),
-        (Stage::Proposed, _) if step.to_queue.is_some() || world.state.queued(&revert.pr).is_some() => String::new(),
-        (Stage::Proposed, _) if matches!(world.kind_of_commit(&reversal.commit)?, ChangeKind::Revert(_)) => {
-            " That brings a change back, so it needs review like any other.".to_owned()
-        }
-        (Stage::Proposed, Some(Objection { reason, .. })) if !matches!(reason, Reason::ModeMergesNone | Reason::NotOwn) => {
-            format!(" I am not merging it myself, because {}. A committer can comment `/landbot land`.", prose(&reason.to_string()))
-        }
-        (Stage::Proposed, _) => " A committer can comment `/landbot land` to merge it. It needs no approval. If it is wrong, close it.".to_owned(),
-        _ => format!(" {stance}"),
-    };
-    step.decision.status(
-        &revert.pr,
-        SECTION,
-        format!("**Reverts** {}.{next}", original(reversal)),
-    );
-    Ok(())
-}
-
 fn needs_committer(step: &mut ReversalStep<'_>, objections: &[Objection]) -> Fetch<()> {
     let Some(revert) = step.reversal.revert() else {
         return Ok(());
@@ -238,26 +116,29 @@ fn needs_committer(step: &mut ReversalStep<'_>, objections: &[Objection]) -> Fet
     let (suffix, advice) = match objections.iter().all(Objection::yields_to_land) {
         true => (
             "",
-            "If it should go in now, comment `/landbot land`. If it is wrong, close it.",
+            "To merge it now anyway, comment `/landbot land`. To reject it, close it.",
         ),
         false => (
             ":blocked",
-            "`/landbot land` does not get past that. Run the check again if one has failed, or merge the revert on GitHub, or close it.",
+            "`/landbot land` cannot override that. You can re-run a check that has failed, merge the revert yourself on GitHub, or close it.",
         ),
     };
     let people = people(step.world, &step.reversal.commit, step.pull)?;
-    let reasons: Vec<String> = objections
-        .iter()
-        .map(|it| format!("- {}", prose(&it.reason.to_string())))
-        .collect();
+    let reasons = bullets(objections.iter().map(|it| prose(&it.reason.to_string())));
+    let (stance, later) = match objections.iter().all(Objection::is_wait) {
+        true => (
+            "I cannot merge it on my own yet",
+            " Meanwhile it stays queued, and I will merge it as soon as it is ready.",
+        ),
+        false => ("I will not merge it on my own", ""),
+    };
     let text = format!(
-        "{}This revert needs a committer. I am not merging it myself, because:\n\n{}\n\n{advice}",
+        "{}This revert needs a committer to look at it. {stance}, because:\n\n{reasons}\n\n{advice}{later}",
         mention(
             people
                 .into_iter()
                 .chain(step.policy.maintainers.iter().map(Some))
         ),
-        reasons.join("\n"),
     );
     let name = format!(
         "needs-committer:{}{suffix}",
@@ -274,13 +155,13 @@ fn goes_along(step: &mut ReversalStep<'_>, commit: &CommitRef) -> Fetch<()> {
     };
     let why = match &step.reversal.requested {
         Some(request) if step.reversal.along.contains(&commit.sha) => {
-            format!("as {} asked", request.by)
+            format!("That is what {} asked for.", request.by)
         }
-        _ => "which it builds on, because a build with both still fails".to_owned(),
+        _ => "This change tried to fix that one, but a build with both still fails.".to_owned(),
     };
     let text = format!(
-        "{}{} reverts this along with {}, {why}. \
-         If this is wrong, a committer can close the revert, or comment `/landbot hold 2h` here.",
+        "{}I have opened {} to revert this change together with {}. {why}\n\n\
+         To stop that, a committer can close the revert, or comment `/landbot hold 2h` here to delay it.",
         mention(people(step.world, commit, pull)?),
         revert.pr,
         original(&step.reversal),
@@ -293,8 +174,13 @@ fn goes_along(step: &mut ReversalStep<'_>, commit: &CommitRef) -> Fetch<()> {
 
 fn unlanded(step: &mut ReversalStep<'_>, revert: &PrRef) {
     if let Some(contact) = &step.policy.contact {
+        let incident = step.world.state.accusers(&step.reversal.commit).next();
+        let broke = incident.map(|it| format!(", which broke {},", about::first_builder(it)));
         let text = format!(
-            "{revert} has been open for more than {}, and no build has shown the error gone. It needs a committer to land it or close it.",
+            "{}{} is still on the branch, and its revert, {revert}, has been open for more than {}. \
+             Could a committer look at the revert, and either comment `/landbot land` there or close it?",
+            original(&step.reversal),
+            broke.unwrap_or_default(),
             step.policy.revert.escalate_after
         );
         step.decision

@@ -25,7 +25,7 @@ pub enum UnmetRule {
 impl fmt::Display for UnmetRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Review => f.write_str("GitHub requires a review that it does not have"),
+            Self::Review => f.write_str("GitHub requires a review that approves it"),
             Self::Threads => f.write_str("GitHub requires its review threads to be resolved"),
             Self::Checks(names) => {
                 let names = list(names.iter().map(|name| format!("`{name}`")));

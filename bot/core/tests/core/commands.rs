@@ -116,51 +116,67 @@ fn talk_about_a_command_is_none() {
         "Next week, write:\n<code>/landbot land</code>",
         "/landbotany land",
         "@landbot thanks",
+        "@landbot shame",
         "Not yet!\r\n\r\n-----Original Message-----\r\n/landbot land",
     ] {
         assert_eq!(parse(comment), None, "{comment:?}");
     }
 }
 
+/// Comments that address landbot and are no command, each with the heart of its answer.
+pub const SLIPS: &[(&str, &str)] = &[
+    ("/landbot lnad", "Did you mean `/landbot land`?"),
+    (
+        "/landbot land once the bots are green",
+        "I did not expect `once`.",
+    ),
+    ("/landbot land with", "A pull request is missing."),
+    ("/landbot land with it", "`it` is not a pull request."),
+    ("/landbot hold 2 fortnights", "`2` is not a length of time."),
+    ("/landbot hold 30d", "A hold lasts at most 7d."),
+    ("/landbot land\n/landbot hold", "Give one command"),
+    ("/landbot land\nafter #1", "the next line"),
+    ("/landbot hold until Monday", "Say how long"),
+    ("/landbot skip-soak", "The reason is missing."),
+    ("/landbot notme", "Did you mean `/landbot not-me`?"),
+    ("/landbot mute", "The builder is missing."),
+    ("/landbot mute x86 30d", "A mute lasts at most 7d."),
+    ("/landbot fixing soon", "`soon` is not a pull request."),
+    (
+        "/landbot revert #11",
+        "only the pull request that the command is on",
+    ),
+    (
+        "@landbot revert was not needed",
+        "a question or a condition",
+    ),
+    ("/landbot revert abc123", "not one commit's id"),
+    ("/landbot revert abc1234..def5678", "not one commit's id"),
+    ("/landbot revert abc1234 def567", "not one commit's id"),
+    (
+        "/landbot revert abc1234 if it fails",
+        "a question or a condition",
+    ),
+    ("/landbot revert this?", "a question or a condition"),
+    ("@landbot land?", "reads as a question"),
+    ("/landbot unhold", "Did you mean `/landbot release`?"),
+    ("/landbot unhlod", "Did you mean `/landbot release`?"),
+    ("/landbot merge", "Did you mean `/landbot land`?"),
+    ("@landbot merge", "Did you mean `/landbot land`?"),
+    ("/landbot unland", "Did you mean `/landbot cancel`?"),
+    ("/landbot unpause", "Did you mean `/landbot resume`?"),
+    (
+        "/landbot unmute x86",
+        "Did you mean `/landbot mute BUILDER 0s`?",
+    ),
+    ("/landbot reland", "Did you mean `/landbot reapply`?"),
+    ("/landbot uncancel", "`/landbot help` lists the commands."),
+    ("/landbot explode", "`/landbot help` lists the commands."),
+];
+
 #[test]
 fn a_slip_gets_the_way_to_write_it() {
-    for (comment, advice) in [
-        ("/landbot lnad", "Did you mean `/landbot land`?"),
-        (
-            "/landbot land once the bots are green",
-            "I did not expect `once`.",
-        ),
-        ("/landbot land with", "A pull request is missing."),
-        ("/landbot land with it", "`it` is not a pull request."),
-        ("/landbot hold 2 fortnights", "`2` is not a length of time."),
-        ("/landbot hold 30d", "A hold lasts at most 7d."),
-        ("/landbot land\n/landbot hold", "Give one command"),
-        ("/landbot land\nafter #1", "the next line"),
-        ("/landbot hold until Monday", "Say how long"),
-        ("/landbot skip-soak", "The reason is missing."),
-        ("/landbot notme", "Did you mean `/landbot not-me`?"),
-        ("/landbot mute", "The builder is missing."),
-        ("/landbot mute x86 30d", "A mute lasts at most 7d."),
-        ("/landbot fixing soon", "`soon` is not a pull request."),
-        (
-            "/landbot revert #11",
-            "only the pull request that the command is on",
-        ),
-        (
-            "@landbot revert was not needed",
-            "a question or a condition",
-        ),
-        ("/landbot revert abc123", "not one commit's id"),
-        ("/landbot revert abc1234..def5678", "not one commit's id"),
-        ("/landbot revert abc1234 def567", "not one commit's id"),
-        (
-            "/landbot revert abc1234 if it fails",
-            "a question or a condition",
-        ),
-        ("/landbot revert this?", "a question or a condition"),
-        ("@landbot land?", "reads as a question"),
-        ("/landbot explode", "`/landbot help` lists the commands."),
-    ] {
+    for (comment, advice) in SLIPS {
         let Some(Err(Unreadable(why))) = parse(comment) else {
             panic!("{comment:?} was taken")
         };

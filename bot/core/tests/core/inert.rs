@@ -1,10 +1,10 @@
 use landbot_core::{
     command,
-    text::{block, code, defuse, link, prose},
+    text::{block, code, cut, defuse, fold, link, link_incidents, prose},
 };
 use pulldown_cmark::{Event, Parser, Tag};
 
-const PIECES: [&str; 19] = [
+const PIECES: [&str; 21] = [
     "@name",
     "@org/team",
     "Fixes #1",
@@ -21,6 +21,8 @@ const PIECES: [&str; 19] = [
     "<!--",
     "[x](http://x)",
     "**",
+    "_a_b_",
+    "a__b_c__d",
     "\\",
     "\x1b[2J",
     "é",
@@ -107,10 +109,38 @@ fn a_cut_leaves_no_block_open() {
         (41, "- föur"),
         (99, "- five"),
     ] {
-        let start = landbot_core::text::cut(text, longest);
+        let start = cut(text, longest);
         assert!(
             start.len() <= longest && start.ends_with(end),
             "{longest}: {start:?}"
         );
     }
+}
+
+#[test]
+fn a_cut_never_ends_inside_a_fold() {
+    let text = format!("One.\n\n{}\n\nFour.", fold("More", "Two.\n\nThree."));
+    let fold_ends = text.find("\n\nFour").unwrap();
+    assert_eq!(cut(&text, fold_ends - 1), "One.");
+    assert_eq!(cut(&text, fold_ends + 2), &text[..fold_ends]);
+    assert_eq!(cut(&text, text.len()), text);
+}
+
+#[test]
+fn an_address_in_a_sentence_keeps_its_underscores() {
+    let sentence = "it fails in https://github.com/acme/my_repo/actions/runs/1";
+    assert_eq!(prose(sentence), sentence);
+}
+
+#[test]
+fn an_incident_is_linked_to_its_page_except_in_code() {
+    let text = "It failed (incident 20250505-12), not `incident 20250505-1`.\n\n```text\nincident 20250505-2\n```";
+    assert_eq!(
+        link_incidents(text, |id| Some(format!("https://bot.test/incidents/{id}"))),
+        text.replace(
+            "incident 20250505-12",
+            "[incident 20250505-12](https://bot.test/incidents/20250505-12)"
+        )
+    );
+    assert_eq!(link_incidents(text, |_| None), text);
 }

@@ -1,3 +1,4 @@
+mod catalogue;
 mod commands;
 mod harness;
 mod inert;
@@ -9,3 +10,4 @@ mod rulebook;
 mod spelling;
 mod stored;
 mod windows;
+mod wording;

@@ -28,9 +28,14 @@ impl WebConfig {
     }
 
     pub fn incident_url(&self, id: &str) -> Option<Url> {
-        let mut url = self.public_url.clone()?;
-        let path = url.path_segments_mut().ok();
-        path?.pop_if_empty().extend(["incidents", id]);
-        Some(url)
+        incident_url(self.public_url.as_ref()?, id)
     }
+}
+
+/// The page of an incident, on the status page at `site`.
+pub fn incident_url(site: &Url, id: &str) -> Option<Url> {
+    let mut url = site.clone();
+    let path = url.path_segments_mut().ok();
+    path?.pop_if_empty().extend(["incidents", id]);
+    Some(url)
 }

@@ -6,6 +6,9 @@ use pulldown_cmark::{Event, Parser};
 use super::{Judged, require};
 use crate::world::World;
 
+/// The lines of landbot's folded sections.
+const FOLD: [&str; 3] = ["<details>", "<summary>", "</details>"];
+
 /// The hidden last line, by which landbot tells its comments apart.
 fn marker(body: &str) -> &str {
     body.lines().next_back().unwrap_or_default()
@@ -40,7 +43,9 @@ pub(super) fn is_inert(markdown: &str) -> Judged {
     is_plainly_inert(markdown)?;
     for event in Parser::new(markdown) {
         let is_live = match &event {
-            Event::Html(html) | Event::InlineHtml(html) => !html.starts_with("<!--"),
+            Event::Html(html) | Event::InlineHtml(html) => {
+                !html.starts_with("<!--") && !FOLD.iter().any(|it| html.starts_with(it))
+            }
             Event::Text(text) => text.contains("/landbot land"),
             _ => false,
         };

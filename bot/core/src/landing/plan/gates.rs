@@ -72,7 +72,7 @@ fn branch_rules(it: &GateContext<'_>) -> Fetch<Option<String>> {
         (Some(rule), _) => Some(rule.to_string()),
         (None, Some(pin)) => refusal_while_blocked(world, pin, pull).map(|why| refused(why)),
         (None, None) => Some(
-            "GitHub's branch rules block the merge, unless landbot may bypass them; it tries once this is queued"
+            "GitHub's branch rules block the merge; when it is queued I try anyway, in case I am allowed to bypass them"
                 .to_owned(),
         ),
     })
@@ -85,7 +85,7 @@ fn wait_for(objection: &Objection) -> Wait {
         Effect::Needless => {
             return Wait::new(
                 WaitKind::Problem,
-                format!("the revert is no longer needed: {reason}"),
+                format!("the revert is no longer needed, because {reason}"),
             );
         }
         Effect::LeaveToPeople => WaitKind::Problem,
@@ -119,7 +119,7 @@ fn hold(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     Ok(it
         .world
         .hold_on(&it.pull.pr)?
-        .map(|hold| Wait::new(WaitKind::Hold, hold.to_string()).until(Some(hold.until))))
+        .map(|hold| Wait::new(WaitKind::Hold, format!("it is {hold}")).until(Some(hold.until))))
 }
 
 fn draft(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
@@ -144,7 +144,7 @@ fn base(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         Wait::new(
             WaitKind::Base,
             format!(
-                "its base is `{}`, and landbot lands only on `{}`",
+                "its base is `{}`, and I land only on `{}`",
                 it.pull.base, it.policy.branch
             ),
         )
@@ -155,7 +155,7 @@ fn checks(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     if lacks_checks(it.world, it.pull, it.step)? {
         return Ok(Some(Wait::new(
             WaitKind::Checks,
-            "no check has started on its head yet",
+            "no check has started on its latest commit yet",
         )));
     }
     let all = &it.step.checks;
@@ -213,7 +213,7 @@ fn approval(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         return Ok(None);
     }
     let of_what = if needed == Approval::AtHead {
-        " of its present head"
+        " of its latest commit"
     } else {
         ""
     };
@@ -223,7 +223,7 @@ fn approval(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     if it.pull.reviews.iter().any(|review| review.approves)
         && it.world.head_pushes(it.pull)?.is_none()
     {
-        text.push_str(" (landbot cannot read who pushed to its branch, so no approval can count)");
+        text.push_str(" (I cannot read who pushed to its branch, so no approval can count)");
     }
     Ok(Some(Wait::new(WaitKind::Approval, text)))
 }
@@ -293,7 +293,7 @@ fn on_a_break(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     {
         return Ok(Some(Wait::new(
             WaitKind::Break,
-            format!("{trouble}, so whether the builders that it soaks on are broken is unknown"),
+            format!("{trouble}, so I cannot tell whether the builders that will test it are green"),
         )));
     }
     let mut broken = Vec::new();
@@ -328,7 +328,7 @@ fn on_a_break(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         Wait::new(
             WaitKind::Break,
             format!(
-                "{} must be green again first, because it soaks there; a maintainer can override that with `/landbot skip-soak REASON`",
+                "{} must be green again first, because a red builder cannot show whether this change is good; a maintainer can override that with `/landbot skip-soak REASON`",
                 list(broken)
             ),
         )

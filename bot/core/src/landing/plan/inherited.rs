@@ -47,10 +47,10 @@ pub(super) fn explain(world: World<'_>, repo: &RepoName, check: &Check) -> Fetch
                     flaky.iter().find(|(it, _)| *it == signature),
                 ) {
                     (Some(incident), _) => format!(
-                        "`{}` fails in the same way (incident {}, {})",
+                        "`{}` fails in the same way in {} (incident {})",
                         world.policy(&incident.lead().home).branch,
-                        incident.id,
-                        incident.lead().first.url
+                        incident.lead().first.url,
+                        incident.id
                     ),
                     (None, Some((_, name))) => {
                         format!("`{}` is a flaky test", name.replace('`', "'"))
@@ -62,7 +62,7 @@ pub(super) fn explain(world: World<'_>, repo: &RepoName, check: &Check) -> Fetch
     }
     Ok((!causes.is_empty()).then(|| {
         format!(
-            "the failure of `{}` is not this change's doing: {}",
+            "the `{}` failure is not caused by this change, since {}",
             check.name,
             list(causes)
         )

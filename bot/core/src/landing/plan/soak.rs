@@ -164,7 +164,7 @@ fn one(
         } else {
             SoakState::NotStarted
         };
-        let text = "needs a maintainer's word that the change is in effect: `/landbot skip-soak REASON` on what waits for it".to_owned();
+        let text = "needs a maintainer to confirm that the change is in effect, by commenting `/landbot skip-soak REASON` on the pull request that waits for it".to_owned();
         return Ok(SoakReport {
             state,
             builders: Vec::new(),
@@ -197,7 +197,7 @@ fn one(
         .find_map(|part| part.home.filter(|home| *home != repo))
     {
         needed.push_str(&format!(
-            " (a commit to {repo} starts no build, so that takes the next commit to {home})"
+            " (a commit to {repo} starts no build by itself, so this waits for the next commit to {home})"
         ));
     }
     needed.extend(open.iter().find_map(|part| {
@@ -247,13 +247,13 @@ fn one(
         }
         Some(_) if short_by == 0 => (
             SoakState::Waiting,
-            format!("is green, and lasts at least {}", soak.at_least),
+            format!("is green so far, and must last at least {}", soak.at_least),
             Some(earliest),
         ),
         Some(_) if is_late && soak.on_timeout == OnTimeout::Land => (
             SoakState::Passed,
             format!(
-                "timed out after {}, and the policy goes on without {}",
+                "timed out after {}, and the policy allows landing without {}",
                 soak.timeout,
                 names(&open)
             ),

@@ -165,7 +165,7 @@ fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Fetch<Option<Wait>
         if !world.accusers(&commit)?.is_empty() {
             return Ok(held(earlier, "is blamed for a broken build"));
         } else if world.reversal_of(&commit)?.is_some_and(is_requested_out) {
-            return Ok(held(earlier, "is to be reverted, as a committer has asked"));
+            return Ok(held(earlier, "is to be reverted at a committer's request"));
         }
     }
     Ok(wait_for_turn(world, step, earlier))
@@ -174,7 +174,7 @@ fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Fetch<Option<Wait>
 fn held(earlier: &Step, why: &str) -> Option<Wait> {
     Some(Wait::new(
         WaitKind::Hold,
-        format!("held: {} {why}", earlier.pr()),
+        format!("this depends on {}, which {why}", earlier.pr()),
     ))
 }
 
@@ -183,20 +183,20 @@ fn wait_for_turn(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> 
     let pr = earlier.pr();
     let is_direct = step.after.iter().any(|after| after.pr == pr);
     match earlier.state {
-        StepState::Reverted => held(earlier, "was reverted, and must come back first"),
+        StepState::Reverted => held(earlier, "was reverted and must be reapplied first"),
         _ if !is_direct => None,
         StepState::Closed => Some(Wait::new(
             WaitKind::Problem,
             format!(
-                "{pr} was closed, or merged into another branch, without landing; link what takes its place"
+                "{pr} was closed, or merged into another branch, without landing; remove the link to it, or link the pull request that replaces it"
             ),
         )),
         StepState::Open if !earlier.replaces.is_empty() => {
-            held(earlier, "is a reapply, and must land first")
+            held(earlier, "is a reapply and must land first")
         }
         StepState::Open => {
             let and_soak = if earlier.soak.is_some() {
-                " and soak"
+                " and pass its soak (post-commit testing)"
             } else {
                 ""
             };
@@ -217,15 +217,15 @@ fn wait_for_turn(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> 
             {
                 return None;
             }
+            let lead = format!("{pr} has landed, but its soak (post-commit testing)");
             Some(if soak.state == SoakState::TimedOut {
-                let way_out = "a maintainer can go on without it with `/landbot skip-soak REASON`";
+                let way_out = "a maintainer can skip the soak with `/landbot skip-soak REASON`";
                 Wait::new(
                     WaitKind::SoakTimeout,
-                    format!("the soak of {pr} {}; {way_out}", soak.text),
+                    format!("{lead} {}; {way_out}", soak.text),
                 )
             } else {
-                Wait::new(WaitKind::Soak, format!("the soak of {pr} {}", soak.text))
-                    .until(soak.until)
+                Wait::new(WaitKind::Soak, format!("{lead} {}", soak.text)).until(soak.until)
             })
         }
     }

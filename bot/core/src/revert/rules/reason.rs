@@ -110,58 +110,58 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Withdrawn(why) => write!(f, "{why}"),
-            Self::OffTheBranch => write!(f, "the commit is no longer on the watched branch"),
+            Self::OffTheBranch => write!(f, "the commit is no longer on the branch that I watch"),
             Self::UndoneAlready => write!(f, "later commits have undone this change already"),
-            Self::ErrorGone { builder } => write!(f, "a later build on {} got past the error", quoted(builder)),
+            Self::ErrorGone { builder } => write!(f, "a later build on {} no longer has the error", quoted(builder)),
             Self::NoLongerBlamed => write!(f, "later builds no longer point to this change"),
             Self::RevertedIn(commit, by) | Self::JustReverted(commit, by, _) => write!(f, "{commit} has been reverted in {by}"),
             Self::ReappliedIn(commit, with) => write!(f, "{commit} has been reverted, and then reapplied in {with}"),
             Self::Closing => write!(f, "I am closing it"),
             Self::Replaced => write!(f, "another revert has taken its place"),
             Self::Refused(why) => write!(f, "GitHub refused my revert: {}", quoted(why)),
-            Self::ReapplyIsOpen(pr) => write!(f, "{pr} brings the change back already"),
-            Self::IsARevert => write!(f, "it is itself a revert, and undoing it would bring back what it took out"),
-            Self::ModeOpensNone => write!(f, "the policy of this repository leaves reverts to people"),
-            Self::ModeMergesNone => write!(f, "the policy of this repository leaves the merging of reverts to people"),
-            Self::Breaker(why) => write!(f, "landbot only comments until a maintainer's `/landbot resume`, since {why}"),
-            Self::Class(class) => write!(f, "the policy does not list `{class}` among the failures that landbot reverts for"),
-            Self::TooOld(age) => write!(f, "it landed more than {age} ago"),
-            Self::AgeUnknown => write!(f, "I cannot tell when it landed"),
+            Self::ReapplyIsOpen(pr) => write!(f, "{pr} is open already to bring the reverted change back"),
+            Self::IsARevert => write!(f, "the change is itself a revert, and undoing it would bring back what it took out"),
+            Self::ModeOpensNone => write!(f, "automatic reverts are not enabled in this repository"),
+            Self::ModeMergesNone => write!(f, "in this repository a committer decides whether to merge each revert"),
+            Self::Breaker(why) => write!(f, "{why}, so automatic reverts are off until a maintainer comments `/landbot resume`"),
+            Self::Class(class) => write!(f, "automatic reverts are not enabled for `{class}` failures in this repository"),
+            Self::TooOld(age) => write!(f, "the change landed more than {age} ago, which is too long for an automatic revert"),
+            Self::AgeUnknown => write!(f, "I cannot tell when the change landed, and it may be too old for an automatic revert"),
             Self::Exempt(why) => write!(f, "{why}"),
-            Self::FollowUpExempt(fix, why) => write!(f, "{fix}, a fix that failed, would have to go too, and {why}"),
-            Self::TooManyCommits(commits) => write!(f, "with the fixes that failed it takes {commits} commits, which is more than the policy allows"),
+            Self::FollowUpExempt(fix, why) => write!(f, "{fix}, a fix that failed, would have to be reverted too, and {why}"),
+            Self::TooManyCommits(commits) => write!(f, "the fixes that failed would have to be reverted too, and {commits} commits are more than the policy lets me revert at once"),
             Self::OpeningCap(opened) => write!(f, "I have opened {} in 24 hours, and the policy allows no more", count(*opened, "revert")),
             Self::MergingCap(merged, _) => write!(f, "I have merged {} in 24 hours, and the policy allows no more", count(*merged, "revert")),
             Self::Conflict(paths, later) => {
                 write!(f, "the revert conflicts in {}, and I never resolve conflicts", list(paths.iter().map(|it| quoted(it))))?;
                 match list(later.iter().map(|(sha, title)| format!("{} ({})", sha.short(), quoted(title)))).as_str() {
                     "" => Ok(()),
-                    later => write!(f, ". In the way, newest first: {later}"),
+                    later => write!(f, ". Later commits changed the same files (newest first): {later}"),
                 }
             }
             Self::NotOwn => write!(f, "a person opened it"),
             Self::PushedTo => write!(f, "someone has pushed to it"),
-            Self::NotExact => write!(f, "it does not take out exactly the culprit"),
+            Self::NotExact => write!(f, "it is not an exact revert of just one change"),
             Self::Paused(pause) => write!(f, "{pause}"),
-            Self::Held(hold) => write!(f, "{hold}"),
-            Self::HeldAlong(hold) => write!(f, "{} is {hold}, which holds this revert too", hold.on),
+            Self::Held(hold) => write!(f, "it is {hold}"),
+            Self::HeldAlong(hold) => write!(f, "{} is {hold}, and that applies to this revert too", hold.on),
             Self::ChangesRequested(by) => write!(f, "{by} has asked for changes"),
             Self::Muted(mute) => write!(f, "{mute}"),
             Self::Outage(outage) => write!(f, "{} unrelated errors appeared at about the same time, which looks like an outage", outage.errors),
             Self::BuildsUnread(trouble) => write!(f, "{trouble}, so I cannot tell whether the error is still there"),
-            Self::PersonIsReverting(pr, until) => write!(f, "{pr} sets out to revert it in its own way, so I am waiting for that until {}", stamp(*until)),
-            Self::FixMayHaveWorked(fix) => write!(f, "{fix} may have fixed it: a build with that commit stops at another error, and no longer shows this one"),
-            Self::LikelyFix(fix, sign, until) => write!(f, "{fix} may be a fix ({sign}), so I am waiting for a build of it, until {}", stamp(*until)),
-            Self::Unconfirmed(Unconfirmed::SeenOnce) => write!(f, "only one build has shown the error, and I need a second to rule out a fault of the machine"),
-            Self::Unconfirmed(Unconfirmed::MayBeFlaky(failures)) => write!(f, "it has failed in {}, and I need {FAILURES_TO_MERGE} in a row to rule out a flaky test", count(*failures, "build")),
-            Self::Unconfirmed(Unconfirmed::OneDirectory) => write!(f, "only one builder has shown the error, and it does not build clean, so its directory may be stale"),
+            Self::PersonIsReverting(pr, until) => write!(f, "{pr} proposes a different revert of the change, which I will wait for until {}", stamp(*until)),
+            Self::FixMayHaveWorked(fix) => write!(f, "{fix} may have fixed the error: a build with that commit fails with a different one"),
+            Self::LikelyFix(fix, sign, until) => write!(f, "{fix} may be a fix ({sign}), and I will wait until {} for a build to show whether it works", stamp(*until)),
+            Self::Unconfirmed(Unconfirmed::SeenOnce) => write!(f, "only one build has shown the error, and I need a second build to rule out a problem with the machine"),
+            Self::Unconfirmed(Unconfirmed::MayBeFlaky(failures)) => write!(f, "the failure has been seen in {}, and I need {FAILURES_TO_MERGE} in a row to rule out a flaky test", count(*failures, "build")),
+            Self::Unconfirmed(Unconfirmed::OneDirectory) => write!(f, "only one builder has shown the error, and it may reuse its build directory, so stale files could be the cause"),
             Self::Unconfirmed(Unconfirmed::PointsElsewhere) => write!(f, "the second build with the error does not single out this change"),
             Self::Hidden { builder } => write!(f, "the latest build on {} no longer shows this error, and stops at another", quoted(builder)),
-            Self::UntriedFix(fix, sign) => write!(f, "{fix} may be a fix ({sign}), and no clean build or second builder has failed with it yet"),
+            Self::UntriedFix(fix, sign) => write!(f, "{fix} may be a fix ({sign}), and I need a build from scratch, or two builders, to show that the error is still there with it"),
             Self::CheckFails(check, error) => write!(f, "its check {} fails with an error that the branch does not have: {}", quoted(check), quoted(error)),
             Self::CheckUnread(check) => write!(f, "its check {} has failed, and I cannot tell whether the branch fails in the same way", quoted(check)),
-            Self::CheckNotPast(check) => write!(f, "its check {} does not get past the error", quoted(check)),
-            Self::CheckEnforced(check) => write!(f, "its check {} has failed, and GitHub enforces it", quoted(check)),
+            Self::CheckNotPast(check) => write!(f, "its check {} fails without showing that the revert removes the error", quoted(check)),
+            Self::CheckEnforced(check) => write!(f, "its check {} has failed, and GitHub requires it to pass", quoted(check)),
             Self::BranchRules(rule) => rule.fmt(f),
             Self::ChecksPending(checks) => write!(f, "{} must finish", list(checks.iter().map(|it| quoted(it)))),
             Self::NoChecksYet(_) => write!(f, "no check has started on it yet"),
@@ -170,7 +170,7 @@ impl fmt::Display for Reason {
                 match it.kind {
                     ConflictKind::Uses => format!("it removes {name}, which {commit} uses"),
                     ConflictKind::Removed => format!("it puts back a use of {name}, which {commit} has removed or changed"),
-                    ConflictKind::Overwritten => format!("it puts back what {commit} did in {name}, which no passing build has had"),
+                    ConflictKind::Overwritten => format!("it restores lines that {commit} wrote in {name}, which no passing build has included"),
                 }
             }))),
         }
@@ -182,11 +182,18 @@ impl fmt::Display for Exemption {
         match self {
             Self::Path(pattern) => write!(
                 f,
-                "the policy leaves reverts in {} to people",
+                "it changes {}, where the policy allows no automatic reverts",
                 quoted(pattern)
             ),
-            Self::Author(author) => write!(f, "the policy exempts changes by {author}"),
-            Self::Label(label) => write!(f, "it has the label {}", quoted(label)),
+            Self::Author(author) => write!(
+                f,
+                "the policy allows no automatic reverts of changes by {author}"
+            ),
+            Self::Label(label) => write!(
+                f,
+                "it has the label {}, which turns off automatic reverts",
+                quoted(label)
+            ),
         }
     }
 }
@@ -194,7 +201,7 @@ impl fmt::Display for Exemption {
 impl fmt::Display for FixSign {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NamesTheChange => write!(f, "it names this change"),
+            Self::NamesTheChange => write!(f, "its message mentions the change"),
             Self::Announced(by) => write!(f, "{by} named it as the fix"),
             Self::Diff(sentence) => write!(
                 f,

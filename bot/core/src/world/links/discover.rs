@@ -102,7 +102,7 @@ pub(crate) fn related<'a>(world: World<'a>, request: &Request) -> Fetch<Related<
         };
         found
             .problems
-            .push(found.broken_link(&pr, &format!("is no pull request; {advice}")));
+            .push(found.broken_link(&pr, &format!("is not a pull request; {advice}")));
     }
     let is_dead = |pull: &&&Pull| pull.status == Status::Closed && pull.pr != request.root;
     let closed: Vec<PrRef> = found

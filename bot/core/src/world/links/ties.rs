@@ -116,12 +116,16 @@ fn of_link(world: World<'_>, request: &Request, writer: &PrRef, link: &Link) -> 
         Relation::Follows => Some(Tie::ordered(
             other,
             writer,
-            says("says that it depends on it"),
+            says("says in its description that it depends on it"),
         )),
         Relation::LooselyFollows if is_history(world, writer, other)? => None,
         Relation::LooselyFollows => Some(Tie {
             is_firm: false,
-            ..Tie::ordered(other, writer, says("says that it comes after it"))
+            ..Tie::ordered(
+                other,
+                writer,
+                says("says in its description that it comes after it"),
+            )
         }),
         Relation::Precedes | Relation::Companion
             if !may_hold_up(world, request, writer, other)? =>
@@ -131,7 +135,7 @@ fn of_link(world: World<'_>, request: &Request, writer: &PrRef, link: &Link) -> 
         Relation::Precedes => Some(Tie::ordered(
             writer,
             other,
-            says("says that it is needed first"),
+            says("says in its description that it is needed first"),
         )),
         Relation::Companion => Some(Tie::together(other, writer)),
         Relation::Mention => None,

@@ -98,6 +98,9 @@ impl Stage<'_> {
         let head = self.make(step, &repo, Some(tip), &who);
         let pr = self.outside.forge.open(&head, name, &who);
         self.outside.forge.entry_mut(&pr).pull.has_more_paths = step.option("paths") == Some("cut");
+        if step.has_word("forked") {
+            self.outside.forge.entry_mut(&pr).pull.head_repo = format!("{who}/fork").parse().ok();
+        }
         if step.has_word("approved") {
             self.approve(&pr, login("reviewer"));
         }

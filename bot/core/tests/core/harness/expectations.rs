@@ -116,7 +116,7 @@ impl Stage<'_> {
             "only-wait" => {
                 let status = status().text();
                 let mut items: Vec<&str> = status.lines().map(str::trim_start).collect();
-                items.retain(|line| line.starts_with("- ") && !line.contains("in place of"));
+                items.retain(|line| line.starts_with("- ") && !line.contains("is the reapply of"));
                 assert_eq!(items.len(), 1, "not one wait in:\n{status}");
                 assert!(self.is(step.word(1), "open"), "it is not open");
                 items[0].to_owned()
@@ -208,7 +208,7 @@ impl Stage<'_> {
         }
     }
 
-    /// Nothing that landbot wrote has one of `live` in any case, and no Markdown of its has HTML.
+    /// Nothing that landbot wrote has one of `live` in any case, and its Markdown has no HTML but its own folds.
     fn expect_inert(&self, live: &str) {
         for text in transcript::texts(self) {
             let is_live = |it: &str| text.to_lowercase().contains(it);
@@ -216,7 +216,12 @@ impl Stage<'_> {
         }
         let descriptions = self.bot.opened().map(|(_, it)| it.body.clone());
         for text in descriptions.chain(self.bot.comments.0.iter().map(Comment::text)) {
-            let is_html = |event| matches!(event, Event::Html(_) | Event::InlineHtml(_));
+            let is_html = |event| match event {
+                Event::Html(html) => !["<details>", "<summary>", "</details>"]
+                    .iter()
+                    .any(|it| html.starts_with(it)),
+                event => matches!(event, Event::InlineHtml(_)),
+            };
             assert!(!Parser::new(&text).any(is_html), "HTML in:\n{text}");
         }
     }

@@ -20,11 +20,12 @@ use std::{
     collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use self::{script::Scenario, stage::Stage};
 
-fn directory(name: &str) -> PathBuf {
+pub fn directory(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/core/{name}"))
 }
 
@@ -44,9 +45,17 @@ fn play(scenario: &Scenario, openings: &BTreeMap<String, Scenario>) -> Option<St
     Some(why)
 }
 
-/// With `SCENARIO` set, plays only those whose name or file contains it.
+/// A report of each scenario that failed. They are played once, for whichever test asks first.
+pub static FAILURES: LazyLock<Vec<String>> = LazyLock::new(play_all);
+
 #[test]
 fn scenarios() {
+    let (count, reports) = (FAILURES.len(), FAILURES.join("\n"));
+    assert!(count == 0, "{count} scenarios failed:\n\n{reports}");
+}
+
+/// With `SCENARIO` set, plays only those whose name or file contains it.
+fn play_all() -> Vec<String> {
     let wanted = std::env::var("SCENARIO").unwrap_or_default();
     let files = std::fs::read_dir(directory("scenarios")).unwrap();
     let mut files: Vec<PathBuf> = files.map(|entry| entry.unwrap().path()).collect();
@@ -59,14 +68,7 @@ fn scenarios() {
     scenarios.retain(|it| it.name.contains(&wanted) || it.file.contains(&wanted));
     assert!(!scenarios.is_empty(), "no scenario matches {wanted:?}");
 
-    let failures: Vec<String> = (scenarios.iter())
+    (scenarios.iter())
         .filter_map(|scenario| play(scenario, &openings))
-        .collect();
-    assert!(
-        failures.is_empty(),
-        "{} of {} scenarios failed:\n\n{}",
-        failures.len(),
-        scenarios.len(),
-        failures.join("\n")
-    );
+        .collect()
 }

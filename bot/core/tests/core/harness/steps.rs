@@ -3,7 +3,7 @@
 use landbot_core::{
     Facts, Login, PrRef, RepoName, Sha, Span,
     command::{CommandMessage, Editor, Via},
-    model::{Check, CheckState, Codebase, Colour, Review, Status, Target},
+    model::{Check, CheckState, Codebase, Colour, MergeQueue, Review, Status, Target},
     record::Place,
     world::{RebuildStatus, Rebuilt},
 };
@@ -121,6 +121,8 @@ impl Stage<'_> {
             "ready" => pull.draft = false,
             "dismiss" => pull.reviews.clear(),
             "label" => pull.labels.push(text),
+            "threads" => pull.unresolved_threads = text.parse().unwrap(),
+            "enqueued" => pull.merge_queue = MergeQueue::Inside,
             "body" => (pull.body, pull.edited) = (text, now),
             "base" => (pull.base, pull.edited) = (text, now),
             what => panic!("cannot {what} a pull request that is {:?}", pull.status),
@@ -139,7 +141,7 @@ impl Stage<'_> {
             by: Some(by(step, "reviewer")),
             at: self.outside.forge.now,
             text: format!("/landbot {}", self.expand(&step.text())),
-            in_review: false,
+            in_review: step.has_word("review"),
             via: Via::GitHub,
             edited_by: step.option("edited").map(|editor| match editor {
                 "self" => Editor::Author,

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use landbot_core::record::Place;
+use landbot_core::{record::Place, text::link_incidents};
 use tokio::sync::OwnedRwLockReadGuard;
 
 use super::Outbox;
 use crate::{
+    config::incident_url,
     engine::{context::Context, health::Component},
     ports::{Forge, Refusal},
     sources::{Lane, Pending, Task},
@@ -26,15 +27,16 @@ fn marker(comment: &PendingComment) -> String {
     format!("<!-- landbot {} -->", comment.name)
 }
 
-fn body(comment: &PendingComment, rest: Option<&url::Url>) -> String {
-    let mut text = comment.sections().collect::<Vec<_>>().join("\n\n---\n\n");
+fn body(comment: &PendingComment, site: Option<&url::Url>) -> String {
+    let text = comment.sections().collect::<Vec<_>>().join("\n\n---\n\n");
+    let mut text = link_incidents(&text, |id| Some(incident_url(site?, id)?.into()));
     if text.len() > LONGEST {
-        let rest = match rest {
+        let rest = match site {
             Some(url) => format!("The [status page]({url}) has"),
             None => "`landbot plan` and `landbot status` show".to_owned(),
         };
         text = format!(
-            "{}\n\n(Cut to fit. {rest} the rest.)",
+            "{}\n\n(This comment is too long for GitHub, so I have cut it. {rest} the rest.)",
             landbot_core::text::cut(&text, LONGEST)
         );
     }

@@ -106,7 +106,9 @@ impl Outbox {
             subjects.insert(intent.key.clone(), subject);
             if let Some(blocker) = blocker.as_ref().filter(|_| is_stuck) {
                 let write = Labelled::write(&intent.key, &intent.action);
-                let why = format!("it could be stopped by {blocker}, which is in trouble");
+                let why = format!(
+                    "it could be stopped by {blocker}, which cannot be read or worked out just now"
+                );
                 cx.health.fail(Component::BlockedWrite(write), why);
             }
             let is_due = (intent.action.is_urgent() || !cx.is_short_of_quota())
