@@ -222,12 +222,12 @@ async fn each_fault_in_the_links_is_named_with_the_way_out() -> Result<()> {
         ),
         (
             "Depends-On: acme/tests#5000",
-            "acme/tests#5000 is no pull request",
+            "acme/tests#5000 is not a pull request",
             "correct the number",
         ),
         (
             "Depends-On: acme/test#500",
-            "is no pull request",
+            "is not a pull request",
             "did you mean acme/tests#500?",
         ),
         (
@@ -250,7 +250,7 @@ async fn each_fault_in_the_links_is_named_with_the_way_out() -> Result<()> {
     scene.say(&Pr::new(COMPILER, 1), "land").await?;
     assert_has(
         &scene.notice_on(&Pr::new(COMPILER, 1)).await?,
-        &["Nothing is queued", "form a cycle"],
+        &["I have not queued this", "form a cycle"],
     );
     Ok(())
 }
@@ -274,13 +274,13 @@ async fn the_table_and_the_markdown_show_every_step() -> Result<()> {
     let expected = "\
 1 acme/tests#500   ready  A change
     review   approved by reviewer, 0 open threads
-    soak     needs 1 green build on `logged` (a commit to acme/tests starts no build, so that takes the next commit to acme/compiler)
+    soak     needs 1 green build on `logged` (a commit to acme/tests starts no build by itself, so this waits for the next commit to acme/compiler)
              logged  green  1 commit behind, takes about 60s
 2 acme/compiler#1  waiting  Do <b>more</b> [2J@someone
     after    acme/tests#500: the policy of acme/compiler lands `lib/**` after acme/tests
     review   approved by reviewer, 0 open threads
     checks   `ci` failed 0s ago
-    waits    acme/tests#500 must land and soak first
+    waits    acme/tests#500 must land and pass its soak (post-commit testing) first
              `ci` failed
     estimate can land in about 60s
 ";
@@ -578,7 +578,7 @@ async fn a_stranger_a_closed_pull_request_and_idle_talk_hold_nothing_up() -> Res
     );
     assert_has(
         &found["problems"].to_string(),
-        &["#2 was closed", "#99 is no pull request"],
+        &["#2 was closed", "#99 is not a pull request"],
     );
     Ok(())
 }

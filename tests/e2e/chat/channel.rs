@@ -61,7 +61,7 @@ async fn one_message_goes_from_red_to_reverted_to_reapplied() -> Result<()> {
         &chat.press(AUTHOR, &red, "Hold").await?.content,
         &["from `author`", "Held until"],
     );
-    assert_has(&chat.message().content, &["on hold: held by author"]);
+    assert_has(&chat.message().content, &["it is held by author"]);
     assert_eq!(chat.message().labels(), [""; 0]);
     chat.slash(AUTHOR, "release", &[("pr", "1")]).await?;
     assert_eq!(chat.message().content, red.content);

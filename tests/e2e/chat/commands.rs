@@ -61,7 +61,7 @@ const SCRIPT: &[(u64, Place, &str, Outcome)] = &[
     (AUTHOR, Culprit, "hold 1h looking", Done("Held until", &["+Culprit is held", "+plea 0: Hold by author"])),
     (STRANGER, Culprit, "release", Refused("needs write access")),
     (AUTHOR, Culprit, "release", Done("Released", &["-Culprit is held"])),
-    (AUTHOR, Culprit, "fixing", Refused("once for an incident")),
+    (AUTHOR, Culprit, "fixing", Refused("once for each breakage")),
     (REVIEWER, Culprit, "fixing", Done("for the fix", &["+Culprit is held", "+plea 1: Fixing(None) by reviewer"])),
     (REVIEWER, Revert, "release", Done("Released", &["-Culprit is held"])),
     (STRANGER, Culprit, "not-me", Refused("needs write access")),

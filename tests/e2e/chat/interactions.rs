@@ -91,7 +91,7 @@ async fn options_are_read_as_people_type_them() -> Result<()> {
             "`A change`",
         ),
         ("why", &[], "no broken build of acme/compiler"),
-        ("plan", &[("pr", "500")], "is no pull request"),
+        ("plan", &[("pr", "500")], "is not a pull request"),
         ("plan", &[("pr", "main")], "`main` is not a pull request"),
         (
             "status",

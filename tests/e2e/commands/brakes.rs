@@ -41,7 +41,10 @@ async fn no_revert_is_opened_while_an_earlier_one_cannot_be_graded() -> Result<(
     scene.github.fail_requests(false);
     scene.tick().await?;
     scene.only(COMPILER, "Revert").await?;
-    assert_has(&scene.status_on(&second.pr).await?, &["only comments"]);
+    assert_has(
+        &scene.status_on(&second.pr).await?,
+        &["automatic reverts are off"],
+    );
     Ok(())
 }
 

@@ -123,3 +123,24 @@ async fn a_stranger_who_says_too_much_is_not_answered_but_can_still_cancel() -> 
     );
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_incident_in_a_comment_links_to_its_page() -> Result<()> {
+    let (mut scene, culprit) = Scene::red(OPEN).await?;
+    let config = std::fs::read_to_string(scene.config_file())?;
+    let rest = config.split("[web]").next().unwrap_or_default();
+    let web = "[web]\npublic_url = 'http://127.0.0.1:1/bot/'\n";
+    std::fs::write(scene.config_file(), format!("{rest}{web}"))?;
+    scene.restart().await?;
+    let (reviewer, id) = (
+        scene.reviewer.clone(),
+        scene.incidents().await?.remove(0).id,
+    );
+    assert_has(
+        &ask(&mut scene, &reviewer, &culprit.pr, "why").await?,
+        &[&format!(
+            "[incident {id}](http://127.0.0.1:1/bot/incidents/{id})"
+        )],
+    );
+    Ok(())
+}

@@ -108,11 +108,11 @@ async fn a_push_or_an_edit_between_the_comment_and_its_reading_is_not_landed() -
     scene.tick().await?;
     assert_has(
         &scene.notice_on(&pushed).await?,
-        &["Nothing is queued", "was pushed to"],
+        &["I have not queued this", "was pushed to"],
     );
     assert_has(
         &scene.notice_on(&edited).await?,
-        &["Nothing is queued", "was edited"],
+        &["I have not queued this", "was edited"],
     );
     assert_has(&scene.notice_on(&reworded).await?, &["was edited"]);
     assert_eq!(
@@ -146,7 +146,7 @@ async fn only_an_independent_committers_approval_counts() -> Result<()> {
     scene.say(&pr, "land").await?;
     assert_has(
         &scene.status_on(&pr).await?,
-        &["needs an approval of its present head"],
+        &["needs an approval of its latest commit"],
     );
     scene.reviewer.approve(&pr).await?;
     scene.tick().await?;

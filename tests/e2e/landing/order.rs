@@ -29,7 +29,7 @@ async fn a_declared_dependency_lands_and_soaks_first() -> Result<()> {
         &scene.status_on(&compiler).await?,
         &[
             "needs 1 green build on `silent` (",
-            "takes the next commit to acme/compiler",
+            "waits for the next commit to acme/compiler",
             "/landbot cancel",
         ],
     );
@@ -235,7 +235,7 @@ async fn a_stack_lands_from_the_bottom_and_only_as_far_as_asked() -> Result<()> 
     // GitHub rebases the rest of the stack, and nobody has seen that head.
     assert_has(
         &scene.status_on(&top).await?,
-        &["**Not landed:**", "pushed to after the request"],
+        &["**Not landed:**", "pushed to after it was queued"],
     );
     scene.say(&top, "land").await?;
     assert!(scene.is_merged(&top).await?);

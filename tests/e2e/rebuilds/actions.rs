@@ -281,7 +281,10 @@ async fn a_proved_test_may_still_be_skew() -> Result<()> {
     scene.tick().await?;
     assert!(bench.serve().await? >= 2);
     bench
-        .assert_asked(&test, &["Confirmed by rebuilds", "may be skew"])
+        .assert_asked(
+            &test,
+            &["Confirmed by rebuilds", "may be a version mismatch"],
+        )
         .await
 }
 

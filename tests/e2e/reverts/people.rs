@@ -22,7 +22,7 @@ async fn a_plea_that_comes_too_late_for_the_merge_queue_says_so() -> Result<()> 
     );
     assert_has(
         &scene.notice_on(&revert).await?,
-        &["@neighbour This should now be held"],
+        &["@neighbour This pull request should now wait"],
     );
     Ok(())
 }

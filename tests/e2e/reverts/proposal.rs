@@ -31,7 +31,7 @@ async fn a_revert_says_what_broke_and_how_to_see_it() -> Result<()> {
             "lib/shape.c:15:17: error:",
             TYPO,
             "/acme/compiler/actions/runs/",
-            "Of the 4 commits, only",
+            "Of the 4 commits between the last good build and the first bad one, only",
             &format!("git -C compiler checkout {built}"),
             &format!("git -C tests checkout {}", scene.tip(TESTS)),
             "Build compiler",
@@ -59,11 +59,14 @@ async fn a_revert_says_what_broke_and_how_to_see_it() -> Result<()> {
     assert_eq!(scene.said_on(&culprit.pr).await?.len(), 2);
     assert_has(
         &scene.notice_on(&culprit.pr).await?,
-        &["@author @reviewer ", "acme/compiler#2 reverts it"],
+        &[
+            "@author @reviewer ",
+            "I have opened acme/compiler#2 to revert it",
+        ],
     );
     assert_has(
         &scene.status_on(&culprit.pr).await?,
-        &["**Blamed.**", TYPO, "/landbot hold"],
+        &["**This change broke", TYPO, "/landbot fixing"],
     );
     assert_within_contract(&scene.github);
     Ok(())

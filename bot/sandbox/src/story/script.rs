@@ -119,7 +119,7 @@ impl<L: Lab> Script<'_, L> {
         self.landbot_lands(&draft.pr).await?;
 
         self.neighbour_lands(changes::AFTER_TEST_REAPPLY).await?;
-        self.still_waits(wrapper, "no build has held the fixed test yet")
+        self.still_waits(wrapper, "no build has included the fixed test yet")
             .await?;
         self.builds_are(Colour::Green).await
     }
