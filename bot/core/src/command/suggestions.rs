@@ -6,7 +6,7 @@ use super::COMMANDS;
 use crate::text::nearest;
 
 /// What other bots, and git, call the same things. These are only ever suggested, never obeyed.
-const OTHER_NAMES: [(&str, &[&str]); 8] = [
+const OTHER_NAMES: [(&str, &[&str]); 9] = [
     (
         "land",
         &["merge", "queue", "enqueue", "submit", "ship", "r+"],
@@ -20,6 +20,7 @@ const OTHER_NAMES: [(&str, &[&str]); 8] = [
     ("mute BUILDER 0s", &["unmute"]),
     ("revert", &["rollback", "backout"]),
     ("reapply", &["reland", "recommit", "unrevert"]),
+    ("retry", &["rerun", "re-run", "retest"]),
     ("why", &["blame", "explain"]),
 ];
 

@@ -169,6 +169,7 @@ pub const SLIPS: &[(&str, &str)] = &[
         "/landbot unmute x86",
         "Did you mean `/landbot mute BUILDER 0s`?",
     ),
+    ("/landbot rerun", "Did you mean `/landbot retry`?"),
     ("/landbot reland", "Did you mean `/landbot reapply`?"),
     ("/landbot uncancel", "`/landbot help` lists the commands."),
     ("/landbot explode", "`/landbot help` lists the commands."),
