@@ -5,7 +5,7 @@ use crate::{
         flakes::is_only_flaky,
         observe::{Gap, gap_in},
     },
-    model::{BuilderHealth, Colour, CommitRef, RepoName, Span, Time},
+    model::{BuilderHealth, Colour, Commit, CommitRef, RepoName, Span, Time},
     policy::{OnTimeout, Soak},
     record::{BuilderReport, BuilderState, SoakReport, SoakState},
     text::{count, list},
@@ -57,6 +57,8 @@ struct Part<'a> {
     /// Its furthest build holds the commit and is red.
     red: bool,
     builds_left: usize,
+    /// Fewer commits than that are left to build, so it takes a commit that nobody has pushed yet.
+    awaits_commit: bool,
     /// Why its latest green build with the commit does not count.
     gap: Option<Gap<'a>>,
 }
@@ -120,11 +122,20 @@ fn parts<'a>(
                 && matches!(by_builds, BuilderHealth::Red { .. })
                 && furthest.map_or(Ok(false), contains)?
                 && !furthest.map_or(Ok(false), |it| is_only_flaky(world, it))?;
+            let unbuilt = furthest.map_or(mainline.commits(), |it| mainline.after(&it.commit));
+            let brings_it = |commit: &&Commit| match (target, landed) {
+                (Some(target), _) if home == repo => mainline.contains(&commit.sha, target),
+                (_, Some(landed)) => commit.dated >= landed.at,
+                (_, None) => false,
+            };
+            let own_commit = usize::from(landed.is_none() && home == repo);
+            let coming = own_commit + unbuilt.iter().filter(brings_it).take(wanted).count();
             parts.push(Part {
                 report,
                 home: Some(home),
                 red,
                 builds_left: wanted - green,
+                awaits_commit: coming < wanted - green,
                 gap,
             });
         }
@@ -146,6 +157,7 @@ fn parts<'a>(
                 home: None,
                 red: false,
                 builds_left: wanted,
+                awaits_commit: false,
                 gap: None,
             }),
     );
@@ -268,6 +280,7 @@ fn one(
 
     let mut times: Vec<u64> = open
         .iter()
+        .filter(|part| !part.awaits_commit)
         .filter_map(|part| Some(part.report.usual_seconds? * part.builds_left as u64))
         .collect();
     times.sort_unstable();
