@@ -4,7 +4,7 @@ use crate::{
     model::{Commit, CommitRef, Ranges, Revision},
     record::{BuildRef, Incident},
     text::spelling,
-    world::{ChangeKind, Fetch, FixQuestion, World},
+    world::{ChangeKind, CommitStatus, Fetch, FixQuestion, World},
 };
 
 /// A commit that may be why the error went away.
@@ -31,7 +31,7 @@ impl std::fmt::Display for Remedy {
         let verb = match self.how {
             How::Revert => "reverts",
             How::Fix => "fixes",
-            How::Guess => "may have mended",
+            How::Guess => "may have fixed",
         };
         write!(f, "{}, which {verb} {}", self.by, self.of)
     }
@@ -86,7 +86,7 @@ impl<'a> Recovery<'a> {
             let is_by_diff = by_diff.contains(later);
             let claim = spelling::claim(&commit.message);
             let kind = if is_by_diff || claim.is_some() {
-                self.world.kind_of_commit(later)?
+                self.kind_of(later)?
             } else {
                 ChangeKind::Ordinary
             };
@@ -125,6 +125,29 @@ impl<'a> Recovery<'a> {
             }));
         }
         Ok(remedies)
+    }
+
+    /// A commit is reverted only once. A later one with the same diff as that revert takes out lines
+    /// which another commit has brought since, and so is a fix like any other.
+    fn kind_of(&self, commit: &CommitRef) -> Fetch<ChangeKind> {
+        let undone = match self.world.kind_of_commit(commit)? {
+            ChangeKind::Revert(undone) => undone,
+            other => return Ok(other),
+        };
+        let mut own = Vec::new();
+        for sha in undone {
+            match self.world.status_of(&commit.repo.commit(&sha))? {
+                CommitStatus::Reverted { by }
+                | CommitStatus::Reapplied {
+                    reverted_by: by, ..
+                } if by != commit.sha => {}
+                _ => own.push(sha),
+            }
+        }
+        Ok(match own.is_empty() {
+            true => ChangeKind::Ordinary,
+            false => ChangeKind::Revert(own),
+        })
     }
 
     /// The commits that could have caused the error.
