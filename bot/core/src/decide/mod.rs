@@ -67,6 +67,7 @@ fn about_reversal(world: World<'_>, reversal: &Reversal) -> Fetch<Decision> {
     if let Some((pull, authority)) = step.to_queue {
         landing::queue(world, pull, authority, &mut decision);
     }
+    step.reversal.summaries = world.summaries_of(&step.reversal);
     decision.records.push(step.reversal.into());
     Ok(decision)
 }

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     model::{Build, Login, RepoName, Sha, Time},
-    text::{message, spelling},
+    text::{message, one_line, spelling},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,12 @@ pub struct Commit {
 impl Commit {
     pub fn title(&self) -> &str {
         self.message.lines().next().unwrap_or_default()
+    }
+
+    /// Its author, without the address.
+    pub fn author_name(&self) -> String {
+        let name = self.author.rsplit_once('<').map(|(name, _)| name);
+        one_line(name.unwrap_or(&self.author).trim())
     }
 
     /// Its author and co-authors, as `Name <address>`, without bots.

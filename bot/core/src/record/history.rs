@@ -1,10 +1,11 @@
 //! What became of an incident, and whether landbot was right about it.
 
+use landbot_blame::Class;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{CommitRef, Span, Time},
-    record::Incident,
+    record::{CommitSummary, Incident},
 };
 
 /// How long after the first pass slower builders may still change the grade.
@@ -17,15 +18,28 @@ pub struct History {
     pub namings: Vec<Naming>,
     /// The one of them that the grade is about.
     pub named: Option<Naming>,
+    /// Those of them that builds have since shown not to be the cause.
+    pub cleared: Vec<CommitRef>,
+    /// Those of them that a force-push has taken off the branch, each with when landbot saw that.
+    pub dropped: Vec<Naming>,
     /// When nothing stood in the way of a revert by landbot. Below `open`, when the culprit was named.
     pub revert_due: Option<Time>,
     pub revert_opened: Option<Time>,
+    /// When a person closed the revert without merging it.
+    pub revert_dismissed: Option<Time>,
     pub reverted: Option<Time>,
+    pub reverted_by: Option<CommitRef>,
     /// When the revert or fix landed that the error went away with.
     pub mended: Option<Time>,
+    pub mended_by: Option<CommitRef>,
     /// When the first build that got past the error finished.
     pub recovered: Option<Time>,
     pub reapplied: Option<Time>,
+    pub reapplied_by: Option<CommitRef>,
+    /// Only flaky tests failed, so nothing was broken.
+    pub is_flaky: bool,
+    /// The titles and authors of the suspects, and of each commit here.
+    pub commits: Vec<CommitSummary>,
     /// A revert of `named` landed that landbot had opened unasked.
     pub by_landbot: bool,
     pub grade: Grade,
@@ -54,6 +68,44 @@ pub enum Grade {
 }
 
 impl std::fmt::Display for Grade {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The parts of the record. A build error is far easier to trace than a failing test, so each has its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IncidentKind {
+    /// A configure, compile or link error.
+    Build,
+    /// Failing tests, or a crash of a tool that was just built.
+    Test,
+    /// The machine failed, or the failure was not understood.
+    #[default]
+    Other,
+}
+
+impl IncidentKind {
+    pub fn of(class: Class) -> Self {
+        match class {
+            Class::Configure | Class::Compile | Class::Link => Self::Build,
+            Class::Test | Class::Crash => Self::Test,
+            Class::Infra | Class::Unknown | Class::None => Self::Other,
+        }
+    }
+
+    /// What a list or a table calls incidents of this kind.
+    pub fn heading(self) -> &'static str {
+        match self {
+            Self::Build => "Build errors",
+            Self::Test => "Tests and crashes",
+            Self::Other => "Other failures",
+        }
+    }
+}
+
+impl std::fmt::Display for IncidentKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
@@ -92,12 +144,44 @@ impl Tally {
         tally.median_seconds_to_revert = Span::median(times).map(|it| it.duration().as_secs());
         tally
     }
+
+    pub fn of_kind<'a>(
+        kind: IncidentKind,
+        incidents: impl IntoIterator<Item = &'a Incident>,
+    ) -> Self {
+        let incidents = incidents.into_iter();
+        Self::of(incidents.filter(|it| IncidentKind::of(it.error.class) == kind))
+    }
+
+    pub fn grades(&self) -> [(Grade, usize); 4] {
+        [
+            (Grade::Right, self.right),
+            (Grade::Wrong, self.wrong),
+            (Grade::Missed, self.missed),
+            (Grade::Unknown, self.unknown),
+        ]
+    }
+
+    pub fn incidents(&self) -> usize {
+        self.right + self.wrong + self.missed + self.unknown
+    }
 }
 
 impl History {
     /// Whether landbot's unasked revert of `commit` is known to have landed. That stays so.
     pub fn shows_own_revert(&self, commit: &CommitRef) -> bool {
         self.by_landbot && self.named.as_ref().is_some_and(|it| it.commit == *commit)
+    }
+
+    /// Whether `commit` was blamed, and then shown not to be the cause.
+    pub fn has_cleared(&self, commit: &CommitRef) -> bool {
+        // Earlier releases stored only the grade.
+        let is_the_only = matches!(&self.namings[..], [only] if only.commit == *commit);
+        self.cleared.contains(commit) || (is_the_only && self.grade == Grade::Wrong)
+    }
+
+    pub fn summary_of(&self, commit: &CommitRef) -> Option<&CommitSummary> {
+        self.commits.iter().find(|it| it.commit == *commit)
     }
 
     /// Whether the grade can no longer change.

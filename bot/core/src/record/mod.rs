@@ -1,6 +1,7 @@
 //! What landbot stores. Each [`Record`] is kept as JSON, so a new field needs a default, and a renamed
 //! one keeps its stored spelling.
 
+mod commit;
 mod decision;
 mod flake;
 mod history;
@@ -15,8 +16,8 @@ mod reversal;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    decision::*, flake::*, history::*, incident::*, intent::*, landing::*, overrides::*, plan::*,
-    rebuild::*, reversal::*,
+    commit::*, decision::*, flake::*, history::*, incident::*, intent::*, landing::*, overrides::*,
+    plan::*, rebuild::*, reversal::*,
 };
 
 use crate::model::{CommitRef, PrRef, RepoName, Target, Time};

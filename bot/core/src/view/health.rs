@@ -4,10 +4,14 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
+use super::{
+    last_green::last_green,
+    summary::{Phase, phase},
+};
 use crate::{
     model::{BuilderHealth, Mainline, RepoName, Time, stamp},
     record::Incident,
-    text::{code, count, list, prose},
+    text::{code, count, link, list, prose},
     world::{Fetch, State, World},
 };
 
@@ -49,6 +53,8 @@ pub enum Caveat<'a> {
     Trouble(&'a str),
     /// No builder is green or red.
     NoBuilder,
+    /// The same, and some are muted.
+    Muted,
 }
 
 impl fmt::Display for Caveat<'_> {
@@ -56,7 +62,8 @@ impl fmt::Display for Caveat<'_> {
         f.write_str(match self {
             Self::Stale => "landbot has not read the builders lately",
             Self::Trouble(trouble) => trouble,
-            Self::NoBuilder => "no builder that counts has built it",
+            Self::NoBuilder => "no builder has a recent result for it",
+            Self::Muted => "each of its builders is muted or has no recent result",
         })
     }
 }
@@ -100,11 +107,13 @@ impl<'a> BranchHealth<'a> {
             };
             builders.push((name.as_str(), health));
         }
-        let is_any_green = builders.iter().any(|(_, health)| *health == Health::Green);
+        let is_any = |wanted| builders.iter().any(|(_, health)| *health == wanted);
         let caveat = match readings.trouble {
             _ if readings.is_stale => Some(Caveat::Stale),
             Some(trouble) => Some(Caveat::Trouble(trouble)),
-            None => (red.is_empty() && !is_any_green).then_some(Caveat::NoBuilder),
+            None if is_any(Health::Red) || is_any(Health::Green) => None,
+            None if is_any(Health::Muted) => Some(Caveat::Muted),
+            None => Some(Caveat::NoBuilder),
         };
         let health = match caveat {
             _ if !red.is_empty() && !readings.is_stale => Health::Red,
@@ -130,13 +139,34 @@ impl<'a> BranchHealth<'a> {
         (self.builders.iter().filter(|(_, its)| *its == health)).count()
     }
 
+    /// The incidents that keep the branch red. Those with no revert yet come first, and then the oldest.
+    pub fn incidents(&self, state: &State) -> Vec<&'a Incident> {
+        let all = self.red.iter().flat_map(|builder| &builder.incidents);
+        let mut all: Vec<&Incident> = all.copied().collect();
+        all.sort_by_key(|it| (it.opened, &it.id));
+        all.dedup_by_key(|it| &it.id);
+        all.sort_by_cached_key(|it| phase(state, it) != Phase::Red);
+        all
+    }
+
+    /// What the builders say, as the rest of a sentence about the branch.
     fn tally(&self) -> String {
-        let green = count(self.count(Health::Green), "builder");
-        let names = self.red.iter().map(|builder| code(builder.name));
-        match self.red.len() {
-            0 => format!("{green} green"),
-            1..=MOST_NAMED => format!("{green} green; red: {}", list(names)),
-            many => format!("{green} green, and {many} red"),
+        let green = self.count(Health::Green);
+        let names = self.red.iter().map(|it| link(it.name, &it.url));
+        let colour = match self.red.len() {
+            0 => format!("passes on {}", count(green, "builder")),
+            1..=MOST_NAMED => format!("fails on {}", list(names)),
+            many => format!("fails on {many} builders"),
+        };
+        let others = [
+            (if self.red.is_empty() { 0 } else { green }, "passing"),
+            (self.count(Health::Muted), "muted"),
+            (self.count(Health::Unknown), "with no recent result"),
+        ];
+        let others = others.iter().filter(|(number, _)| *number > 0);
+        match list(others.map(|(number, how)| format!("{number} {how}"))).as_str() {
+            "" => colour,
+            others => format!("{colour} (other builders: {others})"),
         }
     }
 }
@@ -175,26 +205,34 @@ pub fn headline(world: World<'_>, repo: &RepoName) -> Fetch<String> {
     let health = BranchHealth::new(world.state, readings, world.now);
     let branch = format!("{} of {repo}", code(&world.policy(repo).branch));
     let tally = health.tally();
-    let is_explained = (health.red.iter()).any(|builder| !builder.incidents.is_empty());
     let elsewhere = red_elsewhere_since(world, repo).map(stamp);
-    Ok(match (health.since(), health.caveat, elsewhere) {
-        (Some(since), ..) if is_explained => {
-            format!("**Red** since {}: {branch} has {tally}.", stamp(since))
-        }
-        (Some(_), ..) => {
-            format!("**Red**, with no error that I trace to a commit: {branch} has {tally}.")
-        }
-        (None, None, None) => format!("**Green:** {branch} has {tally}."),
+    let headline = match (health.since(), health.caveat, elsewhere) {
+        (Some(since), ..) => format!("**Red** since {}: {branch} {tally}.", stamp(since)),
+        (None, None, None) => format!("**Green:** {branch} {tally}."),
         (None, None, Some(since)) => format!(
-            "**Green:** {branch} has {tally}. Another repository's builders, which use it, have been red since {since}."
+            "**Green:** {branch} {tally}. But builders of another repository also build it, and have been red since {since}."
         ),
-        (None, Some(Caveat::NoBuilder), Some(since)) => {
-            format!("**Red** since {since}, on builders that use {repo}.")
+        (None, Some(Caveat::NoBuilder | Caveat::Muted), Some(since)) => {
+            format!(
+                "**Red** since {since}, on builders of another repository that also build {repo}."
+            )
         }
-        (None, Some(Caveat::NoBuilder), None) if health.count(Health::Muted) == 0 => {
-            format!("**No known breakage.** I have seen no build that {branch} started.")
+        (None, Some(Caveat::NoBuilder), None) => {
+            format!("**No known breakage.** I have seen no recent build of {branch}.")
         }
-        (None, Some(caveat), _) => format!("**Unknown:** {}.", prose(&caveat.to_string())),
+        (None, Some(caveat), _) => format!(
+            "**Unknown:** I cannot tell whether {branch} is green, because {}.",
+            prose(&caveat.to_string())
+        ),
+    };
+    // The answer waits for no build's steps. The service reads those at each poll.
+    Ok(match last_green(world, repo).0 {
+        Some(it) => format!(
+            "{headline} The last commit known to pass on every builder is {} ({}).",
+            it.summary.commit,
+            code(&it.summary.title)
+        ),
+        None => headline,
     })
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod dispute;
 pub mod health;
 pub mod incident;
 pub mod landing;
+pub mod last_green;
 mod original;
 pub(crate) mod queued;
 pub(crate) mod reapply;

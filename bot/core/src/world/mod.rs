@@ -12,6 +12,7 @@ mod records;
 mod revisions;
 mod state;
 mod status;
+mod summaries;
 mod unread;
 
 use landbot_blame::BuildError;

@@ -58,19 +58,21 @@ impl<'a> Judge<'a> {
     /// For an incident in which no culprit was ever named.
     pub fn silence(&self) -> Fetch<Judgement> {
         let excuse = match self.incident.error.class {
-            Class::Infra => Some("The worker failed, and no commit is to blame."),
+            Class::Infra => Some("The machine failed, so no commit is to blame."),
             Class::Unknown => Some("landbot did not understand the failure."),
             _ => (self.world.state.is_flaky(self.incident, self.world.now))
-                .then_some("A flaky test failed, and no commit is to blame."),
+                .then_some("Only flaky tests failed, so no commit is to blame."),
         };
         if let Some(excuse) = excuse {
             return Ok(Grade::Unknown.because(excuse));
         }
         let Some(recovery) = &self.recovery else {
-            return Ok(Grade::Unknown.because("No build has got past the error."));
+            return Ok(Grade::Unknown.because("No later build has shown that the error is gone."));
         };
         if self.incident.finding.is_none() {
-            return Ok(Grade::Unknown.because("It was over before landbot saw it."));
+            return Ok(
+                Grade::Unknown.because("The error was gone before landbot looked for its cause.")
+            );
         }
         let mut remedies = recovery.remedies(None)?;
         for suspect in self.incident.suspects().iter().take(MOST_SEARCHED) {
@@ -80,7 +82,7 @@ impl<'a> Judge<'a> {
             Some(remedy) if self.is_named_elsewhere(&remedy.of) => {
                 Grade::Unknown.through(remedy, ", the culprit of another error")
             }
-            Some(remedy) => Grade::Missed.through(remedy, ", but landbot named no culprit"),
+            Some(remedy) => Grade::Missed.through(remedy, ", but landbot had blamed no commit"),
             None => Grade::Unknown.because("The error went away, and no revert or fix shows why."),
         })
     }
@@ -92,7 +94,7 @@ impl<'a> Judge<'a> {
             && let Some(red) = self.outliving(revert, reapply.as_ref())?
         {
             return Ok(Grade::Wrong.because(format!(
-                "A build on `{}` held the revert of {named} and still had the error.",
+                "A build on `{}` included the revert of {named} and still had the error.",
                 red.builder
             )));
         }
@@ -101,8 +103,8 @@ impl<'a> Judge<'a> {
         }
         let Some(recovery) = &self.recovery else {
             return Ok(Grade::Unknown.because(match revert {
-                Some(_) => format!("No build with the revert of {named} has got past the error."),
-                None => format!("{named} is still in, and no build has got past the error."),
+                Some(_) => format!("No build with the revert of {named} has shown that the error is gone."),
+                None => format!("{named} has not been reverted, and no later build has shown that the error is gone."),
             }));
         };
         let remedies = recovery.remedies(Some(named))?;
@@ -136,7 +138,7 @@ impl<'a> Judge<'a> {
         }
         if !recovery.pass.contains(self.world, named)? {
             return Ok(Grade::Unknown.because(format!(
-                "The error went away, and nothing shows that the passing build held {named}."
+                "The error went away, and nothing shows that the passing build included {named}."
             )));
         }
         let fixes = remedies
@@ -150,14 +152,16 @@ impl<'a> Judge<'a> {
             }));
         }
         if let Some(rival) = rival.filter(|rival| rival.how != How::Guess) {
-            return Ok(Grade::Wrong.through(rival, &format!(", and {named} was still in")));
+            return Ok(
+                Grade::Wrong.through(rival, &format!(", while {named} was still on the branch"))
+            );
         }
         // A fix that was not recognised looks the same, so it takes more than this to be wrong.
-        let stayed = format!("The error went away with {named} still in");
+        let stayed = format!("The error went away while {named} was still on the branch");
         Ok(if self.is_disputed(named) {
-            Grade::Wrong.because(format!("{stayed}, so the dispute was right."))
+            Grade::Wrong.because(format!("{stayed}, so the `/landbot not-me` was right."))
         } else if by_landbot {
-            Grade::Wrong.because(format!("{stayed}, so landbot's revert cured nothing."))
+            Grade::Wrong.because(format!("{stayed}, so landbot's revert was not needed."))
         } else if recovery.is_of_itself() {
             Grade::Wrong.because(format!("{stayed}, and nothing else had landed."))
         } else {

@@ -33,6 +33,15 @@ pub(super) fn update(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     if history.recovered.is_none() {
         history.recovered = recovered(world, incident)?;
     }
+    history.note_dropped(world);
+    let named = history.namings.iter().map(|it| &it.commit);
+    let later = [
+        &history.reverted_by,
+        &history.mended_by,
+        &history.reapplied_by,
+    ];
+    let mentioned = named.chain(later.into_iter().flatten()).cloned();
+    history.commits = world.summaries(&history.commits, mentioned.chain(incident.suspects()));
     incident.history = history;
     Ok(())
 }
@@ -46,13 +55,35 @@ impl History {
         {
             self.revert_opened = world.pull(&revert.pr)?.map(|pull| pull.created);
         }
+        let dismissed = reversal.filter(|it| it.stage == Stage::Dismissed);
+        self.revert_dismissed = self.revert_dismissed.or(dismissed.and_then(|it| it.ended));
         let (revert, reapply) = out_and_back(world.status_of(culprit)?, culprit);
-        for (time, commit) in [(&mut self.reverted, revert), (&mut self.reapplied, reapply)] {
+        for (time, by, commit) in [
+            (&mut self.reverted, &mut self.reverted_by, revert),
+            (&mut self.reapplied, &mut self.reapplied_by, reapply),
+        ] {
             if let (None, Some(commit)) = (&time, commit) {
                 *time = Some(landed(world, &commit)?);
+                *by = Some(commit);
             }
         }
         Ok(())
+    }
+
+    fn note_dropped(&mut self, world: World<'_>) {
+        for Naming { commit, at } in &self.namings {
+            let Ok(mainline) = world.facts.mainlines.get(&commit.repo) else {
+                continue;
+            };
+            // Only the recent part of a branch is read, and a commit may just be older than that.
+            let reaches_back = mainline.commits().first().is_some_and(|it| it.dated <= *at);
+            if mainline.get(&commit.sha).is_some() {
+                self.dropped.retain(|it| it.commit != *commit);
+            } else if reaches_back && self.dropped.iter().all(|it| it.commit != *commit) {
+                let (commit, at) = (commit.clone(), world.now);
+                self.dropped.push(Naming { commit, at });
+            }
+        }
     }
 
     fn grade(&mut self, world: World<'_>, incident: &Incident) -> Fetch<()> {
@@ -62,14 +93,19 @@ impl History {
             let by_landbot = self.shows_own_revert(&naming.commit)
                 || is_reverted_by_landbot(world, &naming.commit)?;
             let judgement = judge.naming(&naming.commit, by_landbot)?;
+            if judgement.grade == Grade::Wrong && !self.cleared.contains(&naming.commit) {
+                self.cleared.push(naming.commit.clone());
+            }
             judged.push((judgement, Some(naming.clone()), by_landbot));
         }
+        self.is_flaky = judged.is_empty() && world.state.is_flaky(incident, world.now);
         if judged.is_empty() {
             judged.push((judge.silence()?, None, false));
         }
         let remedy = judged.iter().rev().find_map(|(it, ..)| it.remedy.as_ref());
         if let Some(remedy) = remedy.filter(|_| self.mended.is_none()) {
             self.mended = Some(landed(world, &remedy.by)?);
+            self.mended_by = Some(remedy.by.clone());
             if remedy.how == How::Revert && self.namings.is_empty() {
                 self.follow(world, &remedy.of)?;
             }
@@ -89,7 +125,9 @@ impl History {
         }
         if it.grade != Grade::Wrong && self.namings.len() > 1 && incident.gone.is_some() {
             let all = list(self.namings.iter().map(|it| &it.commit));
-            it = Grade::Wrong.because(format!("landbot named {all}, and only one can be right."));
+            it = Grade::Wrong.because(format!(
+                "landbot blamed {all} in turn, and at most one of them was the cause."
+            ));
         }
         (self.grade, self.why) = (it.grade, it.why);
         (self.named, self.by_landbot) = (named, by_landbot);

@@ -11,7 +11,7 @@ pub use self::attempts::*;
 
 use crate::{
     model::{CommitRef, Login, PrRef, RepoName, Sha, Target, Time},
-    record::Record,
+    record::{CommitSummary, Record},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +53,9 @@ pub struct Reversal {
     /// The issues that the change closed. They are looked for once, when it has been reverted.
     #[serde(default)]
     pub closed_issues: Option<Vec<PrRef>>,
+    /// The titles and authors of its commit, and of the one that reverted or reapplied that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub summaries: Vec<CommitSummary>,
     pub ended: Option<Time>,
 }
 
@@ -122,6 +125,7 @@ impl Reversal {
             attempts: AllAttempts::default(),
             stated_reapplies: BTreeMap::new(),
             closed_issues: None,
+            summaries: Vec::new(),
             ended: None,
         }
     }
