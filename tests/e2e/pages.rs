@@ -3,10 +3,13 @@
 mod browser;
 mod flakes;
 mod health;
+mod incidents;
 mod json;
 mod operators;
+mod plans;
 mod privacy;
 mod reading;
+mod record;
 mod scale;
 mod story;
 
@@ -92,6 +95,11 @@ impl Site {
 
     async fn branch(&self) -> Result<Value> {
         Ok(self.api("status").await?["branches"][0].take())
+    }
+
+    /// The address of the newest incident's page.
+    async fn incident_page(&self) -> Result<String> {
+        Ok(self.at(&format!("incidents/{}", self.incident().await?)))
     }
 
     /// The id of the newest incident.

@@ -282,7 +282,6 @@ async fn the_table_and_the_markdown_show_every_step() -> Result<()> {
     checks   `ci` failed 0s ago
     waits    acme/tests#500 must land and pass its soak (post-commit testing) first
              `ci` failed
-    estimate can land in about 60s
 ";
     assert_eq!(table, expected);
     assert_has(
@@ -503,7 +502,7 @@ async fn the_cli_asks_by_comment_and_shows_what_the_service_does() -> Result<()>
     assert_has(
         &run(&mut cli(&["status"])).await.ok(),
         &[
-            "no builder that counts has built it",
+            "no builder has a recent result for it",
             "acme/compiler#2 proposed, revert acme/compiler#3",
             "queued by reviewer",
         ],

@@ -8,6 +8,7 @@ use landbot_sandbox::{discord::Fault, story::wait_for};
 use super::{AUTHOR, Chat, REVIEWER, STRANGER, UNKNOWN};
 use crate::support::{
     breakage::{RIGHT, with_volume},
+    failing_tests::{CRASH, GTEST_FILE, OPEN_FOR_TESTS, gtest_log},
     scene::{COMPILER, OPEN, SOURCE, Scene, TESTS, assert_has},
 };
 
@@ -29,13 +30,15 @@ async fn one_message_goes_from_red_to_reverted_to_reapplied() -> Result<()> {
         chat.scene.incidents().await?[0].id
     );
     let link = format!(
-        "[{revert}](<{site}/{COMPILER}/pull/{}>) reverts",
+        "is open as [{revert}](<{site}/{COMPILER}/pull/{}>)",
         revert.number
     );
     assert_has(
         &red.content,
         &[
-            "🔴 **Red:** compile failure on [logged](<",
+            "🔴 **Red:** compile error on [logged](<",
+            "**Culprit:** [acme/compiler@",
+            "`Add volume (#1)` by `",
             "dpeth",
             &link,
             &page,
@@ -74,7 +77,7 @@ async fn one_message_goes_from_red_to_reverted_to_reapplied() -> Result<()> {
     chat.tick().await?;
     assert_has(
         &chat.message().content,
-        &["🟡 **Reverted:**", "waits for its reapply"],
+        &["🟡 **Reverted:**", "Its reapply"],
     );
 
     let draft = chat.scene.only(COMPILER, "Reapply").await?;
@@ -287,5 +290,35 @@ async fn a_message_is_withdrawn_when_its_repository_turns_private() -> Result<()
     let message = chat.message();
     assert_has(&message.content, &["no longer shown"]);
     assert!(!message.content.contains("dpeth") && message.labels().is_empty());
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn failing_tests_and_crashes_get_the_same_message_and_buttons() -> Result<()> {
+    let mut chat = Chat::around(Scene::green(OPEN_FOR_TESTS).await?).await?;
+    for (index, (file, log, words)) in [
+        (
+            GTEST_FILE,
+            &*gtest_log(2),
+            ["**Red:** 2 failing tests on", "Area.Case1"],
+        ),
+        ("lib/Type.cpp", CRASH, ["**Red:** crash on", "Width > 0"]),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        chat.scene.break_with("Grow", file, log).await?;
+        chat.post().await?;
+        let red = chat.discord.messages().remove(index);
+        assert_has(
+            &red.content,
+            &[words[0], words[1], "**Culprit:**", "by `author`"],
+        );
+        assert_eq!(red.labels().len(), 2);
+        chat.scene.merge_revert_and_pass().await?;
+        chat.post().await?;
+        assert_has(&chat.discord.messages()[index].content, &["**Reverted:**"]);
+    }
+    chat.assert_within_contract();
     Ok(())
 }

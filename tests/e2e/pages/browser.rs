@@ -12,7 +12,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::support::http;
+use crate::support::{http, scene::assert_has};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Screen {
@@ -160,9 +160,44 @@ impl Browser {
             width.as_u64() <= Some(screen.width.into()),
             "{url} is {width} wide on {screen:?}"
         );
-        let console = self.console().await?;
+        let mut console = self.console().await?;
+        // The browser also logs the status of a page that says what is wrong with its own address.
+        let own = format!("{url} - Failed to load resource");
+        console.retain(|it| {
+            !it["message"]
+                .as_str()
+                .is_some_and(|it| it.starts_with(&own))
+        });
         ensure!(console.is_empty(), "{url}: {console:#?}");
         self.text().await
+    }
+
+    /// Asserts that on both screens a page shows all of `shown` and none of `absent`. It stays open on the desktop.
+    pub async fn expect(
+        &self,
+        url: &str,
+        name: &str,
+        shown: &[&str],
+        absent: &[&str],
+    ) -> Result<()> {
+        for screen in [PHONE, DESKTOP] {
+            let text = self.open(url, screen, name).await?;
+            assert_has(&text, shown);
+            for part in absent {
+                assert!(!text.contains(part), "{part:?} is in:\n{text}");
+            }
+        }
+        Ok(())
+    }
+
+    /// A property, such as `href`, of each element that `selector` finds.
+    pub async fn all(&self, selector: &str, property: &str) -> Result<Vec<String>> {
+        let script =
+            "return [...document.querySelectorAll(arguments[0])].map(it => it[arguments[1]])";
+        let found = self
+            .page
+            .execute(script, vec![selector.into(), property.into()]);
+        Ok(serde_json::from_value(found.await?)?)
     }
 
     /// Opens a page on both screens, and returns its text on the desktop.

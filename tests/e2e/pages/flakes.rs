@@ -4,23 +4,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Site;
-use crate::support::scene::{COMPILER, OPEN, Scene, assert_has};
-
-/// What gtest prints when `failing` of its tests fail.
-fn log(failing: usize) -> String {
-    let names = Vec::from_iter((0..failing).map(|it| format!("Area.Case{it}")));
-    let runs = names.iter().map(|name| {
-        format!("[ RUN      ] {name}\narea_test.cc:7: Failure\nExpected: 6\n[  FAILED  ] {name} (0 ms)\n")
-    });
-    let listed = names.iter().map(|name| format!("[  FAILED  ] {name}\n"));
-    format!(
-        "[==========] Running {failing} tests from 1 test suite.\n[----------] {failing} tests from Area\n{}\
-         [==========] {failing} tests from 1 test suite ran. (1 ms total)\n[  PASSED  ] 0 tests.\n\
-         [  FAILED  ] {failing} tests, listed below:\n{}",
-        String::from_iter(runs),
-        String::from_iter(listed),
-    )
-}
+use crate::support::{
+    failing_tests::gtest_log,
+    scene::{COMPILER, OPEN, Scene, assert_has},
+};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn thousands_of_failing_tests_are_one_incident_and_one_comment() -> Result<()> {
@@ -29,7 +16,7 @@ async fn thousands_of_failing_tests_are_one_incident_and_one_comment() -> Result
         .land(COMPILER, "Round areas", "", &[("NOTES", "Rounded.\n")])
         .await?;
     for _ in 0..2 {
-        scene.fail_with("logged", &log(5000))?;
+        scene.fail_with("logged", &gtest_log(5000))?;
         scene.tick().await?;
     }
     assert_eq!(scene.incidents().await?.len(), 1);
@@ -46,7 +33,7 @@ async fn thousands_of_failing_tests_are_one_incident_and_one_comment() -> Result
 async fn a_test_that_passes_when_it_is_run_again_is_listed_as_flaky_after_a_restart() -> Result<()>
 {
     let mut scene = Scene::green(OPEN).await?;
-    scene.fail_with("logged", &log(1))?;
+    scene.fail_with("logged", &gtest_log(1))?;
     scene.tick().await?;
     assert!(scene.build("logged").await?);
     scene.restart().await?;
@@ -58,5 +45,6 @@ async fn a_test_that_passes_when_it_is_run_again_is_listed_as_flaky_after_a_rest
         &site.get("").await?,
         &["Flakiest tests", "Area.Case0", "Failed 1 of 3 runs"],
     );
+    assert!(scene.incidents().await?[0].history.is_flaky);
     Ok(())
 }

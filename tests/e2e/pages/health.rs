@@ -4,7 +4,10 @@ use anyhow::Result;
 use landbot_sandbox::{Conclusion, Pr, Step};
 
 use super::Site;
-use crate::support::scene::{COMPILER, OPEN, Scene, assert_has};
+use crate::support::{
+    process::run,
+    scene::{COMPILER, OPEN, Scene, assert_has},
+};
 
 /// Asks each surface. `headline` is the first words of the comment.
 async fn assert_branch_is(
@@ -55,4 +58,51 @@ async fn a_green_run_that_skipped_the_failing_step_leaves_the_branch_red() -> Re
     scene.reviewer.merge(&revert.pr).await?;
     assert!(scene.build("logged").await?);
     assert_branch_is(&mut scene, &issue, "green", "**Green:**").await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_last_green_commit_is_one_that_every_builder_built_in_full() -> Result<()> {
+    async fn last_green(scene: &mut Scene, site: &Site) -> Result<String> {
+        scene.tick().await?;
+        let sha = site.branch().await?["last_green"]["sha"].take();
+        Ok(sha.as_str().unwrap_or("none").to_owned())
+    }
+    let mut scene = Scene::green(OPEN).await?;
+    let issue = scene.reviewer.open_issue(COMPILER, "The bots", "").await?;
+    let (site, start) = (Site::of(&scene).await?, scene.tip(COMPILER));
+    let first = scene.innocent(COMPILER).await?;
+    assert!(scene.build_unseen("silent").await?);
+    assert_eq!(last_green(&mut scene, &site).await?, "none");
+    assert_has(
+        &site.get("").await?,
+        &["No recent commit is known to have passed"],
+    );
+    assert!(scene.build_of("silent", &start).await?);
+    assert_eq!(last_green(&mut scene, &site).await?, start);
+    assert!(scene.build_unseen("logged").await?);
+    assert_eq!(last_green(&mut scene, &site).await?, first);
+
+    // Both runs are green, and one of them built nothing.
+    let second = scene.innocent(COMPILER).await?;
+    assert!(scene.build_unseen("logged").await?);
+    let skipped = Step::new("Build compiler", Conclusion::Skipped, "");
+    scene.finish_with(scene.start_build("silent", &second)?, vec![skipped])?;
+    assert_eq!(last_green(&mut scene, &site).await?, first);
+    let words = [&first[..8], "Add a note", "1 commit behind"];
+    assert_has(&site.get("").await?, &words);
+    assert_has(
+        &run(&mut scene.cli(&["status", "--url", &site.url]))
+            .await
+            .ok(),
+        &words,
+    );
+    scene.say(&issue, "status").await?;
+    assert_has(&scene.notice_on(&issue).await?, &words[..2]);
+
+    scene.say(&issue, "mute silent 1h").await?;
+    assert_eq!(last_green(&mut scene, &site).await?, second);
+    // A later red build of the same commit takes it back.
+    scene.fail_with("logged", "No space left on device\n")?;
+    assert_eq!(last_green(&mut scene, &site).await?, first);
+    Ok(())
 }

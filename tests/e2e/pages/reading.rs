@@ -27,7 +27,7 @@ async fn only_fresh_green_builds_make_the_branch_green() -> Result<()> {
     scene.tick().await?;
     assert_has(
         &site.get("").await?,
-        &["is <em>green</em>", "the last 1 commit"],
+        &["is <em>green</em>", "the last commit"],
     );
 
     scene.pass(600);
@@ -199,5 +199,6 @@ async fn a_refresh_keeps_the_readers_place_and_says_when_it_fails() -> Result<()
         .run("document.dispatchEvent(new Event('visibilitychange'))")
         .await?;
     wait_for("the banner", || shows("landbot does not answer")).await?;
+    assert_eq!(browser.page.title().await?, "? landbot does not answer");
     Ok(browser.page.close().await?)
 }

@@ -92,6 +92,17 @@ async fn a_large_lab_and_a_long_history_leave_each_page_short() -> Result<()> {
             .chain(expected)
             .collect::<Vec<_>>()
     );
+    // A search reads a bounded part of the history, and says where to go on.
+    let search = site.api("incidents?q=20200101-01500").await?;
+    assert_eq!(search["incidents"], serde_json::json!([]));
+    let rest = format!(
+        "incidents?q=20200101-01500&before={}",
+        search["next"].as_str().unwrap()
+    );
+    assert_eq!(
+        site.api(&rest).await?["incidents"][0]["id"],
+        "20200101-01500"
+    );
     assert_has(&site.get("incidents/20200101-09999").await?, &["Timeline"]);
 
     let builders = site.api("builders").await?;
@@ -112,7 +123,7 @@ async fn a_large_lab_and_a_long_history_leave_each_page_short() -> Result<()> {
             .check(&site.at(page), &format!("large-{page}"))
             .await?;
         let height = browser.run("return document.body.scrollHeight").await?;
-        assert!(height.as_u64() < Some(1200), "/{page} is {height} tall");
+        assert!(height.as_u64() < Some(1300), "/{page} is {height} tall");
     }
     Ok(browser.page.close().await?)
 }

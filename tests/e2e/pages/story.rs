@@ -69,8 +69,8 @@ impl Watched<'_> {
                 "Evidence",
                 "clang-cuda-t4",
                 "Timeline",
-                "went red",
-                "named the culprit",
+                "failed with this error",
+                "landbot blamed",
             ],
         );
         Ok(())

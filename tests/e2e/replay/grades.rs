@@ -115,7 +115,7 @@ async fn its_own_revert_is_wrong_if_a_slow_build_passed_without_it() -> Result<(
     let revert = scene.only(COMPILER, "Revert").await?;
     scene.say(&revert.pr, "land").await?;
     passes(&mut scene, slow).await?;
-    graded(&scene, Grade::Wrong, "cured nothing").await?;
+    graded(&scene, Grade::Wrong, "was not needed").await?;
     Ok(())
 }
 
@@ -124,7 +124,7 @@ async fn a_dispute_is_lost_if_its_author_then_fixes_the_commit() -> Result<()> {
     let (mut scene, culprit) = Scene::red(OPEN).await?;
     scene.author.command(&culprit.pr, "/landbot not-me").await?;
     scene.tick().await?;
-    graded(&scene, Grade::Unknown, "is still in").await?;
+    graded(&scene, Grade::Unknown, "has not been reverted").await?;
 
     let fixed = [(SOURCE, &*with_volume(RIGHT))];
     scene.land(COMPILER, "Spell it", "", &fixed).await?;
@@ -138,7 +138,7 @@ async fn a_dispute_is_lost_if_its_author_then_fixes_the_commit() -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn an_error_that_goes_with_the_commit_still_in_is_wrong_only_if_disputed() -> Result<()> {
     for (is_disputed, grade, words) in [
-        (true, Grade::Wrong, "the dispute was right"),
+        (true, Grade::Wrong, "`/landbot not-me` was right"),
         (false, Grade::Unknown, "no revert or fix shows why"),
     ] {
         let (mut scene, culprit) = Scene::red(OPEN).await?;
@@ -165,7 +165,7 @@ async fn a_naming_is_wrong_if_the_revert_of_another_commit_cures_the_error() -> 
     scene.neighbour.revert(COMPILER, MAIN, &other.sha).await?;
     assert!(scene.build("logged").await?);
 
-    let history = graded(&scene, Grade::Wrong, "was still in").await?;
+    let history = graded(&scene, Grade::Wrong, "was still on the branch").await?;
     assert_has(&history.why, &[&other.sha[..7], &named.sha[..7]]);
     Ok(())
 }
@@ -215,5 +215,23 @@ async fn no_culprit_is_a_miss_if_people_found_one_and_the_worker_was_not_at_faul
     incidents.sort_by_key(|it| it.opened);
     let grades: Vec<Grade> = incidents.iter().map(|it| it.history.grade).collect();
     assert_eq!(grades, cases.map(|(.., grade)| grade), "{incidents:#?}");
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_fix_with_the_diff_of_an_earlier_revert_is_a_fix() -> Result<()> {
+    let (mut scene, _) = landbot_reverts().await?;
+    assert!(scene.build("logged").await?);
+    // Another change brings the same lines among others, and its author then takes only those out.
+    let files = [(SOURCE, &*with_volume(TYPO)), (RING, RING_TEXT)];
+    let named = scene.land(COMPILER, "Add shapes", "", &files).await?;
+    assert!(!scene.build("logged").await?);
+    let fix = [(SOURCE, SOURCE_TEXT)];
+    scene.land(COMPILER, "Drop a function", "", &fix).await?;
+    assert!(scene.build("logged").await?);
+
+    let history = scene.incidents().await?.remove(1).history;
+    assert_eq!(history.grade, Grade::Right, "{history:#?}");
+    assert_has(&history.why, &["which fixes", &named.sha[..7]]);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! What the end-to-end tests stand on.
 
 pub mod breakage;
+pub mod failing_tests;
 pub mod http;
 pub mod lab;
 pub mod postgres;

@@ -38,7 +38,9 @@ impl Poster {
         let mut state = store.records_since(now).await?;
         let visibility = Visibility::load(store, &self.shared.config.web).await?;
         for (incident, posting) in incidents {
-            store.recall_reversal(&mut state, &incident).await?;
+            store
+                .recall_reversal(&mut state, incident.culprit())
+                .await?;
             visibility.withhold_from(&mut state);
             let is_out = !matches!(posting, Posting::Unsent) && !visibility.withholds(&incident);
             let is_settled =

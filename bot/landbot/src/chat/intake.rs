@@ -149,7 +149,7 @@ async fn accept(
             || traffic.from_strangers >= MOST_FROM_STRANGERS
         {
             return Ok(Err(format!(
-                "There have been too many commands. Try again in {TOKEN_LIFE}."
+                "I have done nothing, because there have been too many commands from Discord users who are not linked to GitHub. Try again in {TOKEN_LIFE}."
             )));
         }
     }
@@ -179,7 +179,7 @@ fn read(
     at: Time,
 ) -> Result<(Snowflake, CommandMessage), String> {
     let unknown = || {
-        "I do not know that command. `landbot discord register` brings them up to date.".to_owned()
+        "I do not know that command. Whoever runs landbot can update the list of commands with `landbot discord register`.".to_owned()
     };
     let caller = interaction.member.as_ref().ok_or_else(unknown)?.user.id;
     let (on, text, head) = match interaction.kind {

@@ -1,9 +1,9 @@
 //! What an incident's message says, and its buttons.
 
 use landbot_core::{
-    Time,
+    CommitRef, Time,
     record::Incident,
-    text::{link, prose},
+    text::{code, link, list, paragraphs, prose},
     view::{
         actions::{OfferedAction, actions},
         incident as words,
@@ -19,6 +19,7 @@ use super::{
 use crate::{config::Config, web::Visibility};
 
 const LONGEST_BUTTON_ID: usize = 100;
+const MOST_SUSPECTS: usize = 2;
 
 /// The action of a pressed button. Buttons stay in the channel across releases, so these forms must stay readable.
 pub fn action_of(custom_id: &str) -> Option<OfferedAction> {
@@ -54,6 +55,28 @@ pub fn withdrawn(incident: &Incident, config: &Config) -> Message {
     Message::of(render(&text, &config.github.git_url))
 }
 
+/// The culprit, or else the likeliest suspects, each with its title and author.
+fn blamed(incident: &Incident) -> String {
+    let describe = |commit: &CommitRef| match incident.history.summary_of(commit) {
+        Some(it) => format!("{commit} {} by {}", code(&it.title), code(&it.author)),
+        None => commit.to_string(),
+    };
+    if let Some(culprit) = summary::culprit(incident) {
+        return format!("**Culprit:** {}", describe(&culprit));
+    }
+    let mut suspects = incident.suspects();
+    suspects.retain(|it| !incident.history.has_cleared(it));
+    let mut named = Vec::from_iter(suspects.iter().take(MOST_SUSPECTS).map(describe));
+    if suspects.len() > MOST_SUSPECTS {
+        named.push(format!("{} more", suspects.len() - MOST_SUSPECTS));
+    }
+    match suspects.len() {
+        0 => String::new(),
+        1 => format!("**Suspect:** {}", list(named)),
+        _ => format!("**Suspects:** {}", list(named)),
+    }
+}
+
 /// `None` if it involves a repository that may not be shown.
 pub fn of(
     state: &State,
@@ -66,25 +89,26 @@ pub fn of(
         Phase::Red => "🔴 **Red:**",
         Phase::Reverted => "🟡 **Reverted:**",
         Phase::Reapplied => "🟢 **Reapplied:**",
-        Phase::Over => "🟢 **Over:**",
+        Phase::Over if incident.gone.is_some() => "🟢 **Error gone:**",
+        Phase::Over => "⚪ **No longer followed:**",
     };
     let pr = summary::reversal(state, incident).and_then(|it| it.pr.as_ref());
-    let culprit = match (pr, incident.culprit()) {
-        (Some(pr), _) => format!(", from {pr}"),
-        (None, Some(commit)) => format!(", from {commit}"),
-        (None, None) => String::new(),
-    };
     let page = config.web.incident_url(&incident.id);
-    let evidence = page.as_ref().map(|page| format!(" [Evidence](<{page}>)"));
+    let evidence = page
+        .as_ref()
+        .map(|page| format!(" [See the evidence](<{page}>)"));
     // The error comes last, since it is what may have to be cut.
-    let body = format!(
-        "{headline} {} failure on {}{culprit}.{}\n\n**Next:** {}\n\n{}",
-        incident.error.class,
-        words::builders(incident),
-        evidence.unwrap_or_default(),
-        prose(&summary::next(state, incident, now)),
+    let body = paragraphs([
+        format!(
+            "{headline} {} on {}.{}",
+            summary::what_failed(incident),
+            words::builders(incident),
+            evidence.unwrap_or_default(),
+        ),
+        blamed(incident),
+        format!("**Next:** {}", prose(&summary::next(state, incident, now))),
         words::error(incident),
-    );
+    ]);
     if !visibility.shows_incident(incident) || !visibility.shows_text(&body) {
         return None;
     }

@@ -124,7 +124,7 @@ impl Typed {
             .any(|it| it.chars().count() > LONGEST_OPTION)
         {
             return Err(format!(
-                "An option holds at most {LONGEST_OPTION} characters."
+                "That is too long. An option can have at most {LONGEST_OPTION} characters."
             ));
         }
         let here = || match options.get("repo") {
@@ -152,7 +152,7 @@ impl Typed {
                         Target::Repo(repo.clone())
                     }
                     Ok(sha) if commits.len() == 1 => Target::Commit(repo.commit(&sha)),
-                    _ => return Err("Give one commit, by all 40 digits of its id.".to_owned()),
+                    _ => return Err("Name one commit, by all 40 digits of its hash.".to_owned()),
                 }
             }
             (Some(written), None) => {
@@ -207,7 +207,7 @@ impl Repos<'_> {
     fn choices(&self) -> String {
         match self.all {
             [] => {
-                "I am still starting, or my repositories are private and not under `show_private`."
+                "I have no repository to offer: either I am still starting, or mine are private. Whoever runs landbot can allow those with `show_private`."
                     .to_owned()
             }
             all => format!("I work on {}.", list(all)),

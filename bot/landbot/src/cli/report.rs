@@ -26,7 +26,7 @@ pub(super) struct Args {
     /// Read the record of `serve --dry-run`
     #[arg(long)]
     dry_run: bool,
-    /// How long people take to mend a breakage, as a replay measured it [default: the median in this record]
+    /// How long people take to fix a breakage, as a replay measured it [default: the median in this record]
     #[arg(long, value_name = "SPAN")]
     baseline: Option<Span>,
 }
@@ -126,11 +126,13 @@ fn text(report: &Report) -> String {
         let style = style(grade);
         for it in report.graded(grade) {
             let id = hyperlink(&it.id, &it.url);
-            lines.push(format!("{style}{grade}{style:#}  {id}  {}", it.message));
+            lines.push(format!(
+                "{style}{grade}{style:#}  {id}  {}: {}",
+                it.what_failed, it.message
+            ));
             lines.extend(it.culprits.iter().map(|culprit| {
                 let commit = hyperlink(&culprit.commit.to_string(), &culprit.url);
-                let title = culprit.title.as_deref().unwrap_or_default();
-                format!("    Named {commit}  {title}")
+                format!("    Blamed {commit}  {}", culprit.description())
             }));
             lines.push(format!("    {}\n    {DIM}{}{DIM:#}\n", it.why, it.course()));
         }
@@ -144,7 +146,9 @@ fn text(report: &Report) -> String {
         let style = style(grade);
         format!("{number} {style}{grade}{style:#}")
     });
-    lines.push(format!("{}\n", grades.join(", ")));
+    lines.push(grades.join(", "));
+    lines.extend(report.by_kind());
+    lines.push(format!("{DIM}{}{DIM:#}\n", Report::LEGEND));
     lines.extend(report.figures().iter().map(|it| {
         format!(
             "{:<16}  {:>8}  {DIM}{}{DIM:#}",

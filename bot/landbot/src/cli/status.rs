@@ -102,6 +102,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 .map(|next| format!("    next     {}", one_line(next))),
         );
     }
+    let mut last_green = Vec::new();
     for it in &status.branches {
         let name = format!("{} {}", it.repo, it.branch);
         if !it.unexplained.is_empty() {
@@ -110,6 +111,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 builders(&it.unexplained)
             ));
         }
+        last_green.extend(it.last_green.iter().map(|green| {
+            let commit = hyperlink(&green.commit.summary.commit.to_string(), &green.url);
+            format!(
+                "{GREEN}last green{GREEN:#}  {commit}  {}",
+                green.description()
+            )
+        }));
         if let Some(doubt) = it.doubt.as_ref().filter(|_| it.state == Health::Unknown) {
             lines.push(format!("{YELLOW}unknown{YELLOW:#}  {name}: {doubt}"));
         }
@@ -123,6 +131,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     } else if lines.is_empty() {
         lines.push(format!("{GREEN}no build is broken{GREEN:#}"));
     }
+    lines.extend(last_green);
     for it in &status.reverts {
         let change = it
             .pr
@@ -169,7 +178,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
             one_line(&format!("{what}: {why}"))
         )
     }));
-    for landing in &status.queue {
+    for landing in status.queue.iter().filter(|it| it.part_of.is_none()) {
         let by = landing
             .by
             .as_ref()

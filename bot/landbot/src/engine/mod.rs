@@ -12,6 +12,7 @@ mod health;
 mod load;
 mod logging;
 mod outbox;
+mod page_reader;
 mod privacy;
 mod publisher;
 mod reader;
@@ -34,6 +35,7 @@ use self::{
     context::Context,
     decider::Decider,
     outbox::{LatePull, Outbox},
+    page_reader::PageReader,
     privacy::Privacy,
     publisher::Publisher,
     reader::{Freshness, Inputs, Looker, Reader},
@@ -64,6 +66,8 @@ pub struct Engine {
     decider: Decider,
     outbox: Outbox,
     publisher: Publisher,
+    /// `None` if nobody can see a status page.
+    page_reader: Option<PageReader>,
     /// Those that are new or have changed, and are yet to be taken.
     next_policies: Policies,
     /// The last turn failed. Its change may have been stored all the same, so the next loads the state again.
@@ -95,6 +99,7 @@ impl Engine {
             decider: Decider::default(),
             outbox: Outbox::default(),
             publisher: Publisher::default(),
+            page_reader: Some(PageReader::default()),
             next_policies: policies,
             has_failed: false,
             wake: None,
@@ -103,6 +108,11 @@ impl Engine {
         engine.take_policies().await?;
         engine.load_state().await?;
         Ok(engine)
+    }
+
+    /// Spares the reads that only the status page needs.
+    pub fn forgo_pages(&mut self) {
+        self.page_reader = None;
     }
 
     pub fn troubles(&self) -> Troubles {
@@ -177,6 +187,12 @@ impl Engine {
             }
             if self.outbox.post_comments(&mut self.cx).await? {
                 self.wake = Some(self.cx.now());
+            }
+            if let Some(page_reader) = &mut self.page_reader {
+                page_reader.store_diffs(&self.cx).await?;
+                if reach == Reach::Everything {
+                    page_reader.read_steps(&mut self.cx).await;
+                }
             }
             self.publisher.publish(&self.cx, &waiting).await?;
         }

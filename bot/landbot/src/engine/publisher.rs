@@ -8,6 +8,7 @@ use landbot_core::{
     command::CommandMessage,
     model::{Build, BuildHistory, BuilderHealth, Colour, Mainline},
     text::one_line,
+    view::last_green::last_green,
 };
 
 use super::{context::Context, health::Component};
@@ -75,17 +76,15 @@ impl Publisher {
         cx.privacy.write_to(&mut snapshot);
         for repo in cx.repos() {
             let before = last.branches.get(&repo);
-            let branch = match before.filter(|_| is_yet_to_be_read(cx, &repo)) {
+            let mut branch = match before.filter(|_| is_yet_to_be_read(cx, &repo)) {
                 Some(before) => before.clone(),
                 None => self.publish_branch(cx, &repo).await?,
             };
-            let commits = match cx.privacy.is_unconfirmed(&repo) {
-                true => before.map(|it| it.commits.clone()).unwrap_or_default(),
-                false => branch.commits,
-            };
-            snapshot
-                .branches
-                .insert(repo, BranchSnapshot { commits, ..branch });
+            if cx.privacy.is_unconfirmed(&repo) {
+                branch.commits = before.map(|it| it.commits.clone()).unwrap_or_default();
+                branch.last_green = before.and_then(|it| it.last_green.clone());
+            }
+            snapshot.branches.insert(repo, branch);
         }
         let now = cx.now();
         if snapshot != last || last.at.is_none_or(|at| !(at..at + BEAT).contains(&now)) {
@@ -102,6 +101,8 @@ impl Publisher {
         let mut branch = BranchSnapshot {
             name: policy.branch.clone(),
             uses: uses.map(|it| it.repo.clone()).collect(),
+            last_green: last_green(cx.known.world(cx.now()), repo).0,
+            mode: cx.known.policies.get(repo).map(|it| it.revert.mode),
             ..BranchSnapshot::default()
         };
         let (no_builds, no_commits) = (BuildHistory::default(), Mainline::default());
@@ -115,6 +116,7 @@ impl Publisher {
         branch.commits.extend(latest.map(|commit| Headline {
             sha: commit.sha.clone(),
             title: one_line(commit.title()),
+            author: commit.author_name(),
         }));
 
         let (tip, standings) = self.builders.entry(repo.clone()).or_default();

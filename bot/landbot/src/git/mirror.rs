@@ -24,6 +24,7 @@ use super::{
     cleared::Cleared,
     diff::{ChangedEntry, Diffs, changed_entries},
     history::GitHistory,
+    hunks::hunks,
     likeness::likeness,
     remote::{Deadlines, Remote},
     revert::{Reverted, changes_of, revert},
@@ -34,7 +35,7 @@ use super::{
 };
 use crate::{
     config::GitHubConfig,
-    ports::{Forge, Git, Refusal},
+    ports::{Forge, Git, Hunk, Refusal},
 };
 
 pub struct Mirrors {
@@ -311,6 +312,13 @@ impl Git for Mirrors {
                     landbot_blame::possible_fixes(error, &own[0], later, cleared)
                 })?)
             })
+        })
+    }
+
+    async fn hunks(&self, commit: &CommitRef, error: &BuildError) -> Result<Vec<Hunk>> {
+        self.read(&commit.repo, |repo| {
+            let changed = self.diffs.of(repo, &repo.find_commit(oid(&commit.sha))?)?;
+            hunks(repo, &changed, error)
         })
     }
 

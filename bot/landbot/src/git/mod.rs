@@ -6,6 +6,7 @@ pub mod diff;
 mod fixture;
 mod health;
 pub mod history;
+mod hunks;
 mod likeness;
 mod mirror;
 mod packs;

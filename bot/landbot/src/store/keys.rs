@@ -45,3 +45,8 @@ pub fn subject(subject: &Subject) -> String {
 pub fn news(repo: &RepoName) -> String {
     format!("news of {repo}")
 }
+
+/// The lines of its suspects' changes that an incident's page shows.
+pub fn suspect_diffs(incident: &str) -> String {
+    format!("diffs of incident {incident}")
+}

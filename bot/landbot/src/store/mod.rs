@@ -35,7 +35,7 @@ pub use self::{
     intents::{Attempt, StoredIntent},
     lease::Deposed,
     location::Location,
-    pages::{BranchSnapshot, Cell, Headline, Row, StatusSnapshot},
+    pages::{BranchSnapshot, Cell, Headline, Row, StatusSnapshot, SuspectDiff},
     schema::TooNew,
 };
 

@@ -4,15 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use landbot_core::{
-    RepoName, Sha, Time,
+    CommitRef, RepoName, Sha, Time,
     model::{BuilderHealth, Colour},
+    policy::Mode,
     record::{Incident, Record, Reversal},
+    view::last_green::LastGreen,
     world::State,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{Audited, Store, all_from_json, commands::audited, key, keys, readable};
-use crate::ports::{Quota, Troubles};
+use crate::ports::{Hunk, Quota, Troubles};
 
 /// What only the engine knows, as of the end of its last turn.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +40,9 @@ pub struct BranchSnapshot {
     pub trouble: Option<String>,
     /// The latest, newest first.
     pub commits: Vec<Headline>,
+    pub last_green: Option<LastGreen>,
+    /// How far the policy lets landbot go with a culprit.
+    pub mode: Option<Mode>,
     /// How many commits no builder has built.
     pub unbuilt: usize,
     /// The other repositories that its builders check out.
@@ -49,6 +54,15 @@ pub struct BranchSnapshot {
 pub struct Headline {
     pub sha: Sha,
     pub title: String,
+    #[serde(default)]
+    pub author: String,
+}
+
+/// The parts of one suspect's diff that bear most on the error.
+#[derive(Serialize, Deserialize)]
+pub struct SuspectDiff {
+    pub commit: CommitRef,
+    pub hunks: Vec<Hunk>,
 }
 
 /// One builder's row of the grid. It is apart from the snapshot, so that a build rewrites only its own row.
@@ -95,6 +109,15 @@ impl Store {
         self.set_mark(&keys::row(repo, builder), row).await
     }
 
+    pub async fn suspect_diffs(&self, incident: &str) -> Result<Vec<SuspectDiff>> {
+        let diffs = self.mark(&keys::suspect_diffs(incident)).await?;
+        Ok(diffs.unwrap_or_default())
+    }
+
+    pub async fn set_suspect_diffs(&self, incident: &str, diffs: &[SuspectDiff]) -> Result<()> {
+        self.set_mark(&keys::suspect_diffs(incident), &diffs).await
+    }
+
     /// By its [`Record::key`].
     pub async fn record(&self, (kind, id): (&str, String)) -> Result<Option<Record>> {
         let query = sqlx::query_scalar::<_, String>(RECORD)
@@ -121,8 +144,11 @@ impl Store {
     }
 
     /// Adds to `state` what became of an incident's culprit, however long ago that ended.
-    pub async fn recall_reversal(&self, state: &mut State, incident: &Incident) -> Result<()> {
-        let culprit = incident.culprit();
+    pub async fn recall_reversal(
+        &self,
+        state: &mut State,
+        culprit: Option<CommitRef>,
+    ) -> Result<()> {
         if let Some(culprit) = culprit.filter(|it| !state.reversals.contains_key(it)) {
             let key = Record::from(Reversal::outline(&culprit, None, None)).key();
             self.record(key)

@@ -30,7 +30,7 @@ use crate::{config::Config, ports::Clock, store::Store};
 
 /// Should a title or a log ever get past the escaping, the browser still runs and loads none of it.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+    connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 pub struct Shared {
     pub config: Config,

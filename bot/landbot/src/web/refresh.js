@@ -3,7 +3,7 @@
 
 const EVERY_MS = 10_000;
 const SELECTION_MS = 60_000;
-const FOCUSABLE = "a, summary, [tabindex]";
+const FOCUSABLE = "a, summary, input, select, button, [tabindex]";
 const main = document.querySelector("main");
 const offline = document.getElementById("offline");
 let shownAt = Date.now();
@@ -17,14 +17,15 @@ function show(page) {
   const name = main.contains(focused) && nameOf(focused);
   const place = named(name).indexOf(focused);
   const kept = [...main.querySelectorAll("details[id], pre[id]")].map((it) => [it.id, it.open, it.scrollLeft]);
+  const typed = [...main.querySelectorAll("input, select")].map((it) => [it.id, it.value]);
   const { scrollX, scrollY } = window;
 
   main.replaceChildren(...page.querySelector("main").childNodes);
-  document.title = page.title;
   shownAt = Date.now();
   for (const [id, open, scrollLeft] of kept) {
     Object.assign(document.getElementById(id) ?? {}, { open, scrollLeft });
   }
+  for (const [id, value] of typed) Object.assign(document.getElementById(id) ?? {}, { value });
   named(name)[place]?.focus({ preventScroll: true });
   window.scrollTo(scrollX, scrollY);
 }
@@ -42,8 +43,11 @@ async function refresh() {
   const isLost = !page?.querySelector("main#content");
   document.body.classList.toggle("offline", isLost);
   offline.textContent = isLost ? "landbot does not answer. What you see may be out of date." : "";
-  // Someone may be copying an error. A selection that was forgotten must not freeze the page.
-  const isInUse = !document.getSelection().isCollapsed && Date.now() - shownAt < SELECTION_MS;
+  // The tab must not go on saying that the branch is green.
+  document.title = isLost ? "? landbot does not answer" : page.title;
+  // Someone may be copying an error or typing a search. Either may have been forgotten, and must not freeze the page.
+  const isBusy = !document.getSelection().isCollapsed || document.activeElement.matches("input, select");
+  const isInUse = isBusy && Date.now() - shownAt < SELECTION_MS;
   if (!isLost && !isInUse) show(page);
 }
 

@@ -130,6 +130,7 @@ pub async fn replay(
     };
     let mut engine =
         Engine::start(sources, store.clone(), then.clone(), policies, settings).await?;
+    engine.forgo_pages();
 
     let mut now = start;
     loop {

@@ -10,7 +10,7 @@ use super::Entry;
 /// A median of fewer says nothing of how long people take.
 const FEWEST_FOR_A_BASELINE: usize = 3;
 
-/// Of breakages alone: a failing worker is not the branch's fault.
+/// Of breakages alone: a failing worker or a flaky test is not the branch's fault.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Hours {
     /// In which some builder had one.
@@ -29,7 +29,7 @@ fn hours(span: Span) -> f64 {
 
 impl Hours {
     pub(super) fn of(incidents: &[Entry], until: Time, baseline: Option<Span>) -> Self {
-        let breakages = incidents.iter().filter(|it| it.class.is_build_breakage());
+        let breakages = incidents.iter().filter(|it| it.is_breakage());
         let breakages: Vec<&Entry> = breakages.collect();
         let baseline = baseline.or_else(|| time_people_take(&breakages));
         let end = |it: &Entry| it.end(until);
@@ -39,12 +39,18 @@ impl Hours {
         };
         let is_known = baseline.is_some() || !breakages.iter().any(|it| it.is_own_cure());
         Self {
-            red: greener(&breakages, |it| it.opened, end),
+            red: red(incidents, until),
             saved: is_known.then(|| greener(&breakages, end, unaided)),
             could_have_saved: greener(&breakages, |it| it.soonest_end(until), end),
             baseline: baseline.map(hours),
         }
     }
+}
+
+/// The hours in which some builder had one of the breakages among `incidents`.
+pub(super) fn red<'a>(incidents: impl IntoIterator<Item = &'a Entry>, until: Time) -> f64 {
+    let breakages = Vec::from_iter(incidents.into_iter().filter(|it| it.is_breakage()));
+    greener(&breakages, |it| it.opened, |it| it.end(until))
 }
 
 fn time_people_take(breakages: &[&Entry]) -> Option<Span> {
@@ -94,7 +100,7 @@ fn greener(
 #[cfg(test)]
 mod tests {
     use landbot_blame::Class;
-    use landbot_core::record::Grade;
+    use landbot_core::record::{Grade, IncidentKind};
 
     use super::*;
 
@@ -109,6 +115,9 @@ mod tests {
             grade: Grade::Right,
             why: String::new(),
             class: Class::Compile,
+            kind: IncidentKind::Build,
+            what_failed: String::new(),
+            flaky: false,
             message: String::new(),
             builders: vec![builder.to_owned()],
             url: String::new(),
@@ -120,6 +129,7 @@ mod tests {
             mended: Some(at(mended)),
             recovered: Some(at(mended + 1)),
             ended: None,
+            commits: Vec::new(),
         }
     }
 
@@ -135,6 +145,17 @@ mod tests {
         assert_eq!(red_and_could(&apart), (10.0, 9.0));
         let together = [right("a", 0, 6), right("a", 2, 10)];
         assert_eq!(red_and_could(&together), (10.0, 8.0));
+    }
+
+    #[test]
+    fn a_failing_test_is_red_time_unless_it_is_flaky() {
+        let test = |flaky| Entry {
+            kind: IncidentKind::Test,
+            flaky,
+            ..right("a", 0, 6)
+        };
+        assert_eq!(red_and_could(&[test(false)]), (6.0, 5.0));
+        assert_eq!(red_and_could(&[test(true)]), (0.0, 0.0));
     }
 
     #[test]

@@ -1,21 +1,19 @@
 //! The record as one page that needs no other file.
 
-use landbot_core::record::Grade;
+use landbot_core::{Span, record::Grade};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Entry, Report, plots};
-use crate::web::pages::{
-    STYLE,
-    parts::{link, prose},
+use super::{Entry, Report, plots, words::length};
+use crate::web::{
+    api::Tone,
+    pages::{
+        STYLE,
+        parts::{Site, grade_table, link, prose},
+    },
 };
 
 pub(super) fn tone(grade: Grade) -> &'static str {
-    match grade {
-        Grade::Right => "green",
-        Grade::Wrong => "red",
-        Grade::Missed => "amber",
-        Grade::Unknown => "grey",
-    }
+    Tone::from(grade).class()
 }
 
 impl Report {
@@ -32,14 +30,14 @@ impl Report {
                 }
                 body {
                     main {
-                        div.tight { h1 { (self.title()) } p.faint { (self.summary()) } }
+                        div.tight { h1 { (self.title()) } p.faint { (prose(&self.summary())) } }
                         @for gap in &self.gaps { p.banner.amber { (gap) } }
                         div.columns { (self.grades_card()) (self.hours_card()) }
                         @if let Some(plot) = plots::time_red(self) {
                             section.card {
                                 header {
-                                    h2 { "The longest breakages with a grade" }
-                                    small { "Pale: after a right revert was due" }
+                                    h2 { "The longest breakages that have a grade" }
+                                    small { "The pale part is what a prompt revert would have saved" }
                                 }
                                 div { (plot) }
                             }
@@ -56,12 +54,11 @@ impl Report {
         html! {
             section.card {
                 header { h2 { "Grades" } }
-                dl.figures {
-                    @for (grade, number) in self.grades() {
-                        div { dt { span class={ "badge " (tone(grade)) } { (grade) } } dd { (number) } }
-                    }
+                div.tight {
+                    (grade_table(self.parts().map(|(kind, part)| (kind, &part.tally)), None))
+                    small { (Self::LEGEND) }
                 }
-                div { (plots::grades_by_day(self)) }
+                @if !self.incidents.is_empty() && self.period.from + Span::DAY < self.period.until { div { (plots::grades_by_day(self)) } }
             }
         }
     }
@@ -74,7 +71,12 @@ impl Report {
                     @for figure in self.figures() {
                         li {
                             div.spread { h3 { (figure.name) } strong { (figure.value) } }
-                            small { (figure.method) }
+                            small { (prose(&figure.method)) }
+                        }
+                    }
+                    li {
+                        @for (kind, part) in self.parts() {
+                            p.spread { span { "Red from " (kind.heading().to_lowercase()) } strong { (length(part.hours_red)) } }
                         }
                     }
                 }
@@ -84,25 +86,26 @@ impl Report {
 
     fn incidents_card(&self, grade: Grade) -> Markup {
         let incidents: Vec<&Entry> = self.graded(grade).collect();
+        let site = |it: &Entry| Site::new(&self.site, self.period.until, it.commits.clone());
         html! {
             @if !incidents.is_empty() {
                 details.card open[grade != Grade::Unknown] {
                     summary { span class={ "badge " (tone(grade)) } { (incidents.len()) " " (grade) } }
-                    ul.rows { @for it in incidents { (incident(it)) } }
+                    ul.rows { @for it in incidents { (incident(&site(it), it)) } }
                 }
             }
         }
     }
 }
 
-fn incident(it: &Entry) -> Markup {
+fn incident(site: &Site, it: &Entry) -> Markup {
     html! {
         li.tight {
-            p { strong { (link(&it.id, &it.url)) } " " code { (it.message) } }
+            p { strong { (link(&it.id, &it.url)) } " " (it.what_failed) ": " code { (it.message) } }
             @for culprit in &it.culprits {
-                p { "Named " (link(&culprit.commit.to_string(), &culprit.url)) " " (culprit.title.as_deref().unwrap_or_default()) }
+                p { "Blamed " (site.commit(&culprit.commit)) }
             }
-            p { (prose(&it.why)) }
+            p { (site.sentence(&it.why)) }
             small { (it.course()) }
         }
     }

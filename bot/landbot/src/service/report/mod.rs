@@ -8,13 +8,15 @@ mod words;
 use landbot_blame::Class;
 use landbot_core::{
     CommitRef, Span, Time,
-    record::{Grade, Incident, Tally},
+    record::{CommitSummary, Grade, Incident, IncidentKind, Tally},
     text::one_line,
+    view::summary,
 };
 use serde::Serialize;
 use url::Url;
 
 pub use self::hours::Hours;
+use crate::web::api::commits_of;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Period {
@@ -39,10 +41,25 @@ pub struct Report {
     pub period: Period,
     pub tally: Tally,
     pub hours: Hours,
+    /// The part of the record that is about configure, compile and link errors.
+    pub builds: Part,
+    /// The part that is about failing tests and crashes.
+    pub tests: Part,
     /// Newest first.
     pub incidents: Vec<Entry>,
     /// What could not be read or decided.
     pub gaps: Vec<String>,
+    /// What comes before `owner/name` in GitHub's addresses.
+    #[serde(skip)]
+    pub site: Url,
+}
+
+#[derive(Serialize)]
+pub struct Part {
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// An hour that was red for both kinds counts in both parts.
+    pub hours_red: f64,
 }
 
 #[derive(Serialize)]
@@ -51,6 +68,11 @@ pub struct Entry {
     pub grade: Grade,
     pub why: String,
     pub class: Class,
+    pub kind: IncidentKind,
+    /// Such as `link error` or `3 failing tests`.
+    pub what_failed: String,
+    /// Only flaky tests failed.
+    pub flaky: bool,
     pub message: String,
     pub builders: Vec<String>,
     /// The page of its first red build.
@@ -64,6 +86,9 @@ pub struct Entry {
     pub mended: Option<Time>,
     pub recovered: Option<Time>,
     pub ended: Option<Time>,
+    /// The titles and authors of the commits that `why` mentions.
+    #[serde(skip)]
+    commits: Vec<CommitSummary>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +96,7 @@ pub struct Culprit {
     #[serde(flatten)]
     pub commit: CommitRef,
     pub title: Option<String>,
+    pub author: Option<String>,
     pub url: String,
 }
 
@@ -89,14 +115,28 @@ impl Report {
         incidents.retain(|it| (period.from..=period.until).contains(&it.opened));
         incidents.sort_by_key(|it| std::cmp::Reverse(it.opened));
         let entries: Vec<Entry> = incidents.iter().map(|it| Entry::of(it, site)).collect();
+        let part = |kind| Part {
+            tally: Tally::of_kind(kind, &incidents),
+            hours_red: hours::red(entries.iter().filter(|it| it.kind == kind), period.until),
+        };
         Self {
+            builds: part(IncidentKind::Build),
+            tests: part(IncidentKind::Test),
             operation,
             period,
             tally: Tally::of(&incidents),
             hours: Hours::of(&entries, period.until, baseline),
             incidents: entries,
             gaps: Vec::new(),
+            site: site.clone(),
         }
+    }
+
+    pub fn parts(&self) -> [(IncidentKind, &Part); 2] {
+        [
+            (IncidentKind::Build, &self.builds),
+            (IncidentKind::Test, &self.tests),
+        ]
     }
 
     pub fn graded(&self, grade: Grade) -> impl Iterator<Item = &Entry> {
@@ -107,11 +147,15 @@ impl Report {
 impl Entry {
     fn of(incident: &Incident, site: &Url) -> Self {
         let history = &incident.history;
+        let commits = commits_of(incident);
         let culprit = |commit: &CommitRef| {
-            let mut suspects = incident.finding.iter().flat_map(|it| &it.suspects);
             let site = site.as_str().trim_end_matches('/');
+            let summary = commits.iter().find(|it| it.commit == *commit);
             Culprit {
-                title: (suspects.find(|it| it.sha == commit.sha)).map(|it| one_line(&it.title)),
+                title: summary.map(|it| it.title.clone()),
+                author: summary
+                    .map(|it| it.author.clone())
+                    .filter(|it| !it.is_empty()),
                 url: format!("{site}/{}/commit/{}", commit.repo, commit.sha),
                 commit: commit.clone(),
             }
@@ -124,6 +168,9 @@ impl Entry {
                 why => one_line(why),
             },
             class: incident.error.class,
+            kind: IncidentKind::of(incident.error.class),
+            what_failed: summary::what_failed(incident),
+            flaky: history.is_flaky,
             message: one_line(&incident.error.message),
             builders: (incident.streaks.iter())
                 .map(|streak| one_line(streak.builder()))
@@ -137,7 +184,13 @@ impl Entry {
             mended: history.mended,
             recovered: history.recovered,
             ended: incident.ended,
+            commits,
         }
+    }
+
+    /// Whether the code was at fault, and not a machine or a flaky test.
+    pub fn is_breakage(&self) -> bool {
+        self.kind != IncidentKind::Other && !self.flaky
     }
 
     /// When the branch was whole again, as nearly as is known.

@@ -37,7 +37,11 @@ pub(super) fn grades_by_day(report: &Report) -> Markup {
             blocks.push((index as f64, y, same[0], same.len()));
         }
     }
-    let scale = format!("{} in {}", count(most, "incident"), count(days_each, "day"));
+    let scale = format!(
+        "At most {} in {}",
+        count(most, "incident"),
+        count(days_each, "day")
+    );
     html! {
         svg.plot width="100%" height=(TOP + HEIGHT + 20.0) role="img" aria-label="Incidents by day and grade" {
             text y=(TOP - 5.0) { (scale) }

@@ -3,11 +3,11 @@
 use landbot_core::{
     Span, Time,
     model::stamp,
-    record::Grade,
+    record::{Grade, IncidentKind},
     text::{count, list},
 };
 
-use super::{Entry, Operation, Report};
+use super::{Culprit, Entry, Operation, Report};
 
 /// One number of hours, with how it was come by.
 pub struct Figure {
@@ -16,7 +16,7 @@ pub struct Figure {
     pub method: String,
 }
 
-fn length(hours: f64) -> String {
+pub(super) fn length(hours: f64) -> String {
     match hours * 3600.0 {
         ..=0.0 => "0 h".to_owned(),
         seconds @ ..60.0 => format!("{seconds:.0} s"),
@@ -26,6 +26,10 @@ fn length(hours: f64) -> String {
 }
 
 impl Report {
+    /// What the grades mean.
+    pub const LEGEND: &str = "Right or wrong: later builds showed whether the blamed commit was the cause. \
+        Missed: people found a cause, and landbot had blamed no commit. Unknown: nothing shows either.";
+
     pub fn title(&self) -> String {
         let whose = match self.operation {
             Operation::Replay => "Replay",
@@ -37,27 +41,41 @@ impl Report {
     }
 
     pub fn grades(&self) -> [(Grade, usize); 4] {
-        let tally = &self.tally;
-        [
-            (Grade::Right, tally.right),
-            (Grade::Wrong, tally.wrong),
-            (Grade::Missed, tally.missed),
-            (Grade::Unknown, tally.unknown),
-        ]
+        self.tally.grades()
+    }
+
+    /// One line for build errors, and one for tests and crashes.
+    pub fn by_kind(&self) -> [String; 2] {
+        self.parts().map(|(kind, part)| {
+            let grades = part
+                .tally
+                .grades()
+                .map(|(grade, number)| format!("{number} {grade}"));
+            match part.tally.incidents() {
+                0 => format!("{}: none.", kind.heading()),
+                all => format!(
+                    "{}: {all} ({}), red for {}.",
+                    kind.heading(),
+                    grades.join(", "),
+                    length(part.hours_red)
+                ),
+            }
+        })
     }
 
     pub fn summary(&self) -> String {
         let all = &self.incidents;
         let of = |is: fn(&Entry) -> bool| all.iter().filter(|it| is(it)).count();
         let parts = [
-            (
-                of(|it| !it.class.is_build_breakage()),
-                "with no build error",
-            ),
-            (of(|it| it.named.is_some()), "with a culprit named"),
-            (of(|it| it.revert_due.is_some()), "with a revert due"),
+            (of(|it| it.named.is_some()), "with a commit blamed"),
+            (of(|it| it.revert_due.is_some()), "ready to revert"),
             (of(|it| it.by_landbot), "reverted by landbot"),
-            (self.tally.disputed, "disputed"),
+            (self.tally.disputed, "disputed with `/landbot not-me`"),
+            (of(|it| it.flaky), "from flaky tests"),
+            (
+                of(|it| it.kind == IncidentKind::Other),
+                "where the machine failed or the log was not understood",
+            ),
         ];
         let parts = parts.iter().filter(|(number, _)| *number > 0);
         let parts = list(parts.map(|(number, what)| format!("{number} {what}")));
@@ -75,21 +93,21 @@ impl Report {
         let mut figures = vec![figure(
             "red",
             hours.red,
-            "from each first red build until its revert or fix landed, with overlaps counted once",
+            "from each first red build until a revert or fix landed; overlaps count once, and flaky tests do not count",
         )];
         if self.operation == Operation::Live {
             figures.push(match hours.saved {
                 Some(saved) => figure(
                     "saved",
                     saved,
-                    "by landbot's own right reverts, if people would have taken the baseline: an estimate",
+                    "by landbot's reverts of the right commit, compared with the baseline (an estimate)",
                 ),
                 None => Figure {
                     value: "unknown".to_owned(),
                     ..figure(
                         "saved",
                         0.0,
-                        "people mended too few to compare with; give a replay's baseline as --baseline",
+                        "people fixed too few breakages to compare with; pass the baseline from `landbot replay` as --baseline",
                     )
                 },
             });
@@ -97,13 +115,21 @@ impl Report {
         figures.push(figure(
             "could have saved",
             hours.could_have_saved,
-            "of the red, had each right revert been merged the moment it was due: an upper bound",
+            "at most, if each rightly blamed commit had been reverted as soon as its revert was ready",
         ));
         figures.extend(hours.baseline.map(|baseline| {
-            let method = "the time that people take from a first red build to its revert or fix";
+            let method = "how long people usually take from the first red build to a revert or fix";
             figure("baseline", baseline, method)
         }));
         figures
+    }
+}
+
+impl Culprit {
+    /// Its title and author, as far as they are known.
+    pub fn description(&self) -> String {
+        let author = self.author.iter().map(|it| format!(" (by {it})"));
+        self.title.iter().cloned().chain(author).collect()
     }
 }
 
@@ -118,7 +144,7 @@ impl Entry {
         let mended = if self.is_own_cure() {
             "reverted by landbot"
         } else {
-            "mended"
+            "reverted or fixed"
         };
         let step = |(what, at): (&str, Option<Time>)| {
             Some(match Span::between(self.opened, at?) {
@@ -127,13 +153,13 @@ impl Entry {
             })
         };
         let steps = [
-            ("named", self.named),
-            ("revert due", self.revert_due),
+            ("a commit blamed", self.named),
+            ("ready to revert", self.revert_due),
             (mended, self.mended),
-            ("passed", self.recovered),
+            ("seen to be gone", self.recovered),
         ];
         format!(
-            "Red on {} at {}{}.",
+            "First seen on {} at {}{}.",
             list(builders),
             stamp(self.opened),
             String::from_iter(steps.into_iter().filter_map(step))

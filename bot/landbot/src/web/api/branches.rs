@@ -6,13 +6,20 @@ use anyhow::Result;
 use landbot_core::{
     RepoName, Sha, Time,
     model::Colour,
-    view::health::{BranchHealth, Health, Readings},
+    policy::Mode,
+    record::Incident,
+    text::{count, one_line},
+    view::{
+        health::{BranchHealth, Health, Readings},
+        last_green::LastGreen,
+    },
 };
 use serde::{Deserialize, Serialize};
 
+use super::Filter;
 use crate::{
     store::{BranchSnapshot, Cell},
-    web::context::PageContext,
+    web::{context::PageContext, pages::parts::commit_url},
 };
 
 #[derive(Serialize, Deserialize)]
@@ -24,7 +31,7 @@ pub struct BranchView {
     pub since: Option<Time>,
     /// Why the state is unknown, or may be worse than it seems.
     pub doubt: Option<String>,
-    /// The ids of the incidents that keep it red, the oldest first.
+    /// The ids of the incidents that keep it red. Those with no revert yet come first, and then the oldest.
     pub incidents: Vec<String>,
     /// The red builders that none of those explains.
     pub unexplained: Vec<super::BuildView>,
@@ -33,6 +40,38 @@ pub struct BranchView {
     pub unbuilt: usize,
     /// The other repositories that its builders check out.
     pub uses: Vec<RepoName>,
+    /// The last commit that was green on every builder, if one is known.
+    pub last_green: Option<LastGreenView>,
+    /// How far its policy lets landbot go with a culprit.
+    pub mode: Option<Mode>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LastGreenView {
+    #[serde(flatten)]
+    pub commit: LastGreen,
+    pub url: String,
+}
+
+impl LastGreenView {
+    /// Where it is on the branch.
+    pub fn place(&self) -> String {
+        match self.commit.behind {
+            0 => "the latest commit".to_owned(),
+            behind => format!("{} behind the latest", count(behind, "commit")),
+        }
+    }
+
+    /// Its title, its author and its place, for a terminal.
+    pub fn description(&self) -> String {
+        let it = &self.commit.summary;
+        one_line(&format!(
+            "{} (by {}), {}",
+            it.title,
+            it.author,
+            self.place()
+        ))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,6 +106,7 @@ pub struct Grid {
 pub struct CommitView {
     pub sha: Sha,
     pub title: Option<String>,
+    pub author: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -141,28 +181,31 @@ impl PageContext {
         let shown: BTreeSet<&String> = (self.open_incidents().into_iter())
             .map(|incident| &incident.id)
             .collect();
-        let (mut causes, mut unexplained) = (BTreeSet::new(), Vec::new());
-        for builder in &health.red {
-            let own: Vec<_> = (builder.incidents.iter())
-                .filter(|incident| shown.contains(&incident.id))
-                .map(|incident| (incident.opened, &incident.id))
-                .collect();
-            if own.is_empty() {
-                unexplained.push(super::BuildView {
-                    builder: builder.name.to_owned(),
-                    url: builder.url.clone(),
-                });
+        let is_shown = |incident: &&Incident| shown.contains(&incident.id);
+        let unexplained = (health.red.iter())
+            .filter(|builder| !builder.incidents.iter().any(is_shown))
+            .map(|builder| super::BuildView {
+                builder: builder.name.to_owned(),
+                url: builder.url.clone(),
+            });
+        let causes = health.incidents(&self.state).into_iter().filter(is_shown);
+        let last_green = it.last_green.clone().map(|mut commit| {
+            if !self.visibility.shows_text(&commit.summary.title) {
+                commit.summary.title.clear();
             }
-            causes.extend(own);
-        }
+            let url = commit_url(&self.git_url, &commit.summary.commit);
+            LastGreenView { commit, url }
+        });
         BranchView {
             repo: repo.clone(),
             branch: it.name.clone(),
             state: health.health,
             since: health.since(),
             doubt: health.caveat.map(|caveat| caveat.to_string()),
-            incidents: causes.into_iter().map(|(_, id)| id.clone()).collect(),
-            unexplained,
+            incidents: causes.map(|it| it.id.clone()).collect(),
+            unexplained: unexplained.collect(),
+            last_green,
+            mode: it.mode,
             builders: Counts {
                 red: health.count(Health::Red),
                 unknown: health.count(Health::Unknown),
@@ -180,11 +223,15 @@ impl PageContext {
     }
 
     /// Red first.
-    pub(in crate::web) fn builders(&self) -> Vec<Listed<'_>> {
+    pub(in crate::web) fn builders(&self, filter: &Filter) -> Vec<Listed<'_>> {
         let mut all = Vec::new();
         for (repo, branch) in self.shown_branches() {
             let builders = self.health(repo, branch).builders.into_iter();
-            let shown = builders.filter(|(name, _)| self.visibility.shows_text(name));
+            let shown = builders.filter(|(name, health)| {
+                self.visibility.shows_text(name)
+                    && filter.has_builder([*name])
+                    && filter.has_words([format!("{repo} {name} {health}")])
+            });
             all.extend(shown.map(|(name, health)| (health, repo, name)));
         }
         all.sort();
@@ -205,6 +252,7 @@ impl PageContext {
                             .iter()
                             .map(|it| CommitView {
                                 sha: it.sha.clone(),
+                                author: Some(it.author.clone()).filter(|it| !it.is_empty()),
                                 title: Some(it.title.clone())
                                     .filter(|title| self.visibility.shows_text(title)),
                             });

@@ -1,18 +1,19 @@
-//! Incidents: listed, one by one, and added up.
+//! Incidents: one by one, and added up.
 
 use anyhow::Result;
 use landbot_blame::{Class, Suspect, Verdict};
 use landbot_core::{
-    Time,
-    record::{Grade, Incident, Record, Tally},
+    CommitRef, RepoName, Sha, Time,
+    record::{CommitSummary, Grade, Incident, IncidentKind, Record, Tally},
     text::one_line,
     view::summary::{self, Phase},
 };
 use serde::{Deserialize, Serialize};
 
-use super::Event;
-use crate::web::context::PageContext;
+use super::{Event, search::is_id};
+use crate::{store::SuspectDiff, web::context::PageContext};
 
+const TESTS: usize = 20;
 const EXCERPT_LINES: usize = 40;
 const OTHER_ERRORS: usize = 20;
 /// How many ended incidents landbot's record is over.
@@ -36,6 +37,60 @@ pub struct IncidentView {
     pub phase: Option<Phase>,
     /// What happens next.
     pub next: Option<String>,
+    /// Whether landbot was right about it.
+    #[serde(default)]
+    pub grade: Grade,
+    #[serde(default)]
+    pub kind: IncidentKind,
+    /// Such as `link error` or `3 failing tests`.
+    #[serde(default)]
+    pub what_failed: String,
+    /// The first few that fail.
+    #[serde(default)]
+    pub tests: Vec<TestView>,
+    /// The commits that were searched, in each repository that has any.
+    #[serde(default)]
+    pub ranges: Vec<RangeView>,
+    /// The commits that landbot blamed and no longer does.
+    #[serde(default)]
+    pub retracted: Vec<Retracted>,
+    /// The title and author of each commit that the incident mentions.
+    #[serde(default)]
+    pub commits: Vec<CommitSummary>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TestView {
+    pub name: String,
+    /// Such as `timed out`.
+    pub how: String,
+    /// A shell command that runs it. It may be empty.
+    pub command: String,
+}
+
+/// The commits after `good`, up to `bad`.
+#[derive(Serialize, Deserialize)]
+pub struct RangeView {
+    pub repo: RepoName,
+    pub good: Sha,
+    pub bad: Sha,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Retracted {
+    pub commit: CommitRef,
+    pub why: Retraction,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Retraction {
+    /// Builds have shown that it was not the cause.
+    Cleared,
+    /// A force-push has taken it off the branch.
+    Dropped,
+    /// Later builds have changed the range or the evidence.
+    Reconsidered,
 }
 
 /// A red build of one builder.
@@ -54,9 +109,10 @@ pub struct IncidentDetail {
     pub other_errors: Vec<String>,
     /// Oldest first.
     pub timeline: Vec<Event>,
-    /// Whether landbot was right about it, and why.
-    pub grade: Grade,
+    /// Why it has its grade.
     pub grade_why: String,
+    /// Of the likeliest suspects, the best first.
+    pub diffs: Vec<SuspectDiff>,
 }
 
 /// How often landbot was right.
@@ -67,70 +123,77 @@ pub struct RecordView {
     pub since: Option<Time>,
     #[serde(flatten)]
     pub tally: Tally,
+    /// Of configure, compile and link errors alone.
+    pub builds: Tally,
+    /// Of failing tests and crashes alone.
+    pub tests: Tally,
 }
 
-/// A place in the list of incidents. That has the open ones by their start and then the others by
-/// their end, each the latest first.
-#[derive(Clone, PartialEq, PartialOrd, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Cursor {
-    is_open: bool,
-    at: i64,
-    id: String,
+/// An incident from an earlier release has only the titles of its suspects.
+pub fn commits_of(it: &Incident) -> Vec<CommitSummary> {
+    let suspects = it.finding.iter().flat_map(|it| &it.suspects);
+    let titled = suspects.filter_map(|suspect| {
+        let commit = suspect.repo.parse::<RepoName>().ok()?.commit(&suspect.sha);
+        let is_missing = it.history.summary_of(&commit).is_none();
+        is_missing.then(|| CommitSummary::titled(commit, &suspect.title))
+    });
+    it.history.commits.iter().cloned().chain(titled).collect()
 }
 
-impl Cursor {
-    fn of(it: &Incident) -> Self {
-        Self {
-            is_open: it.ended.is_none(),
-            at: it.ended.unwrap_or(it.opened).timestamp(),
-            id: it.id.clone(),
+fn retracted(it: &Incident) -> Vec<Retracted> {
+    let (history, culprit) = (&it.history, summary::culprit(it));
+    let named = history.namings.iter().map(|it| it.commit.clone());
+    let retracted = named.filter(|commit| Some(commit) != culprit.as_ref());
+    let with_reason = retracted.map(|commit| Retracted {
+        why: if history.has_cleared(&commit) {
+            Retraction::Cleared
+        } else if history.dropped.iter().any(|it| it.commit == commit) {
+            Retraction::Dropped
+        } else {
+            Retraction::Reconsidered
+        },
+        commit,
+    });
+    with_reason.collect()
+}
+
+/// The verdict, the suspects and the reasons, less any commit that builds have cleared since.
+fn finding(it: &Incident) -> (Verdict, Vec<Suspect>, Vec<String>) {
+    let Some(finding) = &it.finding else {
+        return (Verdict::None, Vec::new(), Vec::new());
+    };
+    let mut suspects = finding.suspects.clone();
+    suspects.retain(|suspect| {
+        let repo = suspect.repo.parse::<RepoName>();
+        !repo.is_ok_and(|repo| it.history.has_cleared(&repo.commit(&suspect.sha)))
+    });
+    match suspects.first() {
+        None if !it.history.dropped.is_empty() => {
+            let why = "The first failing build used a commit that is no longer on the branch.";
+            (Verdict::None, suspects, vec![why.to_owned()])
         }
+        top if top == finding.suspects.first() => {
+            (finding.verdict, suspects, finding.explanation.clone())
+        }
+        Some(_) => (Verdict::Suspects, suspects, vec![it.history.why.clone()]),
+        None => (Verdict::None, suspects, vec![it.history.why.clone()]),
     }
-}
-
-impl TryFrom<String> for Cursor {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let read = || {
-            let (list, rest) = text.split_once('.')?;
-            let (at, id) = rest.split_once('.')?;
-            (["open", "ended"].contains(&list) && is_id(id)).then_some(Self {
-                is_open: list == "open",
-                at: at.parse().ok()?,
-                id: id.to_owned(),
-            })
-        };
-        read().ok_or("this is no place in the list; take one from a page's `next`")
-    }
-}
-
-impl From<Cursor> for String {
-    fn from(it: Cursor) -> Self {
-        it.to_string()
-    }
-}
-
-impl std::fmt::Display for Cursor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let list = if self.is_open { "open" } else { "ended" };
-        write!(f, "{list}.{}.{}", self.at, self.id)
-    }
-}
-
-/// PostgreSQL fails a query that holds a NUL, which would pass for an outage.
-fn is_id(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 impl PageContext {
     pub(super) fn view(&self, it: &Incident) -> IncidentView {
-        let finding = it.finding.as_ref();
         let first_builds = it.streaks.iter().map(|streak| BuildView {
             builder: streak.first.builder.clone(),
             url: streak.first.url.clone(),
         });
+        let tests = it.tests.iter().take(TESTS).map(|test| TestView {
+            name: one_line(&test.name),
+            how: test.kind.to_string(),
+            command: one_line(&test.command),
+        });
+        let ranges = it.finding.iter().flat_map(|it| it.ranges.clone());
+        let ranges = ranges.map(|(repo, (good, bad))| RangeView { repo, good, bad });
+        let (verdict, suspects, explanation) = finding(it);
         IncidentView {
             id: it.id.clone(),
             opened: it.opened,
@@ -141,37 +204,20 @@ impl PageContext {
             line: it.error.line,
             message: it.error.message.clone(),
             builds: first_builds.collect(),
-            verdict: finding.map_or(Verdict::None, |it| it.verdict),
-            suspects: finding.map(|it| it.suspects.clone()).unwrap_or_default(),
-            explanation: finding.map(|it| it.explanation.clone()).unwrap_or_default(),
+            verdict,
+            suspects,
+            explanation,
             phase: Some(summary::phase(&self.state, it)),
             next: Some(summary::next(&self.state, it, self.now))
                 .filter(|it| self.visibility.shows_text(it)),
+            grade: it.history.grade,
+            kind: IncidentKind::of(it.error.class),
+            what_failed: summary::what_failed(it),
+            tests: tests.collect(),
+            ranges: ranges.filter(|it| it.good != it.bad).collect(),
+            retracted: retracted(it),
+            commits: commits_of(it),
         }
-    }
-
-    /// Up to `size` of them, and where the list goes on. Hidden ones make a page shorter, not dearer.
-    pub(in crate::web) async fn incidents(
-        &mut self,
-        before: Option<&Cursor>,
-        size: usize,
-    ) -> Result<(Vec<IncidentView>, Option<Cursor>)> {
-        let open = self.open_incidents().into_iter();
-        let open = open.filter(|it| before.is_none_or(|before| Cursor::of(it) < *before));
-        let mut read: Vec<Incident> = open.take(size + 1).cloned().collect();
-        let from = before
-            .filter(|it| !it.is_open)
-            .map(|it| (it.at, it.id.as_str()));
-        let room = u32::try_from(size + 1 - read.len())?;
-        read.extend(self.store.ended_incidents(from, room).await?);
-
-        let next = (read.len() > size).then(|| Cursor::of(&read[size - 1]));
-        read.truncate(size);
-        read.retain(|it| self.visibility.shows_incident(it));
-        for it in &read {
-            self.recall(it).await?;
-        }
-        Ok((read.iter().map(|it| self.view(it)).collect(), next))
     }
 
     pub(in crate::web) async fn incident(&mut self, id: &str) -> Result<Option<IncidentDetail>> {
@@ -193,14 +239,20 @@ impl PageContext {
             .iter()
             .map(|it| it.message.clone())
             .chain(other_tests);
+        let incident = self.view(&it);
+        let mut diffs = self.store.suspect_diffs(id).await?;
+        diffs.retain(|diff| {
+            incident.suspects.iter().any(|it| it.sha == diff.commit.sha)
+                && self.visibility.shows_all(diff)
+        });
         Ok(Some(IncidentDetail {
-            incident: self.view(&it),
+            incident,
+            diffs,
             excerpt: (it.error.excerpt.iter().take(EXCERPT_LINES))
                 .map(|line| one_line(line))
                 .collect(),
             other_errors: others.take(OTHER_ERRORS).map(|it| one_line(&it)).collect(),
             timeline: self.timeline(&it).await?,
-            grade: it.history.grade,
             grade_why: it.history.why.clone(),
         }))
     }
@@ -212,6 +264,8 @@ impl PageContext {
         Ok(RecordView {
             incidents: all.len(),
             since: all.iter().map(|it| it.opened).min(),
+            builds: Tally::of_kind(IncidentKind::Build, all.iter().copied()),
+            tests: Tally::of_kind(IncidentKind::Test, all.iter().copied()),
             tally: Tally::of(all),
         })
     }

@@ -3,7 +3,10 @@
 mod branches;
 mod commands;
 mod incidents;
+mod listing;
 mod queue;
+mod reverts;
+mod search;
 mod status;
 mod timeline;
 
@@ -11,21 +14,24 @@ use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{Path, Query, State},
+    extract::{Path, State},
     http::StatusCode,
     response::{IntoResponse, Response},
     routing::get,
 };
 pub use landbot_core::view::health::Health;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+pub(super) use self::listing::{Filter, Listing, Paging};
 pub use self::{
-    branches::{BranchView, CellView, Grid},
+    branches::{BranchView, CellView, CommitView, Grid, LastGreenView},
     commands::CommandView,
-    incidents::{BuildView, Cursor, IncidentDetail, IncidentView, RecordView},
+    incidents::{BuildView, IncidentDetail, IncidentView, RecordView, Retraction, commits_of},
     queue::{LandingView, Tone, other_problems, standing},
-    status::{RevertState, RevertView, Status},
+    reverts::{RevertState, RevertView},
+    search::Cursor,
+    status::Status,
     timeline::{Event, EventKind},
 };
 use super::{Failed, Shared, context::PageContext};
@@ -33,34 +39,6 @@ use super::{Failed, Shared, context::PageContext};
 pub(super) const BUILDERS_A_PAGE: usize = 20;
 /// How many ended incidents a reply has.
 const RECENT: usize = 50;
-
-/// `?page=2`.
-#[derive(Deserialize)]
-pub(super) struct Numbered {
-    page: Option<usize>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Paging {
-    pub page: usize,
-    pub pages: usize,
-}
-
-impl Numbered {
-    /// A list can shrink while someone reads its last page, so a number out of range gives the nearest.
-    pub(super) fn of<'a, T>(&self, all: &'a [T], size: usize) -> (&'a [T], Paging) {
-        let pages = all.len().div_ceil(size).max(1);
-        let page = self.page.unwrap_or(1).clamp(1, pages);
-        let items = all.chunks(size).nth(page - 1).unwrap_or_default();
-        (items, Paging { page, pages })
-    }
-}
-
-/// `?before=CURSOR`.
-#[derive(Deserialize)]
-pub(super) struct Before {
-    pub before: Option<Cursor>,
-}
 
 #[derive(Serialize)]
 struct Incidents {
@@ -85,14 +63,14 @@ async fn status(State(shared): Asked) -> Reply<Status> {
     Ok(Json(PageContext::take(&shared).await?.status()))
 }
 
-async fn incidents(State(shared): Asked, Query(at): Query<Before>) -> Reply<Incidents> {
+async fn incidents(State(shared): Asked, at: Listing) -> Reply<Incidents> {
     let mut context = PageContext::take(&shared).await?;
     let open = if at.before.is_none() {
         context.open_incidents().len()
     } else {
         0
     };
-    let (incidents, next) = context.incidents(at.before.as_ref(), open + RECENT).await?;
+    let (incidents, next) = context.incidents(&at, open + RECENT).await?;
     Ok(Json(Incidents { incidents, next }))
 }
 
@@ -105,10 +83,10 @@ async fn incident(State(shared): Asked, Path(id): Path<String>) -> Result<Respon
     )
 }
 
-async fn builders(State(shared): Asked, Query(at): Query<Numbered>) -> Reply<Value> {
+async fn builders(State(shared): Asked, at: Listing) -> Reply<Value> {
     let context = PageContext::take(&shared).await?;
-    let all = context.builders();
-    let (builders, Paging { page, pages }) = at.of(&all, BUILDERS_A_PAGE);
+    let all = context.builders(&at.filter);
+    let (builders, Paging { page, pages }) = at.page_of(&all, BUILDERS_A_PAGE);
     let grids = context.grids(builders).await?;
     Ok(Json(
         json!({ "page": page, "pages": pages, "grids": grids }),

@@ -1,11 +1,14 @@
 //! The queue, and the words for a plan that the page and the terminal share.
 
+use std::{cmp::Reverse, collections::BTreeSet};
+
 use landbot_core::{
     Login, PrRef,
     record::{Landing, Plan, SoakState, Step, StepState, WaitKind},
 };
 use serde::{Deserialize, Serialize};
 
+use super::Filter;
 use crate::web::context::PageContext;
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +19,32 @@ pub struct LandingView {
     /// `None` where the policy asked.
     pub by: Option<Login>,
     pub plan: Plan,
+    /// Another entry of the queue whose plan has every step of this one, so that it need be shown only once.
+    pub part_of: Option<PrRef>,
+    /// Who queued the steps that are still to land, here and in the entries that are part of this one.
+    #[serde(default)]
+    pub queued_by: BTreeSet<Login>,
+}
+
+impl LandingView {
+    fn covers(&self, other: &Self) -> bool {
+        let steps = &other.plan.steps;
+        !steps.is_empty() && steps.iter().all(|it| self.plan.step(&it.pr()).is_some())
+    }
+
+    /// Whether it goes no further until a person does something.
+    pub(in crate::web) fn needs_a_person(&self) -> bool {
+        let is_stuck = |step: &Step| {
+            (step.state == StepState::Open && !step.queued) || standing(step).1 == Tone::Red
+        };
+        !self.plan.problems.is_empty() || self.plan.steps.iter().any(is_stuck)
+    }
+
+    pub(in crate::web) fn is_found_by(&self, filter: &Filter) -> bool {
+        let steps = self.plan.steps.iter();
+        filter.has_author(self.queued_by.iter().map(Login::as_str))
+            && filter.has_words(steps.map(|it| format!("{} {}", it.pr(), it.title)))
+    }
 }
 
 impl From<Landing> for LandingView {
@@ -25,7 +54,10 @@ impl From<Landing> for LandingView {
             .get(&it.request.root)
             .or(it.pins.values().next())
             .and_then(|pin| pin.asker().cloned());
+        let waiting = it.pins.values().filter(|pin| pin.is_waiting());
         Self {
+            part_of: None,
+            queued_by: waiting.filter_map(|pin| pin.asker().cloned()).collect(),
             pr: it.request.root,
             with: it.request.with,
             after: it.request.after,
@@ -43,7 +75,25 @@ impl PageContext {
             .filter_map(|it| self.visibility.shown_landing(it))
             .collect();
         shown.sort_by_key(|it| it.pins.values().map(|pin| pin.at).min());
-        shown.into_iter().map(Into::into).collect()
+        let mut all: Vec<LandingView> = shown.into_iter().map(Into::into).collect();
+        for index in 0..all.len() {
+            let covering = (0..all.len()).filter(|other| all[*other].covers(&all[index]));
+            let longest = covering.min_by_key(|it| Reverse(all[*it].plan.steps.len()));
+            if let Some(whole) = longest.filter(|it| *it != index) {
+                let askers = all[index].queued_by.clone();
+                all[whole].queued_by.extend(askers);
+                all[index].part_of = Some(all[whole].pr.clone());
+            }
+        }
+        all
+    }
+
+    /// Each plan once, and first those that need a person.
+    pub(in crate::web) fn plans(&self) -> Vec<LandingView> {
+        let mut plans = self.queue();
+        plans.retain(|it| it.part_of.is_none());
+        plans.sort_by_key(|it| !it.needs_a_person());
+        plans
     }
 }
 

@@ -1,12 +1,12 @@
 //! All that is not over.
 
 use landbot_core::{
-    CommitRef, Login, PrRef, RepoName, Time,
-    record::{FlakyTest, Hold, Mute, Pause, RequestedBy, Reversal, Stage},
+    Time,
+    record::{FlakyTest, Hold, Mute, Pause, RequestedBy},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{BranchView, IncidentView, LandingView};
+use super::{BranchView, IncidentView, LandingView, RevertView};
 use crate::{ports::Troubles, web::context::PageContext};
 
 /// The defaults are for the CLI, which may be newer than the service.
@@ -28,70 +28,6 @@ pub struct Status {
     /// The flakiest first.
     pub flaky_tests: Vec<FlakyTest>,
     pub troubles: Troubles,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct RevertView {
-    pub commit: CommitRef,
-    pub pr: Option<PrRef>,
-    pub author: Option<Login>,
-    pub state: RevertState,
-    pub why: Option<String>,
-    pub revert: Option<PrRef>,
-    pub reapply: Option<PrRef>,
-    /// Of a reverted change: when anything last happened towards its reapply.
-    pub idle_since: Option<Time>,
-    pub ended: Option<Time>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RevertState {
-    Proposed,
-    Declined,
-    Paused,
-    Withdrawn,
-    Dismissed,
-    Reverted,
-    Reapplied,
-    GivenUp,
-}
-
-impl std::fmt::Display for RevertState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl From<Reversal> for RevertView {
-    fn from(it: Reversal) -> Self {
-        let idle_since = match it.stage {
-            Stage::Reverted { idle_since, .. } => Some(idle_since),
-            _ => None,
-        };
-        let [revert, reapply] = [it.revert(), it.reapply()].map(|it| it.map(|it| it.pr.clone()));
-        let (state, why) = match it.stage {
-            Stage::Proposed => (RevertState::Proposed, None),
-            Stage::Declined { why } => (RevertState::Declined, Some(why)),
-            Stage::Waiting { why, .. } => (RevertState::Paused, Some(why)),
-            Stage::Withdrawn { why } => (RevertState::Withdrawn, Some(why)),
-            Stage::Dismissed => (RevertState::Dismissed, None),
-            Stage::Reverted { .. } => (RevertState::Reverted, None),
-            Stage::Reapplied { .. } => (RevertState::Reapplied, None),
-            Stage::GivenUp => (RevertState::GivenUp, None),
-        };
-        Self {
-            commit: it.commit,
-            pr: it.pr,
-            author: it.author,
-            state,
-            why,
-            revert,
-            reapply,
-            idle_since,
-            ended: it.ended,
-        }
-    }
 }
 
 impl PageContext {
@@ -147,46 +83,6 @@ impl PageContext {
                 .state
                 .open_landings()
                 .any(|it| self.visibility.shown_landing(it).is_none())
-    }
-
-    fn open_reversals(&self) -> impl Iterator<Item = &Reversal> {
-        (self.state.reversals.values())
-            .filter(|it| it.ended.is_none() && self.visibility.shows_repo(&it.commit.repo))
-    }
-
-    /// Those on their way out, and then those that wait for a reapply, the most recently active first.
-    pub(in crate::web) fn reverts(&self) -> Vec<RevertView> {
-        let view = |it: &Reversal| {
-            let mut view = RevertView::from(it.clone());
-            let has_hidden_cause = (self.state.incidents.values()).any(|cause| {
-                cause.culprit().as_ref() == Some(&it.commit)
-                    && !self.visibility.shows_incident(cause)
-            });
-            view.why
-                .take_if(|why| has_hidden_cause || !self.visibility.shows_text(why));
-            view
-        };
-        let mut all: Vec<RevertView> = self.open_reversals().map(view).collect();
-        all.sort_by_key(|it| it.idle_since.map(std::cmp::Reverse));
-        all
-    }
-
-    pub(in crate::web) fn oldest_open_revert(&self, repo: &RepoName) -> Option<Time> {
-        let is_open = |it: &&Reversal| {
-            it.commit.repo == *repo
-                && it.revert().is_some()
-                && matches!(it.stage, Stage::Proposed | Stage::Waiting { .. })
-        };
-        let opened = |it: &Reversal| {
-            let own = it.attempts.reverts.present().opened;
-            own.or_else(|| {
-                (self.state.accusers(&it.commit)).find_map(|it| it.history.revert_opened)
-            })
-        };
-        self.open_reversals()
-            .filter(is_open)
-            .filter_map(opened)
-            .min()
     }
 
     /// That a repository is paused is shown even if the reason cannot be.

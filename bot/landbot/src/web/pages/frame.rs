@@ -9,7 +9,7 @@ use axum::{
 };
 use maud::{DOCTYPE, Markup, html};
 
-use super::parts::{Site, moment};
+use super::parts::{Site, moment, prose};
 use crate::web::{Shared, context::PageContext};
 
 const SECTIONS: [(&str, &str); 5] = [
@@ -34,10 +34,11 @@ impl FromRequestParts<Arc<Shared>> for Visit {
         let path = parts.uri.path().to_owned();
         let context = PageContext::take(shared).await.map_err(|error| {
             tracing::error!("{error:#}");
-            let why = "landbot cannot read its database, so nothing is known. Its log says why.";
+            let why = "landbot cannot read its database, so it can show nothing. Whoever runs it can find the cause in its log.";
             apology(StatusCode::SERVICE_UNAVAILABLE, &path, "Unknown", why)
         })?;
-        let site = Site::new(&shared.config.github.git_url, context.now);
+        let mut site = Site::new(&context.git_url, context.now, context.commits());
+        site.root = Some(root(&path));
         Ok(Self {
             context,
             site,
@@ -64,7 +65,7 @@ impl Visit {
             p { small {
                 @if let Some(at) = context.snapshot.at { "As of " (moment(at)) ". " }
                 @if context.withholds() { "Whatever involves a private repository is left out. " }
-                "This page only shows: to act, comment " code { "/landbot help" } " on a pull request."
+                "This page is read-only. For the commands, comment " code { "/landbot help" } " on any pull request."
             } }
         };
         frame(&self.path, title, body).into_response()
@@ -76,14 +77,33 @@ pub(super) fn not_found(path: &str) -> Response {
     apology(StatusCode::NOT_FOUND, path, "Not found", why)
 }
 
+pub(in crate::web) fn bad_address(path: &str, why: &str) -> Response {
+    let why =
+        format!("In this page's address, {why} The links above lead to each list's first page.");
+    apology(
+        StatusCode::BAD_REQUEST,
+        path,
+        "This address has a mistake",
+        &why,
+    )
+}
+
+pub(super) fn is_section(name: &str) -> bool {
+    !name.is_empty() && SECTIONS.iter().any(|(own, _)| *own == name)
+}
+
 fn apology(status: StatusCode, path: &str, title: &str, why: &str) -> Response {
-    let body = html! { h1 { (title) } p { (why) } };
+    let body = html! { h1 { (title) } p { (prose(why)) } };
     (status, frame(path, title, body)).into_response()
 }
 
+/// Links are relative, so that a proxy may serve the pages below a path of its own.
+fn root(path: &str) -> String {
+    format!("./{}", "../".repeat(path.matches('/').skip(1).count()))
+}
+
 fn frame(path: &str, title: &str, body: Markup) -> Html<String> {
-    // Links are relative, so that a proxy may serve the pages below a path of its own.
-    let root = format!("./{}", "../".repeat(path.matches('/').skip(1).count()));
+    let root = root(path);
     let section = path.split('/').nth(1);
     let page = html! {
         (DOCTYPE)

@@ -3,8 +3,8 @@
 use landbot_core::model::Colour;
 use maud::{Markup, html};
 
-use super::parts::{Site, Tone, badge, link, web_address};
-use crate::web::api::{CellView, Grid, Health};
+use super::parts::{Site, Tone, badge, link, prose, web_address};
+use crate::web::api::{CellView, CommitView, Grid, Health};
 
 impl From<Health> for Tone {
     fn from(health: Health) -> Self {
@@ -16,17 +16,20 @@ impl From<Health> for Tone {
     }
 }
 
+pub(super) const NONE: &str =
+    "landbot knows of no builder. A policy names them under `[[builders]]`.";
+
 /// The newest `columns` commits of each grid.
-pub(super) fn tables(site: &Site, grids: &[Grid], columns: usize) -> Markup {
+pub(super) fn tables(site: &Site, grids: &[Grid], columns: usize, none: &str) -> Markup {
     html! {
         @for grid in grids { (table(site, grid, columns)) }
-        @if grids.is_empty() { p.faint { "No builder is known." } }
+        @if grids.is_empty() { p.faint { (prose(none)) } }
     }
 }
 
 fn table(site: &Site, grid: &Grid, columns: usize) -> Markup {
     html! {
-        div {
+        .tight {
             table.grid {
                 caption.unseen { "Builds of " (grid.repo) ", the newest commit first" }
                 thead {
@@ -35,7 +38,7 @@ fn table(site: &Site, grid: &Grid, columns: usize) -> Markup {
                         th scope="col" { "Latest" }
                         @for commit in grid.commits.iter().take(columns) {
                             th.cell scope="col" {
-                                a href=[web_address(&site.commit_url(&grid.repo.commit(&commit.sha)))] title=[&commit.title] {
+                                a href=[web_address(&site.commit_url(&grid.repo.commit(&commit.sha)))] title=(tooltip(commit)) {
                                     (commit.sha.as_str()[..7])
                                 }
                             }
@@ -57,8 +60,17 @@ fn table(site: &Site, grid: &Grid, columns: usize) -> Markup {
                     }
                 }
             }
+            details id={ "commits-" (grid.repo) } {
+                summary { "The commits, newest first" }
+                ul.points { @for it in grid.commits.iter().take(columns) { li { (site.commit(&grid.repo.commit(&it.sha))) } } }
+            }
         }
     }
+}
+
+fn tooltip(commit: &CommitView) -> String {
+    let author = commit.author.iter().map(|it| format!(" by {it}"));
+    commit.title.iter().cloned().chain(author).collect()
 }
 
 fn cell(build: &CellView) -> Markup {

@@ -1,27 +1,32 @@
-//! An incident: as a row of a list, as the reason for a red branch, and as a page.
+//! An incident as a row of a list, and as the reason for a red branch.
 
 use landbot_blame::{Suspect, Verdict};
-use landbot_core::{
-    RepoName,
-    record::Grade,
-    text::{count, one_line},
-    view::summary::Phase,
-};
+use landbot_core::{RepoName, record::Grade, text::one_line, view::summary::Phase};
 use maud::{Markup, html};
 
-use super::parts::{Site, Tone, badge, card, link, moment, prose};
-use crate::web::api::{BuildView, Event, EventKind, IncidentDetail, IncidentView};
+use super::parts::{Site, Tone, badge, link};
+use crate::web::api::{BuildView, IncidentView, Retraction};
 
 const BUILDERS_NAMED: usize = 3;
-const SUSPECTS_LISTED: usize = 5;
-const EVENTS_LISTED: usize = 12;
+/// On the front page, the other suspects and tests are a click away.
+const IN_SIGHT: usize = 3;
 
-fn standing(it: &IncidentView) -> Markup {
+pub(super) fn standing(it: &IncidentView) -> Markup {
     match it.phase {
         Some(Phase::Red) => badge(Tone::Red, "red"),
         Some(Phase::Reverted) => badge(Tone::Amber, "reverted"),
         Some(Phase::Reapplied) => badge(Tone::Green, "reapplied"),
-        Some(Phase::Over) | None => badge(Tone::Grey, "over"),
+        Some(Phase::Over) | None if it.gone => badge(Tone::Grey, "error gone"),
+        Some(Phase::Over) | None => badge(Tone::Grey, "closed"),
+    }
+}
+
+pub(super) fn grade(grade: Grade) -> Markup {
+    match grade {
+        Grade::Right => badge(grade.into(), "blame was right"),
+        Grade::Wrong => badge(grade.into(), "blame was wrong"),
+        Grade::Missed => badge(grade.into(), "cause was missed"),
+        Grade::Unknown => html! {},
     }
 }
 
@@ -35,50 +40,98 @@ pub(super) fn some_builders(builds: &[BuildView]) -> Markup {
     }
 }
 
-fn place(it: &IncidentView) -> Markup {
-    html! {
-        @if let Some(file) = &it.file {
-            code { (one_line(file)) @if let Some(line) = it.line { ":" (line) } }
-        }
+pub(super) fn suspect(site: &Site, it: &Suspect) -> Markup {
+    match it.repo.parse::<RepoName>() {
+        Ok(repo) => site.commit(&repo.commit(&it.sha)),
+        Err(_) => html! { (one_line(&it.title)) },
     }
 }
 
-fn suspect(site: &Site, it: &Suspect) -> Markup {
-    html! {
-        @if let Ok(repo) = it.repo.parse::<RepoName>() { (site.commit(&repo.commit(&it.sha))) " " }
-        (one_line(&it.title))
+fn label(why: Retraction) -> &'static str {
+    match why {
+        Retraction::Cleared => "Cleared",
+        Retraction::Dropped | Retraction::Reconsidered => "Was blamed",
     }
 }
 
 pub(super) fn row(site: &Site, it: &IncidentView) -> Markup {
     html! {
         p.spread {
-            span { a href={ "incidents/" (it.id) } { (it.id) } " " (standing(it)) }
-            small { (it.class) " error on " (count(it.builds.len(), "builder")) ", " (site.ago(it.opened)) }
+            span { a href={ "incidents/" (it.id) } { (it.id) } " " (standing(it)) " " (grade(it.grade)) }
+            small { (it.what_failed) " on " (some_builders(&it.builds)) ", " (site.ago(it.opened)) }
         }
         p { code { (one_line(&it.message)) } }
-        @if let (Verdict::Culprit, Some(top)) = (it.verdict, it.suspects.first()) {
-            p.faint { "Culprit: " (suspect(site, top)) }
+        @match (it.verdict, it.retracted.last(), &it.suspects[..]) {
+            (Verdict::Culprit, _, [top, ..]) => p {
+                span.faint { @if it.phase == Some(Phase::Reverted) { "Reverted: " } @else { "Culprit: " } }
+                (suspect(site, top))
+            },
+            (_, Some(earlier), _) => p { span.faint { (label(earlier.why)) ": " } (site.commit(&earlier.commit)) },
+            (_, None, [top, others @ ..]) => p {
+                span.faint { "Suspect: " } (suspect(site, top))
+                @if !others.is_empty() { span.faint { ", and " (others.len()) " more" } }
+            },
+            (_, None, []) => {}
         }
     }
 }
 
-/// The error, who is behind it, and what happens next.
-pub(super) fn facts(site: &Site, it: &IncidentView) -> Markup {
+/// The first `in_sight` of `items`, and the rest folded.
+fn folded<T>(id: String, items: &[T], in_sight: usize, item: impl Fn(&T) -> Markup) -> Markup {
+    let (first, rest) = items.split_at(items.len().min(in_sight));
     html! {
-        dt { "Error" }
-        dd { strong { code { (one_line(&it.message)) } } }
-        dt { "On" }
-        dd { (some_builders(&it.builds)) }
+        @for it in first { dd { (item(it)) } }
+        @if !rest.is_empty() {
+            dd { details id=(id) { summary { (rest.len()) " more" } .tight { @for it in rest { p { (item(it)) } } } } }
+        }
+    }
+}
+
+/// The error, who is behind it, and what happens next. Up to `in_sight` suspects are shown unfolded.
+pub(super) fn facts(site: &Site, it: &IncidentView, in_sight: usize) -> Markup {
+    html! {
+        @if it.tests.is_empty() {
+            dt { "Error" }
+            dd { strong { code { (one_line(&it.message)) } } }
+        } @else {
+            dt { "Tests" }
+            (folded(format!("tests-{}", it.id), &it.tests, IN_SIGHT, |test| {
+                html! { strong { code { (test.name) } } " " (test.how) }
+            }))
+        }
+        dt { "Seen on" }
+        dd { (some_builders(&it.builds)) span.faint { " (" (it.what_failed) ")" } }
         @match (it.verdict, it.suspects.first()) {
             (Verdict::Culprit, Some(top)) => { dt { "Culprit" } dd { (suspect(site, top)) } }
             (_, Some(_)) => {
-                dt { "Suspects" }
-                @for it in it.suspects.iter().take(3) { dd { (suspect(site, it)) } }
+                dt { @if it.suspects.len() == 1 { "Suspect" } @else { "Suspects" } }
+                (folded(format!("suspects-{}", it.id), &it.suspects, in_sight, |it| suspect(site, it)))
             }
-            (_, None) => {
-                dt { "Culprit" }
-                dd { "None is known. " (prose(it.explanation.first().map_or("", String::as_str))) }
+            (_, None) if it.retracted.is_empty() => {
+                dt { "Cause" }
+                dd { "landbot blames no commit. " (site.sentence(it.explanation.first().map_or("", String::as_str))) }
+            }
+            (_, None) => {}
+        }
+        @for earlier in &it.retracted {
+            dt { (label(earlier.why)) }
+            dd {
+                (site.commit(&earlier.commit)) ". "
+                @match earlier.why {
+                    Retraction::Cleared => "landbot blamed it, and builds then showed that it was not the cause.",
+                    Retraction::Dropped => "A force-push has since removed it from the branch.",
+                    Retraction::Reconsidered => "After later builds, landbot is no longer sure that it was the cause.",
+                }
+            }
+        }
+        @if !it.ranges.is_empty() && (it.verdict != Verdict::Culprit || in_sight > IN_SIGHT) {
+            dt { "Range" }
+            dd {
+                @for (index, range) in it.ranges.iter().enumerate() {
+                    @if index > 0 { ", " }
+                    (site.compare(&range.repo, &range.good, &range.bad))
+                }
+                span.faint { " (from the last good build to the first bad one)" }
             }
         }
         @if let Some(next) = &it.next { dt { "Next" } dd { strong { (site.sentence(next)) } } }
@@ -88,107 +141,9 @@ pub(super) fn facts(site: &Site, it: &IncidentView) -> Markup {
 pub(super) fn cause(site: &Site, it: &IncidentView) -> Markup {
     html! {
         dl.facts {
-            (facts(site, it))
+            (facts(site, it, IN_SIGHT))
             dt { "Incident" }
             dd { a href={ "incidents/" (it.id) } { (it.id) ": the log, evidence and timeline" } " " (standing(it)) }
         }
-    }
-}
-
-pub(super) fn page(site: &Site, detail: &IncidentDetail) -> Markup {
-    let it = &detail.incident;
-    let grade = match detail.grade {
-        Grade::Right => Some(badge(Tone::Green, "right")),
-        Grade::Wrong => Some(badge(Tone::Red, "wrong")),
-        Grade::Missed => Some(badge(Tone::Amber, "missed")),
-        Grade::Unknown => None,
-    };
-    html! {
-        h1 { "Incident " (it.id) " " (standing(it)) }
-        .card {
-            dl.facts {
-                (facts(site, it))
-                @if let Some(grade) = grade { dt { "Record" } dd { (grade) " " (site.sentence(&detail.grade_why)) } }
-            }
-        }
-        .columns {
-            .stack {
-                (card("error", "Error", html! { (it.class) }, error(detail)))
-                (card("evidence", "Evidence", html! {}, evidence(site, it)))
-            }
-            .stack { (card("timeline", "Timeline", html! {}, timeline(site, detail))) }
-        }
-    }
-}
-
-fn error(detail: &IncidentDetail) -> Markup {
-    let it = &detail.incident;
-    html! {
-        .tight {
-            p { (place(it)) }
-            pre #excerpt tabindex="0" role="region" aria-label="The log" {
-                @for line in &detail.excerpt { (line) "\n" }
-                @if detail.excerpt.is_empty() { (one_line(&it.message)) }
-            }
-            @if !detail.other_errors.is_empty() {
-                details #other-errors {
-                    summary { (count(detail.other_errors.len(), "other error")) }
-                    ul.points { @for error in &detail.other_errors { li { code { (error) } } } }
-                }
-            }
-            details #first-builds {
-                summary { "The whole log, on " (count(it.builds.len(), "builder")) }
-                ul.points { @for build in &it.builds { li { (link(&build.builder, &build.url)) } } }
-            }
-        }
-    }
-}
-
-fn evidence(site: &Site, it: &IncidentView) -> Markup {
-    html! {
-        @for (index, one) in it.suspects.iter().take(SUSPECTS_LISTED).enumerate() {
-            .tight {
-                p {
-                    @if index == 0 && it.verdict == Verdict::Culprit { (badge(Tone::Red, "culprit")) } @else { (badge(Tone::Grey, "suspect")) }
-                    " " (suspect(site, one))
-                }
-                ul.points { @for evidence in one.evidence.iter().take(6) { li { (prose(&evidence.text)) } } }
-            }
-        }
-        .tight.faint {
-            @for why in it.explanation.iter().take(6) { p { (prose(why)) } }
-            @if it.explanation.is_empty() { p { "There is nothing more to say yet." } }
-        }
-    }
-}
-
-/// The latest events are in sight, and the earlier ones are a click away.
-fn timeline(site: &Site, detail: &IncidentDetail) -> Markup {
-    let events = |events: &[Event]| {
-        html! {
-            ol.timeline {
-                @for event in events {
-                    @let tone = match event.kind {
-                        EventKind::Green => Tone::Green,
-                        EventKind::Red => Tone::Red,
-                        EventKind::Step => Tone::Amber,
-                        EventKind::Command => Tone::Grey,
-                    };
-                    li.(tone.class()) {
-                        small { (moment(event.at)) }
-                        (site.sentence(&event.text))
-                        @if let Some(url) = &event.url { " (" (link("build", url)) ")" }
-                    }
-                }
-            }
-        }
-    };
-    let (earlier, latest) =
-        (detail.timeline).split_at(detail.timeline.len().saturating_sub(EVENTS_LISTED));
-    html! {
-        @if !earlier.is_empty() {
-            details #earlier { summary { (count(earlier.len(), "earlier event")) } (events(earlier)) }
-        }
-        (events(latest))
     }
 }

@@ -1,32 +1,39 @@
 //! The status page. It is drawn from the API's own types, so the two cannot differ.
 
+mod branch;
+mod diff;
 mod frame;
 mod graph;
 mod grid;
 mod incident;
+mod incident_page;
+mod lists;
 mod overview;
 pub(crate) mod parts;
 mod queue;
+mod reverts;
 
 use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::{Path, Query},
+    extract::{Path, rejection::PathRejection},
     http::{Uri, header::CONTENT_TYPE},
-    response::Response,
+    response::{IntoResponse, Redirect, Response},
     routing::get,
 };
 use landbot_core::text::count;
 use maud::html;
 
+pub(super) use self::frame::bad_address;
 use self::{
     frame::Visit,
-    parts::{card, pager, rows},
+    lists::{Field, form, none, pager},
+    parts::{card, moment, rows},
 };
 use super::{
     Failed, Shared,
-    api::{BUILDERS_A_PAGE, Before, Numbered},
+    api::{BUILDERS_A_PAGE, Filter, Listing},
 };
 
 pub const STYLE: &str = include_str!("../style.css");
@@ -46,7 +53,7 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
         .route("/incidents", get(incidents))
         .route("/incidents/{id}", get(one_incident))
         .route("/builders", get(builders))
-        .route("/reverts", get(reverts))
+        .route("/reverts", get(reversals))
         .route("/style.css", asset("text/css; charset=utf-8", STYLE))
         .route(
             "/refresh.js",
@@ -56,90 +63,131 @@ pub(super) fn routes() -> Router<Arc<Shared>> {
         .route("/favicon.ico", asset("image/svg+xml", icon))
 }
 
+/// A page's address with a slash at its end leads to the page.
 pub(super) async fn not_found(uri: Uri) -> Response {
-    frame::not_found(uri.path())
+    let name = match Vec::from_iter(uri.path().split('/'))[..] {
+        ["", name, ""] if frame::is_section(name) => name,
+        ["", "incidents", id, ""] if id.contains('-') => id,
+        _ => return frame::not_found(uri.path()),
+    };
+    let query = String::from_iter(uri.query().map(|it| format!("?{it}")));
+    Redirect::permanent(&format!("../{name}{query}")).into_response()
 }
 
 async fn home(visit: Visit) -> Shows {
-    let context = &visit.context;
-    let (status, builders) = (context.status(), context.builders());
+    let (context, site) = (&visit.context, &visit.site);
+    let (status, builders) = (context.status(), context.builders(&Filter::default()));
     let first = &builders[..builders.len().min(overview::BUILDERS)];
     let (grids, record) = (context.grids(first).await?, context.record().await?);
     let commands = context.commands().await?;
     let body = html! {
         h1.unseen { "Status" }
-        (overview::branches(&visit.site, &status))
-        (overview::notices(&visit.site, &status))
+        (branch::all(site, &status))
+        (overview::notices(site, &status))
         .columns {
             .stack {
-                (overview::queue(&visit.site, &status.queue))
-                (overview::builders(&visit.site, &grids, builders.len()))
-                (overview::flaky_tests(&visit.site, &status.flaky_tests))
+                (overview::reverts(site, &status.reverts))
+                (overview::queue(site, &context.plans()))
+                (overview::builders(site, &grids, builders.len()))
             }
             .stack {
-                (overview::reverts(&visit.site, &status.reverts))
                 (overview::record(&record))
-                (overview::commands(&visit.site, &commands))
+                (overview::flaky_tests(site, &status.flaky_tests))
+                (overview::commands(site, &commands))
             }
         }
     };
-    Ok(visit.page(&overview::title(&status), body))
+    Ok(visit.page(&branch::title(&status), body))
 }
 
-async fn landings(Query(at): Query<Numbered>, visit: Visit) -> Response {
-    let queue = visit.context.queue();
-    let (page, paging) = at.of(&queue, LANDINGS_A_PAGE);
+async fn landings(at: Listing, visit: Visit) -> Response {
+    let mut plans = visit.context.plans();
+    plans.retain(|it| it.is_found_by(&at.filter));
+    let (page, paging) = at.page_of(&plans, LANDINGS_A_PAGE);
+    let fields = [
+        Field::Search("A title or #number"),
+        Field::Author("Queued by"),
+    ];
     let body = html! {
         h1 { "Queue" }
-        .card { (queue::list(&visit.site, page, LANDINGS_A_PAGE)) }
-        (pager(paging))
+        (form(&at.filter, &fields))
+        .card { (rows(page, page.len(), none(&at.filter, queue::NONE), |it| queue::plan(&visit.site, it))) }
+        (pager(&at.filter, paging))
     };
     visit.page("Queue", body)
 }
 
-async fn incidents(Query(at): Query<Before>, mut visit: Visit) -> Shows {
-    let (page, next) = visit
-        .context
-        .incidents(at.before.as_ref(), INCIDENTS_A_PAGE)
-        .await?;
+async fn incidents(at: Listing, mut visit: Visit) -> Shows {
+    let (page, next) = visit.context.incidents(&at, INCIDENTS_A_PAGE).await?;
+    page.iter().for_each(|it| visit.site.learn(&it.commits));
+    let filter = &at.filter;
+    let fields = [
+        Field::Search("An error, test, title, hash or #number"),
+        Field::Builder,
+        Field::Author("Author"),
+        Field::Grade,
+        Field::Kind,
+    ];
+    let is_cut_short = !filter.is_empty() && page.len() < INCIDENTS_A_PAGE;
     let body = html! {
         h1 { "Incidents" }
-        .card { (rows(&page, page.len(), "There are none here.", |it| incident::row(&visit.site, it))) }
+        (form(filter, &fields))
+        .card { (rows(&page, page.len(), none(filter, "There are no incidents to show here."), |it| incident::row(&visit.site, it))) }
         nav.pager aria-label="Pages" {
-            @if at.before.is_some() { a href="incidents" { "Newest" } }
-            @if let Some(next) = next { a rel="next" href={ "?before=" (next) } { "Older" } }
+            @if at.before.is_some() { a href=(filter.link("before", "")) { "Newest" } }
+            @if let Some(next) = next {
+                @if let Some(at) = next.time().filter(|_| is_cut_short) { span.faint { "Searched back to " (moment(at)) } }
+                a rel="next" href=(filter.link("before", next)) { "Older" }
+            }
         }
     };
     Ok(visit.page("Incidents", body))
 }
 
-async fn one_incident(Path(id): Path<String>, mut visit: Visit) -> Shows {
-    Ok(match visit.context.incident(&id).await? {
-        Some(it) => visit.page(&format!("Incident {id}"), incident::page(&visit.site, &it)),
-        None => frame::not_found(&visit.path),
-    })
+async fn one_incident(id: Result<Path<String>, PathRejection>, mut visit: Visit) -> Shows {
+    let id = id.map(|Path(id)| id).unwrap_or_default();
+    let Some(it) = visit.context.incident(&id).await? else {
+        return Ok(frame::not_found(&visit.path));
+    };
+    visit.site.learn(&it.incident.commits);
+    Ok(visit.page(
+        &format!("Incident {id}"),
+        incident_page::page(&visit.site, &it),
+    ))
 }
 
-async fn builders(Query(at): Query<Numbered>, visit: Visit) -> Shows {
-    let all = visit.context.builders();
-    let (page, paging) = at.of(&all, BUILDERS_A_PAGE);
+async fn builders(at: Listing, visit: Visit) -> Shows {
+    let all = visit.context.builders(&at.filter);
+    let (page, paging) = at.page_of(&all, BUILDERS_A_PAGE);
     let grids = visit.context.grids(page).await?;
-    let tables = grid::tables(&visit.site, &grids, usize::MAX);
+    let tables = grid::tables(
+        &visit.site,
+        &grids,
+        usize::MAX,
+        none(&at.filter, grid::NONE),
+    );
     let body = html! {
         h1 { "Builders" }
+        (form(&at.filter, &[Field::Search("A name, or red, green, muted or unknown")]))
         (card("builders", &count(all.len(), "builder"), grid::legend(), tables))
-        (pager(paging))
+        (pager(&at.filter, paging))
     };
     Ok(visit.page("Builders", body))
 }
 
-async fn reverts(Query(at): Query<Numbered>, visit: Visit) -> Response {
-    let all = visit.context.reverts();
-    let (page, paging) = at.of(&all, REVERTS_A_PAGE);
+async fn reversals(at: Listing, visit: Visit) -> Response {
+    let mut all = visit.context.reverts();
+    all.retain(|it| it.is_found_by(&at.filter));
+    let (page, paging) = at.page_of(&all, REVERTS_A_PAGE);
+    let fields = [
+        Field::Search("A title, hash or #number"),
+        Field::Author("Author"),
+    ];
     let body = html! {
         h1 { "Reverts and reapplies" }
-        .card { (overview::revert_rows(&visit.site, page, REVERTS_A_PAGE)) }
-        (pager(paging))
+        (form(&at.filter, &fields))
+        .card { (rows(page, page.len(), none(&at.filter, reverts::NONE), |it| reverts::row(&visit.site, it))) }
+        (pager(&at.filter, paging))
     };
     visit.page("Reverts", body)
 }

@@ -1,14 +1,18 @@
 //! The small pieces that every page is made of. maud escapes all that goes into them.
 
-use landbot_core::{CommitRef, PrRef, Span, Time, model::stamp, text::one_line};
+use landbot_core::{
+    CommitRef, PrRef, RepoName, Sha, Span, Time,
+    model::stamp,
+    record::{CommitSummary, Grade, IncidentKind, Tally},
+    text::one_line,
+};
 use maud::{Markup, html};
 use url::Url;
 
-use crate::web::api::Paging;
 pub(super) use crate::web::api::Tone;
 
 impl Tone {
-    pub(super) fn class(self) -> &'static str {
+    pub(crate) fn class(self) -> &'static str {
         match self {
             Self::Green => "green",
             Self::Red => "red",
@@ -24,6 +28,43 @@ impl Tone {
             Self::Red => "✕",
             Self::Amber => "!",
             Self::Grey => "?",
+        }
+    }
+}
+
+impl From<Grade> for Tone {
+    fn from(grade: Grade) -> Self {
+        match grade {
+            Grade::Right => Self::Green,
+            Grade::Wrong => Self::Red,
+            Grade::Missed => Self::Amber,
+            Grade::Unknown => Self::Grey,
+        }
+    }
+}
+
+/// How often landbot was right, for each kind. With `list`, each number links to its incidents there.
+pub(crate) fn grade_table(parts: [(IncidentKind, &Tally); 2], list: Option<&str>) -> Markup {
+    html! {
+        table.record {
+            thead { tr {
+                td {}
+                @for (grade, _) in Tally::default().grades() { th scope="col" { (badge(grade.into(), &grade.to_string())) } }
+            } }
+            tbody {
+                @for (kind, tally) in parts {
+                    tr {
+                        th scope="row" { (kind.heading()) }
+                        @for (grade, number) in tally.grades() {
+                            td {
+                                @if let Some(list) = list.filter(|_| number > 0) {
+                                    a href={ (list) "?grade=" (grade) "&kind=" (kind) } { (number) }
+                                } @else { (number) }
+                            }
+                        }
+                    }
+                }
+            }
         }
     }
 }
@@ -85,64 +126,129 @@ pub(super) fn rows<T>(items: &[T], most: usize, none: &str, row: impl Fn(&T) -> 
     html! {
         ul.rows {
             @for item in items.iter().take(most) { li.tight { (row(item)) } }
-            @if items.is_empty() { li.faint { (none) } }
+            @if items.is_empty() { li.faint { (prose(none)) } }
             @if items.len() > most { li.faint { "and " (items.len() - most) " more" } }
         }
     }
 }
 
-pub(super) fn pager(Paging { page, pages }: Paging) -> Markup {
-    html! {
-        @if pages > 1 {
-            nav.pager aria-label="Pages" {
-                span.faint { "Page " (page) " of " (pages) }
-                @if page > 1 { a rel="prev" href={ "?page=" (page - 1) } { "Previous" } }
-                @if page < pages { a rel="next" href={ "?page=" (page + 1) } { "Next" } }
-            }
-        }
-    }
+fn repo_url(git_url: &Url, repo: &RepoName) -> String {
+    let origin = git_url.origin().ascii_serialization();
+    format!("{origin}{}/{repo}", git_url.path().trim_end_matches('/'))
 }
 
-/// What a page needs to link to GitHub and to say how long ago.
-pub(super) struct Site {
-    github: String,
-    pub now: Time,
+pub(in crate::web) fn commit_url(git_url: &Url, commit: &CommitRef) -> String {
+    format!("{}/commit/{}", repo_url(git_url, &commit.repo), commit.sha)
+}
+
+/// What a page needs to link to GitHub, to describe a commit, and to say how long ago.
+pub(crate) struct Site {
+    git_url: Url,
+    pub(super) now: Time,
+    commits: Vec<CommitSummary>,
+    /// The way from this page to the front page, if it is served with the others.
+    pub(super) root: Option<String>,
 }
 
 impl Site {
-    pub(super) fn new(git_url: &Url, now: Time) -> Self {
-        let origin = git_url.origin().ascii_serialization();
-        let github = format!("{origin}{}", git_url.path().trim_end_matches('/'));
-        Self { github, now }
+    pub(crate) fn new(git_url: &Url, now: Time, commits: Vec<CommitSummary>) -> Self {
+        let git_url = git_url.clone();
+        Self {
+            git_url,
+            now,
+            commits,
+            root: None,
+        }
     }
 
-    /// One of landbot's own sentences, with each pull request in it as a link.
-    pub(super) fn sentence(&self, text: &str) -> Markup {
+    /// Adds the commits of records that are over.
+    pub(super) fn learn(&mut self, commits: &[CommitSummary]) {
+        self.commits.extend_from_slice(commits);
+    }
+
+    /// One of landbot's own sentences, with each pull request, commit and incident in it as a link.
+    pub(crate) fn sentence(&self, text: &str) -> Markup {
         with_code(text, |words| {
             html! {
                 @for word in words.split_inclusive([' ', '(', ')', ',', ';', ':']) {
                     @let name = word.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
-                    @match name.parse::<PrRef>() {
-                        Ok(pr) if pr.to_string() == name => { (self.pr(&pr)) (word[name.len()..]) }
-                        _ => (word),
-                    }
+                    @if let Some(link) = self.reference(name) { (link) (word[name.len()..]) } @else { (word) }
                 }
             }
         })
     }
 
+    /// What `owner/name#1`, `owner/name@HASH`, the hash of a known commit or an incident's id refers to.
+    fn reference(&self, name: &str) -> Option<Markup> {
+        let is_number = |it: &str| it.bytes().all(|it| it.is_ascii_digit());
+        if let Some((day, number)) = name.split_once('-')
+            && day.len() == 8
+            && is_number(day)
+            && is_number(number)
+        {
+            return Some(html! { a href={ (self.root.as_ref()?) "incidents/" (name) } { (name) } });
+        }
+        if name.contains('#') {
+            let pr = name
+                .parse::<PrRef>()
+                .ok()
+                .filter(|pr| pr.to_string() == name)?;
+            return Some(self.pr(&pr));
+        }
+        let (repo, hash) = name
+            .split_once('@')
+            .map_or((None, name), |(repo, hash)| (Some(repo), hash));
+        if hash.len() < 12 || !hash.bytes().all(|it| it.is_ascii_hexdigit()) {
+            return None;
+        }
+        let known = self.commits.iter().map(|it| &it.commit).find(|it| {
+            it.sha.as_str().starts_with(hash) && repo.is_none_or(|repo| repo == it.repo.as_str())
+        });
+        Some(match known {
+            Some(commit) => self.commit(commit),
+            None => self.hash_link(&repo?.parse().ok()?, hash),
+        })
+    }
+
     pub(super) fn pr(&self, pr: &PrRef) -> Markup {
-        let url = format!("{}/{}/pull/{}", self.github, pr.repo, pr.number);
+        let url = format!("{}/pull/{}", repo_url(&self.git_url, &pr.repo), pr.number);
         link(&format!("{}#{}", pr.repo.name(), pr.number), &url)
     }
 
     pub(super) fn commit_url(&self, commit: &CommitRef) -> String {
-        format!("{}/{}/commit/{}", self.github, commit.repo, commit.sha)
+        commit_url(&self.git_url, commit)
     }
 
-    pub(super) fn commit(&self, commit: &CommitRef) -> Markup {
-        let label = format!("{}@{:.8}", commit.repo.name(), commit.sha.as_str());
-        link(&label, &self.commit_url(commit))
+    fn hash_link(&self, repo: &RepoName, hash: &str) -> Markup {
+        let url = format!("{}/commit/{hash}", repo_url(&self.git_url, repo));
+        link(&format!("{}@{hash:.8}", repo.name()), &url)
+    }
+
+    /// A link to a commit, and its title and author if they are known.
+    pub(crate) fn commit(&self, commit: &CommitRef) -> Markup {
+        let known = self.commits.iter().find(|it| it.commit == *commit);
+        self.described(commit, known)
+    }
+
+    pub(super) fn described(&self, commit: &CommitRef, known: Option<&CommitSummary>) -> Markup {
+        html! {
+            span.commit {
+                (self.hash_link(&commit.repo, commit.sha.as_str()))
+                @if let Some(it) = known {
+                    @if !it.title.is_empty() { " “" (it.title) "”" }
+                    @if !it.author.is_empty() { " " span.faint { "by " (it.author) } }
+                }
+            }
+        }
+    }
+
+    /// GitHub's list of the commits after `good`, up to `bad`.
+    pub(super) fn compare(&self, repo: &RepoName, good: &Sha, bad: &Sha) -> Markup {
+        let label = format!("{}@{:.8}...{:.8}", repo.name(), good.as_str(), bad.as_str());
+        link(
+            &label,
+            &format!("{}/compare/{good}...{bad}", repo_url(&self.git_url, repo)),
+        )
     }
 
     pub(super) fn ago(&self, at: Time) -> Markup {

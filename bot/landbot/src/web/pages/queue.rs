@@ -3,21 +3,25 @@
 use landbot_core::{
     Span,
     record::{SoakState, Step, StepState},
-    text::one_line,
+    text::{list, one_line},
 };
 use maud::{Markup, html};
 
 use super::{
     graph,
-    parts::{Site, Tone, badge, rows},
+    parts::{Site, Tone, badge},
 };
 use crate::web::api::{LandingView, other_problems, standing};
 
-pub(super) fn list(site: &Site, queue: &[LandingView], most: usize) -> Markup {
-    rows(queue, most, "Nothing is queued.", |it| landing(site, it))
+pub(super) const NONE: &str =
+    "Nothing is queued. To queue a pull request, comment `/landbot land` on it.";
+
+/// Whether a step is in a queued plan, and yet landbot will not merge it.
+fn is_left_out(step: &Step) -> bool {
+    step.state == StepState::Open && !step.queued
 }
 
-fn landing(site: &Site, it: &LandingView) -> Markup {
+pub(super) fn plan(site: &Site, it: &LandingView) -> Markup {
     let (plan, place) = (&it.plan, |pr| {
         it.plan.steps.iter().position(|step| step.pr() == pr)
     });
@@ -32,12 +36,11 @@ fn landing(site: &Site, it: &LandingView) -> Markup {
     let rows = graph::lay_out(&after);
     html! {
         p.faint {
-            (site.pr(&it.pr)) ", asked for by "
-            @if let Some(by) = &it.by { (by) } @else { "the policy" }
+            @if it.queued_by.is_empty() { "Queued by landbot, as the policy allows" } @else { "Queued by " (list(&it.queued_by)) }
         }
         ol.plan {
             @for (index, step) in plan.steps.iter().enumerate() {
-                @let (word, tone) = standing(step);
+                @let (word, tone) = if is_left_out(step) { ("not queued", Tone::Grey) } else { standing(step) };
                 li.(tone.class()) {
                     (graph::draw(&rows, index))
                     div.tight {
@@ -58,11 +61,16 @@ fn notes(site: &Site, id: &str, step: &Step) -> Markup {
         .soak
         .as_ref()
         .filter(|it| step.state == StepState::Landed && it.state != SoakState::Passed);
-    let estimate = step.estimate_seconds.filter(|seconds| *seconds > 0);
+    let estimate = step
+        .estimate_seconds
+        .filter(|seconds| *seconds > 0 && step.queued);
     html! {
+        @if is_left_out(step) {
+            p { "landbot does not merge this one until it is queued. A committer can comment " code { "/landbot land" } " on it." }
+        }
         @for wait in &step.waits { p.faint { (site.sentence(&wait.text)) } }
         @if let Some(soak) = soak { p.faint { "Its soak " (site.sentence(&soak.text)) } }
-        @if let Some(seconds) = estimate { p.faint { "Can land in about " (Span::seconds(seconds).rough()) } }
+        @if let Some(seconds) = estimate { p.faint { "Can land in about " (Span::seconds(seconds).rough()) ", if nothing else holds it up" } }
         @if !step.after.is_empty() {
             details id=(id) {
                 summary { "Why this order" }
