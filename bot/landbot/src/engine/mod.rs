@@ -16,6 +16,7 @@ mod page_reader;
 mod privacy;
 mod publisher;
 mod reader;
+pub mod receipt;
 
 use std::sync::Arc;
 

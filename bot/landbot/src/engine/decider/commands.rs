@@ -18,6 +18,7 @@ use crate::{
         context::Context,
         health::{Component, Labelled},
         reader::{Freshness, Inputs, Looker, Reader, all_around, comments_of},
+        receipt,
     },
     store::Applied,
 };
@@ -158,6 +159,7 @@ impl Decider {
             answer,
             to_stranger,
         } = handled;
+        receipt::add(&mut decision, message, answer.reception);
         let applied = Applied {
             id: &message.id,
             answer: &answer,
