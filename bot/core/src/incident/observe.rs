@@ -109,7 +109,7 @@ impl Symptom<'_> {
     }
 
     /// Whether its step was skipped, or failed and was let pass.
-    pub(crate) fn was_passed_over(&self, details: &Details) -> bool {
+    pub fn was_passed_over(&self, details: &Details) -> bool {
         let mut steps = details.skipped_steps.iter().chain(&details.tolerated_steps);
         steps.any(|step| step == self.step)
             || details.skipped_jobs.iter().any(|job| self.is_in(job))

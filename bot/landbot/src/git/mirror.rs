@@ -21,6 +21,7 @@ use landbot_core::{
 use tokio::task::block_in_place;
 
 use super::{
+    borrow::{Borrower, Lender},
     cleared::Cleared,
     diff::{ChangedEntry, Diffs, changed_entries},
     history::GitHistory,
@@ -44,6 +45,7 @@ pub struct Mirrors {
     forge: Arc<dyn Forge>,
     /// Makes a first fetch shallow.
     depth: Option<u32>,
+    borrower: Option<Borrower>,
     deadlines: Deadlines,
     upkeep: Mutex<BTreeMap<RepoName, Arc<Upkeep>>>,
     diffs: Arc<Diffs>,
@@ -62,6 +64,7 @@ impl Mirrors {
             config: config.clone(),
             forge,
             depth,
+            borrower: None,
             deadlines: Deadlines::default(),
             upkeep: Mutex::default(),
             diffs: Arc::default(),
@@ -71,6 +74,16 @@ impl Mirrors {
 
     pub fn with_deadlines(self, deadlines: Deadlines) -> Self {
         Self { deadlines, ..self }
+    }
+
+    /// Uses a checkout's objects for its repository, where they can be used.
+    pub fn borrowing(self, lender: Option<Lender>) -> Result<Self> {
+        let borrower = lender.map_or(Ok(None), |it| it.lend(self.depth))?;
+        Ok(Self { borrower, ..self })
+    }
+
+    fn borrower_of(&self, repo: &RepoName) -> Option<&Borrower> {
+        self.borrower.as_ref().filter(|it| it.repo == *repo)
     }
 
     /// Makes or mends the mirror if need be.
@@ -83,7 +96,10 @@ impl Mirrors {
         let fetch = Fetch {
             remote: self.remote(&branch.repo).await?,
             branch: branch.name.clone(),
-            depth: self.depth,
+            depth: (self.depth).filter(|_| {
+                self.borrower_of(&branch.repo)
+                    .is_none_or(|it| it.is_shallow)
+            }),
         };
         self.upkeep(&branch.repo).update(&fetch).await
     }
@@ -103,7 +119,10 @@ impl Mirrors {
     }
 
     fn path(&self, repo: &RepoName) -> PathBuf {
-        self.dir.join(format!("{repo}.git"))
+        match self.borrower_of(repo) {
+            Some(borrower) => borrower.dir.path().to_owned(),
+            None => self.dir.join(format!("{repo}.git")),
+        }
     }
 
     fn read<T>(&self, repo: &RepoName, work: impl FnOnce(&Repository) -> Result<T>) -> Result<T> {

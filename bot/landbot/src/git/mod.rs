@@ -1,5 +1,6 @@
 //! History: the mirrors that answer what the engine asks of git.
 
+mod borrow;
 mod cleared;
 pub mod diff;
 #[cfg(test)]
@@ -19,4 +20,4 @@ mod update;
 mod upkeep;
 mod walk;
 
-pub use self::{health::Health, mirror::Mirrors, remote::Deadlines};
+pub use self::{borrow::Lender, health::Health, mirror::Mirrors, remote::Deadlines};

@@ -42,18 +42,17 @@ impl WireComment {
         let text = self
             .body
             .filter(|body| !by.is_bot() && command::parse(body).is_some())?;
-        // The two kinds of comment are numbered apart.
-        let (on, kind) = match self.commit_id {
-            Some(sha) => (Target::Commit(repo.commit(&sha)), "commit-"),
+        let id = command_id(self.id, self.commit_id.is_some());
+        let on = match self.commit_id {
+            Some(sha) => Target::Commit(repo.commit(&sha)),
             None => {
                 let number = PrNumber(self.issue_url?.rsplit('/').next()?.parse().ok()?);
-                (Target::Pr(repo.pr(number)), "")
+                Target::Pr(repo.pr(number))
             }
         };
-        // Padded, so that ids sort as comments were made.
         Some(CommandMessage {
             edited_by: None,
-            id: format!("github-{kind}{:020}", self.id),
+            id,
             on,
             by: Some(by),
             via: Via::GitHub,
@@ -64,8 +63,14 @@ impl WireComment {
     }
 }
 
+/// The two kinds of comment are numbered apart. The number is padded, so that ids sort as comments were made.
+pub(super) fn command_id(comment: u64, is_on_commit: bool) -> String {
+    let kind = if is_on_commit { "commit-" } else { "" };
+    format!("github-{kind}{comment:020}")
+}
+
 /// The path of a place's comments, and the start of the path of any one of them.
-fn paths(place: &Place) -> (String, &'static str) {
+pub(super) fn paths(place: &Place) -> (String, &'static str) {
     match place {
         Place::Thread(pr) => (format!("issues/{}/comments", pr.number), "issues/comments"),
         Place::Commit(commit) | Place::Check(commit) => {

@@ -163,6 +163,28 @@ impl GitHub {
             .map(Some)
     }
 
+    /// How the steps of a run ended. No log is read, so its failures have no errors.
+    pub(crate) async fn steps_of(
+        &self,
+        repo: &RepoName,
+        run: u64,
+        attempt: Option<u64>,
+        colour: Colour,
+    ) -> Result<Option<Details>> {
+        let mut details = Details::default();
+        let Some(jobs) = self.jobs(repo, run, attempt).await? else {
+            return Ok(None);
+        };
+        for job in jobs {
+            job.add_steps_to(&mut details, colour);
+            if colour != Colour::Green && job.has_ended_as("failure") {
+                let failure = Failure::new(job.failed_step(), Default::default());
+                details.failures.push(failure);
+            }
+        }
+        Ok(Some(details))
+    }
+
     /// What the jobs of a run of the colour `run` did. A job that failed in a green run is no failure of it.
     pub(crate) async fn details_of(
         &self,

@@ -26,6 +26,9 @@ use crate::ports::{Forge, Found, Lookup, Quota, Refusal};
 struct WirePull {
     number: PrNumber,
     user: Option<User>,
+    merged_at: Option<Time>,
+    #[serde(default)]
+    base: Value,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +63,22 @@ impl GitHub {
             .await?
             .first()
             .map(|pull| repo.pr(pull.number)))
+    }
+
+    /// The latest merged pull request in `repo` from a branch of `owner`. A branch that is called as the
+    /// default one has none, because it goes on to other work.
+    pub async fn merged_pull_from(
+        &self,
+        repo: &RepoName,
+        owner: &str,
+        branch: &str,
+    ) -> Result<Option<PrRef>> {
+        let pulls = self.pulls_from(repo, owner, branch, "closed").await?;
+        let merged = (pulls.iter())
+            .filter(|it| it.merged_at.is_some() && it.base["repo"]["default_branch"] != branch);
+        Ok(merged
+            .max_by_key(|it| it.merged_at)
+            .map(|it| repo.pr(it.number)))
     }
 
     async fn pulls_from(

@@ -68,7 +68,15 @@ pub trait Ci: Send + Sync {
     fn kind(&self) -> &'static CiKind;
     /// Finished builds, without details: all since a time and perhaps some before, or else the last few.
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing>;
+    /// The last few builds in the fewest requests, for someone who is waiting. It may leave out earlier attempts.
+    async fn latest(&self, wanted: Wanted<'_>) -> Result<Listing> {
+        self.finished(wanted, None).await
+    }
     async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details>;
+    /// How each step ended, with no log read. `None` if that cannot be had more cheaply than the details.
+    async fn steps(&self, _: &Build) -> Result<Option<Details>> {
+        Ok(None)
+    }
     /// The newest page of the builds from one second to another. `None` if there is no such list.
     async fn past(&self, _from: Time, _to: Time) -> Result<Option<Past>> {
         Ok(None)

@@ -1,6 +1,7 @@
 //! Builds from GitHub Actions: a workflow is a builder, and each attempt of a run is a build.
 
 mod attempts;
+mod glance;
 mod past;
 mod rebuild;
 mod rerun;
@@ -225,6 +226,14 @@ impl Ci for Actions {
         .await
     }
 
+    async fn latest(&self, wanted: Wanted<'_>) -> Result<Listing> {
+        self.latest_attempts(wanted).await
+    }
+
+    async fn steps(&self, build: &Build) -> Result<Option<Details>> {
+        self.steps_of(build).await
+    }
+
     async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {
         self.page_of_past(from, to).await.map(Some)
     }
@@ -252,7 +261,7 @@ impl Ci for Actions {
         };
         let build = build.with_context(|| {
             format!(
-                "that is no finished run for a push to `{}`",
+                "that run has not finished, or was not started by a push to `{}` or by a schedule",
                 self.branch.name
             )
         })?;
