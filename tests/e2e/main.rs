@@ -4,6 +4,7 @@ mod adapters;
 mod blame;
 mod buildbot;
 mod chat;
+mod cli;
 mod commands;
 mod faults;
 mod formats;

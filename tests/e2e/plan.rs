@@ -388,9 +388,10 @@ async fn what_cannot_be_answered_gets_one_line_that_says_what_to_do() -> Result<
     run(scene.cli(&["plan", "1"]).env("GITHUB_TOKEN", "stale"))
         .await
         .fails(1, &["refused the token"]);
-    run(&mut scene.cli(&["status"]))
-        .await
-        .fails(2, &["LANDBOT_URL"]);
+    run(&mut scene.cli(&["status"])).await.fails(
+        1,
+        &["no build of main of acme/compiler has passed or failed yet"],
+    );
     run(&mut scene.cli(&["status", "--url", "http://127.0.0.1:1"]))
         .await
         .fails(1, &["cannot reach the service"]);
@@ -503,7 +504,7 @@ async fn the_cli_asks_by_comment_and_shows_what_the_service_does() -> Result<()>
         &run(&mut cli(&["status"])).await.ok(),
         &[
             "no builder has a recent result for it",
-            "acme/compiler#2 proposed, revert acme/compiler#3",
+            "acme/compiler#3 would revert acme/compiler#2",
             "queued by reviewer",
         ],
     );

@@ -90,6 +90,8 @@ struct Init {
     child: Child,
     err: BufReader<ChildStderr>,
     page: Visit,
+    /// What it said before the page's address.
+    said: String,
 }
 
 impl Init {
@@ -101,7 +103,12 @@ impl Init {
             anyhow::ensure!(err.read_line(&mut said).await? > 0, "init ended: {said}");
         }
         let page = Visit::to(said.split_whitespace().last().context("no address")?)?;
-        Ok(Self { child, err, page })
+        Ok(Self {
+            child,
+            err,
+            page,
+            said,
+        })
     }
 
     /// Has GitHub make the App. Returns the way back to `init`, not yet taken.

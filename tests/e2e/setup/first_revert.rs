@@ -1,34 +1,17 @@
 //! The walk-through in docs/getting-started.md, typed into shells as it is written there.
 
-use std::{path::Path, process::Stdio};
-
 use anyhow::{Context, Result};
 use chrono::Utc;
 use landbot_sandbox::story::wait_for;
 use regex::Regex;
 use serde_json::json;
-use tokio::process::Command;
 
 use super::{Init, checkout};
-use crate::support::{http, process::run, scene::assert_has};
-
-/// A shell in `dir` that finds the binary under test, and has none of our settings.
-fn shell(dir: &Path, script: &str) -> Result<Command> {
-    let bin = Path::new(env!("CARGO_BIN_EXE_landbot")).with_file_name("");
-    let mut shell = Command::new("sh");
-    shell
-        .args(["-ec", script])
-        .env_clear()
-        .env(
-            "PATH",
-            format!("{}:{}", bin.display(), std::env::var("PATH")?),
-        )
-        .env("HOME", dir)
-        .current_dir(dir)
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    Ok(shell)
-}
+use crate::support::{
+    http,
+    process::{run, shell},
+    scene::assert_has,
+};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Result<()> {

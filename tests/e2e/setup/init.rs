@@ -202,3 +202,15 @@ async fn what_cannot_work_is_refused_before_github_makes_anything() -> Result<()
     assert_eq!(contents(&site.home)?.len(), 1);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_warns_of_a_mistyped_repository_before_github_makes_anything() -> Result<()> {
+    let site = Site::new().await?;
+    let init = site.start_init(&[REPO, "acme/wigdet"]).await?;
+    assert_has(
+        &init.said,
+        &["warning: GitHub shows no public repository acme/wigdet"],
+    );
+    assert!(!init.said.contains(REPO), "{}", init.said);
+    Ok(())
+}

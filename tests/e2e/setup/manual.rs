@@ -12,9 +12,9 @@ async fn each_command_has_a_man_page_and_completes() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let cli = async |arguments: &[&str]| run(landbot(dir.path()).args(arguments)).await.ok();
     let help = cli(&["--help"]).await;
-    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands = commands.map_while(|line| line.split_whitespace().next());
-    let commands: Vec<&str> = commands.filter(|name| *name != "help").collect();
+    let listed = help.lines().take_while(|line| *line != "Options:");
+    let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let commands: Vec<&str> = commands.collect();
     assert!(commands.contains(&"doctor"), "{help}");
 
     cli(&["manual", "man1"]).await;

@@ -210,3 +210,21 @@ impl Service {
         Ok(self.child.kill().await?)
     }
 }
+
+/// A shell in `dir` that finds the binary under test, and has none of our settings.
+pub fn shell(dir: &Path, script: &str) -> Result<Command> {
+    let bin = Path::new(env!("CARGO_BIN_EXE_landbot")).with_file_name("");
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", script])
+        .env_clear()
+        .env(
+            "PATH",
+            format!("{}:{}", bin.display(), std::env::var("PATH")?),
+        )
+        .env("HOME", dir)
+        .current_dir(dir)
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    Ok(shell)
+}

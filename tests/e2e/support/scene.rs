@@ -218,6 +218,8 @@ impl Scene {
         command
             .args(arguments)
             .env("LANDBOT_CONFIG", self.config_file())
+            // The engine has a turn only when a test gives it one.
+            .env("LANDBOT_WAIT", "0s")
             .env("GITHUB_TOKEN", self.reviewer.token());
         command
     }

@@ -56,7 +56,13 @@ fn errors(diagnosis: &Diagnosis) -> Result<String> {
     for error in rest.iter().take(MOST_SHOWN) {
         writeln!(text, "then: {}", headline(error))?;
     }
-    Ok(text + &more(rest.len(), "more error"))
+    text += &more(rest.len(), "more error");
+    Ok(text
+        + match diagnosis.class {
+            Class::Infra => "The log shows that the machine failed, and not the code.\n",
+            Class::Unknown => "landbot does not recognise this failure, so read the log itself.\n",
+            _ => "",
+        })
 }
 
 fn failed_tests(tests: &Tests) -> Result<String> {
@@ -116,6 +122,11 @@ fn more(total: usize, noun: &str) -> String {
 fn place(file: Option<&str>, line: Option<u32>) -> Option<String> {
     let line = line.map(|line| format!(":{line}")).unwrap_or_default();
     file.map(|file| format!("{file}{line}"))
+}
+
+/// The first failing test, or else the first error, in one line.
+pub(super) fn first(errors: &[BuildError], tests: &[FailedTest]) -> Option<String> {
+    (tests.first().map(test_headline)).or_else(|| errors.first().map(headline))
 }
 
 pub(super) fn test_headline(test: &FailedTest) -> String {

@@ -2,24 +2,29 @@
 
 mod blame;
 mod checkout;
-mod comment;
 mod db;
 mod demo;
 mod diagnose;
 mod discord;
 mod doctor;
+mod help;
 mod init;
 mod logging;
 mod manual;
 mod plan;
 mod policy;
+mod project;
+mod recent;
 mod render;
 mod replay;
 mod report;
 mod sandbox;
 mod serve;
+mod settings;
 mod shell;
 mod status;
+mod verbs;
+mod workflows;
 
 use std::{
     io::{ErrorKind, Write},
@@ -29,8 +34,9 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, parser::ValueSource};
 
+use self::settings::Settings;
 use crate::{
     config::Config,
     failure::BadInput,
@@ -53,21 +59,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show what lands first, what each step waits for, and which builders will tell
+    /// Show in which order linked pull requests land, and what each waits for
     Plan(plan::Args),
-    /// Ask the service to land a pull request, by commenting on it as you
-    Land(comment::Land),
-    /// Ask the service to revert a landed pull request or some commits, by commenting there as you
-    Revert(comment::Revert),
-    /// Ask the service to reapply a reverted pull request, by commenting on it as you
-    Reapply(comment::Reapply),
-    /// Show what is red, reverted, queued and held, from the service
+    #[command(flatten)]
+    Verb(verbs::Verb),
+    /// Show what is red and since when, and with a service also what is queued, held or being reverted
     Status(status::Args),
     /// Say what went wrong in a build log
     Diagnose(diagnose::Args),
-    /// Name the commit that broke a build
+    /// Name the commit that broke the latest red run, or any other build
     Blame(blame::Args),
-    /// Work with policy files
+    /// Check policy files, and show how they are understood
     #[command(subcommand)]
     Policy(policy::Command),
     /// Run the service, as a GitHub App
@@ -78,7 +80,7 @@ enum Command {
     Doctor(doctor::Args),
     /// Show what landbot would have done about past builds, writing nothing
     Replay(replay::Args),
-    /// Show landbot's record: right, wrong, missed and unknown
+    /// Show how often the service was right or wrong, and how long the build was red
     Report(report::Args),
     /// Set up Discord
     Discord(discord::Args),
@@ -95,9 +97,14 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let settings = Settings {
+        file: cli.config.clone(),
+        is_from_environment: matches.value_source("config") == Some(ValueSource::EnvVariable),
+    };
     logging::start(matches!(cli.command, Command::Serve(_)));
-    match run(cli) {
+    match run(cli, &settings) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads our output has had enough of it.
         Err(error)
@@ -114,22 +121,20 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(cli: Cli) -> Result<()> {
-    let config = || Config::load(cli.config.as_deref());
+fn run(cli: Cli, settings: &Settings) -> Result<()> {
+    let (config, any_config) = (|| settings.load(), || settings.load_if_made());
     tokio::runtime::Runtime::new()?.block_on(async {
         match cli.command {
-            Command::Plan(args) => plan::run(args, &config()?).await,
-            Command::Land(args) => comment::land(args, &config()?).await,
-            Command::Revert(args) => comment::revert(args, &config()?).await,
-            Command::Reapply(args) => comment::reapply(args, &config()?).await,
-            Command::Status(args) => status::run(args).await,
-            Command::Diagnose(args) => diagnose::run(args, &config()?).await,
-            Command::Blame(args) => blame::run(args, &config()?).await,
+            Command::Plan(args) => plan::run(args, &any_config()?).await,
+            Command::Verb(verb) => verbs::run(verb, &any_config()?).await,
+            Command::Status(args) => status::run(args, settings).await,
+            Command::Diagnose(args) => diagnose::run(args, &any_config()?).await,
+            Command::Blame(args) => blame::run(args, &any_config()?).await,
             Command::Policy(command) => policy::run(command, &config()?).await,
             Command::Serve(args) => serve::run(args, config()?).await,
             Command::Init(args) => init::run(*args, cli.config.as_deref()).await,
             Command::Doctor(args) => doctor::run(args, cli.config.as_deref()).await,
-            Command::Replay(args) => replay::run(args, &config()?).await,
+            Command::Replay(args) => replay::run(args, &any_config()?).await,
             Command::Report(args) => report::run(args, &config()?).await,
             Command::Discord(args) => discord::run(args, &config()?).await,
             Command::Db(args) => db::run(args, &config()?).await,

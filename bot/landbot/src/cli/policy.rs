@@ -128,7 +128,8 @@ fn read(paths: &[PathBuf], config: &Config) -> Result<Policies> {
             .parse::<toml::Table>()
             .ok()
             .and_then(|table| table.get("repo")?.as_str()?.parse().ok());
-        let repo = named.map_or_else(|| super::checkout::here(config, &known), Ok)?;
+        let repo = named.or_else(|| super::checkout::upstream(config, &known));
+        let repo = repo.map_or_else(|| policies::default_repo(config), Ok)?;
         let base = checked
             .get(&repo)
             .or(known.get(&repo))

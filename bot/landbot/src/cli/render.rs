@@ -190,7 +190,7 @@ pub(super) fn table(plan: &Plan, now: Time) -> String {
     lines.extend(plan.guesses.iter().map(|guess| {
         let name = hyperlink(&guess.repo.pr(guess.number).to_string(), &guess.url);
         format!(
-            "{DIM}guess{DIM:#}  {name}  {} {DIM}({}){DIM:#}",
+            "{DIM}related{DIM:#}  {name}  {} {DIM}(not in the plan, though {}){DIM:#}",
             one_line(&guess.title),
             guess.why
         )
@@ -254,7 +254,7 @@ pub(super) fn markdown(plan: &Plan, now: Time) -> String {
     lines.extend(other_problems(plan).map(|text| format!("\nProblem: {}", prose(text))));
     lines.extend(plan.guesses.iter().map(|it| {
         format!(
-            "\nA guess: {} {} ({})",
+            "\nRelated: {} {} (not in the plan, though {})",
             link(&it.repo.pr(it.number).to_string(), &it.url),
             code(&it.title),
             it.why

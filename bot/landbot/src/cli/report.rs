@@ -41,7 +41,7 @@ pub(super) struct Shape {
     until: Option<Time>,
     /// Print JSON
     #[arg(long)]
-    json: bool,
+    pub(super) json: bool,
     /// Also write one HTML page with plots
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,

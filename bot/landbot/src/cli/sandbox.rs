@@ -61,7 +61,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
     )?;
     eprintln!(
         "A GitHub with the project {WIDGET} is at {url}; Ctrl-C stops it.\n\
-         Your clone is {}. In another shell:\n  . {}\n  landbot init {WIDGET} --url \"$LANDBOT_URL\"",
+         Your clone is {}. In another shell:\n  . {}\n\
+         Push a commit that breaks the build, and then ask in the clone which one it was:\n  landbot blame\n\
+         Or set up the service, which reverts it:\n  landbot init {WIDGET} --url \"$LANDBOT_URL\"",
         playground.clone.display(),
         quoted(&env)
     );

@@ -6,25 +6,30 @@ use anyhow::{Result, anyhow};
 use landbot_blame::Verdict;
 use landbot_core::{
     model::stamp,
-    text::{list, one_line},
+    text::{count, list, one_line},
 };
 
 use super::{
+    checkout::{RepoOption, Scope},
     print, print_json,
     render::{self, BOLD, GREEN, RED, YELLOW, hyperlink},
+    settings::Settings,
+    workflows,
 };
 use crate::{
-    failure::{bad_input, root_cause},
+    failure::root_cause,
     plain_http::plain_client,
     ports::{Clock, SystemClock},
-    web::api::{BuildView, Health, IncidentView, Status},
+    web::api::{BuildView, Health, IncidentView, RevertState, RevertView, Status},
 };
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The service
+    /// The service. With none, or with --repo, the latest builds are read from GitHub
     #[arg(long, env = "LANDBOT_URL")]
     url: Option<String>,
+    #[command(flatten)]
+    repo: RepoOption,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -36,7 +41,7 @@ pub(super) async fn fetch(url: &str) -> Result<Status> {
     let status = async { request.send().await?.error_for_status()?.json().await };
     status.await.map_err(|error| {
         anyhow!(
-            "cannot reach the service at {url}: {}; check LANDBOT_URL",
+            "cannot reach the service at {url}: {}; check LANDBOT_URL, or unset it to ask GitHub alone",
             root_cause(error)
         )
     })
@@ -50,12 +55,38 @@ fn builders(builds: &[BuildView]) -> String {
     )
 }
 
-pub(super) async fn run(args: Args) -> Result<()> {
-    let url = args
-        .url
-        .filter(|url| !url.is_empty())
-        .ok_or_else(|| bad_input("the status is the service's; set LANDBOT_URL to its address"))?;
-    let status = fetch(&url).await?;
+/// `None` for one that is over, whether or not it was merged.
+fn revert_under_way(it: &RevertView) -> Option<String> {
+    use RevertState::*;
+    let change = (it.pr.as_ref()).map_or(it.commit.to_string(), ToString::to_string);
+    let what = match (it.state, &it.revert) {
+        (Withdrawn | Dismissed | Reverted | Reapplied | GivenUp, _) => return None,
+        (Proposed | Paused, Some(pr)) => {
+            format!("{pr} would revert {change}, and is not merged yet")
+        }
+        (Proposed | Paused, None) => format!("a revert of {change} is not open yet"),
+        _ => format!("landbot does not revert {change}"),
+    };
+    let why = it.why.as_ref().map(|why| format!(": {}", one_line(why)));
+    Some(format!(
+        "{YELLOW}revert{YELLOW:#}  {what}{}",
+        why.unwrap_or_default()
+    ))
+}
+
+pub(super) async fn run(args: Args, settings: &Settings) -> Result<()> {
+    let url = (args.url.as_deref()).filter(|url| !url.is_empty() && args.repo.repo.is_none());
+    let status = match url {
+        // Before `landbot init`, the address is that of a service that is yet to be.
+        Some(url) if settings.awaits_init() => fetch(url).await.ok(),
+        Some(url) => Some(fetch(url).await?),
+        None => None,
+    };
+    let Some(status) = status else {
+        let config = settings.load_if_made()?;
+        let repo = Scope::new(&config, args.repo)?.project()?;
+        return workflows::run(&repo, args.json, &config).await;
+    };
     if args.json {
         return print_json(&status);
     }
@@ -105,12 +136,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let mut last_green = Vec::new();
     for it in &status.branches {
         let name = format!("{} {}", it.repo, it.branch);
-        if !it.unexplained.is_empty() {
-            lines.push(format!(
-                "{RED}red{RED:#}  {}, with no incident to show",
-                builders(&it.unexplained)
-            ));
-        }
+        lines.extend(it.unexplained.iter().map(|build| {
+            format!(
+                "{RED}red{RED:#}  {} failed, and landbot has not traced that to a commit. Its log is at {}",
+                one_line(&build.builder),
+                one_line(&build.url)
+            )
+        }));
         last_green.extend(it.last_green.iter().map(|green| {
             let commit = hyperlink(&green.commit.summary.commit.to_string(), &green.url);
             format!(
@@ -126,31 +158,18 @@ pub(super) async fn run(args: Args) -> Result<()> {
         lines.push("whatever involves a private repository is left out; see `show_private` in the service's configuration".to_owned());
     } else if status.stale && status.branches.is_empty() {
         lines.push(format!(
-            "{YELLOW}unknown{YELLOW:#}  the service has not caught up yet"
+            "{YELLOW}unknown{YELLOW:#}  the service is still reading the builds; try again in a minute"
         ));
     } else if lines.is_empty() {
         lines.push(format!("{GREEN}no build is broken{GREEN:#}"));
     }
     lines.extend(last_green);
-    for it in &status.reverts {
-        let change = it
-            .pr
-            .as_ref()
-            .map_or(it.commit.to_string(), ToString::to_string);
-        let others = [("revert", &it.revert), ("reapply", &it.reapply)].map(|(word, pr)| {
-            pr.as_ref()
-                .map(|pr| format!(", {word} {pr}"))
-                .unwrap_or_default()
-        });
-        let why = it
-            .why
-            .as_ref()
-            .map(|why| format!(": {}", one_line(why)))
-            .unwrap_or_default();
+    lines.extend(status.reverts.iter().filter_map(revert_under_way));
+    let is_out = |it: &&RevertView| matches!(it.state, RevertState::Reverted);
+    if let out @ 1.. = status.reverts.iter().filter(is_out).count() {
         lines.push(format!(
-            "{YELLOW}revert{YELLOW:#}  {change} {}{}{why}",
-            it.state,
-            others.concat()
+            "{} yet to be reapplied; --json has the list",
+            count(out, "reverted change")
         ));
     }
     lines.extend(status.holds.iter().map(|hold| {

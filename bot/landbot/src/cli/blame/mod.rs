@@ -1,36 +1,41 @@
 //! `landbot blame`.
 
+mod answer;
 mod build;
+mod comment;
+mod latest;
 mod order;
 mod verify;
 mod verify_test;
 
-use std::{
-    fmt::Write,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use anyhow::Result;
-use landbot_blame::{Blame, Circumstances, Class, Range, Sha, Verdict};
-use landbot_core::{record::RebuildResult, text::one_line};
+use landbot_blame::{Circumstances, Class, Range, Sha, Verdict};
+use landbot_core::text::one_line;
 
+use self::answer::{Answer, revert_command};
 use super::{
+    checkout::{RepoOption, Scope},
     diagnose, print, print_json,
-    render::{BOLD, DIM, RED, YELLOW},
+    project::Cache,
+    shell::quoted,
 };
 use crate::{config::Config, failure::bad_input, git::history::GitHistory};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The build's log: a file, - for standard input, or a build's address
-    #[arg(long)]
+    #[arg(long, conflicts_with = "repo")]
     log: Option<String>,
-    /// With --log, one range for each repository that the build used. Without it, a build's address
-    #[arg(required = true, value_name = "[PATH:]GOOD..BAD | BUILD_URL")]
+    /// A build's address; the latest red run of the default branch if left out. With --log, one range for
+    /// each repository that the build used
+    #[arg(value_name = "BUILD_URL | [PATH:]GOOD..BAD")]
     what: Vec<String>,
-    /// Where to keep the history that is fetched for a build's address [default: ~/.cache/landbot]
-    #[arg(long, env = "LANDBOT_CACHE", value_name = "DIR")]
-    cache: Option<PathBuf>,
+    #[command(flatten)]
+    repo: RepoOption,
+    #[command(flatten)]
+    cache: Cache,
     /// Prove the culprit by running this shell command on commits of the range, in a temporary tree.
     /// It gets the failed target in $LANDBOT_TARGET, and the tree of range N in $LANDBOT_TREE_N
     #[arg(long, value_name = "COMMAND")]
@@ -41,17 +46,12 @@ pub(super) struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-#[derive(serde::Serialize)]
-struct Answer {
-    /// What failed, in one line.
-    #[serde(skip)]
-    headline: Option<String>,
-    #[serde(flatten)]
-    blame: Blame,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    rebuilds: Vec<RebuildResult>,
+    /// Print Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// If there is a culprit, also post the answer on its pull request, unless it is there already
+    #[arg(long, conflicts_with = "log")]
+    comment: bool,
 }
 
 /// One `[PATH:]GOOD..BAD`.
@@ -103,20 +103,21 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
         _ if args.verify.as_ref().is_some_and(|it| it.trim().is_empty()) => {
             return Err(bad_input("--verify needs a command that builds"));
         }
+        (Some(_), []) => {
+            return Err(bad_input(
+                "--log needs the commits to look at; add GOOD..BAD, from the last good commit to the one that failed",
+            ));
+        }
         (Some(log), ranges) => of_log(log, ranges, &args, config).await?,
         (None, _) if args.verify.is_some() => {
             return Err(bad_input(
                 "--verify builds from your checkouts; give the log or the build's address with --log, and then the ranges",
             ));
         }
-        (None, [url]) if url.contains("://") => {
-            let (error, blame) = build::blame(url, args.cache, config).await?;
-            Answer {
-                headline: error.as_ref().map(diagnose::headline),
-                blame,
-                rebuilds: Vec::new(),
-            }
+        (None, []) => {
+            latest::blame(Scope::new(config, args.repo.clone())?, &args.cache, config).await?
         }
+        (None, [url]) if url.contains("://") => build::at(url, &args.cache, config).await?,
         (None, _) => {
             return Err(bad_input(
                 "give the build's log with --log, or only the address of a build",
@@ -126,11 +127,15 @@ pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
     for warning in &answer.blame.warnings {
         eprintln!("warning: {}", one_line(warning));
     }
-    if args.json {
-        print_json(&answer)
-    } else {
-        print(&report(answer.headline.as_deref(), &answer.blame)?)
+    match (args.json, args.markdown) {
+        (true, _) => print_json(&answer)?,
+        (_, true) => print(&answer.markdown())?,
+        _ => print(&answer.text())?,
     }
+    if args.comment {
+        comment::post_once(&answer, config).await?;
+    }
+    Ok(())
 }
 
 async fn of_log(log: &str, ranges: &[String], args: &Args, config: &Config) -> Result<Answer> {
@@ -170,46 +175,23 @@ async fn of_log(log: &str, ranges: &[String], args: &Args, config: &Config) -> R
         }
         _ => Vec::new(),
     };
-    Ok(Answer {
-        headline: (test.map(diagnose::test_headline)).or(error.map(diagnose::headline)),
-        blame,
-        rebuilds,
-    })
-}
-
-fn report(headline: Option<&str>, blame: &Blame) -> Result<String> {
-    const MOST_SHOWN: usize = 3;
-    let mut text = headline
-        .map(|headline| format!("{}: {headline}\n\n", blame.class))
-        .unwrap_or_default();
-    for (rank, suspect) in blame.suspects.iter().take(MOST_SHOWN).enumerate() {
-        let (style, word) = if rank == 0 && blame.verdict == Verdict::Culprit {
-            (RED, "culprit")
-        } else {
-            (YELLOW, "suspect")
-        };
-        let repo = if suspect.repo == "." {
-            String::new()
-        } else {
-            format!(" in {}", suspect.repo)
-        };
-        writeln!(
-            text,
-            "{style}{word}{style:#} {BOLD}{}{BOLD:#}{repo}  {}",
-            suspect.sha.short(),
-            one_line(&suspect.title)
-        )?;
-        for evidence in suspect.evidence.iter().take(MOST_SHOWN) {
-            writeln!(text, "    {}", one_line(&evidence.text))?;
-        }
-    }
-    text.push_str(if blame.suspects.is_empty() {
-        "no suspect\n"
-    } else {
-        "\n"
+    let culprit = blame
+        .suspects
+        .first()
+        .filter(|_| blame.verdict == Verdict::Culprit);
+    let revert = culprit.and_then(|culprit| {
+        let checkout = checkouts.iter().find(|it| it.path == culprit.repo)?;
+        let is_merge = checkout
+            .history
+            .resolve(&format!("{}^2", culprit.sha))
+            .is_ok();
+        let dir = (checkout.path != ".").then(|| quoted(&checkout.path));
+        Some(revert_command(dir.as_deref(), &culprit.sha, is_merge))
     });
-    for line in &blame.explanation {
-        writeln!(text, "{DIM}{}{DIM:#}", one_line(line))?;
-    }
-    Ok(text)
+    Ok(Answer {
+        headline: diagnose::first(&diagnosis.errors, diagnosis.failed_tests()),
+        rebuilds,
+        revert,
+        ..Answer::of(blame)
+    })
 }

@@ -166,6 +166,11 @@ async fn account_kind(github: &GitHubConfig, owner: &str) -> Result<AccountKind>
 /// `None` for a private repository, which nothing can read yet. `landbot doctor` checks the guess.
 async fn default_branch(github: &GitHubConfig, repo: &RepoName) -> Option<String> {
     let about = anonymously::<Value>(github, Method::GET, &format!("/repos/{repo}")).await;
+    if matches!(about, Ok(None)) {
+        eprintln!(
+            "warning: GitHub shows no public repository {repo}. If it is private, go on. If the name is mistyped, press Ctrl-C and start again."
+        );
+    }
     Some(about.ok()??["default_branch"].as_str()?.to_owned())
 }
 

@@ -17,8 +17,8 @@ use anyhow::{Context, Result, bail};
 use chrono::NaiveTime;
 use landbot_core::{
     RepoName, Span, Time,
-    model::{Build, stamp},
-    policy::{Mode, Policies, Policy},
+    model::{Build, Colour, stamp},
+    policy::{Mode, Policies, Policy, Source},
     record::Incident,
     text::count,
 };
@@ -36,7 +36,7 @@ use crate::{
     config::Config,
     engine::{Engine, Reach, Settings},
     failure::bad_input,
-    git::Mirrors,
+    git::{Lender, Mirrors},
     github::GitHub,
     ports::{Ci, Git},
     service::report::Period,
@@ -73,10 +73,11 @@ pub async fn replay(
     github: Arc<GitHub>,
     mut period: Period,
     pace: Span,
+    checkout: Option<Lender>,
 ) -> Result<Replayed> {
     if policies.values().all(|policy| policy.builders.is_empty()) {
         return Err(bad_input(
-            "no policy names a builder, so there is nothing to replay; add a [[builders]] group",
+            "no policy names a builder, so there is nothing to replay; name a repository, as in `landbot replay OWNER/REPO`, or add a [[builders]] group",
         ));
     }
     github.name_default_branches(&mut policies).await?;
@@ -91,7 +92,8 @@ pub async fn replay(
     let feeds = list(&archive, &policies, &github, period, &mut gaps).await?;
 
     // Its own, so that a service that runs meanwhile never finds a mirror in use.
-    let mirrors = Mirrors::new(dir.join("mirrors"), &config.github, github, None);
+    let mirrors =
+        Mirrors::new(dir.join("mirrors"), &config.github, github, None).borrowing(checkout)?;
     let mut branches = BTreeMap::new();
     for (repo, policy) in &policies {
         let moves = moves_of(&archive, &mirrors, policy, period.from).await?;
@@ -108,13 +110,21 @@ pub async fn replay(
     let builds = || feeds.iter().flat_map(|feed| &feed.builds);
     let mut events: BTreeSet<Time> = builds().map(|build| build.finished).collect();
     let Some(start) = events.range(period.from..=period.until).next().copied() else {
-        gaps.push("No builder that the policies name finished a build in this time.".to_owned());
+        gaps.push("No build finished in this time. An earlier --since may find some.".to_owned());
         return Ok(Replayed {
             period,
             incidents: Vec::new(),
             gaps,
         });
     };
+    // GitHub tells a service of each failure at once, by a webhook.
+    let on_github = feeds
+        .iter()
+        .filter(|it| it.ci.kind().source != Source::Buildbot);
+    let failures = on_github
+        .flat_map(|it| &it.builds)
+        .filter(|it| it.colour == Colour::Red);
+    let failures: BTreeSet<Time> = failures.map(|it| it.finished).collect();
     events.extend(branches.values().flat_map(Moves::times));
     let progress = Progress::start(
         &format!("Replaying {}", count(builds().count(), "build")),
@@ -141,10 +151,12 @@ pub async fn replay(
         if now == period.until {
             break;
         }
-        // It looks when something has happened, and no more often than a service polls.
+        // It looks when something has happened, and but for a failure no more often than a service polls.
         let due = events.range(now..).take(2).copied().chain(engine.wake());
         let next = due.filter(|at| *at > now).min().unwrap_or(period.until);
-        now = next.max(now + config.timing.poll).min(period.until);
+        let failure = failures.range(now..).find(|at| **at > now);
+        now = (next.max(now + config.timing.poll).min(period.until))
+            .min(failure.copied().unwrap_or(period.until));
     }
 
     gaps.extend(archive.gaps());

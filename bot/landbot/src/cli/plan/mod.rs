@@ -1,19 +1,23 @@
 //! `landbot plan`.
 
+mod reverts;
+
 use std::io::IsTerminal;
 
 use anyhow::Result;
 use landbot_core::{
     PrRef, Span,
-    landing::plan,
-    model::PrSpec,
-    policy::{OWN_POLICY_PATH, Policies},
+    policy::{OWN_POLICY_PATH, Policies, Policy},
     record::{Plan, Record, Request, StepState},
 };
 
-use super::{checkout, github_as_user, print, print_json, render, status};
+use super::{
+    checkout::{self, PullName, RepoOption, Scope},
+    github_as_user, print, print_json, render, status,
+};
 use crate::{
-    config::{Config, policies},
+    config::Config,
+    github::GitHub,
     ports::{Clock, Found, Lookup, SystemClock},
     sources::{Knowledge, Sources, learn},
     web::api::Status,
@@ -21,8 +25,10 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// 123, #123, repo#123, owner/repo#123 or a URL; the current branch's pull request if left out
-    pr: Option<PrSpec>,
+    /// 123, #123, repo#123, owner/repo#123, a URL or a branch; the current branch's pull request if left out
+    pr: Option<PullName>,
+    #[command(flatten)]
+    repo: RepoOption,
     /// Print JSON
     #[arg(long, conflicts_with = "markdown")]
     json: bool,
@@ -38,17 +44,18 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(args: Args, config: &Config) -> Result<()> {
-    let mut policies = policies::load(config)?;
+    let scope = Scope::new(config, args.repo.clone())?;
     let github = github_as_user(config).await?;
-    // Otherwise they come with the plan's first request.
-    if args.pr.is_none() {
-        github.name_default_branches(&mut policies).await?;
+    let pr = scope.pull_request(args.pr.as_ref(), &github).await?;
+    let mut policies = scope.known;
+    if config.file.is_none() {
+        // With no policy, its branch would not be read, and nothing would show a revert.
+        (policies.entry(pr.repo.clone())).or_insert_with(|| Policy::plain(&pr.repo));
     }
-    let pr = checkout::pull_request(args.pr.as_ref(), config, &policies, &github).await?;
-    let sources = Sources::on_github(github, None);
+    let sources = Sources::on_github(github.clone(), None);
     let mut shown: Option<Plan> = None;
     loop {
-        match work_out(&pr, &sources, &policies, args.url.as_deref()).await {
+        match work_out(&pr, &sources, &github, &policies, args.url.as_deref()).await {
             Ok(plan) => {
                 if shown
                     .as_ref()
@@ -108,6 +115,7 @@ fn show(plan: &Plan, args: &Args, is_update: bool) -> Result<()> {
 async fn work_out(
     pr: &PrRef,
     sources: &Sources,
+    github: &GitHub,
     policies: &Policies,
     service: Option<&str>,
 ) -> Result<Plan> {
@@ -171,11 +179,7 @@ async fn work_out(
             };
         }
     }
-    let plan = sources
-        .ask(&mut known, SystemClock.now(), |world| {
-            plan::plan(world, &request)
-        })
-        .await?;
+    let plan = reverts::plan_minding_them(sources, github, &mut known, &request).await?;
     let mut plan = plan.ok_or_else(|| checkout::no_such(pr))?;
     // The service has read the logs and the diffs, so where it has a step its word is the better.
     for theirs in status
