@@ -2,6 +2,7 @@
 
 mod big_log;
 mod big_repo;
+mod first_answer;
 mod flake_search;
 mod measure;
 mod push;
@@ -61,6 +62,7 @@ enum Part {
     Blame,
     Revert,
     Push,
+    First,
     Search,
     Latency,
     Stall,
@@ -115,6 +117,9 @@ fn main() -> Result<()> {
             "\nA revert's push, with the server one commit ahead, sends {objects} objects. The goal is under {MOST_PUSHED}: {}.",
             verdict(objects < MOST_PUSHED)
         );
+    }
+    if is_wanted(Part::First) {
+        runtime.block_on(first_answer::print(&bench.landbot))?;
     }
     if is_wanted(Part::Search) {
         flake_search::print();
