@@ -8,7 +8,8 @@ work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
 root="$work/root"
 
-case "${1:-}" in
+from="${1:-}"
+case "$from" in
 deb)
     package="$(realpath "$2")"
     # The root has none of its dependencies, so apt says whether this system could meet them.
@@ -34,15 +35,24 @@ git)
 esac
 
 cd "$work"
-env -i PATH="$PATH" HOME="$work" "$root/usr/bin/landbot" demo --dir demo
+# A path that was compiled in would still work on this machine, so the checkout is hidden where the system allows that.
+# shellcheck disable=SC2016 # the inner shell expands them
+set -- unshare --map-root-user --mount sh -c 'mount -t tmpfs hidden "$0" && exec "$@"' "$checkout"
+if ! "$@" true 2>/dev/null; then
+    echo "warning: this system cannot hide the checkout, so the demo could read from it unnoticed" >&2
+    set --
+fi
+started=$(date +%s)
+"$@" env -i PATH="$PATH" HOME="$work" "$root/usr/bin/landbot" demo --dir demo
+seconds=$(($(date +%s) - started))
 for repo in llvm-project llvm-test-suite; do
     for title in Revert Reapply; do
         git -C "demo/$repo.git" log --format=%s main | grep "^$title \""
     done
 done
 
-if [ "$1" = deb ]; then
+if [ "$from" = deb ]; then
     dpkg_in_root --purge landbot
     test ! -e "$root/usr/bin/landbot"
 fi
-echo "landbot from $1 played the story"
+echo "landbot from $from played the story in $seconds s"
