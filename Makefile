@@ -41,7 +41,7 @@ lint:
 	.cache/linters/bin/ruff check --no-cache . tests/buildbot/master.cfg
 	.cache/linters/bin/ruff format --no-cache --check .
 	.cache/linters/bin/mypy --strict --allow-subclassing-any --cache-dir .cache/mypy tests/buildbot/*.py
-	shellcheck .ci/run tests/setup/*.sh tests/lint/*.sh tests/deploy/*.sh deploy/debian/build.sh deploy/debian/postinst deploy/debian/prerm
+	shellcheck .ci/run tests/setup/*.sh tests/lint/*.sh tests/deploy/*.sh deploy/action/*.sh deploy/release/*.sh deploy/debian/build.sh deploy/debian/postinst deploy/debian/prerm
 	.cache/deny/bin/cargo-deny --locked check licenses bans sources
 	tests/lint/advisories.sh
 

@@ -20,5 +20,13 @@ tail -n 1 "$work/exposure"
 "$tools/promtool" test rules tests/deploy/alerts.test.yml
 
 "$tools/check-jsonschema" --builtin-schema vendor.compose-spec deploy/compose.yaml
-"$tools/check-jsonschema" --builtin-schema vendor.github-workflows .github/workflows/*.yml deploy/rebuild.yml
+"$tools/check-jsonschema" --builtin-schema vendor.github-workflows .github/workflows/*.yml deploy/rebuild.yml deploy/action/example.yml
+"$tools/check-jsonschema" --builtin-schema vendor.github-actions deploy/action/action.yml
+"$tools/actionlint" .github/workflows/*.yml deploy/rebuild.yml deploy/action/example.yml
+# actionlint reads an action only where a workflow of the same repository uses it.
+mkdir -p "$work/repo/.git" "$work/repo/.github/workflows"
+cp -R deploy/action "$work/repo"
+sed 's|uses: .*/deploy/action@.*|uses: ./action|' deploy/action/example.yml >"$work/repo/.github/workflows/blame.yml"
+grep -q 'uses: ./action' "$work/repo/.github/workflows/blame.yml"
+"$tools/actionlint" "$work/repo/.github/workflows/blame.yml"
 "$tools/kubernetes-validate" --strict deploy/kubernetes.yaml

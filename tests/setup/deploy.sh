@@ -24,3 +24,16 @@ if [ ! -x "$venv/bin/promtool" ]; then
     dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool
     mv usr/bin/promtool "$venv/bin/"
 fi
+
+# Neither Debian nor PyPI has a build of actionlint by its makers.
+actionlint=1.7.12
+if [ ! -x "$venv/bin/actionlint" ]; then
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$venv/conda" --channel conda-forge "actionlint=$actionlint"
+        ln -s ../conda/bin/actionlint "$venv/bin/"
+    else
+        curl --fail --silent --show-error --location \
+            "https://github.com/rhysd/actionlint/releases/download/v$actionlint/actionlint_${actionlint}_linux_$(dpkg --print-architecture).tar.gz" |
+            tar -xzC "$venv/bin" actionlint
+    fi
+fi

@@ -38,8 +38,11 @@ fi
 if [ "$1" = deb ] || [ "$1" = deploy ]; then
     need systemd systemd-analyze --version
 fi
-if [ "$1" = lint ]; then
+if [ "$1" = lint ] || [ "$1" = deploy ]; then
     need shellcheck shellcheck --version
+fi
+if [ "$1" = test ] || [ "$1" = bench ] || [ "$1" = deploy ]; then
+    need curl curl --version
 fi
 
 if [ -n "$missing" ]; then

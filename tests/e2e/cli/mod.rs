@@ -1,5 +1,6 @@
 //! The command line with nothing set up, its verbs, and the Action that runs it.
 
+mod action;
 mod bare;
 mod readme;
 mod reverted;
