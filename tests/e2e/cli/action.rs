@@ -133,7 +133,6 @@ async fn it_writes_the_summary_and_if_asked_tells_the_culprit_once() -> Result<(
     assert!(!scene.build_unseen("logged").await?);
     let url = latest_red(&scene).await;
     let summary = job(&scene, &url, &quiet).await?.ok();
-    eprintln!("{summary}");
     assert_has(
         &summary,
         &[

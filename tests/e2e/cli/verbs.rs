@@ -14,6 +14,9 @@ use crate::support::{
     scene::{COMPILER, OPEN, Scene, TESTS, assert_has},
 };
 
+/// The verbs that start builds, and so have a test of their own.
+const BUILDING: [&str; 2] = ["retry", "bisect"];
+
 fn verbs() -> BTreeSet<&'static str> {
     let names = COMMANDS.iter().map(|it| it.name);
     names
@@ -83,7 +86,7 @@ async fn each_verb_prints_the_answer_and_exits_with_1_if_that_is_a_refusal() -> 
     scene.tick().await?;
     let [first, open, old] = [first.pr.number, open.number, old.pr.number];
 
-    let mut tried = BTreeSet::new();
+    let mut tried = BTreeSet::from(BUILDING.map(str::to_owned));
     for line in [
         "why 1".to_owned(),
         "not-me 1 it built for me".to_owned(),
@@ -108,7 +111,6 @@ async fn each_verb_prints_the_answer_and_exits_with_1_if_that_is_a_refusal() -> 
         );
         let answer = answered(&mut scene, &reviewer, &line).await?;
         assert_eq!(answer.code, 0, "{line}: {answer:#?}");
-        eprintln!("$ landbot {line}\n{}{}", refusal.out, answer.out);
         tried.insert(verb.to_owned());
     }
     assert_eq!(Vec::from_iter(tried), Vec::from_iter(verbs()));
@@ -121,6 +123,40 @@ async fn each_verb_prints_the_answer_and_exits_with_1_if_that_is_a_refusal() -> 
         assert_eq!(answered(&mut scene, who, &line).await?.code, 1, "{line}");
     }
     assert_within_contract(&scene.github);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_verb_that_starts_builds_takes_an_incident_or_nothing() -> Result<()> {
+    for verb in BUILDING {
+        let mut scene = Scene::green(OPEN).await?;
+        let config = format!(
+            "{}\n[[rebuilds.reruns]]\nrepo = '{COMPILER}'\nworkflows = ['logged']\n\
+             [[rebuilds.actions]]\nrepo = '{COMPILER}'\nbuilders = ['logged']\nworkflow = 'rebuild.yml'\n",
+            std::fs::read_to_string(scene.config_file())?
+        );
+        std::fs::write(scene.config_file(), config)?;
+        scene.restart().await?;
+        let workflow = [(
+            ".github/workflows/rebuild.yml",
+            include_str!("../../../deploy/rebuild.yml"),
+        )];
+        scene
+            .neighbour
+            .commit(COMPILER, MAIN, "Add a workflow", &workflow)
+            .await?;
+        let reviewer = scene.reviewer.clone();
+        assert_eq!(
+            answered(&mut scene, &reviewer, verb).await?.code,
+            1,
+            "{verb}"
+        );
+
+        scene.land_typo().await?;
+        assert!(!scene.build("logged").await?);
+        let line = format!("{verb} {}", scene.incidents().await?[0].id);
+        answered(&mut scene, &reviewer, &line).await?.ok();
+    }
     Ok(())
 }
 
