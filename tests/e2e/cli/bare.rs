@@ -279,7 +279,7 @@ async fn replay_needs_no_policy_and_ends_with_lines_to_paste() -> Result<()> {
     let end: Vec<&str> = text.rsplit("\n\n").next().unwrap().lines().collect();
     assert!(
         end[0].ends_with(
-            "acme/compiler had 2 breakages, counting 1 that landbot does not understand."
+            "acme/compiler had 1 breakage, apart from 1 failure that landbot does not understand."
         ),
         "{text}"
     );

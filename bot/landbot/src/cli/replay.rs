@@ -95,21 +95,32 @@ fn in_short(report: &Report, repo: Option<&RepoName>) -> String {
         true => "",
         false => " Not all of that time could be read, so there may have been more.",
     };
-    let all = &report.incidents;
-    if all.is_empty() {
-        return format!("From {from} to {until}, landbot found no breakage in {whose}.{caveat}");
-    }
-    let of = |class| all.iter().filter(|it| it.class == class).count();
+    let (all, others): (Vec<_>, Vec<_>) = report.incidents.iter().partition(|it| it.is_breakage());
+    let of = |class| others.iter().filter(|it| it.class == class).count();
     let kinds = [
-        (of(Class::Infra), "from a failed machine"),
+        (
+            others.iter().filter(|it| it.flaky).count(),
+            "of a flaky test",
+        ),
+        (of(Class::Infra), "of a machine"),
         (of(Class::Unknown), "that landbot does not understand"),
     ];
     let kinds = kinds.iter().filter(|(number, _)| *number > 0);
-    let kinds = match list(kinds.map(|(number, what)| format!("{number} {what}"))) {
-        kinds if kinds.is_empty() => kinds,
-        kinds => format!(", counting {kinds}"),
-    };
-    let named: Vec<_> = all.iter().filter(|it| it.named.is_some()).collect();
+    let kinds =
+        match list(kinds.map(|(number, what)| format!("{} {what}", count(*number, "failure")))) {
+            kinds if kinds.is_empty() => kinds,
+            kinds => format!(", apart from {kinds}"),
+        };
+    if all.is_empty() {
+        return format!(
+            "From {from} to {until}, landbot found no breakage in {whose}{kinds}.{caveat}"
+        );
+    }
+    let named: Vec<_> = report
+        .incidents
+        .iter()
+        .filter(|it| it.named.is_some())
+        .collect();
     let graded = |grade| named.iter().filter(|it| it.grade == grade).count();
     let (right, wrong) = (graded(Grade::Right), graded(Grade::Wrong));
     let verdicts = match (named.len(), named.len() - right - wrong) {
