@@ -1,4 +1,12 @@
 //! Any bytes are a log: reading them and signing their errors must not panic or hang.
+//!
+//! ```sh
+//! cargo install cargo-fuzz
+//! cd bot/blame
+//! mkdir -p fuzz/corpus/diagnose
+//! cat tests/log/samples/*.txt | split -l 12 - fuzz/corpus/diagnose/seed-
+//! cargo fuzz run --sanitizer none diagnose -- -max_total_time=600 -timeout=10
+//! ```
 
 #![no_main]
 
