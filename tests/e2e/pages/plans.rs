@@ -42,6 +42,14 @@ async fn a_step_that_nobody_queued_says_so(
         browser.all(".plan .badge", "innerText").await?,
         ["not queued", "waiting"]
     );
+    let status = run(&mut scene.cli(&["status", "--url", &site.url]))
+        .await
+        .ok();
+    assert_has(&status, &[&format!("{first}  not queued  Add rulers")]);
+    let plan = run(&mut scene.cli(&["plan", &first.to_string()]))
+        .await
+        .ok();
+    assert_has(&plan, &[&format!("{first}  ready  Add rulers")]);
 
     // Two commands have now asked for one plan.
     scene.say(&first, "hold 1h wait").await?;

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use landbot_core::{
     Span, Time,
-    model::{Check, CheckState, stamp},
+    model::{Check, CheckState},
     record::{BuilderReport, BuilderState, Plan, Step, StepState},
     text::{code, count, link, list, one_line, prose},
 };
@@ -21,8 +21,7 @@ pub(super) fn hyperlink(text: &str, url: &str) -> String {
     format!("\x1b]8;;{}\x1b\\{text}\x1b]8;;\x1b\\", one_line(url))
 }
 
-fn state(step: &Step) -> (&'static str, Style) {
-    let (word, tone) = standing(step);
+fn styled((word, tone): (&'static str, Tone)) -> (&'static str, Style) {
     let style = match tone {
         Tone::Green => GREEN,
         Tone::Red => RED,
@@ -93,18 +92,7 @@ fn rows(step: &Step, now: Time) -> Vec<(&'static str, String)> {
                 )
             }),
     );
-    rows.extend(step.soak.iter().map(|soak| {
-        (
-            "soak",
-            format!(
-                "{}{}",
-                soak.text,
-                soak.until
-                    .map(|until| format!(", until {}", stamp(until)))
-                    .unwrap_or_default()
-            ),
-        )
-    }));
+    rows.extend(step.soak.iter().map(|soak| ("soak", soak.text.clone())));
     rows
 }
 
@@ -136,7 +124,8 @@ fn builders(step: &Step) -> impl Iterator<Item = &BuilderReport> {
     step.soak.iter().flat_map(|soak| &soak.builders)
 }
 
-pub(super) fn table(plan: &Plan, now: Time) -> String {
+/// `standing` gives the word for each step.
+pub(super) fn table(plan: &Plan, standing: fn(&Step) -> (&'static str, Tone), now: Time) -> String {
     let width = plan
         .steps
         .iter()
@@ -145,7 +134,7 @@ pub(super) fn table(plan: &Plan, now: Time) -> String {
         .unwrap_or(0);
     let mut lines = Vec::new();
     for (index, step) in plan.steps.iter().enumerate() {
-        let ((word, style), name) = (state(step), step.pr().to_string());
+        let ((word, style), name) = (styled(standing(step)), step.pr().to_string());
         let (pad, queued) = (
             " ".repeat(width - name.len()),
             if step.queued { " (queued)" } else { "" },
@@ -206,7 +195,7 @@ fn mermaid(plan: &Plan) -> String {
             "  s{index}[\"{}#35;{}<br>{}\"]",
             step.repo,
             step.number,
-            state(step).0
+            standing(step).0
         ));
         for earlier in step
             .after
@@ -234,7 +223,7 @@ pub(super) fn markdown(plan: &Plan, now: Time) -> String {
             index + 1,
             link(&step.pr().to_string(), &step.url),
             code(&step.title),
-            state(step).0
+            standing(step).0
         ));
         lines.extend(
             rows(step, now)

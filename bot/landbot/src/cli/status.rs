@@ -20,7 +20,9 @@ use crate::{
     failure::root_cause,
     plain_http::plain_client,
     ports::{Clock, SystemClock},
-    web::api::{BuildView, Health, IncidentView, RevertState, RevertView, Status},
+    web::api::{
+        BuildView, Health, IncidentView, RevertState, RevertView, Status, standing_in_queue,
+    },
 };
 
 #[derive(clap::Args)]
@@ -204,7 +206,7 @@ pub(super) async fn run(args: Args, settings: &Settings) -> Result<()> {
             .map_or("the policy".to_owned(), ToString::to_string);
         lines.push(format!(
             "\n{BOLD}queued{BOLD:#} by {by}\n{}",
-            render::table(&landing.plan, SystemClock.now())
+            render::table(&landing.plan, standing_in_queue, SystemClock.now())
         ));
     }
     if status.queue.is_empty() {

@@ -21,6 +21,7 @@ use crate::{
     ports::{Clock, Found, Lookup, SystemClock},
     sources::{Knowledge, Sources, learn},
     web::api::Status,
+    web::api::standing,
 };
 
 #[derive(clap::Args)]
@@ -103,7 +104,7 @@ fn show(plan: &Plan, args: &Args, is_update: bool) -> Result<()> {
     let text = if args.markdown {
         render::markdown(plan, now)
     } else {
-        render::table(plan, now)
+        render::table(plan, standing, now)
     };
     match (is_update, std::io::stdout().is_terminal()) {
         (true, true) => print(&format!("{CLEAR}\n{text}")),

@@ -28,7 +28,7 @@ pub use self::{
     branches::{BranchView, CellView, CommitView, Grid, LastGreenView},
     commands::CommandView,
     incidents::{BuildView, IncidentDetail, IncidentView, RecordView, Retraction, commits_of},
-    queue::{LandingView, Tone, other_problems, standing},
+    queue::{LandingView, Tone, is_left_out, other_problems, standing, standing_in_queue},
     reverts::{RevertState, RevertView},
     search::Cursor,
     status::Status,

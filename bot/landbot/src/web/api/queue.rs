@@ -34,9 +34,7 @@ impl LandingView {
 
     /// Whether it goes no further until a person does something.
     pub(in crate::web) fn needs_a_person(&self) -> bool {
-        let is_stuck = |step: &Step| {
-            (step.state == StepState::Open && !step.queued) || standing(step).1 == Tone::Red
-        };
+        let is_stuck = |step: &Step| is_left_out(step) || standing(step).1 == Tone::Red;
         !self.plan.problems.is_empty() || self.plan.steps.iter().any(is_stuck)
     }
 
@@ -119,6 +117,19 @@ pub fn standing(step: &Step) -> (&'static str, Tone) {
         StepState::Landed => ("landed", Tone::Green),
         StepState::Reverted => ("reverted", Tone::Red),
         StepState::Closed => ("closed", Tone::Red),
+    }
+}
+
+/// Whether a step is in a queued plan, and yet landbot will not merge it.
+pub fn is_left_out(step: &Step) -> bool {
+    step.state == StepState::Open && !step.queued
+}
+
+/// The same as [`standing`] for a step of a queued plan, where "ready" would promise a merge.
+pub fn standing_in_queue(step: &Step) -> (&'static str, Tone) {
+    match is_left_out(step) {
+        true => ("not queued", Tone::Grey),
+        false => standing(step),
     }
 }
 

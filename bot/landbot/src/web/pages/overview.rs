@@ -115,7 +115,7 @@ pub(super) fn record(it: &RecordView) -> Markup {
         .tight {
             (grade_table(parts, Some("incidents")))
             small {
-                "Missed: only people found the cause."
+                "The missed column counts the incidents in which landbot named no commit and people found the cause."
                 @if it.tally.disputed > 0 { " Authors disputed " (it.tally.disputed) "." }
                 @if let Some(time) = time { " The median time from red to reverted is " (time.rough()) "." }
             }

@@ -11,15 +11,10 @@ use super::{
     graph,
     parts::{Site, Tone, badge},
 };
-use crate::web::api::{LandingView, other_problems, standing};
+use crate::web::api::{LandingView, is_left_out, other_problems, standing_in_queue};
 
 pub(super) const NONE: &str =
     "Nothing is queued. To queue a pull request, comment `/landbot land` on it.";
-
-/// Whether a step is in a queued plan, and yet landbot will not merge it.
-fn is_left_out(step: &Step) -> bool {
-    step.state == StepState::Open && !step.queued
-}
 
 pub(super) fn plan(site: &Site, it: &LandingView) -> Markup {
     let (plan, place) = (&it.plan, |pr| {
@@ -40,7 +35,7 @@ pub(super) fn plan(site: &Site, it: &LandingView) -> Markup {
         }
         ol.plan {
             @for (index, step) in plan.steps.iter().enumerate() {
-                @let (word, tone) = if is_left_out(step) { ("not queued", Tone::Grey) } else { standing(step) };
+                @let (word, tone) = standing_in_queue(step);
                 li.(tone.class()) {
                     (graph::draw(&rows, index))
                     div.tight {
