@@ -274,7 +274,7 @@ async fn the_table_and_the_markdown_show_every_step() -> Result<()> {
     let expected = "\
 1 acme/tests#500   ready  A change
     review   approved by reviewer, 0 open threads
-    soak     needs 1 green build on `logged` (a commit to acme/tests starts no build by itself, so this waits for the next commit to acme/compiler)
+    soak     needs 1 green build on `logged` (a commit to acme/tests starts no build by itself; the next commit to acme/compiler does)
              logged  green  1 commit behind, takes about 60s
 2 acme/compiler#1  waiting  Do <b>more</b> [2J@someone
     after    acme/tests#500: the policy of acme/compiler lands `lib/**` after acme/tests

@@ -14,7 +14,7 @@ async fn the_draft_credits_the_author_and_lands_once_mended_and_approved() -> Re
         &draft.body,
         &[
             &format!("This relands commit {}", culprit.sha),
-            "What was wrong",
+            "it was blamed for breaking",
             TYPO,
         ],
     );

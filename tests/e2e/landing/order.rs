@@ -29,7 +29,7 @@ async fn a_declared_dependency_lands_and_soaks_first() -> Result<()> {
         &scene.status_on(&compiler).await?,
         &[
             "needs 1 green build on `silent` (",
-            "waits for the next commit to acme/compiler",
+            "the next commit to acme/compiler does",
             "/landbot cancel",
         ],
     );

@@ -122,7 +122,7 @@ pub(super) fn bisect<'a>(
     };
     let failing = builders(&incident);
     let search = match incident.rebuilds.take() {
-        Some(search) if search.stopped.is_some() => Some(search),
+        Some(search) if search.stopped.is_some() => Ok(search),
         // One that has begun and has not been stopped has come to its own end.
         Some(search) if !search.asked.is_empty() => {
             return Ok(Answer::refused(
@@ -131,11 +131,13 @@ pub(super) fn bisect<'a>(
         }
         _ => rebuild::begin(world, &incident)?,
     };
-    let Some(mut search) = search else {
-        return Ok(Answer::refused(format!(
-            "I cannot bisect the failure of {failing}. That takes an earlier build that passed, a build error or a failing test, \
-             and a rebuilder that landbot's operator has set up under `[rebuilds]`. `landbot blame --verify` bisects on your own machine."
-        )));
+    let mut search = match search {
+        Ok(search) => search,
+        Err(why) => {
+            return Ok(Answer::refused(format!(
+                "I cannot bisect the failure of {failing}, because {why}."
+            )));
+        }
     };
     (search.requested, search.stopped) = (Some(world.now), None);
     incident.rebuilds = Some(search);

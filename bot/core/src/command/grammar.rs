@@ -146,7 +146,7 @@ pub static COMMANDS: [Spec; 18] = [
     Spec {
         name: "land",
         arguments: "[with PR…] [after PR…]",
-        does: "queue this pull request, its `Depends-On:` lines, and those named `with`",
+        does: "queue this pull request and those named by `Depends-On:` or `with`; wait for those named `after`",
         about: About::Pull,
         who: Who::Committers,
         impact: Impact::Changes,

@@ -8,7 +8,7 @@ use crate::{
     model::{CommitRef, Login, MergeQueue, PrRef, Span, Status, Target, stamp},
     record::{BlameResponse, Decision, Hold, HoldKind, Incident, Place, Record, Reversal},
     text::{list, prose},
-    view::{dispute, landing::STILL_ENQUEUED},
+    view::{dispute, landing::does_not_stop},
     world::{CommitStatus, Fetch, World},
 };
 
@@ -79,9 +79,11 @@ pub(super) fn hold(
     if let Some(answer) = answer.as_mut().filter(|it| it.reception == Reception::Done)
         && let Some(pr) = past_holding(call.world, &topic)?
     {
-        answer
-            .text
-            .push_str(&format!("\n\nThat does not stop {pr}. {STILL_ENQUEUED}"));
+        answer.text = format!(
+            "{}\n\nThe rest applies only if someone removes it. {}",
+            does_not_stop(pr),
+            answer.text
+        );
     }
     Ok(answer)
 }
@@ -123,6 +125,10 @@ fn set_hold(
         Some(it) => world.status_of(&it.commit)? != CommitStatus::Standing,
         None => false,
     };
+    let afterwards = match &accused {
+        Some(it) => dispute::after_the_hold(world, &it.commit)?,
+        None => String::new(),
+    };
     let (is_plain, mut asked) = (hold.kind == HoldKind::Hold, String::new());
     match accused {
         _ if can_write && is_plain => {
@@ -159,7 +165,6 @@ fn set_hold(
         _ => return Ok(None),
     }
     let held = format!("Held until {}", stamp(hold.until));
-    let afterwards = "After that, a revert can go ahead if the build still fails.";
     let answer = match hold.kind {
         HoldKind::Hold => format!(
             "{held}{}. I will not {} this before then. To end the hold sooner, comment `/landbot release`.",
@@ -274,11 +279,11 @@ fn ask_who_is_right(
     let asked = Vec::from_iter(asked);
     decision.notify(
         Place::of(commit, accused.pr),
-        format!("dispute:{}", incident.id),
-        dispute::question(world.state, (incident, commit), hold, &asked),
+        dispute::name(incident),
+        dispute::question(world, (incident, commit), hold, &asked)?,
     );
     Ok(match list(asked).as_str() {
-        "" => "I know of no other maintainer to ask, so please ask a committer to look.".to_owned(),
+        "" => "I have notified nobody, because I know of no other maintainer. For a second opinion, mention someone here.".to_owned(),
         people => format!("I have asked {people} to look."),
     })
 }

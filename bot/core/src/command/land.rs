@@ -14,7 +14,7 @@ use crate::{
         links::{self, Relation},
         prose,
     },
-    view::{landing::STILL_ENQUEUED, queued},
+    view::{landing::does_not_stop, queued},
     world::{CHECKS_TO_START, Fetch, World},
 };
 
@@ -272,7 +272,10 @@ pub(super) fn cancel(call: &Call<'_>, pull: &Pull, decision: &mut Decision) -> A
         _ if decision.records.is_empty() => {
             Answer::refused("This pull request is not queued, so there is nothing to cancel.")
         }
-        MergeQueue::Inside => Answer::done(format!("Cancelled. {}", STILL_ENQUEUED)),
+        MergeQueue::Inside => Answer::done(format!(
+            "{} If someone does, I will not put it back.",
+            does_not_stop(&pull.pr)
+        )),
         MergeQueue::Off | MergeQueue::Outside => {
             Answer::done("Cancelled. To queue it again, a committer can comment `/landbot land`.")
         }

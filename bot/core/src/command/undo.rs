@@ -195,9 +195,13 @@ fn request_revert(
     what.extend(reversal.along.iter().map(Sha::to_string));
     let answer = match reversal.revert() {
         Some(open) => format!(
-            "{} is open already to revert {}. To merge it, comment `/landbot land` there.",
+            "{} is open already to revert {}. {}",
             open.pr,
-            list(what)
+            list(what),
+            match revert::awaits_land(world, &reversal)? {
+                true => "To merge it, comment `/landbot land` there.",
+                false => "I plan to merge it with no further command, once nothing holds it up.",
+            }
         ),
         None => format!(
             "I will open a revert of {}, or explain why I cannot.",
@@ -312,7 +316,9 @@ pub(super) fn state_reapply(
         Some(Status::Merged(merge))
             if is_it && (merge.commit == by || !mainline.contains(&merge.commit, &by)) =>
         {
-            return refuse(format!("{reapply} did not land after the revert, {by}."));
+            return refuse(format!(
+                "{reapply} did not land after the revert, {by}, so it cannot be the reapply."
+            ));
         }
         _ if !is_it
             && reversal

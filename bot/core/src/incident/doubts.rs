@@ -32,7 +32,7 @@ fn not_provably_held(
     culprit: &CommitRef,
 ) -> Fetch<Option<String>> {
     Ok((!incident.failed_with(world, culprit)?)
-        .then(|| format!("{culprit} landed while the build ran, so the build may not have included it. The next build will tell.")))
+        .then(|| format!("The evidence points to {culprit}, but it landed while the build ran, so I cannot yet prove that the build included it. The next build will tell.")))
 }
 
 /// Builds that overlap in time, and those of a twin, need not bound the range, yet they clear a commit.
@@ -85,7 +85,7 @@ fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Opt
     }
     let doubt = |lacks: String| {
         Ok(Some(format!(
-            "This may be a version mismatch between the repositories: no failing build included {lacks}. If a build with that fails too, I will know."
+            "This may be a version mismatch: the builder may have used too old a version of {home}. No failing build included {lacks}. A build that includes it will tell."
         )))
     };
     let mut needed = Vec::new();
@@ -122,7 +122,7 @@ fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Opt
         needed.push((
             &then.after,
             format!(
-                "{}, the latest commit when {culprit} landed",
+                "{}, which was the newest commit there when the suspect landed",
                 home.commit(&then.after)
             ),
         ));

@@ -1,15 +1,15 @@
 //! Queues landbot's own revert, and calls on people when that will not get it merged.
 
 use crate::{
-    model::{Pull, Time},
+    model::{CommitRef, PrRef, Pull, Time},
     policy::Mode,
-    record::{Authority, Progress, Tracked},
+    record::{Authority, Progress, Reversal, Tracked},
     revert::{
         context::RevertContext,
         rules::{Awaited, Effect, Gate, Objection, Reason, Waiver},
         step::{ReversalNews, ReversalStep},
     },
-    world::{CHECKS_TO_START, Fetch},
+    world::{CHECKS_TO_START, Fetch, World},
 };
 
 /// Queues landbot's own revert if the rules may come to let it merge, and calls a committer if they will not.
@@ -20,25 +20,10 @@ pub(super) fn see_to_merge<'a>(
     objections: &[Objection],
 ) -> Fetch<()> {
     let world = step.world;
-    // What a person has cancelled or GitHub has refused stays out of the queue.
-    let was_stopped = world
-        .state
-        .landings
-        .values()
-        .any(|it| match it.pins.get(&revert.pr) {
-            Some(pin) => !pin.is_waiting() && !pin.may_requeue,
-            None => it.request.root == revert.pr,
-        });
-    // A cancel is about the change, so it outlasts the pull request that it was given on.
-    let pins = world.state.landings.values().flat_map(|it| &it.pins);
-    let mut cancelled = pins.filter(|(_, pin)| matches!(pin.progress, Progress::Cancelled(_)));
-    let was_stopped = was_stopped
-        || (step.reversal.requested.is_none()
-            && cancelled.any(|(pr, _)| step.reversal.attempts.reverts.pulls().any(|it| it == pr)));
     let is_own = step.reversal.revert().is_some_and(Tracked::is_own);
     if !is_own
         || context.waivers.contains(&Waiver::Land)
-        || (was_stopped && context.pin.is_none())
+        || (was_stopped(world, &step.reversal, &revert.pr) && context.pin.is_none())
         || world.mode(context.repo())? != Mode::Merge
     {
         return Ok(());
@@ -57,6 +42,52 @@ pub(super) fn see_to_merge<'a>(
     step.news
         .extend((!overdue.is_empty()).then_some(ReversalNews::NeedsCommitter(overdue)));
     Ok(())
+}
+
+/// What a person has cancelled or GitHub has refused stays out of the queue.
+fn was_stopped(world: World<'_>, reversal: &Reversal, revert: &PrRef) -> bool {
+    let landings = || world.state.landings.values();
+    let is_stopped = landings().any(|it| match it.pins.get(revert) {
+        Some(pin) => !pin.is_waiting() && !pin.may_requeue,
+        None => it.request.root == *revert,
+    });
+    // A cancel is about the change, so it outlasts the pull request that it was given on.
+    let pins = landings().flat_map(|it| &it.pins);
+    let mut cancelled = pins.filter(|(_, pin)| matches!(pin.progress, Progress::Cancelled(_)));
+    is_stopped
+        || (reversal.requested.is_none()
+            && cancelled.any(|(pr, _)| reversal.attempts.reverts.pulls().any(|it| it == pr)))
+}
+
+/// Whether the open revert will take a committer's `land` even when all its waits are over. This is only for
+/// telling people what to expect: the rules decide.
+pub(crate) fn awaits_land(world: World<'_>, reversal: &Reversal) -> Fetch<bool> {
+    let Some(revert) = reversal.revert() else {
+        return Ok(false);
+    };
+    let pin = world.state.queued(&revert.pr);
+    if pin.is_some_and(|it| it.asker().is_some()) {
+        return Ok(false);
+    }
+    if !reversal.stage.is_going_ahead()
+        || revert.pushed.as_ref() != Some(&revert.head)
+        || world.mode(&revert.pr.repo)? != Mode::Merge
+        || (pin.is_none() && was_stopped(world, reversal, &revert.pr))
+    {
+        return Ok(true);
+    }
+    Ok(!also_undone(world, reversal)?.is_empty())
+}
+
+/// The commits that the open revert takes out besides the change itself.
+pub(crate) fn also_undone(world: World<'_>, reversal: &Reversal) -> Fetch<Vec<CommitRef>> {
+    let revert = reversal
+        .revert()
+        .map_or(Ok(None), |it| world.pull(&it.pr))?;
+    let mut undone =
+        (revert.filter(|it| it.is_open())).map_or(Ok(Vec::new()), |it| world.undone_by(it))?;
+    undone.retain(|commit| !reversal.includes(commit));
+    Ok(undone)
 }
 
 /// When an objection to merging goes to a committer: at once, unless evidence is on its way.

@@ -16,6 +16,7 @@ pub mod step;
 pub(crate) use self::{
     attempts::refusal_to_close,
     context::{objections_to_landing, trial},
+    merging::{also_undone, awaits_land},
     neighbours::author_of,
 };
 

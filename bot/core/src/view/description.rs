@@ -100,7 +100,18 @@ pub(super) fn what_broke(incident: &Incident, builders: &str) -> String {
     }
 }
 
-pub(super) fn dependents(dependents: &Dependents) -> String {
+/// When the changes that build on another are to be reverted.
+pub(super) enum Order {
+    /// It is still in, so they go first.
+    Before,
+    After,
+}
+
+pub(super) fn dependents(dependents: &Dependents, order: Order) -> String {
+    let when = match order {
+        Order::Before => "before the change that they build on",
+        Order::After => "too",
+    };
     let users = dependents.users.iter().rev().map(|it| {
         format!(
             "{}@{} (it uses {})",
@@ -112,7 +123,7 @@ pub(super) fn dependents(dependents: &Dependents) -> String {
     match list(dependents.linked.iter().map(PrRef::to_string).chain(users)).as_str() {
         "" => String::new(),
         all => format!(
-            "Later changes build on the code that a revert removes, and may break without it. If so, revert them too, in this order: {all}."
+            "Later changes build on the code that a revert removes, and may break without it. If so, revert them {when}, in this order: {all}."
         ),
     }
 }
@@ -161,7 +172,7 @@ fn of_revert(step: &ReversalStep<'_>, undo: &[Sha], later: &Dependents) -> Strin
         evidence.push(about::reasons(incident, incident.culprit().as_ref()));
         evidence.push(about::how_to_reproduce(incident));
     }
-    evidence.push(dependents(later));
+    evidence.push(dependents(later, Order::Before));
     let quoted = |line: &str| format!("> {line}").trim_end().to_owned();
     parts.push(lines(paragraphs(evidence).lines().map(quoted)));
     paragraphs(parts)
@@ -190,7 +201,7 @@ fn of_reapply(
     }
     if let Some(incident) = world.state.incidents_of(reversal).next() {
         let wrong = format!(
-            "What was wrong: it broke {} with {}.\n{}",
+            "Before the revert, it was blamed for breaking {} with {}.\n{}",
             about::builder_names(incident),
             code(&incident.error.message),
             first_red_build(incident)

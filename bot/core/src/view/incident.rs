@@ -1,5 +1,8 @@
 //! What landbot says about an error.
 
+use landbot_blame::EvidenceKind;
+
+use super::dispute;
 use crate::{
     incident::{IncidentNews, IncidentStep},
     model::{CommitRef, Pull},
@@ -143,6 +146,7 @@ pub(crate) fn tell(world: World<'_>, step: &mut IncidentStep) -> Fetch<()> {
         news,
         ..
     } = step;
+    dispute::settle(world, incident, decision)?;
     let (id, home) = (&incident.id, &incident.lead().home);
     let policy = world.policy(home);
     for news in news {
@@ -202,9 +206,22 @@ pub(crate) fn tell(world: World<'_>, step: &mut IncidentStep) -> Fetch<()> {
 
 fn question(incident: &Incident, suspect: &CommitRef, pull: Option<&Pull>) -> String {
     let evidence = paragraphs([reasons(incident, Some(suspect)), how_to_run(incident)]);
+    let suspects = incident.finding.iter().flat_map(|it| &it.suspects);
+    let mut against = suspects
+        .filter(|it| it.sha == suspect.sha)
+        .flat_map(|it| &it.evidence)
+        .peekable();
+    let is_weak =
+        against.peek().is_some() && against.all(|it| it.kind == EvidenceKind::TouchedFile);
+    let ground = match is_weak {
+        true => {
+            " I ask only because it landed since the last good build, and touched a file that is involved. No commit clearly explains the error."
+        }
+        false => "",
+    };
     paragraphs([
         format!(
-            "{}Could this change be why {} failed?",
+            "{}Could this change be why {} failed?{ground}",
             author_and_merger(pull),
             builders(incident)
         ),

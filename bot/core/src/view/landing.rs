@@ -6,7 +6,7 @@ use crate::{
         LandingNews, LandingStep,
         stops::{Stop, WayOn, refused},
     },
-    model::{MergeQueue, PrRef, Pull, stamp},
+    model::{MergeQueue, PrRef, Pull},
     record::{
         Authority, Landing, Pin, Plan, Progress, SoakState, Stage, Step, StepState, WaitKind,
     },
@@ -17,6 +17,15 @@ use crate::{
 
 pub(crate) const STILL_ENQUEUED: &str =
     "It is in GitHub's merge queue already, and will be merged unless someone removes it there.";
+
+/// How the answer starts to a command that has come too late for `pr`.
+pub(crate) fn does_not_stop(pr: &PrRef) -> String {
+    format!("Your command does not stop {pr}. {STILL_ENQUEUED}")
+}
+
+/// Nothing is edited once a landing is over, so this has to stay true after the merge.
+const WAS_ENQUEUED: &str =
+    "It was in GitHub's merge queue by then, and GitHub merges what nobody removes there.";
 
 fn not_started(checks: &[String]) -> String {
     match list(checks.iter().map(|it| code(it))).as_str() {
@@ -98,8 +107,12 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
         decision.notify(&*pr, format!("{name}:{}", pin.key(pr)), text);
     }
     for (pr, pin) in &landing.pins {
-        decision.check(pr.repo.commit(&pin.head), check(world, landing, pr));
-        decision.status(pr, "landing", status(world, landing, pr));
+        let is_enqueued = matches!(world.pull(pr), Ok(Some(it)) if it.is_open() && it.merge_queue == MergeQueue::Inside);
+        decision.check(
+            pr.repo.commit(&pin.head),
+            check(world, landing, pr, is_enqueued),
+        );
+        decision.status(pr, "landing", status(world, landing, pr, is_enqueued));
     }
     Ok(())
 }
@@ -110,19 +123,24 @@ fn stopped(world: World<'_>, pull: &Pull, stop: &Stop) -> String {
     let needless = (world.state.reverted_by(&pull.pr))
         .filter(|it| matches!(it.stage, Stage::Withdrawn { .. }) || !it.stage.is_standing());
     let next = match (&stop.way_on, needless.and_then(|it| it.revert())) {
-        _ if pull.merge_queue == MergeQueue::Inside => STILL_ENQUEUED,
         (WayOn::InReason, _) => "",
         // landbot closes that, and says so.
         (_, Some(revert)) if revert.is_own() => "",
         (_, Some(_)) => "You can close it.",
         _ if is_own_reapply => {
-            "I will queue it again by myself when it has its fix and gets a new approval. A committer's `/landbot land` also queues it."
+            "I will queue it again by myself after a new approval, unless it is a draft or lacks a fix that it needs. A committer's `/landbot land` also queues it."
         }
         (WayOn::FixFirst, _) => {
             "Once that is fixed, a committer can comment `/landbot land` to queue it again."
         }
         (WayOn::AskAgain, _) => "To queue it again, a committer can comment `/landbot land`.",
     };
+    if pull.merge_queue == MergeQueue::Inside {
+        return format!(
+            "I cannot stop this pull request. {STILL_ENQUEUED}\n\nI have taken it out of my own queue: {}.",
+            prose(&stop.why)
+        );
+    }
     paragraphs([
         format!(
             "I have not landed this, and have taken it out of the queue: {}.",
@@ -141,13 +159,17 @@ fn check_failed(pull: &Pull, step: Option<&Step>) -> String {
         address(&pull.url).map_or("check".to_owned(), |url| format!("[check]({url}/checks)"));
     format!(
         "A {check} keeps this from landing: {}.\n\n\
-         It stays queued, and I will merge it if a re-run passes. A new push takes it out of the queue.",
+         It stays queued, and I will merge it if someone re-runs the check and it passes. A new push takes it out of the queue.",
         prose(&list(waits.map(|wait| &wait.text)))
     )
 }
 
-fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
+fn status(world: World<'_>, landing: &Landing, pr: &PrRef, is_enqueued: bool) -> String {
     let pin = &landing.pins[pr];
+    let left = |why: String| match is_enqueued {
+        true => format!("**Too late to stop:** {why}. {WAS_ENQUEUED}"),
+        false => format!("**Not landed:** {why}."),
+    };
     let headline = match (&pin.progress, &pin.authority) {
         (Progress::Waiting, Authority::Command(who)) => {
             format!("**Queued** by {who}, at commit {}.", pin.head.short())
@@ -161,13 +183,14 @@ fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
                 .to_owned()
         }
         (Progress::Landed, _) => "**Landed.**".to_owned(),
-        (Progress::Stopped(why), _) => format!("**Not landed:** {}.", prose(why)),
-        (Progress::Cancelled(who), _) => format!("**Not landed:** cancelled by {who}."),
+        (Progress::Stopped(why), _) => left(prose(why)),
+        (Progress::Cancelled(who), _) => left(format!("cancelled by {who}")),
     };
     let steps = steps(&landing.plan, |step| {
         world.state.queued(&step.pr()).is_some()
     });
     match pin.progress {
+        Progress::Waiting if is_enqueued => format!("{headline} {STILL_ENQUEUED}\n\n{steps}"),
         Progress::Waiting => format!(
             "{headline} I will merge it as soon as it is ready.\n\n{steps}\n\n\
              To take it out of the queue, comment `/landbot cancel`. To delay it, comment `/landbot hold 2h`."
@@ -178,10 +201,13 @@ fn status(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
 }
 
 /// The check run has the whole plan even after the step is done.
-fn check(world: World<'_>, landing: &Landing, pr: &PrRef) -> String {
+fn check(world: World<'_>, landing: &Landing, pr: &PrRef, is_enqueued: bool) -> String {
     let title = match &landing.pins[pr].progress {
         Progress::Waiting => "Queued".to_owned(),
         Progress::Landed => "Landed".to_owned(),
+        Progress::Stopped(_) | Progress::Cancelled(_) if is_enqueued => {
+            format!("Too late to stop\n\nIt left my queue. {WAS_ENQUEUED}")
+        }
         Progress::Stopped(why) => format!("Not landed\n\nIt left the queue: {}.", prose(why)),
         Progress::Cancelled(who) => format!("Cancelled\n\n{who} took it out of the queue."),
     };
@@ -224,16 +250,13 @@ pub fn steps(plan: &Plan, is_queued: impl Fn(&Step) -> bool) -> String {
             .iter()
             .filter(|_| step.state == StepState::Open)
             .map(|after| format!("it lands after {} ({})", after.pr, after.why));
-        let waits = step.waits.iter().map(|wait| match wait.until {
-            Some(until) if wait.kind == WaitKind::Soak => {
-                format!("{}; this wait ends by {}", wait.text, stamp(until))
-            }
-            _ => wait.text.clone(),
-        });
+        let waits = step.waits.iter().map(|wait| wait.text.clone());
+        // A soak holds back only the later steps, so with none it is nothing to plan for.
+        let is_awaited = (plan.steps.iter().flat_map(|it| &it.after)).any(|it| it.pr == step.pr());
         let soak = step
             .soak
             .iter()
-            .filter(|soak| soak.state == SoakState::NotStarted)
+            .filter(|soak| is_awaited && soak.state == SoakState::NotStarted)
             .map(|soak| {
                 format!(
                     "once it has landed, its soak (post-commit testing) {}",

@@ -1,8 +1,9 @@
 //! What landbot says in comments about a change that is reverted, and about its reapply.
 
 use super::{
-    description,
+    description::{self, Order},
     reversal::{SECTION, original, people, place, status},
+    summary,
 };
 use crate::{
     model::{PrRef, Pull, Sha, stamp},
@@ -11,6 +12,16 @@ use crate::{
     text::{block, bullets, code, fold, mention, paragraphs},
     world::Fetch,
 };
+
+const CLEARED: &str = "Builds have since shown that it was not the cause.";
+
+/// Whether builds have disproved all the blame that the change was reverted for.
+fn is_cleared(step: &ReversalStep<'_>) -> bool {
+    let mut incidents = step.world.state.incidents_of(&step.reversal).peekable();
+    step.reversal.requested.is_none()
+        && incidents.peek().is_some()
+        && incidents.all(|it| summary::culprit(it).is_none())
+}
 
 pub(super) fn reverted(
     step: &mut ReversalStep<'_>,
@@ -30,6 +41,11 @@ pub(super) fn reverted(
             "I have opened {} to reapply it. It needs no fix, and I will merge it once it is ready for review and approved.",
             pull.pr
         ),
+        Some(pull) if is_own && is_cleared(step) => format!(
+            "{CLEARED} I have opened {} to reapply it. To have it land with no fix, a committer can comment \
+             `/landbot reapply unchanged`. I will then merge it once it is ready for review and approved.",
+            pull.pr
+        ),
         Some(pull) if is_own => format!(
             "I have opened {} to reapply it. Push your fix to its branch, {}, and mark it ready for review. \
              I will merge it once it is approved.",
@@ -45,7 +61,7 @@ pub(super) fn reverted(
     let text = paragraphs([
         format!("**Reverted** in {revert}. {next}"),
         guessed(guesses),
-        description::dependents(dependents),
+        description::dependents(dependents, Order::After),
     ]);
     step.decision.status(place(reversal), SECTION, text);
     if is_own || reapply.is_none() {
@@ -75,13 +91,16 @@ pub(super) fn reverted(
         String::new()
     } else if is_own {
         let needs = missing.iter().map(|what| match what {
+            Missing::Fix if is_cleared(step) => "Have a committer comment `/landbot reapply unchanged`, since builds have shown that the change was not the cause.",
             Missing::Fix => "Push the fix to this branch. To land the change with no fix, a committer can comment `/landbot land`.",
             Missing::ReadyForReview => "Mark it ready for review.",
-            Missing::Approval => "Get an approval from another committer. One from before the last push, edit or `/landbot cancel` does not count.",
+            Missing::Approval => "Get an approval from a committer who neither wrote the change nor pushed here. Leave this until last: after a push, an edit of the title or description, or `/landbot cancel`, it needs a new approval.",
         });
-        let describe = match reversal.may_return_unchanged {
+        let describe = match reversal.may_return_unchanged || is_cleared(step) {
             true => "",
-            false => " Please say in the description how it was fixed.",
+            false => {
+                " Please say in the description how it was fixed, before you ask for an approval."
+            }
         };
         format!(
             "{describe} I will queue it for merging, with no further command, once this is done:\n\n{}",
@@ -153,6 +172,7 @@ fn by_hand(step: &ReversalStep<'_>, revert: &Sha) -> String {
         format!("git switch -c {branch} FETCH_HEAD"),
         // The revert may have landed as a merge commit. On any other, the option changes nothing.
         format!("git revert --no-edit -m 1 {revert}"),
+        "# if that conflicts, resolve the conflicts and run: git revert --continue".to_owned(),
         "# make the fix and commit it".to_owned(),
     ];
     commands.extend(step.pull.map(|_| format!("git push origin {branch}")));
@@ -173,6 +193,11 @@ fn by_hand(step: &ReversalStep<'_>, revert: &Sha) -> String {
         }
         Some(_) if is_unopened => {
             "I cannot open the reapply, because the change no longer applies cleanly. Please follow the steps below."
+        }
+        _ if is_cleared(step) => {
+            return format!(
+                "{CLEARED} To bring it back with no fix, a committer can comment `/landbot reapply unchanged`."
+            );
         }
         _ => {
             "To reapply it with a fix, follow the steps below. A committer can instead comment `/landbot reapply`, and I will open a draft."

@@ -6,7 +6,7 @@ use crate::{
     record::{Decision, Place, PrKind, Reversal},
     revert::{
         author_of,
-        rules::Objection,
+        rules::{Objection, Reason},
         step::{CloseReason, ReversalNews, ReversalStep},
     },
     text::{bullets, mention, prose},
@@ -113,22 +113,31 @@ fn needs_committer(step: &mut ReversalStep<'_>, objections: &[Objection]) -> Fet
         return Ok(());
     };
     // A revert that may itself be broken is news even to whoever has been asked to land it, so that gets a comment of its own.
+    let is_risky = (objections.iter()).any(|it| matches!(it.reason, Reason::SemanticConflicts(_)));
     let (suffix, advice) = match objections.iter().all(Objection::yields_to_land) {
+        true if is_risky => (
+            "",
+            "The revert may break the build in another way, so a fix may be safer. To merge it now anyway, comment `/landbot land`. To reject it, close it.",
+        ),
         true => (
             "",
             "To merge it now anyway, comment `/landbot land`. To reject it, close it.",
         ),
         false => (
             ":blocked",
-            "`/landbot land` cannot override that. You can re-run a check that has failed, merge the revert yourself on GitHub, or close it.",
+            "`/landbot land` cannot override that. If a check failed by chance, re-run it. If the revert itself is broken, close it and fix the original error instead. To merge it regardless, do so on GitHub.",
         ),
     };
     let people = people(step.world, &step.reversal.commit, step.pull)?;
     let reasons = bullets(objections.iter().map(|it| prose(&it.reason.to_string())));
     let (stance, later) = match objections.iter().all(Objection::is_wait) {
-        true => (
+        true if objections.iter().all(Objection::may_end_by_itself) => (
             "I cannot merge it on my own yet",
-            " Meanwhile it stays queued, and I will merge it as soon as it is ready.",
+            " If nobody acts, I will merge it once that wait is over, which may take a long time.",
+        ),
+        true => (
+            "I cannot merge it on my own",
+            " Waiting will not help: it stays queued, but does not land until a person acts.",
         ),
         false => ("I will not merge it on my own", ""),
     };

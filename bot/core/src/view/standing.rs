@@ -4,17 +4,19 @@
 //! Otherwise every check would cost an edit of three comments.
 
 use super::{
-    description, incident as about,
+    description::{self, Order},
+    incident as about,
     reversal::{SECTION, original, people, place},
 };
 use crate::{
     model::{PrRef, Pull, ReviewDecision},
-    record::{Incident, PrKind, Stage, Tracked},
+    record::{Incident, Pin, PrKind, Stage, Tracked},
     revert::{
+        also_undone, awaits_land,
         rules::{Objection, Reason},
         step::{Dependents, ReversalStep},
     },
-    text::{bullets, code, fold, link, mention, paragraphs, prose},
+    text::{bullets, code, fold, link, list, mention, paragraphs, prose},
     world::{ChangeKind, Fetch},
 };
 
@@ -25,6 +27,10 @@ struct Standing<'a> {
     /// The first error that the change is blamed for. With none, a person has asked for the revert.
     incident: Option<&'a Incident>,
     revert: Option<&'a Pull>,
+    /// The revert is merged only on a committer's command.
+    awaits_land: bool,
+    /// The other commits that the revert takes out, as a list.
+    others: String,
 }
 
 pub(super) fn tell(
@@ -38,6 +44,12 @@ pub(super) fn tell(
         objection,
         incident: world.state.accusers(&reversal.commit).next(),
         revert: (reversal.revert()).map_or(Ok(None), |it| world.pull(&it.pr))?,
+        awaits_land: awaits_land(world, reversal)?,
+        others: list(
+            also_undone(world, reversal)?
+                .iter()
+                .map(|it| it.sha.short()),
+        ),
     };
     let Some(stance) = it.stance() else {
         return Ok(());
@@ -69,12 +81,35 @@ impl Standing<'_> {
         self.revert.and_then(Pull::merge).is_some()
     }
 
+    /// A sentence about the other commits that the revert takes out, if there are any.
+    fn also(&self, revert: &str) -> String {
+        match self.others.as_str() {
+            "" => String::new(),
+            others => format!(" {revert} also takes out {others}."),
+        }
+    }
+
+    /// Keeps "not yet" from reading as a promise to merge.
+    fn after_the_wait(&self) -> &'static str {
+        match self.awaits_land {
+            true => {
+                " Even after that, I will merge the revert only if a committer comments `/landbot land` on it."
+            }
+            false => "",
+        }
+    }
+
     /// The status comment, and the shorter comment that notifies people.
     fn on_the_change(&self, stance: String, dependents: &Dependents) -> (String, String) {
         let reversal = &self.step.reversal;
         if matches!(reversal.stage, Stage::Withdrawn { .. } | Stage::Dismissed) {
-            return (format!("**Not reverted.** {stance}"), stance);
+            let headline = match reversal.stage == Stage::Dismissed && self.is_merged() {
+                true => "Please check how much of this change is still in.",
+                false => "Not reverted.",
+            };
+            return (format!("**{headline}** {stance}"), stance);
         }
+        let stance = stance + &self.also("The revert");
         let (lead, brief, evidence) = match self.incident {
             Some(incident) => {
                 let broke = description::what_broke(incident, &about::builders(incident));
@@ -108,7 +143,10 @@ impl Standing<'_> {
                 )
             }
         };
-        let (later, options) = (description::dependents(dependents), bullets(self.options()));
+        let (later, options) = (
+            description::dependents(dependents, Order::Before),
+            bullets(self.options()),
+        );
         (
             paragraphs([lead, stance.clone(), later, options.clone(), evidence]),
             paragraphs([brief, stance, options]),
@@ -140,8 +178,9 @@ impl Standing<'_> {
                 format!("I am not opening a revert yet, because {}.", prose(why))
             }
             (Stage::Waiting { why, .. }, Some(pr)) => format!(
-                "{pr} would revert it. I am not merging that yet, because {}.",
-                prose(why)
+                "{pr} would revert it. I am not merging that yet, because {}.{}",
+                prose(why),
+                self.after_the_wait()
             ),
             (Stage::Declined { why }, None) => {
                 format!("I am not reverting it, because {}.", prose(why))
@@ -167,6 +206,9 @@ impl Standing<'_> {
             (true, true) => "I plan to merge that myself once its checks show that it is safe.",
             (true, false) => {
                 "I plan to merge that myself once the builds confirm the failure and the revert is shown to be safe."
+            }
+            (false, _) if step.world.state.queued(pr).and_then(Pin::asker).is_some() => {
+                "A committer has queued that, and I will merge it as soon as it is ready."
             }
             (false, _) => "I will merge that only if a committer comments `/landbot land` there.",
         };
@@ -202,6 +244,10 @@ impl Standing<'_> {
             _ if is_held => Some(
                 "A committer can comment `/landbot release` to end the hold now, or `/landbot hold 1d` for more time.".to_owned(),
             ),
+            _ if is_unanswered && self.awaits_land => Some(format!(
+                "If a fix is on its way, comment `/landbot fixing`. That holds the revert for {}, even if a committer queues it.",
+                self.step.policy.revert.fix_wait
+            )),
             _ if is_unanswered => Some(format!(
                 "If a fix is on its way, comment `/landbot fixing` to delay the revert by {}.",
                 self.step.policy.revert.fix_wait
@@ -238,7 +284,7 @@ impl Standing<'_> {
                  To ask for one, a committer can comment `/landbot revert` on {original}."
             ),
             (Stage::Waiting { why, .. }, _) => {
-                format!("I am not merging it yet, because {}.", prose(why))
+                format!("I am not merging it yet, because {}.{}", prose(why), self.after_the_wait())
             }
             (Stage::Declined { why }, Some(Reason::Conflict(..))) => {
                 format!("I cannot merge it, because {}. Please update it by hand, or close it.", prose(why))
@@ -261,8 +307,9 @@ impl Standing<'_> {
         };
         let broke = (self.incident).map(|it| format!(", which broke {}", about::first_builder(it)));
         let text = format!(
-            "**Reverts** {original}{}. {next}",
-            broke.unwrap_or_default()
+            "**Reverts** {original}{}.{} {next}",
+            broke.unwrap_or_default(),
+            self.also("This pull request")
         );
         Ok(Some(text.trim_end().to_owned()))
     }

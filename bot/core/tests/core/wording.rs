@@ -13,7 +13,7 @@ use regex::Regex;
 use crate::{catalogue, harness};
 
 /// Where the sentences are, under `bot/`. The rest of blame has the words of compilers, which it only reads.
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 11] = [
     "core/src",
     "blame/src/bisect.rs",
     "blame/src/blame.rs",
@@ -23,6 +23,7 @@ const SOURCES: [&str; 10] = [
     "blame/src/explain.rs",
     "blame/src/fixes.rs",
     "blame/src/ranking",
+    "landbot/src/cli",
     "landbot/src/engine",
 ];
 /// The manual has this table, and a test of its own holds it to that.

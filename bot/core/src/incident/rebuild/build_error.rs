@@ -21,7 +21,7 @@ pub(super) fn advance(
     let wants_proof =
         proof_lacking(world, incident)?.is_some() && !rerun::comes_first(world, incident)?;
     if incident.rebuilds.is_none() && (finding.verdict != Verdict::Culprit || wants_proof) {
-        incident.rebuilds = begin(world, incident)?;
+        incident.rebuilds = begin(world, incident)?.ok();
     }
     let Some(mut rebuilds) = incident.rebuilds.take() else {
         return Ok(());

@@ -19,7 +19,7 @@ pub(super) fn amend(
     decision: &mut Decision,
 ) -> Fetch<Option<Commits>> {
     if incident.rebuilds.is_none()
-        && let Some(rebuilds) = begin(world, incident)?
+        && let Ok(rebuilds) = begin(world, incident)?
         && is_worth_a_search(world, incident, decision)?
     {
         incident.rebuilds = Some(rebuilds);

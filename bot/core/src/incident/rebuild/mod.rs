@@ -79,21 +79,33 @@ fn is_idle(world: World<'_>, streak: &Streak, decision: &mut Decision) -> Fetch<
     Ok(false)
 }
 
-/// A search on the first of the incident's builders that has a rebuilder. `None` if there is none, or no range.
-pub(crate) fn begin(world: World<'_>, incident: &Incident) -> Fetch<Option<Rebuilds>> {
-    let Some(finding) = (incident.finding.as_ref())
-        .filter(|it| it.ranges.values().any(|(good, bad)| good != bad))
-        .filter(|_| incident.may_flake() || incident.error.class.is_build_breakage())
-    else {
-        return Ok(None);
+/// A search on the first of the incident's builders that has a rebuilder, or why there can be none.
+pub(crate) fn begin(
+    world: World<'_>,
+    incident: &Incident,
+) -> Fetch<Result<Rebuilds, &'static str>> {
+    if !incident.may_flake() && !incident.error.class.is_build_breakage() {
+        return Ok(Err(
+            "its log shows no build error, crash or failing test that I could look for in other builds",
+        ));
+    }
+    let Some(finding) = &incident.finding else {
+        return Ok(Err(
+            "I have not yet worked out which commits could have caused it",
+        ));
     };
+    if finding.ranges.values().all(|(good, bad)| good == bad) {
+        return Ok(Err(
+            "I know of no range of commits between a build that passed and this one",
+        ));
+    }
     for streak in [incident.lead()].into_iter().chain(&incident.streaks) {
         if budget::may_spend_on(world, streak)
             && budget::offer(world, &streak.home, streak.builder())?.is_some()
         {
             let mut ranges = finding.ranges.clone();
             ranges.retain(|repo, _| streak.first.revisions.contains_key(repo));
-            return Ok(Some(Rebuilds {
+            return Ok(Ok(Rebuilds {
                 home: streak.home.clone(),
                 builder: streak.builder().to_owned(),
                 step: streak.step.clone(),
@@ -110,7 +122,18 @@ pub(crate) fn begin(world: World<'_>, incident: &Incident) -> Fetch<Option<Rebui
             }));
         }
     }
-    Ok(None)
+    Ok(Err(
+        match incident
+            .streaks
+            .iter()
+            .any(|it| budget::may_spend_on(world, it))
+        {
+            true => {
+                "landbot's operator has set up no rebuilder for it under `[rebuilds]`. `landbot blame --verify` bisects on your own machine"
+            }
+            false => "I start no builds for a builder that is muted",
+        },
+    ))
 }
 
 /// Every candidate comes from a watched branch, so nothing else is ever built.

@@ -5,7 +5,7 @@ use crate::{
         flakes::is_only_flaky,
         observe::{Gap, gap_in},
     },
-    model::{BuilderHealth, Colour, Commit, CommitRef, RepoName, Span, Time},
+    model::{BuilderHealth, Colour, Commit, CommitRef, RepoName, Span, Time, stamp},
     policy::{OnTimeout, Soak},
     record::{BuilderReport, BuilderState, SoakReport, SoakState},
     text::{count, list},
@@ -34,7 +34,7 @@ pub(super) fn report(
     };
     for report in reports {
         if report.state == worst.state && !worst.text.contains(&report.text) {
-            worst.text = format!("{}; it also {}", worst.text, report.text);
+            worst.text = format!("{}; the soak also {}", worst.text, report.text);
         }
         worst.until = worst.until.into_iter().chain(report.until).min();
         worst.estimate_seconds = worst
@@ -176,7 +176,7 @@ fn one(
         } else {
             SoakState::NotStarted
         };
-        let text = "needs a maintainer to confirm that the change is in effect, by commenting `/landbot skip-soak REASON` on the pull request that waits for it".to_owned();
+        let text = "is done by hand: a maintainer must check that the change has taken effect, and then comment `/landbot skip-soak REASON` on the pull request that waits for it".to_owned();
         return Ok(SoakReport {
             state,
             builders: Vec::new(),
@@ -209,7 +209,7 @@ fn one(
         .find_map(|part| part.home.filter(|home| *home != repo))
     {
         needed.push_str(&format!(
-            " (a commit to {repo} starts no build by itself, so this waits for the next commit to {home})"
+            " (a commit to {repo} starts no build by itself; the next commit to {home} does)"
         ));
     }
     needed.extend(open.iter().find_map(|part| {
@@ -230,6 +230,16 @@ fn one(
     let since = landed.map_or(world.now, |landed| landed.at);
     let (earliest, deadline) = (since + soak.at_least, since + soak.timeout);
     let is_late = world.now >= deadline;
+    let if_late = |outcome: &str| {
+        format!(
+            "; if it has not passed by {}, what waits for it {outcome}",
+            stamp(deadline)
+        )
+    };
+    let or_stop = match soak.on_timeout == OnTimeout::Stop && short_by > 0 {
+        true => if_late("leaves the queue without landing"),
+        false => String::new(),
+    };
     let (state, text, until) = match landed {
         None if parts.is_empty() && !soak.builders.is_empty() => (
             SoakState::NotStarted,
@@ -243,14 +253,21 @@ fn one(
             None,
         ),
         // A quorum makes up for builders that are silent, not for one that is red with the commit.
-        Some(_) if !red.is_empty() => (SoakState::Red, format!("is red on {}", names(&red)), None),
+        Some(_) if !red.is_empty() => (
+            SoakState::Red,
+            format!("is red on {}{or_stop}", names(&red)),
+            None,
+        ),
         Some(_)
             if !open.is_empty()
                 && let Some(trouble) = trouble =>
         {
             (
                 SoakState::Waiting,
-                format!("cannot pass without {} while {trouble}", names(&open)),
+                format!(
+                    "cannot pass without {} while {trouble}{or_stop}",
+                    names(&open)
+                ),
                 None,
             )
         }
@@ -259,7 +276,11 @@ fn one(
         }
         Some(_) if short_by == 0 => (
             SoakState::Waiting,
-            format!("is green so far, and must last at least {}", soak.at_least),
+            format!(
+                "is green so far, and must last at least {}, which is until {}",
+                soak.at_least,
+                stamp(earliest)
+            ),
             Some(earliest),
         ),
         Some(_) if is_late && soak.on_timeout == OnTimeout::Land => (
@@ -271,9 +292,14 @@ fn one(
             ),
             None,
         ),
+        Some(_) if soak.on_timeout == OnTimeout::Land => (
+            SoakState::Waiting,
+            needed + &if_late("may land anyway"),
+            Some(deadline),
+        ),
         Some(_) => (
             SoakState::Waiting,
-            needed,
+            needed + &or_stop,
             Some(deadline).filter(|_| soak.on_timeout != OnTimeout::Wait),
         ),
     };

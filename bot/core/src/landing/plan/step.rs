@@ -219,7 +219,7 @@ fn wait_for_turn(world: World<'_>, step: &Step, earlier: &Step) -> Option<Wait> 
             }
             let lead = format!("{pr} has landed, but its soak (post-commit testing)");
             Some(if soak.state == SoakState::TimedOut {
-                let way_out = "a maintainer can skip the soak with `/landbot skip-soak REASON`";
+                let way_out = "to land this, comment `/landbot land` once the soak has passed, or have a maintainer comment `/landbot skip-soak REASON`";
                 Wait::new(
                     WaitKind::SoakTimeout,
                     format!("{lead} {}; {way_out}", soak.text),

@@ -97,6 +97,11 @@ pub enum Stage {
 }
 
 impl Stage {
+    /// Whether landbot means to see the change reverted, now or after a wait.
+    pub(crate) fn is_going_ahead(&self) -> bool {
+        matches!(self, Self::Proposed | Self::Waiting { .. })
+    }
+
     /// Whether the change was still in when it was last seen.
     pub(crate) fn is_standing(&self) -> bool {
         !matches!(

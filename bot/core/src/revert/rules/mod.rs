@@ -184,6 +184,15 @@ impl Objection {
             )
     }
 
+    /// Whether it can end with no person doing anything.
+    pub(crate) fn may_end_by_itself(&self) -> bool {
+        match (self.effect, &self.reason) {
+            (_, Reason::BranchRules(_)) => false,
+            (Wait(Awaited::Rerun | Awaited::Committer), reason) => reason.until().is_some(),
+            _ => self.is_wait(),
+        }
+    }
+
     pub fn is_wait(&self) -> bool {
         matches!(self.effect, Wait(_))
     }
