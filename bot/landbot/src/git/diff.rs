@@ -67,6 +67,16 @@ pub fn changed_entries(
     old: Oid,
     new: Oid,
 ) -> Result<Vec<ChangedEntry>, git2::Error> {
+    Ok(changed_unless_over(usize::MAX, repo, old, new)?.unwrap_or_default())
+}
+
+/// The same, but it gives up as soon as more than `most` differ.
+pub fn changed_unless_over(
+    most: usize,
+    repo: &Repository,
+    old: Oid,
+    new: Oid,
+) -> Result<Option<Vec<ChangedEntry>>, git2::Error> {
     let mut changed = Vec::new();
     let mut pending = vec![(Vec::new(), Some(old), Some(new))];
     while let Some((directory, old, new)) = pending.pop() {
@@ -82,6 +92,8 @@ pub fn changed_entries(
             if entry.kind() == Some(ObjectType::Tree) {
                 path.push(b'/');
                 pending.push((path, before.map(|(id, _)| id), after.map(|(id, _)| id)));
+            } else if changed.len() == most {
+                return Ok(None);
             } else {
                 changed.push(ChangedEntry {
                     path,
@@ -92,7 +104,7 @@ pub fn changed_entries(
         }
     }
     changed.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(changed)
+    Ok(Some(changed))
 }
 
 /// Pairs equal items of two sorted lists. In git's order a directory never equals a file.

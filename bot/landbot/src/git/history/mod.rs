@@ -16,7 +16,7 @@ use anyhow::{Context, anyhow};
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
 use landbot_blame::{BlobId, Change, Commit, History, HistoryError, Sha};
 
-use super::diff::Diffs;
+use super::diff::{ChangedEntry, Diffs};
 
 pub struct GitHistory {
     repo: RefCell<Rc<Repository>>,
@@ -196,13 +196,17 @@ impl GitHistory {
             .diffs
             .between(&self.repo(), before, after)
             .map_err(|error| self.unreadable(&error))?;
-        let changes = changed.iter().map(|entry| Change {
-            path: String::from_utf8_lossy(&entry.path).into_owned(),
-            old: entry.old.and_then(regular_file),
-            new: entry.new.and_then(regular_file),
-        });
-        Ok(changes.filter(|change| change.old != change.new).collect())
+        Ok(changed_files(&changed))
     }
+}
+
+fn changed_files(changed: &[ChangedEntry]) -> Vec<Change> {
+    let changes = changed.iter().map(|entry| Change {
+        path: String::from_utf8_lossy(&entry.path).into_owned(),
+        old: entry.old.and_then(regular_file),
+        new: entry.new.and_then(regular_file),
+    });
+    changes.filter(|change| change.old != change.new).collect()
 }
 
 impl History for GitHistory {

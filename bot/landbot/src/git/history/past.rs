@@ -3,7 +3,11 @@
 use git2::{Oid, Repository};
 use landbot_blame::{Commit, HistoryError, Sha};
 
-use super::GitHistory;
+use super::{GitHistory, changed_files};
+use crate::git::diff::changed_unless_over;
+
+/// A commit of more files says nothing of what belongs together, and one of every file would take much memory to list.
+const SWEEP: usize = 1000;
 
 /// A path, and what each step along it led to in the last commit that was looked at.
 struct Watch<'a> {
@@ -38,7 +42,7 @@ impl Watch<'_> {
 }
 
 impl GitHistory {
-    /// As `History::changes_to`. It stops where a shallow or partial clone has no more.
+    /// As `History::changes_to`, without sweeps. It stops where a shallow or partial clone has no more.
     pub(super) fn walk_back(
         &self,
         last: &Sha,
@@ -71,13 +75,13 @@ impl GitHistory {
                 }
             }
             if let Some((id, tree)) = child.filter(|_| is_wanted)
-                && let (Ok(sha), Ok(changes)) =
-                    (id.to_string().parse(), self.changes(commit.tree_id(), tree))
+                && let Ok(sha) = id.to_string().parse()
+                && let Ok(Some(changed)) = changed_unless_over(SWEEP, &repo, commit.tree_id(), tree)
             {
                 found.push(Commit {
                     sha,
                     message: String::new(),
-                    changes,
+                    changes: changed_files(&changed),
                 });
             }
             watches.retain(|it| it.changes < most);

@@ -217,6 +217,17 @@ fn it_reads_on_in_a_linked_worktree_after_opening_afresh() {
 }
 
 #[test]
+fn a_sweep_is_left_out_of_the_earlier_changes_to_a_path() {
+    let fixture = crate::git::fixture::Fixture::new(
+        "echo 1 >>a; save; for n in $(seq 1000); do : >dir/$n; done; echo 2 >>a; save",
+    );
+    let history = GitHistory::open(fixture.repo.path()).unwrap();
+    let found = history.changes_to(&history.resolve("main").unwrap(), &["a"], 2, 99);
+    let ids = Vec::from_iter(found.unwrap().into_iter().map(|it| it.sha));
+    assert_eq!(ids, [history.resolve("main~").unwrap()]);
+}
+
+#[test]
 fn the_earlier_changes_to_a_path_are_those_that_git_lists() {
     let fixture = crate::git::fixture::Fixture::new(
         "for n in 1 2 3; do echo $n >>dir/b; echo $n >>a; save; echo $n >dir/c; save; echo $n >>a; save; done",
