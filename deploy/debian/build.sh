@@ -15,7 +15,7 @@ install -D -m 644 "$here/sysusers" "$root/usr/lib/sysusers.d/landbot.conf"
 install -D -m 644 "$here/tmpfiles" "$root/usr/lib/tmpfiles.d/landbot.conf"
 install -D -m 644 "$here/../../LICENSE" "$share/doc/landbot/copyright"
 install -D -t "$root/DEBIAN" "$here/postinst" "$here/prerm"
-(cd "$here/../.." && cp -R README.md docs config policies "$share/doc/landbot")
+(cd "$here/../.." && cp -R README.md CHANGELOG.md docs config policies "$share/doc/landbot")
 (cd "$here/.." && install -D -m 644 -t "$share/doc/landbot/deploy" alerts.yml rebuild.yml app-manifest.json)
 install -D -m 644 -t "$share/doc/landbot/deploy/action" "$here/../action/example.yml"
 
