@@ -9,7 +9,7 @@ use std::{
 use crate::{
     BlobId, Change, Commit, HistoryError, Range, Sha,
     code::{Code, Language, squash},
-    digest::{Digest, differences},
+    digest::Digest,
     paths,
 };
 
@@ -22,6 +22,7 @@ const RENAME_CANDIDATES: usize = 20;
 
 /// A file before and after a change.
 type Versions = (Option<BlobId>, Option<BlobId>);
+type Bytes = Rc<Vec<u8>>;
 
 pub struct Timeline<'a> {
     pub range: &'a Range<'a>,
@@ -29,7 +30,7 @@ pub struct Timeline<'a> {
     pub steps: Vec<Step>,
     /// The files that a partial clone lacks and that blame did without.
     pub skipped: RefCell<BTreeSet<String>>,
-    blobs: RefCell<HashMap<BlobId, Rc<Vec<u8>>>>,
+    blobs: RefCell<HashMap<BlobId, Bytes>>,
     codes: RefCell<HashMap<(BlobId, Language), Rc<Code>>>,
     cached_bytes: Cell<usize>,
     digests: RefCell<HashMap<Versions, Rc<Digest>>>,
@@ -141,8 +142,7 @@ impl<'a> Timeline<'a> {
         if let Some(digest) = self.digests.borrow().get(&versions) {
             return Ok(Some(digest.clone()));
         }
-        let read = |blob| self.bytes_if_here(&change.path, blob);
-        let (Some(new), Some(old)) = (read(change.new)?, read(change.old)?) else {
+        let Some((old, new)) = self.versions(change)? else {
             return Ok(None);
         };
         let digest = Rc::new(Digest::new(&old, &new));
@@ -156,20 +156,14 @@ impl<'a> Timeline<'a> {
         Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    /// The lines that a change removed and added, with the few that lie between close ones.
-    pub fn changed_lines(&self, change: &Change) -> Result<Vec<u8>> {
+    /// A file's bytes before and after a change, unless a partial clone lacks either.
+    pub fn versions(&self, change: &Change) -> Result<Option<(Bytes, Bytes)>> {
         let read = |blob| self.bytes_if_here(&change.path, blob);
-        let mut lines = Vec::new();
-        if let (Some(new), Some(old)) = (read(change.new)?, read(change.old)?) {
-            for (before, after) in differences(&old, &new) {
-                lines.extend_from_slice(&old[before]);
-                lines.extend_from_slice(&new[after]);
-            }
-        }
-        Ok(lines)
+        let new = read(change.new)?;
+        Ok(read(change.old)?.zip(new))
     }
 
-    fn bytes_if_here(&self, path: &str, blob: Option<BlobId>) -> Result<Option<Rc<Vec<u8>>>> {
+    fn bytes_if_here(&self, path: &str, blob: Option<BlobId>) -> Result<Option<Bytes>> {
         match blob {
             Some(id) => self.unless_missing(path, self.bytes(path, id)),
             None => Ok(Some(Rc::default())),
@@ -190,7 +184,7 @@ impl<'a> Timeline<'a> {
         format!("`git log -p {good}..{bad}`")
     }
 
-    fn bytes(&self, path: &str, id: BlobId) -> Result<Rc<Vec<u8>>> {
+    fn bytes(&self, path: &str, id: BlobId) -> Result<Bytes> {
         if let Some(bytes) = self.blobs.borrow().get(&id) {
             return Ok(bytes.clone());
         }

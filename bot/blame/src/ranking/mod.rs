@@ -7,6 +7,7 @@ mod edits;
 mod source;
 mod stack;
 mod together;
+mod vocabulary;
 mod words;
 
 use std::collections::BTreeMap;
@@ -14,28 +15,35 @@ use std::collections::BTreeMap;
 use self::source::Source;
 use crate::{
     Blame, BuildError, Change, Class, Evidence, EvidenceKind, FailedTest, HistoryError, Range,
-    StackFrame, Suspect, Verdict, explain, paths,
+    StackFrame, Suspect, Verdict,
+    code::{Language, has_word},
+    explain, paths,
     timeline::{Result, Step, Timeline},
 };
 
 /// The most points that each signal gives. One point makes a commit about 2.7 times as likely.
 mod weight {
-    /// More than all the signals of words together, since no build has seen the test pass.
-    pub const TEST_ADDED: f64 = 7.0;
+    /// More than all the words shared with a test together, since no build has seen the test pass.
+    pub const TEST_ADDED: f64 = 8.0;
     pub const TEST_CHANGED: f64 = 4.0;
     pub const CONFIGURATION: f64 = 4.0;
     pub const STACK: f64 = 4.0;
     pub const FAILING_LINE: f64 = 2.0;
     pub const INPUT: f64 = 2.0;
-    pub const NAME_WORDS: f64 = 2.0;
-    pub const TEXT_WORDS: f64 = 2.0;
-    pub const DESCRIPTION_WORDS: f64 = 2.0;
     pub const WITH_DIRECTORY: f64 = 2.0;
     pub const WITH_TEST: f64 = 1.0;
+    pub const NAME_WORDS: f64 = 1.5;
+    pub const TITLE_WORDS: f64 = 1.5;
+    pub const PATH_WORDS: f64 = 1.0;
+    pub const TEXT_WORDS: f64 = 1.0;
+    pub const HEADING_WORDS: f64 = 1.0;
+    pub const IDENTIFIERS: f64 = 1.0;
+    pub const DESCRIPTION_WORDS: f64 = 0.5;
     pub const CHECK_WORDS: f64 = 1.0;
     pub const CHANGES_PRODUCT: f64 = 1.0;
     pub const REAPPLY: f64 = 1.0;
     pub const REVERT: f64 = -1.0;
+    pub const NO_FUNCTIONAL_CHANGE: f64 = -1.0;
 }
 
 /// How many of the failing tests are looked at. A commit's points are their mean.
@@ -43,7 +51,7 @@ const MOST_TESTS: usize = 5;
 const MOST_SUSPECTS: usize = 10;
 const MOST_EVIDENCE: usize = 4;
 /// A weaker signal still counts, and is no reason to give.
-const LEAST_REASON: f64 = 0.25;
+const LEAST_REASON: f64 = 0.15;
 
 /// A failing test or a crash.
 struct Subject<'a> {
@@ -125,7 +133,8 @@ fn rank<'a>(class: Class, subjects: &[Subject], timelines: &'a [Timeline<'a>]) -
         signals.extend(edits::signals(subject, index == 0, &candidates)?);
         signals.extend(stack::signals(subject, &candidates));
     }
-    let mut points: Vec<f64> = candidates.iter().map(Candidate::own_points).collect();
+    let points = candidates.iter().map(Candidate::own_points);
+    let mut points: Vec<f64> = points.collect::<Result<_>>()?;
     let mut reasons: BTreeMap<usize, Vec<Signal>> = BTreeMap::new();
     for signal in signals {
         points[signal.candidate] += signal.points / subjects.len() as f64;
@@ -171,14 +180,37 @@ fn candidates<'a>(timelines: &'a [Timeline<'a>]) -> Vec<Candidate<'a>> {
 
 impl Candidate<'_> {
     /// The points that it has whatever failed.
-    fn own_points(&self) -> f64 {
+    fn own_points(&self) -> Result<f64> {
         let is_revert = self.title_words().take(3).any(|it| it == "revert");
         let history = match (self.is_reapply(), is_revert) {
             (true, _) => weight::REAPPLY,
             (false, true) => weight::REVERT,
             (false, false) => 0.0,
         };
-        history + weight::CHANGES_PRODUCT * f64::from(!self.product.is_empty())
+        Ok(history
+            + weight::CHANGES_PRODUCT * f64::from(self.changes_product()?)
+            + weight::NO_FUNCTIONAL_CHANGE * f64::from(self.claims_no_functional_change()))
+    }
+
+    /// Whether it changed more of the product than comments.
+    fn changes_product(&self) -> Result<bool> {
+        for change in &self.product {
+            if !Language::of(&change.path).is_source()
+                || (self.timeline.digest(change)?).is_none_or(|it| it.changes_code())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Its author may be mistaken, so this clears nobody.
+    fn claims_no_functional_change(&self) -> bool {
+        let message = &self.step.message;
+        let lower = message.to_lowercase();
+        ["NFC", "NFCI"].iter().any(|it| has_word(message, it))
+            || lower.contains("no functional change")
+            || lower.contains("no functionality change")
     }
 
     fn title_words(&self) -> impl Iterator<Item = String> {

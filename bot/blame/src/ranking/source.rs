@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{is_test, words::Words};
+use super::{is_test, vocabulary::Words};
 use crate::{
     BuildError, FailedTest, TestRunner,
     code::{self, Language, has_word},

@@ -4,15 +4,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Candidate, Signal, Subject, scaled, weight};
-use crate::{EvidenceKind, timeline::Result};
+use super::{
+    Candidate, Signal, Subject, scaled,
+    vocabulary::{Vocabulary, Words, hash, identifiers, split, without_extension},
+    weight,
+};
+use crate::{EvidenceKind, paths, timeline::Result};
 
-/// How much of a commit's diff, and of a test's text, is read.
-const MOST_FILES: usize = 100;
-const MOST_BYTES: usize = 200_000;
-/// Added to the number of a commit's words, so that a tiny commit does not win by one of them.
-const SMALL_COMMIT: f64 = 20.0;
-const ORDINARY_COMMIT: usize = 100;
 /// In a shorter range it is no surprise that only one commit has a word.
 const SHORT_RANGE: usize = 10;
 const MOST_CITED: usize = 3;
@@ -20,107 +18,72 @@ const MOST_CITED: usize = 3;
 const FILLERS: &str = "an and are as at be but by can do for from has have if in is it no not of on or \
     should so that the then this to use was we when which will with check run test expected";
 
-/// The distinct words of a text, as sorted hashes.
-#[derive(Default)]
-pub struct Words(Vec<u64>);
-
-impl Words {
-    pub fn of(text: &str) -> Self {
-        let mut words = Self::default();
-        words.add(text.as_bytes());
-        words.settled()
-    }
-
-    fn add(&mut self, text: &[u8]) {
-        split(text, |word| self.0.push(hash(word)));
-    }
-
-    fn settled(mut self) -> Self {
-        self.0.sort_unstable();
-        self.0.dedup();
-        self
-    }
-
-    fn has(&self, word: u64) -> bool {
-        self.0.binary_search(&word).is_ok()
-    }
-
-    pub fn count_in(&self, other: &Self) -> usize {
-        self.0.iter().filter(|it| other.has(**it)).count()
-    }
-}
-
-/// Splits `parseHTMLTags_v2` into `parse`, `HTML` and `Tag`: letters only, and with no plural.
-fn split<'a>(text: &'a [u8], mut found: impl FnMut(&'a [u8])) {
-    let text = &text[..text.len().min(MOST_BYTES)];
-    let mut at = 0;
-    while at < text.len() {
-        let start = at;
-        while at < text.len() && text[at].is_ascii_uppercase() {
-            at += 1;
-        }
-        let capitals = at - start;
-        while at < text.len() && text[at].is_ascii_lowercase() {
-            at += 1;
-        }
-        if capitals > 1 && at > start + capitals {
-            // The last capital begins the next word.
-            at = start + capitals - 1;
-        }
-        match at - start {
-            0 => at += 1,
-            1 => {}
-            4.. if matches!(text[at - 1], b's' | b'S') => found(&text[start..at - 1]),
-            _ => found(&text[start..at]),
-        }
-    }
-}
-
-/// FNV-1a, in lower case.
-fn hash(word: &[u8]) -> u64 {
-    let mix =
-        |hash: u64, letter: &u8| (hash ^ u64::from(letter | 0x20)).wrapping_mul(0x100_0000_01b3);
-    word.iter().fold(0xcbf2_9ce4_8422_2325, mix)
-}
-
-/// The words of one commit.
-struct Vocabulary {
-    /// Those of the lines that it changed in the product.
-    changed: Words,
-    /// Those of its message and its paths.
-    described: Words,
-    all: Words,
-}
-
-impl Vocabulary {
-    fn of(candidate: &Candidate, tests: &[&str]) -> Result<Self> {
-        let mut changed = Words::default();
-        for change in candidate.product.iter().take(MOST_FILES) {
-            changed.add(&candidate.timeline.changed_lines(change)?);
-        }
-        let changed = changed.settled();
-        let mut described = Words::default();
-        described.add(candidate.step.message.as_bytes());
-        // That it changed the test itself is another signal.
-        for change in (candidate.step.changes.iter()).filter(|it| !tests.contains(&&*it.path)) {
-            described.add(without_extension(&change.path).as_bytes());
-        }
-        let described = described.settled();
-        Ok(Self {
-            all: Words([&changed.0[..], &described.0].concat()).settled(),
-            changed,
-            described,
-        })
-    }
-}
-
+/// Which words of a failure are compared with which of a commit.
 #[derive(Clone, Copy, PartialEq)]
 enum Topic {
+    /// The test's file name and case, against the whole commit.
     Name,
-    /// The test's text, against the whole commit or against its message and paths alone.
+    /// The same with its directories.
+    Path,
+    /// The test's text against the whole commit. The next four take one part of the commit each.
     Text,
     Description,
+    Title,
+    Headings,
+    Identifiers,
+    /// The log's complaint, against the changed lines.
     Check,
+}
+
+impl Topic {
+    fn words(self, commit: &Vocabulary) -> &Words {
+        match self {
+            Self::Name | Self::Path | Self::Text => &commit.all,
+            Self::Description => &commit.described,
+            Self::Title => &commit.title,
+            Self::Headings => &commit.headings,
+            Self::Identifiers => &commit.identifiers,
+            Self::Check => &commit.changed,
+        }
+    }
+
+    fn weight(self) -> f64 {
+        match self {
+            Self::Name => weight::NAME_WORDS,
+            Self::Path => weight::PATH_WORDS,
+            Self::Text => weight::TEXT_WORDS,
+            Self::Description => weight::DESCRIPTION_WORDS,
+            Self::Title => weight::TITLE_WORDS,
+            Self::Headings => weight::HEADING_WORDS,
+            Self::Identifiers => weight::IDENTIFIERS,
+            Self::Check => weight::CHECK_WORDS,
+        }
+    }
+
+    /// How many words an ordinary commit has, and how many are added to every commit's number so
+    /// that a tiny one does not win by one of them.
+    fn sizes(self) -> (usize, usize) {
+        match self {
+            Self::Title => (10, 5),
+            Self::Headings => (20, 10),
+            _ => (100, 20),
+        }
+    }
+
+    fn reason(self, words: &str) -> String {
+        match self {
+            Self::Name => format!("Its diff or message shares {words} with the test's name."),
+            Self::Path => format!("Its diff or message shares {words} with the test's path."),
+            Self::Text => format!("Its diff or message shares {words} with the test."),
+            Self::Description => format!("Its message or paths share {words} with the test."),
+            Self::Title => format!("Its title shares {words} with the test."),
+            Self::Headings => {
+                format!("The functions or types that it changed share {words} with the test.")
+            }
+            Self::Identifiers => format!("The test uses {words}, as its diff or message does."),
+            Self::Check => format!("The lines that it changed share {words} with what failed."),
+        }
+    }
 }
 
 /// Words of a subject, and which of them each commit has.
@@ -149,10 +112,15 @@ pub fn signals(subjects: &[Subject], candidates: &[Candidate]) -> Result<Vec<Sig
         let text = source.map_or("", |it| &it.text);
         let functions = Vec::from_iter(subject.stack.iter().take(3).map(|it| it.function.as_str()));
         if !subject.name.is_empty() {
+            let case = source.map_or(name, |it| it.case.as_deref().unwrap_or(""));
             queries.extend([
-                Query::new(Topic::Name, &[path, name]),
+                Query::new(Topic::Name, &[paths::name(path), case]),
+                Query::new(Topic::Path, &[path, name]),
                 Query::new(Topic::Text, &[path, name, text]),
                 Query::new(Topic::Description, &[path, name, text]),
+                Query::new(Topic::Title, &[path, name, text]),
+                Query::new(Topic::Headings, &[path, name, text]),
+                Query::new(Topic::Identifiers, &[text]),
             ]);
         }
         queries.push(Query::new(
@@ -172,10 +140,14 @@ impl Query {
     fn new(topic: Topic, texts: &[&str]) -> Self {
         let (mut words, fillers) = (BTreeMap::new(), Words::of(FILLERS));
         for text in texts {
-            split(text.as_bytes(), |word| {
-                let spelling = || (String::from_utf8_lossy(word).to_lowercase(), 0);
+            let mut note = |word: &[u8]| {
+                let spelling = || (String::from_utf8_lossy(word).into_owned(), 0);
                 words.entry(hash(word)).or_insert_with(spelling);
-            });
+            };
+            match topic {
+                Topic::Identifiers => identifiers(text.as_bytes(), note),
+                _ => split(text.as_bytes(), |word| note(&word.to_ascii_lowercase())),
+            }
         }
         words.retain(|word, _| !fillers.has(*word));
         Self {
@@ -186,17 +158,13 @@ impl Query {
     }
 
     fn compare(&mut self, vocabulary: &Vocabulary) {
-        let own = match self.topic {
-            Topic::Name | Topic::Text => &vocabulary.all,
-            Topic::Description => &vocabulary.described,
-            Topic::Check => &vocabulary.changed,
-        };
+        let own = self.topic.words(vocabulary);
         let mut shared = Vec::new();
         for (word, (_, users)) in self.words.iter_mut().filter(|(word, _)| own.has(**word)) {
             *users += 1;
             shared.push(*word);
         }
-        self.matches.push((shared, own.0.len()));
+        self.matches.push((shared, own.count()));
     }
 
     fn signals(&self) -> Vec<Signal> {
@@ -205,7 +173,8 @@ impl Query {
             |users: u32, commits: usize| ((commits + 1) as f64 / f64::from(users)).ln().powi(2);
         // A long diff shares some words with anything, and the more so with a long text.
         let power = if self.topic == Topic::Text { 0.75 } else { 0.5 };
-        let length = |size: usize| (size as f64 + SMALL_COMMIT).powf(power);
+        let (ordinary, added) = self.topic.sizes();
+        let length = |size: usize| ((size + added) as f64).powf(power);
         let likeness = self.matches.iter().map(|(shared, size)| {
             shared
                 .iter()
@@ -214,44 +183,19 @@ impl Query {
                 / length(*size)
         });
         // All of the weight takes at least one word that no other commit has, in an ordinary commit.
-        let full = rarity(1, commits.max(SHORT_RANGE)) / length(ORDINARY_COMMIT);
+        let full = rarity(1, commits.max(SHORT_RANGE)) / length(ordinary);
         let parts = scaled(likeness.collect(), full);
-        let (weight, kind, whose, what) = match self.topic {
-            Topic::Name => (
-                weight::NAME_WORDS,
-                EvidenceKind::SharedWords,
-                "Its diff or message shares",
-                "the test's name",
-            ),
-            Topic::Text => (
-                weight::TEXT_WORDS,
-                EvidenceKind::SharedWords,
-                "Its diff or message shares",
-                "the test",
-            ),
-            Topic::Description => (
-                weight::DESCRIPTION_WORDS,
-                EvidenceKind::SharedWords,
-                "Its message or paths share",
-                "the test",
-            ),
-            Topic::Check => (
-                weight::CHECK_WORDS,
-                EvidenceKind::CheckText,
-                "The lines that it changed share",
-                "what failed",
-            ),
+        let kind = match self.topic {
+            Topic::Check => EvidenceKind::CheckText,
+            _ => EvidenceKind::SharedWords,
         };
         let alike = parts
             .into_iter()
             .enumerate()
             .filter(|(_, part)| *part > 0.0);
         let signals = alike.map(|(index, part)| {
-            let text = format!(
-                "{whose} {} with {what}.",
-                self.rarest(&self.matches[index].0)
-            );
-            Signal::new(index, weight * part, kind, text)
+            let text = self.topic.reason(&self.rarest(&self.matches[index].0));
+            Signal::new(index, self.topic.weight() * part, kind, text)
         });
         signals.collect()
     }
@@ -265,9 +209,4 @@ impl Query {
             .map(|(spelling, _)| crate::code::quote(spelling));
         crate::explain::list(cited)
     }
-}
-
-fn without_extension(path: &str) -> &str {
-    let extension = crate::paths::extension(path);
-    path[..path.len() - extension.len()].trim_end_matches('.')
 }
