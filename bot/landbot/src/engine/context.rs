@@ -18,6 +18,7 @@ use super::{
     Settings,
     health::{Component, Health},
     privacy::Privacy,
+    rereads::Rereads,
 };
 use crate::{
     ports::Clock,
@@ -47,6 +48,7 @@ pub(super) struct Context {
     pub writing: BTreeMap<Subject, Action>,
     /// How often [`Self::forget_github`] has been called. A decision from an earlier count may be out of date.
     pub generation: u64,
+    pub rereads: Rereads,
 }
 
 impl Context {
@@ -64,6 +66,7 @@ impl Context {
             unread: BTreeSet::new(),
             writing: BTreeMap::new(),
             generation: 0,
+            rereads: Rereads::default(),
         }
     }
 
@@ -104,9 +107,15 @@ impl Context {
     /// Forgets all that people can change on GitHub in `repos`, so that their subjects are decided afresh.
     pub fn forget_github(&mut self, repos: &BTreeSet<RepoName>) {
         self.generation += 1;
+        let now = self.steady();
         let (facts, policies) = (&mut self.known.facts, &self.base_policies);
         let is_stale = |repo: &RepoName| Self::concerns(policies, repos, repo);
         (self.known.fetches).cancel(|lane| matches!(lane, Lane::Api(repo) if is_stale(repo)));
+        for pull in facts.pulls.answers().flatten() {
+            if policies.contains_key(&pull.pr.repo) && is_stale(&pull.pr.repo) {
+                self.rereads.note(&pull.pr, now);
+            }
+        }
         facts.pulls.forget(|pr, _| is_stale(&pr.repo));
         facts.open_into.forget(|branch, _| is_stale(&branch.repo));
         facts.can_write.forget(|(repo, _), _| is_stale(repo));

@@ -17,6 +17,7 @@ mod privacy;
 mod publisher;
 mod reader;
 pub mod receipt;
+mod rereads;
 
 use std::sync::Arc;
 

@@ -296,7 +296,9 @@ async fn read_followed_pulls(cx: &mut Context) {
         (history.namings.iter()).filter(|it| !history.shows_own_revert(&it.commit))
     });
     let reverts = named.filter_map(|it| Some(&state.reversal_of(&it.commit)?.revert()?.pr));
-    let needs: BTreeSet<Need> = (steps.chain(tracked.chain(reverts).cloned()))
+    let (now, pulls) = (cx.steady(), &cx.known.facts.pulls);
+    let repeated = cx.rereads.due(now, |pr| pulls.get(pr).is_ok());
+    let needs: BTreeSet<Need> = (steps.chain(tracked.chain(reverts).chain(repeated).cloned()))
         .filter(|pr| cx.known.facts.pulls.get(pr).is_err())
         .map(Need::Pull)
         .collect();
