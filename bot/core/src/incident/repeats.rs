@@ -9,7 +9,7 @@ use super::{
     sightings::Sightings,
 };
 use crate::{
-    model::Build,
+    model::{Build, CommitRef},
     record::{BuildRef, FlakyTest, Incident, commit_of},
     world::{Fetch, Needs, World},
 };
@@ -38,8 +38,6 @@ pub(super) fn flake_percent(world: World<'_>, incident: &Incident) -> Fetch<u8> 
 }
 
 /// Whether `test` failed in another build than the incident's, with no culprit to explain that.
-///
-/// Its first failure may then be a flake that a later commit's breakage has followed.
 fn has_failed_before(world: World<'_>, incident: &Incident, test: &FailedTest) -> Fetch<bool> {
     let is_explained = |build: &Build| {
         let mut others = world.state.incidents.values();
@@ -75,28 +73,42 @@ pub(super) fn awaits_only_repeats(world: World<'_>, incident: &Incident) -> Fetc
 pub(super) fn would_count(world: World<'_>, incident: &Incident, build: &Build) -> Fetch<bool> {
     let tests = incident.followed_tests();
     for test in tests {
-        if counts(world, incident, Some(test), build)? {
+        if counts(
+            world,
+            counted_only_at(world, incident, test)?.as_ref(),
+            build,
+        )? {
             return Ok(true);
         }
     }
     Ok(tests.is_empty())
 }
 
-/// Without a clean history or the proof of rebuilds, only a failure at the suspect's own commit counts against it.
-pub(super) fn counts(
+/// The top suspect, if only failures of `test` at that very commit count against it.
+///
+/// Without a clean history, the first failure may have been a flake, and the later ones another commit's fault.
+pub(super) fn counted_only_at(
     world: World<'_>,
     incident: &Incident,
-    test: Option<&FailedTest>,
-    build: &Build,
-) -> Fetch<bool> {
-    let (Some(test), Some(top)) = (test, incident.suspects().into_iter().next()) else {
+    test: &FailedTest,
+) -> Fetch<Option<CommitRef>> {
+    let top = incident.finding.iter().find_map(|it| it.suspects.first());
+    let Some(top) = top.filter(|it| !it.added_the_test() && !incident.is_proved()) else {
+        return Ok(None);
+    };
+    // The passes are read only once they can make a difference.
+    let is_clean = !has_failed_before(world, incident, test)?
+        && (incident.builds.len() == 1
+            || !awaits_only_repeats(world, incident)?
+            || passes(world, incident)? == MOST_PASSES);
+    Ok(commit_of(top).filter(|_| !is_clean))
+}
+
+pub(super) fn counts(world: World<'_>, only_at: Option<&CommitRef>, build: &Build) -> Fetch<bool> {
+    let Some(commit) = only_at else {
         return Ok(true);
     };
-    Ok(incident.is_proved()
-        || !has_failed_before(world, incident, test)?
-        || world
-            .revision(build, &top.repo)?
-            .is_some_and(|it| it.high() == Some(&top.sha)))
+    Ok((world.revision(build, &commit.repo)?).is_some_and(|it| it.high() == Some(&commit.sha)))
 }
 
 /// Makes the top suspect the culprit if the builds prove it, and otherwise says what is missing.

@@ -105,9 +105,12 @@ impl<'a> Sightings<'a> {
             .chain(tests.is_empty().then_some(None))
         {
             let (mut failures, mut builders) = (0, BTreeSet::new());
+            let only_at = test.map_or(Ok(None), |it| {
+                repeats::counted_only_at(self.world, self.incident, it)
+            })?;
             for build in &self.builds {
                 if test.is_none_or(|it| has_failed(build, &it.name))
-                    && repeats::counts(self.world, self.incident, test, build)?
+                    && repeats::counts(self.world, only_at.as_ref(), build)?
                 {
                     let is_repeat = !builders.insert((&build.repo, &build.builder));
                     failures += usize::from(is_repeat || failures == 0);
