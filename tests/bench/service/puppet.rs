@@ -16,7 +16,7 @@ use landbot::{
     engine::{Component, Engine, Reach, Settings},
     git::Mirrors,
     github::GitHub,
-    ports::Clock,
+    ports::{Clock, Forge},
     sources::Sources,
     store::Store,
     web::{self, Shared},
@@ -28,7 +28,7 @@ use tokio::{
     process::{Child, ChildStdin, ChildStdout},
 };
 
-use super::stage::Stage;
+use super::stage::{PROJECT, Stage};
 
 /// The name under which the benchmark runs itself as the service.
 pub const ROLE: &str = "puppet";
@@ -124,7 +124,7 @@ pub async fn play(config: &Path) -> Result<()> {
         write_spacing: config.timing.write_spacing,
         ..Settings::default()
     };
-    let sources = Sources::on_github(github, Some(Arc::new(mirrors)));
+    let sources = Sources::on_github(github.clone(), Some(Arc::new(mirrors)));
     let mut engine =
         Engine::start(sources, store.clone(), clock.clone(), policies, settings).await?;
     let listener = tokio::net::TcpListener::bind(config.listen).await?;
@@ -132,7 +132,13 @@ pub async fn play(config: &Path) -> Result<()> {
     tokio::spawn(web::serve(listener, shared, web::Routes::new()));
 
     let mut next_poll = clock.now();
+    let (project, mut token_ends) = (PROJECT.parse()?, clock.now() + Span::hours(1));
     loop {
+        // octocrab renews a token by the real clock, or when the API refuses it. git must not be the first to be refused.
+        if clock.now() >= token_ends {
+            github.is_private(&project).await?;
+            token_ends = clock.now() + Span::hours(1);
+        }
         if clock.now() >= next_poll {
             engine.reload(policies::load(&config));
             engine.turn(Reach::Everything).await?;
@@ -140,12 +146,10 @@ pub async fn play(config: &Path) -> Result<()> {
         } else {
             engine.turn(Reach::Hinted).await?;
         }
-        let troubles = engine.troubles();
-        if let Some((what, why)) = troubles
-            .iter()
-            .find(|(what, _)| **what != Component::RateLimit.to_string())
-        {
-            bail!("{what}: {why}");
+        let mut troubles = engine.troubles();
+        let low = troubles.remove(&Component::RateLimit.to_string());
+        if !troubles.is_empty() {
+            bail!("{troubles:#?}\n{}", low.unwrap_or_default());
         }
         let wake = engine.wake().map_or(next_poll, |wake| wake.min(next_poll));
         clock.wait("idle", wake);
