@@ -50,6 +50,11 @@ const SCRIPT: &[(u64, Place, &str, Outcome)] = &[
     (REVIEWER, Elsewhere, "why", NotHeard),
     (REVIEWER, Elsewhere, "help", NotHeard),
 
+    (AUTHOR, Culprit, "bisect", Refused("needs write access")),
+    (REVIEWER, Culprit, "bisect", Done("rebuilding older commits", &[])),
+    (AUTHOR, Culprit, "retry", Refused("needs write access")),
+    (REVIEWER, Culprit, "retry", Done("re-running the failed jobs", &[])),
+
     (AUTHOR, Open, "land", Refused("needs write access")),
     (REVIEWER, Open, "land", Done("Queued", &["+Open is queued"])),
     (STRANGER, Open, "cancel", Refused("needs write access")),
@@ -92,6 +97,14 @@ struct Play {
 impl Play {
     async fn set() -> Result<Self> {
         let mut scene = Scene::green(&format!("maintainers = ['neighbour']\n{OPEN}")).await?;
+        // There is no such workflow, so a search ends at its first rebuild and leaves room for a re-run.
+        let config = format!(
+            "{}[[rebuilds.reruns]]\nrepo = '{COMPILER}'\nworkflows = ['logged']\n\
+             [[rebuilds.actions]]\nrepo = '{COMPILER}'\nbuilders = ['logged']\nworkflow = 'absent.yml'\n",
+            std::fs::read_to_string(scene.config_file())?
+        );
+        std::fs::write(scene.config_file(), config)?;
+        scene.restart().await?;
         let notes = scene
             .land(COMPILER, "Add notes", "", &[("docs/notes", "text\n")])
             .await?;

@@ -36,11 +36,15 @@ fn assert_inert(markdown: &str) {
     let mut is_bold = false;
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         let is_markup = match &event {
-            Event::Html(html) | Event::InlineHtml(html) => {
-                !["<!-- landbot", "<details>", "<summary>", "</details>"]
-                    .iter()
-                    .any(|it| html.starts_with(it))
-            }
+            Event::Html(html) | Event::InlineHtml(html) => ![
+                "<!-- landbot",
+                "<!-- answers github-",
+                "<details>",
+                "<summary>",
+                "</details>",
+            ]
+            .iter()
+            .any(|it| html.starts_with(it)),
             Event::Start(Tag::Link { dest_url, .. }) => dest_url.ends_with(":1/"),
             Event::Text(text) => is_bold && text.as_ref() == "bold",
             _ => false,

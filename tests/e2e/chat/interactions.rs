@@ -200,7 +200,7 @@ async fn each_slip_in_the_set_up_says_how_to_mend_it() -> Result<()> {
             .unwrap_or_else(|error| error.to_string())
     };
     assert_has(&check().await, &["run `landbot discord register`"]);
-    assert_has(&register().await.ok(), &["16 commands", "#builds"]);
+    assert_has(&register().await.ok(), &["18 commands", "#builds"]);
     assert_has(&check().await, &["Interactions Endpoint URL"]);
 
     // A dry run leaves Discord alone.
