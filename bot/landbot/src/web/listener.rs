@@ -50,8 +50,10 @@ pub(super) async fn serve(mut listener: TcpListener, routes: Router, stopping: &
         while tasks.try_join_next().is_some() {}
         open.retain(|it| !it.task.is_finished());
         if tasks.len() >= MOST_CONNECTIONS {
-            // The oldest that is idle makes room, or else the oldest of all.
-            let oldest = open.iter().position(|it| !it.is_busy.load(Relaxed));
+            // The oldest that is idle makes room, or else the oldest of all. A new one looks idle only because
+            // its request has yet to be read, so the newer half is spared.
+            let mut older = open.iter().take(MOST_CONNECTIONS / 2);
+            let oldest = older.position(|it| !it.is_busy.load(Relaxed));
             (open.remove(oldest.unwrap_or(0)).iter()).for_each(|it| it.task.abort());
             tasks.join_next().await;
         }
