@@ -16,13 +16,14 @@ use crate::{
 
 /// The highest rate of failure that is taken for a flake, in percent.
 const WORST_FLAKE: u8 = 30;
-/// A culprit is named once a flake would give such runs less often than this.
-const CHANCE_TO_NAME: f64 = 1e-3;
-/// The first failure is why anyone is looking. Ten more have a chance of less than 1 in 100,000 at the worst rate.
+/// The first failure is why anyone is looking. Six more have a chance of less than 1 in 1,000 at the worst rate.
+/// A clean history does not lower it, since a test can turn flaky at any time.
+const FAILURES_TO_NAME: usize = 7;
+/// Ten more than the first have a chance of less than 1 in 100,000 at the worst rate.
 pub(crate) const FAILURES_TO_MERGE: usize = 11;
 /// A test that a commit has just added has no history, and that commit is the one to ask even if it is flaky.
 const FAILURES_OF_A_NEW_TEST: usize = 2;
-/// So many passes in a row are a clean history. More count for nothing, since a test can turn flaky at any time.
+/// So many passes in a row are a clean history.
 const MOST_PASSES: usize = 6;
 
 /// The rate of flakes that a search by rebuilds allows for, in percent.
@@ -119,15 +120,11 @@ pub(super) fn judge(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     let Some(top) = finding.suspects.first() else {
         return Ok(());
     };
-    let failures = Sightings::of(world, incident)?.failures()?;
-    let needed = match failures {
-        _ if !awaits_only_repeats(world, incident)? => None,
-        _ if top.added_the_test() => Some(FAILURES_OF_A_NEW_TEST),
-        _ if world.state.is_flaky(incident, world.now) => Some(failures_to_name(0)),
-        // The passes are read only once they can make a difference.
-        _ if failures < failures_to_name(MOST_PASSES) => Some(failures + 1),
-        _ => Some(failures_to_name(passes(world, incident)?)),
-    };
+    let failures = Sightings::of(world, incident)?.failures(None)?;
+    let needed = awaits_only_repeats(world, incident)?.then(|| match top.added_the_test() {
+        true => FAILURES_OF_A_NEW_TEST,
+        false => FAILURES_TO_NAME,
+    });
     finding.verdict = Verdict::Suspects;
     let why = match (needed, failures) {
         (Some(needed), _) if failures >= needed => {
@@ -153,21 +150,6 @@ pub(super) fn judge(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
     finding.explanation.insert(0, why);
     incident.finding = Some(finding);
     Ok(())
-}
-
-/// How many failures in a row make a flake unlikely enough, after so many passes in a row.
-fn failures_to_name(passes: usize) -> usize {
-    // The first failure is why anyone is looking, so it is no evidence.
-    let chance = |failures: usize, rate: f64| {
-        (1.0 - rate).powf(passes as f64) * rate.powf(failures as f64 - 1.0)
-    };
-    let is_enough = |&failures: &usize| {
-        (1..=WORST_FLAKE)
-            .all(|percent| chance(failures, f64::from(percent) / 100.0) < CHANCE_TO_NAME)
-    };
-    (2..FAILURES_TO_MERGE)
-        .find(is_enough)
-        .unwrap_or(FAILURES_TO_MERGE)
 }
 
 /// How many builds in a row passed on the failing builders, before they failed.
@@ -201,12 +183,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_longer_clean_history_needs_fewer_failures() {
-        assert_eq!([0, 3, MOST_PASSES].map(failures_to_name), [7, 6, 5]);
-    }
-
-    #[test]
-    fn the_failures_for_a_merge_rule_out_the_worst_flake() {
-        assert!((f64::from(WORST_FLAKE) / 100.0).powf(FAILURES_TO_MERGE as f64 - 1.0) < 1e-5);
+    fn the_repeats_for_a_naming_and_for_a_merge_rule_out_the_worst_flake() {
+        let chance = |failures: usize| (f64::from(WORST_FLAKE) / 100.0).powf(failures as f64 - 1.0);
+        assert!(chance(FAILURES_TO_NAME) < 1e-3 && chance(FAILURES_TO_MERGE) < 1e-5);
     }
 }

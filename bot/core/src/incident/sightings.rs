@@ -87,7 +87,8 @@ impl<'a> Sightings<'a> {
     /// How many times in a row it has failed with the top suspect, in builds and rebuilds. Of tests, the one that failed most counts.
     ///
     /// Among many builders a flaky test always fails on some. So of their first failures, only one is counted.
-    pub fn failures(&self) -> Fetch<usize> {
+    /// With `own_commit`, builds of later commits do not count.
+    pub fn failures(&self, own_commit: Option<&CommitRef>) -> Fetch<usize> {
         let mut rebuilds = Vec::new();
         if let Some(top) = self.incident.suspects().first() {
             let mainline = self.world.mainline(&top.repo)?;
@@ -110,7 +111,7 @@ impl<'a> Sightings<'a> {
             })?;
             for build in &self.builds {
                 if test.is_none_or(|it| has_failed(build, &it.name))
-                    && repeats::counts(self.world, only_at.as_ref(), build)?
+                    && repeats::counts(self.world, own_commit.or(only_at.as_ref()), build)?
                 {
                     let is_repeat = !builders.insert((&build.repo, &build.builder));
                     failures += usize::from(is_repeat || failures == 0);
@@ -132,7 +133,12 @@ impl<'a> Sightings<'a> {
     /// `None` if the error is real: it would stand even if the first sighting were a machine's fault.
     pub fn unconfirmed(&self) -> Fetch<Option<Unconfirmed>> {
         let may_flake = self.incident.may_flake();
-        if may_flake && let failures @ ..FAILURES_TO_MERGE = self.failures()? {
+        // A flake at an innocent commit, followed by another commit's breakage, fails for ever too.
+        let own_commit = self
+            .incident
+            .culprit()
+            .filter(|_| !self.incident.is_proved());
+        if may_flake && let failures @ ..FAILURES_TO_MERGE = self.failures(own_commit.as_ref())? {
             return Ok(Some(Unconfirmed::MayBeFlaky(failures)));
         }
         if self.incident.is_proved() {

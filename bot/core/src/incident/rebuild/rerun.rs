@@ -94,11 +94,16 @@ pub(super) fn follow(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
 
 /// Whether one more run of the failed jobs could change what landbot does.
 fn would_tell(world: World<'_>, incident: &Incident) -> Fetch<bool> {
-    if incident.culprit().is_some() {
-        return Ok(matches!(
-            proof_lacking(world, incident)?,
-            Some(Unconfirmed::SeenOnce | Unconfirmed::MayBeFlaky(_))
-        ));
+    if let Some(culprit) = incident.culprit() {
+        return Ok(
+            match (proof_lacking(world, incident)?, candidate(world, incident)?) {
+                (Some(Unconfirmed::SeenOnce), _) => true,
+                (Some(Unconfirmed::MayBeFlaky(_)), Some((_, build))) => {
+                    incident.is_proved() || repeats::counts(world, Some(&culprit), build)?
+                }
+                _ => false,
+            },
+        );
     }
     if !incident.may_flake() || world.state.is_flaky(incident, world.now) {
         return Ok(false);

@@ -132,7 +132,7 @@ const TO_MERGE: &[Rule] = &[
     rule(limits::not_as_opened, LeaveToPeople, &[Land], "A person opened the revert, or has pushed to it"),
     rule(limits::more_than_the_change, LeaveToPeople, &[Land], "The revert takes out anything but the one change"),
     rule(waits::changes_requested, Wait(Awaited::Time), &[Land], "A committer has asked for changes in a review of the revert"),
-    rule(proof::real, Wait(Awaited::Builds), EITHER, "The error has not been seen twice, or only in one incremental or self-hosted directory. A test or a crash has not failed eleven times in a row"),
+    rule(proof::real, Wait(Awaited::Builds), EITHER, "The error has not been seen twice, or only in one incremental or self-hosted directory. A test or a crash has not failed eleven times in a row, at the culprit itself unless rebuilds have proved it"),
     rule(proof::still_shown, Wait(Awaited::Builds), EITHER, "The latest red build stops at another error"),
     rule(proof::fixes_failed, Wait(Awaited::Builds), EITHER, "A possible fix has not been built, or only in one such directory"),
     rule(checks::new_failure, Wait(Awaited::Rerun), &[], "A check on the revert fails with an error that the branch does not have, or that cannot be read"),

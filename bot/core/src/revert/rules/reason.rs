@@ -153,7 +153,7 @@ impl fmt::Display for Reason {
             Self::FixMayHaveWorked(fix) => write!(f, "{fix} may have fixed the error: a build with that commit fails with a different one"),
             Self::LikelyFix(fix, sign, until) => write!(f, "{fix} may be a fix ({sign}), and I will wait until {} for a build to show whether it works", stamp(*until)),
             Self::Unconfirmed(Unconfirmed::SeenOnce) => write!(f, "only one build has shown the error, and I need a second build to rule out a problem with the machine"),
-            Self::Unconfirmed(Unconfirmed::MayBeFlaky(failures)) => write!(f, "the failure has been seen in {}, and I need {FAILURES_TO_MERGE} in a row to rule out a flaky test", count(*failures, "build")),
+            Self::Unconfirmed(Unconfirmed::MayBeFlaky(failures)) => write!(f, "to rule out a flaky test I need {FAILURES_TO_MERGE} failures in a row, from builds of this very commit or from rebuilds, and I have {failures}"),
             Self::Unconfirmed(Unconfirmed::OneDirectory) => write!(f, "only one builder has shown the error, and it may reuse its build directory, so stale files could be the cause"),
             Self::Unconfirmed(Unconfirmed::PointsElsewhere) => write!(f, "the second build with the error does not single out this change"),
             Self::Hidden { builder } => write!(f, "the latest build on {} no longer shows this error, and stops at another", quoted(builder)),
