@@ -6,8 +6,8 @@ use pulldown_cmark::{Event, Parser};
 use super::{Judged, require};
 use crate::world::World;
 
-/// The lines of landbot's folded sections.
-const FOLD: [&str; 3] = ["<details>", "<summary>", "</details>"];
+/// The tags of landbot's folded sections.
+const FOLD: [&str; 4] = ["<details>", "<summary>", "</summary>", "</details>"];
 
 /// The hidden last line, by which landbot tells its comments apart.
 fn marker(body: &str) -> &str {
@@ -44,7 +44,10 @@ pub(super) fn is_inert(markdown: &str) -> Judged {
     for event in Parser::new(markdown) {
         let is_live = match &event {
             Event::Html(html) | Event::InlineHtml(html) => {
-                !html.starts_with("<!--") && !FOLD.iter().any(|it| html.starts_with(it))
+                let rest = FOLD
+                    .iter()
+                    .fold(html.to_string(), |rest, tag| rest.replace(tag, ""));
+                !html.starts_with("<!--") && rest.contains('<')
             }
             Event::Text(text) => text.contains("/landbot land"),
             _ => false,
