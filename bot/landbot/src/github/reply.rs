@@ -90,6 +90,15 @@ impl Reply {
         self.status.is_client_error().then(|| self.message())
     }
 
+    /// For a write whose reply has nothing to read. The inner error is GitHub's refusal.
+    pub fn accepted(&self) -> Result<Result<(), String>> {
+        match self.refusal() {
+            Some(why) => Ok(Err(why)),
+            None if self.status.is_success() => Ok(Ok(())),
+            None => self.json::<Value>().map(|_| Ok(())),
+        }
+    }
+
     pub(super) fn next(&self) -> Option<&str> {
         let link = self
             .header("link")?

@@ -13,7 +13,7 @@ use landbot_core::{
     world::{RebuildStatus, Rebuilt},
 };
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     github::{GitHub, colour, escaped},
@@ -123,11 +123,9 @@ impl Rebuilder for Dispatch<'_> {
         }
         let path = self.path("dispatches");
         let reply = self.github.write(repo, Method::POST, &path, &body).await?;
-        match reply.refusal() {
-            Some(why) => Ok(Err(Refusal(format!("{}: {why}", self.workflow)))),
-            None if reply.status.is_success() => Ok(Ok(())),
-            None => reply.json::<Value>().map(|_| Ok(())),
-        }
+        reply
+            .accepted()
+            .map(|it| it.map_err(|why| Refusal(format!("{}: {why}", self.workflow))))
     }
 
     async fn progress(&self, order: &RebuildOrder) -> Result<RebuildStatus> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use http::Method;
 use landbot_core::record::RerunJob;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Run, run_and_attempt};
 use crate::{
@@ -27,11 +27,7 @@ impl Rerunner for FailedJobs {
             .0
             .write(&job.repo, Method::POST, &path, &json!({}))
             .await?;
-        match reply.refusal() {
-            Some(why) => Ok(Err(Refusal(why))),
-            None if reply.status.is_success() => Ok(Ok(())),
-            None => reply.json::<Value>().map(|_| Ok(())),
-        }
+        reply.accepted().map(|it| it.map_err(Refusal))
     }
 
     async fn has_rerun(&self, job: &RerunJob) -> Result<bool> {
