@@ -98,13 +98,7 @@ impl Play {
     async fn set() -> Result<Self> {
         let mut scene = Scene::green(&format!("maintainers = ['neighbour']\n{OPEN}")).await?;
         // There is no such workflow, so a search ends at its first rebuild and leaves room for a re-run.
-        let config = format!(
-            "{}[[rebuilds.reruns]]\nrepo = '{COMPILER}'\nworkflows = ['logged']\n\
-             [[rebuilds.actions]]\nrepo = '{COMPILER}'\nbuilders = ['logged']\nworkflow = 'absent.yml'\n",
-            std::fs::read_to_string(scene.config_file())?
-        );
-        std::fs::write(scene.config_file(), config)?;
-        scene.restart().await?;
+        scene.allow_rebuilds("logged", "absent.yml").await?;
         let notes = scene
             .land(COMPILER, "Add notes", "", &[("docs/notes", "text\n")])
             .await?;

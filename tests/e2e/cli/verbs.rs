@@ -130,21 +130,7 @@ async fn each_verb_prints_the_answer_and_exits_with_1_if_that_is_a_refusal() -> 
 async fn a_verb_that_starts_builds_takes_an_incident_or_nothing() -> Result<()> {
     for verb in BUILDING {
         let mut scene = Scene::green(OPEN).await?;
-        let config = format!(
-            "{}\n[[rebuilds.reruns]]\nrepo = '{COMPILER}'\nworkflows = ['logged']\n\
-             [[rebuilds.actions]]\nrepo = '{COMPILER}'\nbuilders = ['logged']\nworkflow = 'rebuild.yml'\n",
-            std::fs::read_to_string(scene.config_file())?
-        );
-        std::fs::write(scene.config_file(), config)?;
-        scene.restart().await?;
-        let workflow = [(
-            ".github/workflows/rebuild.yml",
-            include_str!("../../../deploy/rebuild.yml"),
-        )];
-        scene
-            .neighbour
-            .commit(COMPILER, MAIN, "Add a workflow", &workflow)
-            .await?;
+        scene.add_rebuild_workflow("logged").await?;
         let reviewer = scene.reviewer.clone();
         assert_eq!(
             answered(&mut scene, &reviewer, verb).await?.code,

@@ -216,21 +216,7 @@ async fn finish(scene: &Scene, dir: &Path, run: RunId, commit: &str, tests: &str
 async fn on_actions_the_commit_that_broke_a_test_is_reverted_and_reapplied() -> Result<()> {
     let policy = format!("{RULES}[[builders]]\nnames = [\"checks\"]\nsource = \"actions\"\n");
     let (mut scene, work) = (Scene::new(&policy, "").await?, tempfile::tempdir()?);
-    let config = format!(
-        "{}\n[[rebuilds.reruns]]\nrepo = \"{COMPILER}\"\nworkflows = [\"checks\"]\n\
-         [[rebuilds.actions]]\nrepo = \"{COMPILER}\"\nbuilders = [\"checks\"]\nworkflow = \"rebuild.yml\"\n",
-        fs::read_to_string(scene.config_file())?
-    );
-    fs::write(scene.config_file(), config)?;
-    scene.restart().await?;
-    let workflow = [(
-        ".github/workflows/rebuild.yml",
-        include_str!("../../../deploy/rebuild.yml"),
-    )];
-    scene
-        .neighbour
-        .commit(COMPILER, MAIN, "Allow rebuilds", &workflow)
-        .await?;
+    scene.add_rebuild_workflow("checks").await?;
     let build = async |scene: &mut Scene| {
         let tip = scene.tip(COMPILER);
         let run = scene

@@ -7,6 +7,7 @@ pub mod lab;
 pub mod postgres;
 pub mod process;
 pub mod proxy;
+pub mod rebuilds;
 pub mod repo;
 pub mod scene;
 pub mod server;
