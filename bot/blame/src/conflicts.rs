@@ -6,7 +6,7 @@ use crate::{
     BlobId, Change, Commit, History, HistoryError, Range, Sha,
     code::{Language, words},
     timeline::{Result, Timeline},
-    users::{new_lines, uses},
+    users::{ConflictMemo, new_lines, uses},
 };
 
 /// A commit that a revert does not fit.
@@ -37,6 +37,7 @@ pub fn semantic_conflicts(
     repo: &str,
     undone: &[Sha],
     ranges: &[Range<'_>],
+    memo: &ConflictMemo,
 ) -> std::result::Result<Vec<SemanticConflict>, HistoryError> {
     let timelines: Vec<Timeline> = ranges.iter().map(Timeline::new).collect::<Result<_>>()?;
     let Some(home) = timelines.iter().position(|it| it.range.repo == repo) else {
@@ -50,8 +51,13 @@ pub fn semantic_conflicts(
         let first = found.entry(key).or_insert_with(|| name.clone());
         *first = name.min(first.clone());
     };
+    // The steps of a range that the revert leaves.
+    let staying = |index: usize| match index == home {
+        true => kept.clone(),
+        false => (0..timelines[index].steps.len()).collect(),
+    };
     for (index, readers) in timelines.iter().enumerate() {
-        for it in uses(own, &undone, readers)? {
+        for it in uses((own, &undone), (readers, &staying(index)), memo)? {
             note((index, it.user, ConflictKind::Uses), it.name);
         }
     }
@@ -68,19 +74,15 @@ pub fn semantic_conflicts(
     let backward: Vec<Range> = histories.iter().map(Backward::range).collect();
     let backward: Vec<Timeline> = backward.iter().map(Timeline::new).collect::<Result<_>>()?;
     let mirrored = |index: usize, step: usize| timelines[index].steps.len() - 1 - step;
-    let is_undone =
-        |index: usize, step: usize| index == home && undone.contains(&mirrored(home, step));
+    let all_mirrored = |index: usize, steps: &[usize]| {
+        Vec::from_iter(steps.iter().rev().map(|&it| mirrored(index, it)))
+    };
+    let restorers = all_mirrored(home, &undone);
     for (index, source) in backward.iter().enumerate() {
-        let removers: Vec<usize> = (0..source.steps.len())
-            .filter(|&it| !is_undone(index, it))
-            .collect();
-        for it in uses(source, &removers, &backward[home])? {
-            if is_undone(home, it.user) {
-                note(
-                    (index, mirrored(index, it.adder), ConflictKind::Removed),
-                    it.name,
-                );
-            }
+        let removers = all_mirrored(index, &staying(index));
+        for it in uses((source, &removers), (&backward[home], &restorers), memo)? {
+            let remover = mirrored(index, it.adder);
+            note((index, remover, ConflictKind::Removed), it.name);
         }
     }
 

@@ -38,3 +38,4 @@ pub use log::{
 pub use ranking::blame_tests;
 pub use report::{Blame, Evidence, EvidenceKind, PossibleFix, Suspect, Verdict};
 pub use sha::Sha;
+pub use users::ConflictMemo;

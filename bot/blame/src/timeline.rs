@@ -130,10 +130,14 @@ impl<'a> Timeline<'a> {
     }
 
     /// Whether the file has these bytes anywhere. Much cheaper than reading it as code.
+    pub fn has_bytes(&self, path: &str, blob: BlobId, text: &str) -> Result<bool> {
+        Ok(memchr::memmem::find(&self.bytes(path, blob)?, text.as_bytes()).is_some())
+    }
+
+    /// The same, for a file that may not exist, or that a partial clone may lack.
     pub fn contains(&self, path: &str, blob: Option<BlobId>, text: &str) -> Result<bool> {
         let Some(id) = blob else { return Ok(false) };
-        let bytes = self.unless_missing(path, self.bytes(path, id))?;
-        Ok(bytes.is_some_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some()))
+        Ok(self.unless_missing(path, self.has_bytes(path, id, text))? == Some(true))
     }
 
     /// What a change did, unless a partial clone lacks one of its sides.

@@ -2,11 +2,15 @@
 //!
 //! Only the files that the commits change are read, so the size of the tree does not matter.
 
+mod memo;
 mod names;
+mod restored;
 mod targets;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+pub use self::memo::ConflictMemo;
+use self::{memo::Fingerprint, restored::Restored};
 use crate::{
     BlobId, Change, Range,
     code::{Code, Diff, Language, words},
@@ -22,37 +26,60 @@ pub(crate) struct Use {
     pub name: String,
 }
 
-/// The lines that steps of `readers` wrote, that are still there at its end, and that use what the steps
-/// `adders` of `source` added.
+/// The words that some steps wrote. Most names are in no new line at all, and that shows without reading
+/// any file as code.
+struct Written<'a> {
+    by_path: BTreeMap<&'a str, HashSet<Fingerprint>>,
+    all: HashSet<Fingerprint>,
+    /// Stands for the changes that wrote them.
+    fingerprint: Fingerprint,
+}
+
+impl<'a> Written<'a> {
+    fn by(steps: &[usize], timeline: &'a Timeline<'_>, memo: &ConflictMemo) -> Result<Self> {
+        let changes = || steps.iter().flat_map(|&it| &timeline.steps[it].changes);
+        let mut by_path: BTreeMap<&str, HashSet<Fingerprint>> = BTreeMap::new();
+        for change in changes() {
+            let words = memo.new_words(timeline.range, change)?;
+            (by_path.entry(&change.path).or_default()).extend(words.iter());
+        }
+        let versions = Vec::from_iter(changes().map(|it| (&it.path, it.old, it.new)));
+        Ok(Self {
+            all: by_path.values().flatten().copied().collect(),
+            by_path,
+            fingerprint: Fingerprint::of(versions),
+        })
+    }
+
+    fn has(&self, word: &str) -> bool {
+        self.all.contains(&Fingerprint::of(word))
+    }
+
+    /// The files in which a new line may use `addition`.
+    fn paths_for(&self, addition: &Addition) -> impl Iterator<Item = &'a str> {
+        let word = Fingerprint::of(addition.word());
+        let with_word = (self.by_path.iter()).filter(move |(_, words)| words.contains(&word));
+        let paths = with_word.map(|(path, _)| *path);
+        paths.filter(|path| *path == addition.path || !addition.is_private())
+    }
+}
+
+/// The lines that the steps `users` of `readers` wrote, that are still there at its end, and that use what
+/// the steps `adders` of `source` added.
 pub(crate) fn uses(
-    source: &Timeline<'_>,
-    adders: &[usize],
-    readers: &Timeline<'_>,
+    (source, adders): (&Timeline<'_>, &[usize]),
+    (readers, users): (&Timeline<'_>, &[usize]),
+    memo: &ConflictMemo,
 ) -> Result<Vec<Use>> {
     let is_one = std::ptr::eq(source, readers);
-    let may_use = |step: usize| !(is_one && adders.contains(&step));
-    // Most names are in no new line at all, and that shows without reading any file as code.
-    let mut written: BTreeMap<&str, HashSet<String>> = BTreeMap::new();
-    for (index, step) in readers.steps.iter().enumerate() {
-        if may_use(index) {
-            for change in &step.changes {
-                let lines = new_lines(readers.range, change)?;
-                let words = lines.iter().flat_map(|it| words(it)).map(str::to_owned);
-                written.entry(&change.path).or_default().extend(words);
-            }
-        }
-    }
-    let wanted: HashSet<&str> = written.values().flatten().map(String::as_str).collect();
-    if wanted.is_empty() {
+    let written = Written::by(users, readers, memo)?;
+    if written.all.is_empty() {
         return Ok(Vec::new());
     }
 
     let mut found = Vec::new();
-    for addition in additions(source, adders, &wanted)? {
-        for (&path, _) in written
-            .iter()
-            .filter(|(_, words)| words.contains(addition.word()))
-        {
+    for addition in additions(source, adders, &written, memo)? {
+        for path in written.paths_for(&addition) {
             // Another repository's file of the same path is not the one that has the addition.
             let Some(blob) = readers
                 .at_bad(path)?
@@ -66,7 +93,7 @@ pub(crate) fn uses(
                 timeline: readers,
             };
             for line in addition.uses_in(&file)? {
-                let user = file.origin(line)?.filter(|&it| may_use(it));
+                let user = file.origin(line)?.filter(|it| users.contains(it));
                 found.extend(user.map(|user| Use {
                     user,
                     adder: addition.step,
@@ -124,6 +151,21 @@ impl Addition {
         words(name).next().unwrap_or_default()
     }
 
+    /// Whether only its own file can see it.
+    fn is_private(&self) -> bool {
+        matches!(&self.kind, Kind::Declared(it) if it.is_private)
+    }
+
+    /// Whether it is missing from the files as they were, and so goes with its commit.
+    fn is_new(&mut self, restored: &Restored<'_>) -> Result<bool> {
+        match &mut self.kind {
+            Kind::File => Ok(true),
+            Kind::Target => targets::is_new(&self.name, restored),
+            Kind::Declared(declared) => declared.compare(&self.name, restored),
+            Kind::Defined => names::is_newly_defined(&self.name, restored),
+        }
+    }
+
     fn uses_in(&self, file: &File<'_>) -> Result<Vec<usize>> {
         match &self.kind {
             Kind::File => targets::file_uses(&self.path, file),
@@ -144,7 +186,21 @@ struct Edit<'a> {
     written: Vec<usize>,
 }
 
-impl Edit<'_> {
+impl<'a> Edit<'a> {
+    fn new(timeline: &Timeline<'_>, step: usize, change: &'a Change) -> Result<Self> {
+        let path = &change.path;
+        let old = timeline.code(path, change.old)?;
+        let new = timeline.code(path, change.new)?;
+        let hunks = Diff::new(&old, &new).hunks.into_iter();
+        Ok(Self {
+            step,
+            path,
+            written: hunks.flat_map(|hunk| hunk.new).collect(),
+            old,
+            new,
+        })
+    }
+
     fn adds(&self, name: &str, kind: Kind) -> Addition {
         Addition {
             step: self.step,
@@ -153,46 +209,52 @@ impl Edit<'_> {
             kind,
         }
     }
+
+    /// What its lines declare or define, if a line in `written` may use that.
+    fn candidates(&self, written: &Written<'_>) -> Vec<Addition> {
+        let mut found = match Language::of(self.path) {
+            Language::C => names::declared(self, written),
+            Language::CMake | Language::OtherBuild => targets::made(self),
+            _ => names::defined(self),
+        };
+        found.retain(|it| written.paths_for(it).next().is_some());
+        found
+    }
 }
 
-/// What the steps `adders` added. Of names in source files, it has only those that are `wanted`.
+/// What the steps `adders` added. It may leave out what no line in `written` can use.
 fn additions(
     timeline: &Timeline<'_>,
     adders: &[usize],
-    wanted: &HashSet<&str>,
+    written: &Written<'_>,
+    memo: &ConflictMemo,
 ) -> Result<Vec<Addition>> {
-    let (mut additions, mut edits) = (Vec::new(), Vec::new());
-    let mut seen = HashSet::new();
-    // What the files had before the first of these commits is not added by them.
-    let mut restored = Vec::new();
+    let (mut candidates, mut seen, mut files) = (Vec::new(), BTreeSet::new(), Vec::new());
     for &step in adders {
-        for Change { path, old, new } in &timeline.steps[step].changes {
-            let is_new = old.is_none();
-            let (old, new) = (timeline.code(path, *old)?, timeline.code(path, *new)?);
-            let hunks = Diff::new(&old, &new).hunks.into_iter();
-            let edit = Edit {
-                step,
-                path,
-                written: hunks.flat_map(|hunk| hunk.new).collect(),
-                old,
-                new,
-            };
-            if seen.insert(path) {
-                restored.push(edit.old.clone());
-                if is_new && timeline.at_bad(path)?.is_some() {
-                    additions.push(edit.adds(path, Kind::File));
-                }
+        for change in &timeline.steps[step].changes {
+            let Change { path, old, new } = change;
+            match old {
+                _ if !seen.insert(path) => {}
+                // What the files had before the first of these commits is not added by them.
+                Some(old) => files.push((path.as_str(), *old)),
+                None if timeline.at_bad(path)?.is_none() => {}
+                None => candidates.push(Addition {
+                    step,
+                    path: path.clone(),
+                    name: path.clone(),
+                    kind: Kind::File,
+                }),
             }
-            edits.push(edit);
+            let search = || Ok(Edit::new(timeline, step, change)?.candidates(written));
+            let key = (path, old, new, written.fingerprint);
+            candidates.extend(memo.unless_fruitless(key, search)?);
         }
     }
-    let restored = names::Restored::new(&restored);
-    for edit in &edits {
-        additions.extend(match Language::of(edit.path) {
-            Language::C => names::declared(edit, &restored, wanted),
-            Language::CMake | Language::OtherBuild => targets::added(edit, &restored),
-            _ => names::defined(edit, &restored),
-        });
+    let (restored, mut additions) = (Restored::new(timeline, files, memo), Vec::new());
+    for mut candidate in candidates {
+        if candidate.is_new(&restored)? {
+            additions.push(candidate);
+        }
     }
     Ok(additions)
 }

@@ -1,14 +1,19 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use super::*;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
-/// Each commit's files, oldest first. A blob's id is its place among all texts.
+/// Each commit's files, oldest first.
 #[derive(Default)]
 struct Memory {
     trees: Vec<BTreeMap<String, BlobId>>,
-    texts: Vec<String>,
+    texts: BTreeMap<BlobId, String>,
+    read: RefCell<BTreeSet<BlobId>>,
 }
 
 fn sha(index: usize) -> Sha {
@@ -20,25 +25,25 @@ impl Memory {
     fn commit(&mut self, files: Files<'_>) {
         let mut tree = self.trees.last().cloned().unwrap_or_default();
         for &(path, text) in files {
-            let old = tree
-                .remove(path)
-                .map(|id| &self.texts[usize::from(id.0[0])]);
+            let old = tree.remove(path).map(|id| &self.texts[&id]);
             let text = match text.strip_prefix('+') {
                 Some(more) => format!("{}{more}\n", old.unwrap()),
                 None if text.is_empty() => continue,
                 None => format!("{text}\n"),
             };
-            let id = BlobId([self.texts.len().try_into().unwrap(); 20]);
+            let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&text);
+            let id = BlobId(std::array::from_fn(|at| hash.to_le_bytes()[at % 8]));
             tree.insert(path.to_owned(), id);
-            self.texts.push(text);
+            self.texts.insert(id, text);
         }
         self.trees.push(tree);
     }
 }
 
 impl History for Memory {
-    fn commits(&self, _: &Sha, _: &Sha) -> Result<Vec<Commit>> {
-        let steps = self.trees.windows(2).zip(1..).map(|(pair, index)| {
+    fn commits(&self, _: &Sha, bad: &Sha) -> Result<Vec<Commit>> {
+        let trees = &self.trees[..=bad.as_str().parse().unwrap()];
+        let steps = trees.windows(2).zip(1..).map(|(pair, index)| {
             let paths: BTreeSet<&String> = pair.iter().flat_map(BTreeMap::keys).collect();
             let changes = paths.into_iter().map(|path| Change {
                 path: path.clone(),
@@ -64,7 +69,8 @@ impl History for Memory {
     }
 
     fn blob(&self, id: BlobId) -> Result<Vec<u8>> {
-        Ok(self.texts[usize::from(id.0[0])].clone().into_bytes())
+        self.read.borrow_mut().insert(id);
+        Ok(self.texts[&id].clone().into_bytes())
     }
 }
 
@@ -98,17 +104,25 @@ fn history(start: Files<'_>, commits: &[Files<'_>]) -> Memory {
 
 /// The conflicts of a revert of the first `undone` commits of the first history, each as its number from 1 and the name.
 fn conflicts_in(undone: usize, histories: &[Memory]) -> String {
-    let range = |(history, repo): (_, &str)| {
-        let history: &Memory = history;
-        Range {
+    let undone = Vec::from_iter((1..=undone).map(sha));
+    let ask = |most_commits: usize, memo: &ConflictMemo| {
+        let ranges = histories.iter().zip(["", "other "]);
+        let ranges = ranges.map(|(history, repo)| Range {
             repo: repo.to_owned(),
             history,
             good: sha(0),
-            bad: sha(history.trees.len() - 1),
-        }
+            bad: sha(most_commits.min(history.trees.len() - 1)),
+        });
+        semantic_conflicts("", &undone, &Vec::from_iter(ranges), memo).unwrap()
     };
-    let ranges: Vec<Range> = histories.iter().zip(["", "other "]).map(range).collect();
-    let found = semantic_conflicts("", &Vec::from_iter((1..=undone).map(sha)), &ranges).unwrap();
+    let found = ask(usize::MAX, &ConflictMemo::default());
+    // As the service asks: after each push, and once more.
+    let memo = ConflictMemo::default();
+    let pushes = (1..=histories[0].trees.len()).chain([usize::MAX]);
+    assert_eq!(
+        Vec::from_iter(pushes.map(|it| ask(it, &memo))).last(),
+        Some(&found)
+    );
     let each = found.iter().map(|it| {
         let verb = if it.kind == ConflictKind::Removed {
             "removed "
@@ -442,7 +456,7 @@ fn an_earlier_commit_may_have_been_mended() {
             good: sha(0),
             bad: sha(2),
         };
-        let found = semantic_conflicts("", &[sha(2)], &[range]).unwrap();
+        let found = semantic_conflicts("", &[sha(2)], &[range], &ConflictMemo::default()).unwrap();
         Vec::from_iter(found.into_iter().map(|it| (it.kind, it.name)))
     };
     let call: Files = &[("shape.cpp", "+int tile() { return square_area(2); }")];
@@ -452,7 +466,7 @@ fn an_earlier_commit_may_have_been_mended() {
         [(ConflictKind::Uses, "square_area".to_owned())]
     );
     assert_eq!(
-        of_second(&[call, &START[1..2]]),
+        of_second(&[call, &[START[1], ("README", "No tiles yet.")]]),
         [(ConflictKind::Overwritten, "shape.cpp".to_owned())]
     );
     assert_eq!(of_second(&[call, &[("shape.cpp", "+int other;")]]), []);
@@ -473,4 +487,31 @@ fn another_repository_may_have_removed_what_a_line_that_comes_back_used() {
         conflicts_in(1, &[suite, library]),
         "other 1 removed max_width"
     );
+}
+
+#[test]
+fn after_a_push_no_earlier_commit_is_read_again() {
+    // The revert puts back a line with `width`, which each later commit has as a parameter.
+    let culprit = "#include \"shape.h\"\nint area(int width, int height) {\n  return 0;\n}";
+    let mut history = history(START, &[&[("shape.cpp", culprit)]]);
+    let memo = ConflictMemo::default();
+    for number in 1..=20 {
+        let text = format!(
+            "int edge(int width{}) {{\n  return {number};\n}}",
+            ", int".repeat(number)
+        );
+        history.commit(&[("edge.cpp", &text)]);
+        let range = Range {
+            repo: String::new(),
+            history: &history,
+            good: sha(0),
+            bad: sha(number + 1),
+        };
+        assert_eq!(
+            semantic_conflicts("", &[sha(1)], &[range], &memo).unwrap(),
+            []
+        );
+        // Both sides of the culprit and of the push.
+        assert!(history.read.take().len() <= 4, "after push {number}");
+    }
 }

@@ -1,11 +1,8 @@
 //! The names that a commit declares in source files, and the lines elsewhere that mean those very names.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    rc::Rc,
-};
+use std::collections::BTreeSet;
 
-use super::{Addition, Edit, File, Kind};
+use super::{Addition, Edit, File, Kind, Restored, Written};
 use crate::{
     code::{
         Code, Language, Mention, Usage, argument_counts, find_word, has_word, is_header, words,
@@ -14,47 +11,22 @@ use crate::{
     timeline::Result,
 };
 
-/// The files as the revert leaves them, by the words that they have.
-pub(super) struct Restored<'a>(HashMap<&'a str, Vec<&'a Code>>);
-
-impl<'a> Restored<'a> {
-    pub fn new(files: &'a [Rc<Code>]) -> Self {
-        let mut by_word: HashMap<&str, Vec<&Code>> = HashMap::new();
-        for code in files {
-            for word in words(code.text()).collect::<HashSet<_>>() {
-                by_word.entry(word).or_default().push(code);
-            }
-        }
-        Self(by_word)
-    }
-
-    /// The files that may have `name`.
-    pub fn with(&self, name: &str) -> impl Iterator<Item = &'a Code> {
-        let files = words(name).next().and_then(|word| self.0.get(word));
-        files.into_iter().flatten().copied()
-    }
-}
-
 /// A declaration in C or one of its relatives.
 pub(super) struct Declared {
     mention: Mention,
     /// The other declarations of the name in its scope, which the revert leaves or puts back.
     others: Vec<Mention>,
-    /// Whether only its own file can see it.
-    is_private: bool,
+    is_type: bool,
+    pub is_private: bool,
 }
 
-pub(super) fn declared(
-    edit: &Edit<'_>,
-    restored: &Restored<'_>,
-    wanted: &HashSet<&str>,
-) -> Vec<Addition> {
+pub(super) fn declared(edit: &Edit<'_>, wanted: &Written<'_>) -> Vec<Addition> {
     let written = edit.written.iter();
     let names: BTreeSet<&str> = written.flat_map(|&it| words(edit.new.line(it))).collect();
     let mut additions = Vec::new();
     for name in names
         .into_iter()
-        .filter(|name| wanted.contains(name) && is_name(name))
+        .filter(|name| wanted.has(name) && is_name(name))
     {
         let mut mentions = edit.new.mentions(name);
         mentions.retain(|it| it.declares() && edit.written.binary_search(&it.line).is_ok());
@@ -64,30 +36,12 @@ pub(super) fn declared(
             if has_word(statement, "override") || follows(statement, "namespace", name) {
                 continue;
             }
-            let mut others: Vec<Mention> = if mention.is_local {
-                let same = |it: &Mention| it.declares() && it.is_local;
-                let count = |code: &Code| code.mentions(name).into_iter().filter(same).count();
-                if count(&edit.new) <= count(&edit.old) {
-                    continue;
-                }
-                Vec::new()
-            } else {
-                let files = restored.with(name).filter(|it| it.language == Language::C);
-                files.flat_map(|code| code.declarations(name)).collect()
-            };
-            // A type that was only declared cannot be used as one that is defined can.
-            let is_type = mention.parameters.is_none() && is_type(statement, name);
-            others
-                .retain(|it| it.owner == mention.owner && !(is_type && it.usage != mention.usage));
-            // A new value or body takes nothing from a user.
-            let is_kept = |other: &Mention| match mention.usage {
-                _ if mention.parameters.is_none() => true,
-                Usage::Macro => other.parameters == mention.parameters,
-                _ => other.signature == mention.signature,
-            };
-            if others.iter().any(is_kept) {
+            let same = |it: &Mention| it.declares() && it.is_local;
+            let count = |code: &Code| code.mentions(name).into_iter().filter(same).count();
+            if mention.is_local && count(&edit.new) <= count(&edit.old) {
                 continue;
             }
+            let is_type = mention.parameters.is_none() && is_type(statement, name);
             let is_linkable = mention.usage == Usage::Definition
                 && !is_type
                 && !has_word(statement, "static")
@@ -95,7 +49,8 @@ pub(super) fn declared(
             let declared = Declared {
                 is_private: mention.is_local || !(is_header(edit.path) || is_linkable),
                 mention,
-                others,
+                others: Vec::new(),
+                is_type,
             };
             additions.push(edit.adds(name, Kind::Declared(declared)));
         }
@@ -104,10 +59,31 @@ pub(super) fn declared(
 }
 
 impl Declared {
+    /// Finds the other declarations of `name`. Returns whether none of them can stand in for this one.
+    pub fn compare(&mut self, name: &str, restored: &Restored<'_>) -> Result<bool> {
+        let mention = &self.mention;
+        if mention.is_local {
+            return Ok(true);
+        }
+        self.others = restored.search(("declaration", name), |code| match code.language {
+            Language::C => code.declarations(name),
+            _ => Vec::new(),
+        })?;
+        // A type that was only declared cannot be used as one that is defined can.
+        self.others
+            .retain(|it| it.owner == mention.owner && !(self.is_type && it.usage != mention.usage));
+        // A new value or body takes nothing from a user.
+        let is_kept = |other: &Mention| match mention.usage {
+            _ if mention.parameters.is_none() => true,
+            Usage::Macro => other.parameters == mention.parameters,
+            _ => other.signature == mention.signature,
+        };
+        Ok(!self.others.iter().any(is_kept))
+    }
+
     pub fn uses(&self, addition: &Addition, file: &File<'_>) -> Result<Vec<usize>> {
         let (name, code) = (addition.name.as_str(), file.code);
-        let is_own = file.path == addition.path;
-        if code.language != Language::C || (self.is_private && !is_own) {
+        if code.language != Language::C {
             return Ok(Vec::new());
         }
         let mentions = code.mentions(name);
@@ -231,12 +207,18 @@ fn definition(line: &str) -> Option<&str> {
     words.next().filter(|_| has_word(KEYWORDS, keyword))
 }
 
-fn defines(code: &Code, name: &str) -> bool {
-    let mut lines = code.lines_with(name).into_iter();
-    lines.any(|line| definition(code.line(line)) == Some(name))
+fn definitions(code: &Code, name: &str) -> Vec<usize> {
+    let mut lines = code.lines_with(name);
+    lines.retain(|&line| definition(code.line(line)) == Some(name));
+    lines
 }
 
-pub(super) fn defined(edit: &Edit<'_>, restored: &Restored<'_>) -> Vec<Addition> {
+pub(super) fn is_newly_defined(name: &str, restored: &Restored<'_>) -> Result<bool> {
+    let earlier = restored.search(("definition", name), |code| definitions(code, name))?;
+    Ok(earlier.is_empty())
+}
+
+pub(super) fn defined(edit: &Edit<'_>) -> Vec<Addition> {
     const PROGRAMS: &str = "py rs go js mjs jsx ts tsx rb java kt swift scala cs php lua sh";
     if !has_word(PROGRAMS, paths::extension(edit.path)) {
         return Vec::new();
@@ -244,7 +226,6 @@ pub(super) fn defined(edit: &Edit<'_>, restored: &Restored<'_>) -> Vec<Addition>
     let written = edit.written.iter();
     written
         .filter_map(|&line| definition(edit.new.line(line)))
-        .filter(|name| !restored.with(name).any(|code| defines(code, name)))
         .map(|name| edit.adds(name, Kind::Defined))
         .collect()
 }
@@ -253,7 +234,7 @@ pub(super) fn defined_uses(addition: &Addition, file: &File<'_>) -> Result<Vec<u
     let (name, code) = (addition.name.as_str(), file.code);
     let is_meant = file.path == addition.path
         || (paths::extension(file.path) == paths::extension(&addition.path)
-            && !defines(code, name)
+            && definitions(code, name).is_empty()
             && (is_compound(name) || code.holds(paths::stem(&addition.path)))
             && !file.had(name)?);
     let is_use = |&line: &usize| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Addition, Edit, File, Kind, names::Restored};
+use super::{Addition, Edit, File, Kind, Restored};
 use crate::{
     code::{Code, Language, arguments},
     paths,
@@ -33,24 +33,30 @@ fn made_at(code: &Code, line: usize) -> Option<&str> {
     Some(name).filter(|name| !name.is_empty() && name.chars().all(is_plain))
 }
 
-fn makes(code: &Code, name: &str) -> bool {
-    let mut lines = code.lines_with(name).into_iter();
-    code.language.is_build() && lines.any(|line| made_at(code, line) == Some(name))
+/// The lines that make `name`.
+fn makers(code: &Code, name: &str) -> Vec<usize> {
+    let mut lines = code.lines_with(name);
+    lines.retain(|&line| code.language.is_build() && made_at(code, line) == Some(name));
+    lines
 }
 
-pub(super) fn added(edit: &Edit<'_>, restored: &Restored<'_>) -> Vec<Addition> {
+pub(super) fn made(edit: &Edit<'_>) -> Vec<Addition> {
     let written = edit.written.iter();
     let names: BTreeSet<&str> = written.filter_map(|&it| made_at(&edit.new, it)).collect();
     (names.into_iter())
-        .filter(|name| !restored.with(name).any(|code| makes(code, name)))
         .map(|name| edit.adds(name, Kind::Target))
         .collect()
+}
+
+pub(super) fn is_new(name: &str, restored: &Restored<'_>) -> Result<bool> {
+    let earlier = restored.search(("target", name), |code| makers(code, name))?;
+    Ok(earlier.is_empty())
 }
 
 pub(super) fn target_uses(target: &Addition, file: &File<'_>) -> Vec<usize> {
     let (name, code) = (target.name.as_str(), file.code);
     if code.language != Language::of(&target.path)
-        || (file.path != target.path && makes(code, name))
+        || (file.path != target.path && !makers(code, name).is_empty())
     {
         return Vec::new();
     }

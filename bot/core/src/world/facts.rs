@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use landbot_blame::{
-    Blame, BuildError, Circumstances, FailedTest, HistoryError, PossibleFix, Range,
+    Blame, BuildError, Circumstances, ConflictMemo, FailedTest, HistoryError, PossibleFix, Range,
     SemanticConflict, Signature,
 };
 
@@ -274,7 +274,11 @@ pub struct ConflictQuestion {
 
 impl ConflictQuestion {
     /// Answers it from the histories of its ranges.
-    pub fn answer(&self, ranges: &[Range<'_>]) -> Result<Vec<SemanticConflict>, HistoryError> {
-        landbot_blame::semantic_conflicts(&self.repo.to_string(), &self.undo, ranges)
+    pub fn answer(
+        &self,
+        ranges: &[Range<'_>],
+        memo: &ConflictMemo,
+    ) -> Result<Vec<SemanticConflict>, HistoryError> {
+        landbot_blame::semantic_conflicts(&self.repo.to_string(), &self.undo, ranges, memo)
     }
 }

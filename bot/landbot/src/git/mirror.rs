@@ -9,7 +9,9 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use git2::{Commit, Oid, Repository, Signature};
-use landbot_blame::{Blame, BuildError, HistoryError, PossibleFix, Range, SemanticConflict};
+use landbot_blame::{
+    Blame, BuildError, ConflictMemo, HistoryError, PossibleFix, Range, SemanticConflict,
+};
 use landbot_core::{
     CommitRef, RepoName, Sha,
     model::{Branch, Mainline, Ranges},
@@ -50,6 +52,7 @@ pub struct Mirrors {
     upkeep: Mutex<BTreeMap<RepoName, Arc<Upkeep>>>,
     diffs: Arc<Diffs>,
     cleared: Cleared,
+    conflicts: ConflictMemo,
 }
 
 impl Mirrors {
@@ -69,6 +72,7 @@ impl Mirrors {
             upkeep: Mutex::default(),
             diffs: Arc::default(),
             cleared: Cleared::default(),
+            conflicts: ConflictMemo::default(),
         }
     }
 
@@ -310,7 +314,9 @@ impl Git for Mirrors {
         &self,
         question: &ConflictQuestion,
     ) -> Result<Vec<SemanticConflict>> {
-        self.with_ranges(&question.ranges, |ranges| Ok(question.answer(ranges)?))
+        self.with_ranges(&question.ranges, |ranges| {
+            Ok(question.answer(ranges, &self.conflicts)?)
+        })
     }
 
     async fn blame(&self, question: &BlameQuestion, symptoms: &Symptoms) -> Result<Blame> {

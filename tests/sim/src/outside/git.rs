@@ -177,7 +177,10 @@ impl Git for Outside {
         question: &ConflictQuestion,
     ) -> Result<Vec<SemanticConflict>> {
         self.read(Service::Disk, "semantic conflicts", |world| {
-            Ok(question.answer(&ranges(&question.ranges, &Texts::of(&world.commits)))?)
+            Ok(question.answer(
+                &ranges(&question.ranges, &Texts::of(&world.commits)),
+                &Default::default(),
+            )?)
         })
         .await?
     }

@@ -88,7 +88,8 @@ impl Outside {
             Need::SemanticConflicts(it) => set!(
                 semantic_conflicts,
                 it,
-                it.answer(&self.ranges(&it.ranges)).unwrap()
+                it.answer(&self.ranges(&it.ranges), &Default::default())
+                    .unwrap()
             ),
             Need::Blame(question) => {
                 let world = World::new(policies, state, facts, forge.now);
