@@ -175,6 +175,33 @@ async fn the_last_of_the_quota_goes_to_a_revert() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn under_strain_a_comment_is_edited_every_ten_minutes_and_all_else_goes_on() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let files = [("a", "text\n")];
+    let waiting = (scene.propose_as(&scene.author, COMPILER, "First", "", &files)).await?;
+    scene.say(&waiting, "land").await?;
+    scene.github.set_rate_limit(400);
+    let other = scene.github.as_app(COMPILER)?;
+    for _ in 0..110 {
+        other.get(&format!("/repos/{COMPILER}")).await?;
+    }
+    scene.say(&waiting, "hold 1h first-reason").await?;
+    assert_has(&scene.status_on(&waiting).await?, &["first-reason"]);
+    scene.say(&waiting, "hold 2h second-reason").await?;
+    assert!(!scene.status_on(&waiting).await?.contains("second-reason"));
+    assert_has(&scene.notice_on(&waiting).await?, &["until"]);
+
+    let ready = (scene.approved(COMPILER, "Second", "", &[("docs/a", "text\n")])).await?;
+    scene.say(&ready, "land").await?;
+    assert_has(&scene.status_on(&ready).await?, &["**Landed.**"]);
+
+    scene.pass(600);
+    scene.tick().await?;
+    assert_has(&scene.status_on(&waiting).await?, &["second-reason"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn work_that_meets_a_secondary_limit_is_done_once_afterwards() -> Result<()> {
     let mut scene = Scene::green(OPEN).await?;
     let culprit = scene.land_typo().await?;

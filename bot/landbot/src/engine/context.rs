@@ -29,6 +29,8 @@ use crate::{
 /// One part in this many of GitHub's quota is kept for reverts. Polls go on drawing on it, and so do
 /// the App's other users.
 const RESERVE: u64 = 5;
+/// A quota is under strain once one part in this many is spent. LLVM's busiest hour takes half of that.
+const STRAIN: u64 = 4;
 
 pub(super) struct Context {
     pub sources: Arc<Sources>,
@@ -152,6 +154,10 @@ impl Context {
     /// that no decision is asked about again, such as comments.
     pub fn may_be_paused(&self, repo: &RepoName) -> bool {
         self.unread.iter().any(|it| it.may_be_pause_of(repo))
+    }
+
+    pub fn is_quota_strained(&self) -> bool {
+        (self.sources.forge.quota()).is_some_and(|it| it.remaining < it.limit - it.limit / STRAIN)
     }
 
     /// Whether only reverts may be written. The troubles say so meanwhile.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use landbot_core::{record::Place, text::link_incidents};
+use landbot_core::{Span, record::Place, text::link_incidents};
 use tokio::sync::OwnedRwLockReadGuard;
 
 use super::Outbox;
@@ -21,6 +21,9 @@ const LONGEST: usize = 60_000;
 const MOST_IN_A_TURN: usize = 10;
 /// So that a burst of commands does not keep a landing waiting.
 const MOST_REACTIONS: usize = 5;
+/// While the quota is under strain, a comment is edited no more often than this. One that changes with
+/// each push would otherwise use up the writes that landings and answers need.
+const EDIT_EVERY: Span = Span::seconds(10 * 60);
 
 /// Invisible on GitHub. By it a comment is found again when the answer to its posting, or the record of it, was lost.
 fn marker(comment: &PendingComment) -> String {
@@ -62,8 +65,11 @@ impl Outbox {
             return Ok(false);
         }
         let mut pending = cx.store.pending_comments().await?;
+        let (now, is_strained) = (cx.steady(), cx.is_quota_strained());
+        self.edited.retain(|_, at| *at + EDIT_EVERY > now);
         pending.retain(|it| {
             !cx.may_be_paused(it.place.repo())
+                && !(is_strained && self.edited.contains_key(&id_of(it)))
                 && !self.posting.contains_key(it.place.repo())
                 && !self.tried_comments.contains(&id_of(it))
         });
@@ -138,6 +144,9 @@ impl Outbox {
             return Ok(());
         };
         self.failed_comments.remove(&id_of(comment));
+        if comment.github_id.is_some() {
+            self.edited.insert(id_of(comment), cx.steady());
+        }
         let id =
             answer.inspect_err(|why| tracing::warn!("GitHub refused a comment on {place}: {why}"));
         cx.store.settle_comment(comment, id.ok()).await

@@ -50,6 +50,8 @@ pub(super) struct Outbox {
     unanswered: BTreeSet<String>,
     /// How often in a row each comment has failed, by its place and name.
     failed_comments: BTreeMap<(Place, String), u32>,
+    /// When each comment that was edited lately was last edited.
+    edited: BTreeMap<(Place, String), Time>,
     /// The keys of the writes that a dry run has logged.
     logged: BTreeSet<String>,
 }
