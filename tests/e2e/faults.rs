@@ -12,5 +12,6 @@ mod reloads;
 mod repositories;
 mod restores;
 mod rig;
+mod second_look;
 mod stalls;
 mod storage;

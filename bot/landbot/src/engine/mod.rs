@@ -36,11 +36,11 @@ pub use self::health::Component;
 use self::{
     context::Context,
     decider::Decider,
-    outbox::{LatePull, Outbox},
+    outbox::{HeadStart, LatePull, Outbox},
     page_reader::PageReader,
     privacy::Privacy,
     publisher::Publisher,
-    reader::{Freshness, Inputs, Looker, Reader},
+    reader::{Freshness, Inputs, Looker, Order, Reader},
 };
 use crate::{
     ports::{Clock, Troubles},
@@ -238,6 +238,8 @@ impl Engine {
         cx.known.facts.trim();
         cx.known.state.forget_before(MEMORY.before(cx.clock.now()));
         reader.age_looks(cx);
+        // Like a look, it lasts only until the turn ends or a write is made.
+        let mut head_start = None;
         loop {
             for repo in self.outbox.collect(cx).await? {
                 reader.expect_move(&repo);
@@ -273,16 +275,26 @@ impl Engine {
                 // The intent is stored. It is sent only if it is wanted again after a second look.
                 Some((_, intent, Some((looker, inputs)), _)) => {
                     self.outbox.wait_for_slot(cx).await;
-                    if let Action::Merge(squash) = &intent.action {
-                        // Checks may have been set up since, and a merge must not go without them.
-                        (cx.known.facts.checks_pulls)
-                            .forget(|repo, has_checks| !has_checks && *repo == squash.pr.repo);
-                    }
-                    reader.look(&looker, inputs);
+                    let order = match &intent.action {
+                        // A pull request can be closed again, and its push takes longer than the feeds do.
+                        Action::Open(proposal) => {
+                            head_start = Some(HeadStart::of(cx, proposal).await);
+                            Order::BesideFeeds
+                        }
+                        merge => {
+                            // Checks may have been set up since, and a merge must not go without them.
+                            (cx.known.facts.checks_pulls)
+                                .forget(|repo, has_checks| !has_checks && repo == merge.repo());
+                            Order::AfterFeeds
+                        }
+                    };
+                    reader.look(&looker, inputs, order);
                 }
                 Some((subject, intent, None, _)) => {
                     let span = logging::span_of_action(&cx.known.state, &intent.action);
-                    let sent = self.outbox.send(cx, Some(subject), &intent);
+                    let sent = self
+                        .outbox
+                        .send(cx, Some(subject), &intent, head_start.take());
                     if let Some(moved) = sent.instrument(span).await? {
                         reader.expect_move(&moved);
                     }
@@ -315,7 +327,7 @@ impl Engine {
                         .save(cx, &key, now, None, &mut decision)
                         .await?;
                     for intent in &decision.intents {
-                        self.outbox.send(cx, None, intent).await?;
+                        self.outbox.send(cx, None, intent, None).await?;
                     }
                 }
             }

@@ -257,8 +257,12 @@ impl<T> Task<T> {
         let Some(until) = until.filter(|until| *until > Instant::now()) else {
             return self.take();
         };
-        let result = timeout_at(until, &mut self.result).await.ok()?;
-        Some(result.unwrap_or_else(|_| Err(anyhow!("it was cut off"))))
+        timeout_at(until, self.result()).await.ok()
+    }
+
+    /// The same, however long it takes. Only another task may wait so.
+    pub async fn result(&mut self) -> Result<T> {
+        (&mut self.result).await.context("it was cut off")?
     }
 
     /// Why there is no result: [`Pending`], or a trouble once it is late.

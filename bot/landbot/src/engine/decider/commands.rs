@@ -17,7 +17,7 @@ use crate::{
     engine::{
         context::Context,
         health::{Component, Labelled},
-        reader::{Freshness, Inputs, Looker, Reader, all_around, comments_of},
+        reader::{Freshness, Inputs, Looker, Order, Reader, all_around, comments_of},
         receipt,
     },
     store::Applied,
@@ -53,7 +53,7 @@ impl<'a> Applying<'a> {
         let looker = Looker::Command(message.id.clone());
         let is_stale = self.reader.freshness(&looker, &inputs) == Freshness::Stale;
         if is_stale {
-            self.reader.look(&looker, inputs);
+            self.reader.look(&looker, inputs, Order::AfterFeeds);
         }
         let is_fresh = self.reader.freshness(&looker, &Inputs::new()) == Freshness::Fresh;
         self.has_widened |= is_stale && !is_fresh;

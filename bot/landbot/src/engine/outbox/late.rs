@@ -7,7 +7,7 @@ use landbot_core::{
     record::{Outcome, Proposal},
 };
 
-use super::{Outbox, writes::branch_of};
+use super::{Outbox, opening::branch_of};
 use crate::{
     engine::context::Context,
     sources::{Lane, Pending},

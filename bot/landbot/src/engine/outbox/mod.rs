@@ -3,6 +3,7 @@
 
 mod comments;
 mod late;
+mod opening;
 mod writes;
 
 use std::{
@@ -18,7 +19,7 @@ use landbot_core::{
 use tokio::sync::RwLock;
 
 use self::{comments::Posting, writes::Sending};
-pub(super) use self::{late::LatePull, writes::record};
+pub(super) use self::{late::LatePull, opening::HeadStart, writes::record};
 use super::{
     context::Context,
     decider::WantedWrite,

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use landbot_core::{
     PrRef, RepoName, Span,
-    model::{Branch, MergeQueue, Pull},
-    record::{Action, Intent, Outcome, Proposal, Subject},
+    model::{MergeQueue, Pull},
+    record::{Action, Intent, Outcome, Subject},
 };
 use tokio::sync::OwnedRwLockReadGuard;
 
-use super::{Outbox, lane_of};
+use super::{
+    Outbox, lane_of,
+    opening::{HeadStart, branch_of, open},
+};
 use crate::{
     engine::{
         context::Context,
@@ -27,13 +30,6 @@ const MERGE_ATTEMPTS: i64 = 3;
 const PROMPT_ATTEMPTS: i64 = 3;
 /// With the rests between them, these take about an hour and a half.
 const MOST_ATTEMPTS: i64 = 9;
-
-pub(super) fn branch_of(proposal: &Proposal) -> Branch {
-    Branch {
-        repo: proposal.onto.repo.clone(),
-        name: proposal.branch.clone(),
-    }
-}
 
 fn component(intent: &StoredIntent) -> Component {
     Component::Write(Labelled::write(&intent.key, &intent.action))
@@ -69,6 +65,7 @@ impl Outbox {
         cx: &mut Context,
         subject: Option<Subject>,
         intent: &Intent,
+        head_start: Option<HeadStart>,
     ) -> Result<Option<RepoName>> {
         self.tried.insert(intent.key.clone());
         if cx.settings.dry_run {
@@ -95,7 +92,12 @@ impl Outbox {
             cx.store.restate(intent).await?;
             stored.action = intent.action.clone();
         }
-        let work = write(cx.sources.clone(), cx.store.clone(), stored.action.clone());
+        let work = write(
+            cx.sources.clone(),
+            cx.store.clone(),
+            stored.action.clone(),
+            head_start,
+        );
         let mut task = cx.sources.tasks.start(lane_of(&stored.action), work).await;
         if let Some(sent) = task.wait().await {
             return self.conclude(cx, stored, sent).await;
@@ -225,37 +227,21 @@ fn is_outdated(cx: &Context, first: &Action, wanted: &Action) -> bool {
     first.undo != wanted.undo || mainline.is_ok_and(|it| it.position(&first.onto.sha).is_none())
 }
 
-async fn write(sources: Arc<Sources>, store: Store, action: Action) -> Result<Outcome> {
+async fn write(
+    sources: Arc<Sources>,
+    store: Store,
+    action: Action,
+    head_start: Option<HeadStart>,
+) -> Result<Outcome> {
     let forge = &sources.forge;
     match &action {
-        Action::Open(proposal) => open(&sources, &store, proposal).await,
+        Action::Open(proposal) => open(&sources, &store, proposal, head_start).await,
         Action::Label { pr, labels } => forge.label(pr, labels).await,
         Action::Close { pr } => forge.close(pr).await,
         Action::Merge(squash) => forge.merge(squash).await,
         Action::Rebuild(job) => sources.rebuilders.start(job).await,
         Action::Rerun(job) => sources.rebuilders.rerun(job).await,
     }
-}
-
-async fn open(sources: &Sources, store: &Store, proposal: &Proposal) -> Result<Outcome> {
-    let (forge, git) = (&sources.forge, sources.git()?);
-    // The database may have been restored from before it was opened, and a person may have closed it.
-    let branch = branch_of(proposal);
-    let (earlier, head) = tokio::try_join!(biased; forge.pull_from(&branch), git.commit(proposal))?;
-    if let Some(pr) = earlier {
-        return Ok(Outcome::Opened { pr, head });
-    }
-    if let Err(refusal) = git.push(&branch, &head).await? {
-        return Ok(Outcome::Refused(refusal.0));
-    }
-    // A push can take long enough for another leader to have opened it, and a person to have closed it.
-    if store.is_shared() {
-        store.renew_lease().await?;
-    }
-    Ok(match forge.open(proposal).await? {
-        Outcome::Opened { pr, .. } => Outcome::Opened { pr, head },
-        other => other,
-    })
 }
 
 /// `None` if the write has had none.

@@ -2,7 +2,10 @@
 //!
 //! A look outlasts its turn if a feed is slow. Only its own command or write waits for it meanwhile.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem::take,
+};
 
 use landbot_core::{RepoName, model::Target, world::Unread};
 
@@ -29,6 +32,15 @@ pub(in crate::engine) enum Freshness {
     Stale,
 }
 
+/// When a look reads the pull requests.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(in crate::engine) enum Order {
+    #[default]
+    AfterFeeds,
+    /// That saves a round trip, and leaves them older by as long as the feeds take.
+    BesideFeeds,
+}
+
 #[derive(Default)]
 pub(super) struct Look {
     inputs: Inputs,
@@ -39,6 +51,9 @@ pub(super) struct Look {
     repos: BTreeSet<RepoName>,
     /// Those whose pull requests are to be forgotten once the feeds are in, so that they are read last.
     to_forget: BTreeSet<RepoName>,
+    /// Those of them whose pull requests have been read beside the feeds. That will do if the feeds are prompt.
+    read_early: BTreeSet<RepoName>,
+    order: Order,
     stage: Stage,
 }
 
@@ -83,6 +98,14 @@ fn repo_of(input: &Unread) -> Option<&RepoName> {
     }
 }
 
+/// Returns whether there is any.
+fn forget(cx: &mut Context, repos: &BTreeSet<RepoName>) -> bool {
+    if !repos.is_empty() {
+        cx.forget_github(repos);
+    }
+    !repos.is_empty()
+}
+
 impl Look {
     fn is_settled(&self, feeds: &Feeds) -> bool {
         (self.feeds.iter()).all(|(feed, tick)| feeds.is_settled(feed, *tick))
@@ -92,6 +115,7 @@ impl Look {
     fn read_once_more(&mut self, feeds: &mut Feeds) {
         self.stage = Stage::Last;
         self.to_forget.clone_from(&self.repos);
+        self.read_early.clear();
         for (feed, tick) in &mut self.feeds {
             if feeds
                 .get(feed)
@@ -126,8 +150,9 @@ impl Looks {
     }
 
     /// Begins a look, or adds to one.
-    pub fn widen(&mut self, looker: &Looker, inputs: Inputs, feeds: &mut Feeds) {
+    pub fn widen(&mut self, looker: &Looker, inputs: Inputs, order: Order, feeds: &mut Feeds) {
         let look = self.0.entry(looker.clone()).or_default();
+        look.order = order;
         if look.stage == Stage::Old {
             look.read_once_more(feeds);
         }
@@ -156,15 +181,23 @@ impl Looks {
         look.map(|it| it.read_once_more(feeds)).is_some()
     }
 
+    /// Forgets the pull requests of the new looks that read them beside the feeds. Returns whether there was one.
+    pub fn forget_early(&mut self, cx: &mut Context) -> bool {
+        let mut repos = BTreeSet::new();
+        for look in self.0.values_mut() {
+            if look.order == Order::BesideFeeds && look.stage == Stage::First {
+                repos.extend(&look.to_forget - &look.read_early);
+                look.read_early.clone_from(&look.to_forget);
+            }
+        }
+        forget(cx, &repos)
+    }
+
     /// Forgets the pull requests of the looks whose feeds are in.
     pub fn finish(&mut self, cx: &mut Context, feeds: &Feeds) {
         let settled = (self.0.values_mut()).filter(|it| it.is_settled(feeds));
-        let repos: BTreeSet<RepoName> = settled
-            .flat_map(|it| std::mem::take(&mut it.to_forget))
-            .collect();
-        if !repos.is_empty() {
-            cx.forget_github(&repos);
-        }
+        let repos = settled.flat_map(|it| &take(&mut it.to_forget) - &take(&mut it.read_early));
+        forget(cx, &repos.collect());
     }
 
     /// Time has passed, or a write was made. A write's look stays good only while its decision waits for

@@ -24,7 +24,7 @@ use landbot_core::{
 };
 use tokio::time::{Instant, timeout_at};
 
-pub(super) use self::looks::{Freshness, Inputs, Looker, all_around, comments_of};
+pub(super) use self::looks::{Freshness, Inputs, Looker, Order, all_around, comments_of};
 use self::{
     builds::BuildReader,
     feeds::{Feed, Feeds, Haste, Tick},
@@ -173,8 +173,8 @@ impl Reader {
     }
 
     /// Has `inputs` read again for a command or a write.
-    pub fn look(&mut self, looker: &Looker, inputs: Inputs) {
-        self.looks.widen(looker, inputs, &mut self.feeds);
+    pub fn look(&mut self, looker: &Looker, inputs: Inputs, order: Order) {
+        self.looks.widen(looker, inputs, order, &mut self.feeds);
     }
 
     /// A turn has begun or a write was made, so what was read for other writes may no longer hold.
@@ -195,6 +195,10 @@ impl Reader {
             let commands = cx.store.pending_commands().await?;
             self.look_for(cx, &commands);
             if self.advance(cx).await? || self.looks.resume(&mut self.feeds) {
+                continue;
+            }
+            if self.looks.forget_early(cx) {
+                read_followed_pulls(cx).await;
                 continue;
             }
             match changes.filter(|_| self.feeds.is_worth_waiting(&cx.sources.tasks)) {
@@ -250,6 +254,7 @@ impl Reader {
             self.look(
                 &looker,
                 [comments_of(repo), Unread::Pulls(repo.clone())].into(),
+                Order::AfterFeeds,
             );
             self.confirm_public(cx, repo);
         }
