@@ -107,6 +107,37 @@ async fn a_push_is_tried_again_unless_a_rule_refused_it() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn git_gets_a_new_token_when_its_own_is_refused() -> Result<()> {
+    let (scene, dir) = (Scene::new("", "").await?, tempfile::tempdir()?);
+    scene.github.set_private(COMPILER, true)?;
+    let mirrors = mirrors(&scene, dir.path()).await?;
+    mirrors.fetch(&branch(MAIN)).await?;
+    let minted = || {
+        let sent = scene.github.take_transcript().exchanges.into_iter();
+        sent.filter(|it| it.path.ends_with("/access_tokens"))
+            .count()
+    };
+    minted();
+
+    let tip = scene.innocent(COMPILER).await?;
+    scene.github.expire_tokens();
+    mirrors.fetch(&branch(MAIN)).await?;
+    mirrors.fetch(&branch(MAIN)).await?;
+    assert_eq!(minted(), 1);
+    scene.github.expire_tokens();
+    mirrors.push(&branch("other"), &tip.parse()?).await??;
+    assert_eq!(scene.github.branch(COMPILER, "other")?, Some(tip));
+
+    // A person's token cannot be renewed.
+    let config = Config::load(Some(&scene.config_file()))?.github;
+    let github = Arc::new(GitHub::as_user(&config, "revoked".into())?);
+    let mirrors = Mirrors::new(dir.path().to_owned(), &config, github, None);
+    let fetched = mirrors.fetch(&branch(MAIN)).await;
+    assert_has(&format!("{fetched:?}"), &["Authentication failed"]);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_transfer_that_trickles_is_ended_with_all_its_processes() -> Result<()> {
     // Each answer holds a clone of this for as long as someone listens to it.
     let listened = Arc::new(());
@@ -158,8 +189,18 @@ async fn a_mirror_is_tidied_without_rewriting_its_large_pack() -> Result<()> {
     };
     let large = files("pack");
 
-    // Loose objects that no ref reaches, as a revert's commit is before its push.
+    // With these settings, git's own upkeep would join all packs at the end of the next fetch.
     let mirror = git2::Repository::open_bare(&path)?;
+    for (key, value) in [
+        ("fetch.unpackLimit", 1),
+        ("gc.autoPackLimit", 1),
+        ("gc.autoDetach", 0),
+    ] {
+        mirror.config()?.set_i32(key, value)?;
+    }
+    scene.innocent(COMPILER).await?;
+
+    // Loose objects that no ref reaches, as a revert's commit is before its push.
     let is_counted = |text: &String| {
         let id = git2::Oid::hash_object(git2::ObjectType::Blob, text.as_bytes());
         id.is_ok_and(|id| id.as_bytes()[0] == 0x17)

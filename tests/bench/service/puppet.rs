@@ -16,7 +16,7 @@ use landbot::{
     engine::{Component, Engine, Reach, Settings},
     git::Mirrors,
     github::GitHub,
-    ports::{Clock, Forge},
+    ports::Clock,
     sources::Sources,
     store::Store,
     web::{self, Shared},
@@ -28,7 +28,7 @@ use tokio::{
     process::{Child, ChildStdin, ChildStdout},
 };
 
-use super::stage::{PROJECT, Stage};
+use super::stage::Stage;
 
 /// The name under which the benchmark runs itself as the service.
 pub const ROLE: &str = "puppet";
@@ -124,7 +124,7 @@ pub async fn play(config: &Path) -> Result<()> {
         write_spacing: config.timing.write_spacing,
         ..Settings::default()
     };
-    let sources = Sources::on_github(github.clone(), Some(Arc::new(mirrors)));
+    let sources = Sources::on_github(github, Some(Arc::new(mirrors)));
     let mut engine =
         Engine::start(sources, store.clone(), clock.clone(), policies, settings).await?;
     let listener = tokio::net::TcpListener::bind(config.listen).await?;
@@ -132,13 +132,7 @@ pub async fn play(config: &Path) -> Result<()> {
     tokio::spawn(web::serve(listener, shared, web::Routes::new()));
 
     let mut next_poll = clock.now();
-    let (project, mut token_ends) = (PROJECT.parse()?, clock.now() + Span::hours(1));
     loop {
-        // octocrab renews a token by the real clock, or when the API refuses it. git must not be the first to be refused.
-        if clock.now() >= token_ends {
-            github.is_private(&project).await?;
-            token_ends = clock.now() + Span::hours(1);
-        }
         if clock.now() >= next_poll {
             engine.reload(policies::load(&config));
             engine.turn(Reach::Everything).await?;

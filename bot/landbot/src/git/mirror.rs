@@ -144,6 +144,8 @@ impl Mirrors {
             dir: self.path(repo),
             url,
             token: self.forge.git_token(repo).await?,
+            repo: repo.clone(),
+            forge: self.forge.clone(),
             deadlines: self.deadlines,
         })
     }

@@ -3,20 +3,24 @@
 use std::{
     path::PathBuf,
     process::{Output, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use landbot_core::{Sha, Span};
+use landbot_core::{RepoName, Sha, Span};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{io::AsyncReadExt, process::Child};
 
 use super::progress::Progress;
-use crate::ports::Refusal;
+use crate::ports::{Forge, Refusal};
 
 /// The words in which git and GitHub refuse a push for a rule or a permission. Any other refusal may pass:
 /// GitHub also refuses when its own check for changed workflows times out, or when it has a fault.
 const LASTING: [&str; 4] = ["declined", "refusing", "denied", "deny"];
+
+/// The words in which git says that the server refused the token, at its first request or at a later one.
+const TOKEN_REFUSED: [&str; 2] = ["Authentication failed", "HTTP 401"];
 
 /// How long a whole transfer may take, however steadily the server trickles.
 #[derive(Clone, Copy)]
@@ -38,10 +42,14 @@ impl Default for Deadlines {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Remote {
     pub dir: PathBuf,
     pub url: String,
     pub token: SecretString,
+    pub repo: RepoName,
+    /// It gives another token if that one is refused.
+    pub forge: Arc<dyn Forge>,
     pub deadlines: Deadlines,
 }
 
@@ -99,7 +107,24 @@ impl Remote {
         git.spawn().context("cannot run git; install it")
     }
 
+    /// GitHub can end a token early, so git is run once more with a new one if its own is refused.
     async fn git(&self, verb: &str, arguments: &[&str], deadline: Duration) -> Result<Output> {
+        let output = self.git_once(verb, arguments, deadline).await?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        if !output.status.success()
+            && TOKEN_REFUSED.iter().any(|words| said.contains(words))
+            && let Some(token) = self.forge.next_git_token(&self.repo, &self.token).await?
+        {
+            let renewed = Self {
+                token,
+                ..self.clone()
+            };
+            return renewed.git_once(verb, arguments, deadline).await;
+        }
+        Ok(output)
+    }
+
+    async fn git_once(&self, verb: &str, arguments: &[&str], deadline: Duration) -> Result<Output> {
         let git = self.start(arguments)?;
         let mut group = Group(git.id());
         let output = tokio::time::timeout(deadline, self.watch(git)).await;

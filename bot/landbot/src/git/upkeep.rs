@@ -21,7 +21,9 @@ const WAIT_FOR_CHECK: Duration = Duration::from_secs(10);
 /// An error that was no sign of damage starts no other check for this long.
 const CLEARED_FOR: Duration = Duration::from_secs(3600);
 /// What git says when the fault is not the mirror's.
-const NOT_DAMAGE: [&str; 7] = [
+const NOT_DAMAGE: [&str; 9] = [
+    "gave the App no token",
+    "cannot reach GitHub",
     "it took more than",
     "unable to access 'http",
     "Authentication failed",

@@ -26,6 +26,8 @@ use crate::{
 
 /// A token for git must outlast a slow transfer's requests.
 const TOKEN_OUTLASTS: Duration = Duration::from_secs(600);
+/// No token lasts this long, so asking for one that does makes octocrab mint a new one.
+const NO_TOKEN_OUTLASTS: Duration = Duration::from_hours(100 * 365 * 24);
 
 #[derive(Default)]
 pub(super) struct Installations {
@@ -151,6 +153,25 @@ impl GitHub {
     }
 
     pub(super) async fn token(&self, repo: &RepoName) -> Result<SecretString> {
+        self.token_that_outlasts(repo, TOKEN_OUTLASTS).await
+    }
+
+    /// A token in place of one that GitHub has ended early. A person's has no replacement.
+    pub(super) async fn token_after(
+        &self,
+        repo: &RepoName,
+        refused: &SecretString,
+    ) -> Result<Option<SecretString>> {
+        let is_new = |token: &SecretString| token.expose_secret() != refused.expose_secret();
+        // Another request may have renewed it already.
+        let mut token = self.token(repo).await?;
+        if !is_new(&token) {
+            token = self.token_that_outlasts(repo, NO_TOKEN_OUTLASTS).await?;
+        }
+        Ok(Some(token).filter(is_new))
+    }
+
+    async fn token_that_outlasts(&self, repo: &RepoName, time: Duration) -> Result<SecretString> {
         if let AuthState::AccessToken { token } = &self.credential {
             return Ok(token.clone());
         }
@@ -159,7 +180,7 @@ impl GitHub {
             return Err(not_installed(repo));
         }
         let session = self.session(repo).1;
-        let token = (session.octocrab).installation_token_with_buffer(TOKEN_OUTLASTS.try_into()?);
+        let token = (session.octocrab).installation_token_with_buffer(time.try_into()?);
         token.await.map_err(|error| {
             // An App that is removed and installed again has another installation.
             lock(&self.installations).installed.remove(repo);

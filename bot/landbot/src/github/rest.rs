@@ -235,6 +235,14 @@ impl Forge for GitHub {
         self.token(repo).await
     }
 
+    async fn next_git_token(
+        &self,
+        repo: &RepoName,
+        refused: &SecretString,
+    ) -> Result<Option<SecretString>> {
+        self.token_after(repo, refused).await
+    }
+
     async fn comment(
         &self,
         place: &Place,

@@ -74,6 +74,14 @@ pub trait Forge: Send + Sync {
         None
     }
     async fn git_token(&self, repo: &RepoName) -> Result<SecretString>;
+    /// A token in place of one that git's server has refused. `None` if there can be no other.
+    async fn next_git_token(
+        &self,
+        _: &RepoName,
+        _refused: &SecretString,
+    ) -> Result<Option<SecretString>> {
+        Ok(None)
+    }
 
     /// Makes a comment or a check run, or edits the one with `id`.
     async fn comment(
