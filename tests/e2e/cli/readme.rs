@@ -1,14 +1,13 @@
 //! The README's first commands, typed into a shell as they are written there.
 
 use anyhow::{Context, Result};
-use chrono::Utc;
-use landbot_sandbox::story::wait_for;
 use regex::Regex;
 
 use super::source;
 use crate::support::{
     process::{run, shell},
     scene::assert_has,
+    trial::Trial,
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -22,37 +21,17 @@ async fn with_nothing_set_up_blame_names_the_culprit_and_replay_grades_it() -> R
         panic!("the README has other steps: {steps:#?}")
     };
 
-    let dir = tempfile::tempdir()?;
-    let (dir, told) = (dir.path(), dir.path().join("told"));
-    let _sandbox = shell(dir, &format!("exec {sandbox}"))?
-        .stdout(std::fs::File::create(&told)?)
-        .spawn()?;
-    wait_for("the file env", || async {
-        Ok(dir.join("trial/env").exists().then_some(()))
-    })
-    .await?;
-    let tells = async |text: &str| {
-        wait_for(text, || async {
-            Ok(std::fs::read_to_string(&told)?.contains(text).then_some(()))
-        })
-        .await?;
-        // Unlike a person, a test can act in the very second of a build's end, and GitHub's times are no finer.
-        let second = Utc::now().timestamp();
-        wait_for("the next second", || async {
-            Ok((Utc::now().timestamp() > second).then_some(()))
-        })
-        .await
-    };
+    let trial = Trial::start(sandbox).await?;
     let typed = async |text: &str| {
         anyhow::Ok(
-            run(&mut shell(dir, &format!("{enter}\n{text}"))?)
+            run(&mut shell(trial.dir(), &format!("{enter}\n{text}"))?)
                 .await
                 .ok(),
         )
     };
 
     typed(breakage).await?;
-    tells("main is RED").await?;
+    trial.tells("main is RED").await?;
     // Port 8080 may be someone else's, and nothing listens on port 1.
     let status = typed("LANDBOT_URL=http://127.0.0.1:1 landbot status").await?;
     assert_has(&status, &["main of acme/widget is red", "src/widget.cpp:"]);
@@ -67,7 +46,7 @@ async fn with_nothing_set_up_blame_names_the_culprit_and_replay_grades_it() -> R
         ],
     );
 
-    tells("main is green").await?;
+    trial.tells("main is green").await?;
     assert_has(
         &typed(replay).await?,
         &[

@@ -1,7 +1,6 @@
 //! The walk-through in docs/getting-started.md, typed into shells as it is written there.
 
 use anyhow::{Context, Result};
-use chrono::Utc;
 use landbot_sandbox::story::wait_for;
 use regex::Regex;
 use serde_json::json;
@@ -11,6 +10,7 @@ use crate::support::{
     http,
     process::{run, shell},
     scene::assert_has,
+    trial::Trial,
 };
 
 #[tokio::test(flavor = "multi_thread")]
@@ -38,28 +38,14 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
     // No sandbox runs in this process to choose one.
     #[expect(deprecated, reason = "it is the one that landbot is built with")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let dir = tempfile::tempdir()?;
-    let (dir, told) = (dir.path(), dir.path().join("told"));
-    let tells = async |text: &str| {
-        wait_for(&format!("the sandbox to tell of {text:?}"), || async {
-            Ok(Some(std::fs::read_to_string(&told)?).filter(|told| told.contains(text)))
-        })
-        .await
-    };
-    let _sandbox = shell(dir, &format!("exec {sandbox}"))?
-        .stdout(std::fs::File::create(&told)?)
-        .spawn()?;
-    wait_for("the file env", || async {
-        Ok(dir.join("trial/env").exists().then_some(()))
-    })
-    .await?;
+    let trial = Trial::start(sandbox).await?;
 
     // The one change: port 8080 may be taken. No other test uses this address, so the port stays free.
     let address = std::net::TcpListener::bind("127.0.0.2:0")?.local_addr()?;
     let (source, init) = init.split_once('\n').context("no `. trial/env`")?;
     let typed = |text: &str| {
         shell(
-            dir,
+            trial.dir(),
             &format!("{source}\nLANDBOT_URL=http://{address}\n{text}"),
         )
     };
@@ -79,7 +65,7 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
     .await?;
 
     run(&mut typed(breakage)?).await.ok();
-    let told = tells("landbot  proposes Revert \"").await?;
+    let told = trial.tells("landbot  proposes Revert \"").await?;
     assert_has(&told, &["main is RED at \"Build\""]);
     let link = told.split_whitespace().find(|word| word.contains("/pull/"));
     let revert = http::get(link.context("no link")?).await?.text().await?;
@@ -105,19 +91,13 @@ async fn a_new_user_gets_from_nothing_to_a_revert_that_mends_the_build() -> Resu
     };
     let mut scraped = metrics("landbot_revert_opened").await?;
 
-    // Unlike a person, a test can ask in the very second of the push, which landbot refuses.
-    let proposed = Utc::now().timestamp();
-    wait_for("the next second", || async {
-        Ok((Utc::now().timestamp() > proposed).then_some(()))
-    })
-    .await?;
     run(&mut typed(land)?).await.ok();
-    tells("main is green").await?;
+    trial.tells("main is green").await?;
 
     run(&mut typed(&format!("cd trial/widget\n{broken_test}"))?)
         .await
         .ok();
-    tells("again, and it is RED at \"Test\"").await?;
+    trial.tells("again, and it is RED at \"Test\"").await?;
     wait_for("the culprit of the test", || async {
         let status = http::get(format!("http://{address}/api/v1/status")).await?;
         let mut status: serde_json::Value = status.json().await?;
