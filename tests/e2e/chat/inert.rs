@@ -1,8 +1,11 @@
 //! What people and compilers write stays text, wherever landbot repeats it.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use landbot_sandbox::{BOT_LOGIN, MAIN, discord::Message};
 use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Chat, NEIGHBOUR, REVIEWER};
@@ -30,21 +33,29 @@ fn assert_defused(text: &str) {
     assert!(!LIVE.iter().any(|it| lower.contains(it)), "{text}");
 }
 
+/// Whether it has any tag but landbot's own markers and those of its folded sections.
+fn has_foreign_html(html: &str) -> bool {
+    static OWN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("</?(details|summary)>|<!-- (landbot|answers github-)[^<>]* -->").unwrap()
+    });
+    OWN.replace_all(html, "").contains('<')
+}
+
+#[test]
+fn no_tag_hides_behind_one_of_landbots() {
+    for own in ["<summary>Why</summary>", "<!-- landbot status -->"] {
+        assert!(!has_foreign_html(own));
+        assert!(has_foreign_html(&format!("{own}<img src=x>")));
+    }
+}
+
 #[track_caller]
 fn assert_inert(markdown: &str) {
     assert_defused(markdown);
     let mut is_bold = false;
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
         let is_markup = match &event {
-            Event::Html(html) | Event::InlineHtml(html) => ![
-                "<!-- landbot",
-                "<!-- answers github-",
-                "<details>",
-                "<summary>",
-                "</details>",
-            ]
-            .iter()
-            .any(|it| html.starts_with(it)),
+            Event::Html(html) | Event::InlineHtml(html) => has_foreign_html(html),
             Event::Start(Tag::Link { dest_url, .. }) => dest_url.ends_with(":1/"),
             Event::Text(text) => is_bold && text.as_ref() == "bold",
             _ => false,
