@@ -58,6 +58,35 @@ fn the_shipped_files_are_valid_and_agree() -> Result<()> {
     Ok(())
 }
 
+/// The facts are from the builders' definitions in llvm-zorg.
+#[test]
+fn llvms_policy_agrees_with_its_lab() -> Result<()> {
+    let policy = &policies::compiled_in()[&"llvm/llvm-project".parse()?];
+    let group = |builder| policy.group_of(builder).expect(builder);
+    let uses = |builder| {
+        let all = group(builder).uses.iter();
+        Vec::from_iter(all.map(|it| (it.repo.as_str(), it.step.as_deref())))
+    };
+    for pool in [
+        "premerge-monolithic-linux",
+        "premerge-monolithic-windows",
+        "release-noassertions-warnings",
+    ] {
+        assert!(group(pool).identical_workers, "{pool}");
+    }
+    let suite = "llvm/llvm-test-suite";
+    assert_eq!(uses("amdgpu-hip-tpl"), [(suite, None)]);
+    for builder in [
+        "clang-ppc64le-linux-test-suite",
+        "clang-ppc64le-rhel",
+        "flang-arm64-windows-msvc-testsuite",
+        "clang-x86_64-linux-abi-test",
+    ] {
+        assert_eq!(uses(builder), [(suite, Some("Checkout test-suite"))]);
+    }
+    Ok(())
+}
+
 #[test]
 fn the_reference_has_every_key_and_its_examples_are_valid() -> Result<()> {
     let page = std::fs::read_to_string(root().join("docs/policies.md"))?;
