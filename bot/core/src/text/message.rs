@@ -57,9 +57,19 @@ fn spans(markdown: &str, is_wanted: impl Fn(&Event<'_>) -> bool) -> Vec<Range<us
         .collect()
 }
 
-/// A description less its HTML comments, which GitHub hides. One in code is shown, and stays.
+/// Markdown less its lines like `[//]: # (a remark)`. They define a link to nowhere, so that they are not shown.
+fn without_remarks(markdown: &str) -> String {
+    static REMARK: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^ {0,3}\[[^\]\n]+\]: *(?:#|<>)(?: .*)?$"));
+    let shown = spans(markdown, |_| true);
+    let lines = REMARK.find_iter(markdown).map(|it| it.range());
+    let is_hidden = |line: &Range<usize>| !shown.iter().any(|it| it.contains(&(line.end - 1)));
+    without(markdown, lines.filter(is_hidden))
+}
+
+/// A description less its comments, which GitHub hides. One in code is shown, and stays.
 pub fn without_hidden(markdown: &str) -> String {
-    let text = markdown.replace("\r\n", "\n");
+    let text = without_remarks(&markdown.replace("\r\n", "\n"));
     let html = spans(&text, |event| {
         matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_))
     });

@@ -24,6 +24,14 @@ fn what_github_hides_is_left_out() {
             "`<!-- a -->`\n\n```\n<!-- b -->\n```",
             "`<!-- a -->`\n\n```\n<!-- b -->\n```",
         ),
+        (
+            "[//]: # (Say why.)\nOne\n\n[//]: # \"a\"\n[comment]: <> (b)\n\nTwo",
+            "One\n\nTwo",
+        ),
+        (
+            "See [1].\n[a]: # (shown)\n\n[1]: #12\n\n    [//]: # (code)",
+            "See [1].\n[a]: # (shown)\n\n[1]: #12\n\n    [//]: # (code)",
+        ),
         ("    code\n\né<!-->é", "    code\n\néé"),
     ] {
         assert_eq!(without_hidden(description), landed);
