@@ -36,6 +36,7 @@ impl Playground {
         let github = Sandbox::start(&dir.join("github"), options).await?;
         let dir = dir.canonicalize()?;
         github.create_repo(WIDGET)?;
+        github.allow_all_merge_methods(WIDGET)?;
         github.set_installed(WIDGET, false)?;
         let user = github.add_user("you", &[(WIDGET, Permission::Admin)])?;
         let first = user
