@@ -163,7 +163,7 @@ async fn account_kind(github: &GitHubConfig, owner: &str) -> Result<AccountKind>
     })
 }
 
-/// `None` for a private repository, which nothing can read yet. `landbot doctor` checks the guess.
+/// `None` for a private repository, which nothing can read yet. Its policy then names no branch.
 async fn default_branch(github: &GitHubConfig, repo: &RepoName) -> Option<String> {
     let about = anonymously::<Value>(github, Method::GET, &format!("/repos/{repo}")).await;
     if matches!(about, Ok(None)) {
