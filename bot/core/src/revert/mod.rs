@@ -144,7 +144,8 @@ pub(crate) fn advance<'a>(world: World<'a>, reversal: &Reversal) -> Fetch<Revers
         None => world.pull_of(commit)?,
     };
     step.reversal.pr = step.pull.map(|pull| pull.pr.clone());
-    step.reversal.author = step.pull.map(|pull| author_of(world, pull).clone());
+    let author = step.pull.map(|pull| author_of(world, pull));
+    step.reversal.author = author.or(reversal.author.as_ref()).cloned();
     match world.status_of(commit)? {
         CommitStatus::Standing => {
             // GitHub takes a moment to tie a merge's commits to their pull request.
@@ -167,7 +168,13 @@ pub(crate) fn advance<'a>(world: World<'a>, reversal: &Reversal) -> Fetch<Revers
             step.news
                 .extend(reversal.told.then_some(ReversalNews::Undone(by)));
         }
-        CommitStatus::Reverted { by } => reapply::advance(&mut step, &by)?,
+        CommitStatus::Reverted { by } => {
+            if step.reversal.author.is_none() {
+                let pusher = world.pusher_of(commit)?.filter(|it| !it.is_bot());
+                step.reversal.author = pusher.cloned();
+            }
+            reapply::advance(&mut step, &by)?
+        }
         CommitStatus::Reapplied { reverted_by, with } => {
             reapply::finish(&mut step, &reverted_by, &with)?
         }

@@ -11,7 +11,7 @@ use crate::{
     model::{PrRef, Sha},
     record::{Action, Incident, Intent, PrKind, Proposal},
     revert::step::{Dependents, ReversalStep, ToOpen},
-    text::{address, code, defuse, indented, list, message, paragraphs},
+    text::{address, code, count, defuse, indented, list, message, paragraphs},
     world::Fetch,
 };
 
@@ -78,10 +78,17 @@ fn title(step: &ReversalStep<'_>, verb: &str) -> Fetch<String> {
     };
     let title = defuse(&message::without_skip_ci(&title));
     let cut: String = title.chars().take(LONGEST_QUOTE).collect();
-    Ok(format!(
-        "{verb} \"{cut}{}\"",
-        if cut == title { "" } else { "…" }
-    ))
+    let covered = match &step.to_open {
+        Some(ToOpen::Revert { undo: all, .. } | ToOpen::Reapply { originals: all, .. }) => &all[..],
+        None => &[],
+    };
+    let along = covered.iter().filter(|it| step.reversal.along.contains(it));
+    let more = match along.count() {
+        0 => String::new(),
+        others => format!(" and {}", count(others, "more commit")),
+    };
+    let ellipsis = if cut == title { "" } else { "…" };
+    Ok(format!("{verb} \"{cut}{ellipsis}\"{more}"))
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {

@@ -95,10 +95,7 @@ pub(super) fn people<'a>(
     pull: Option<&'a Pull>,
 ) -> Fetch<Vec<Option<&'a Login>>> {
     let Some(pull) = pull else {
-        let push = world
-            .mainline(&commit.repo)?
-            .push_of(&commit.sha, world.branch_pushes(&commit.repo)?);
-        return Ok(vec![push.and_then(|push| push.by.as_ref())]);
+        return Ok(vec![world.pusher_of(commit)?]);
     };
     let merger = pull.merge().and_then(|merge| merge.by.as_ref());
     Ok(vec![

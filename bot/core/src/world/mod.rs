@@ -94,6 +94,13 @@ impl<'a> World<'a> {
             .unwrap_or_default())
     }
 
+    /// Who pushed `commit` to the watched branch, if that push is still known.
+    pub(crate) fn pusher_of(&self, commit: &CommitRef) -> Fetch<Option<&'a Login>> {
+        let mainline = self.mainline(&commit.repo)?;
+        let push = mainline.push_of(&commit.sha, self.branch_pushes(&commit.repo)?);
+        Ok(push.and_then(|push| push.by.as_ref()))
+    }
+
     /// The pushes to a pull request's branch, if they can be read.
     pub fn head_pushes(&self, pull: &Pull) -> Fetch<Option<&'a [Push]>> {
         let Some(repo) = pull.head_repo.clone() else {

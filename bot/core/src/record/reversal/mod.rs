@@ -23,6 +23,7 @@ pub struct Reversal {
     pub siblings: Vec<Sha>,
     /// `None` for a commit that was pushed directly.
     pub pr: Option<PrRef>,
+    /// For a commit that was pushed directly it is the pusher, from when the commit is reverted.
     pub author: Option<Login>,
     pub stage: Stage,
     /// A person's `/landbot revert`.
