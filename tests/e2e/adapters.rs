@@ -144,17 +144,45 @@ async fn a_log_that_is_gone_hides_no_other_jobs_errors() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn runs_for_comments_do_not_crowd_out_the_builds() -> Result<()> {
-    let scene = Scene::green("").await?;
-    let tip = scene.tip(COMPILER);
+/// Starts a whole page of runs that are no builds.
+fn start_runs_for_comments(scene: &Scene) -> Result<()> {
     for _ in 0..100 {
         let run = NewRun {
             event: "issue_comment".to_owned(),
-            ..NewRun::push("greet.yml", "greet", &tip)
+            ..NewRun::push("greet.yml", "greet", &scene.tip(COMPILER))
         };
         scene.github.start_run(COMPILER, run)?;
     }
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_that_the_filtered_lists_lack_is_followed_to_its_end() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    scene.github.stall_index_of_runs();
+    let culprit = scene.land_typo().await?;
+    let building = scene.start_build("logged", &culprit.sha)?;
+    scene.tick().await?;
+    start_runs_for_comments(&scene)?;
+    scene.tick().await?;
+    assert!(!scene.finish_build(building).await?);
+    scene.tick().await?;
+    scene.only(COMPILER, "Revert").await?;
+
+    // An ended run costs no more requests, and the filtered lists need no other to answer.
+    scene.github.take_transcript();
+    scene.github.fail_requests_with("exclude_pull_requests");
+    scene.tick().await?;
+    let sent = scene.github.take_transcript().exchanges;
+    assert!(sent.iter().any(|it| it.status == 500));
+    assert!(!sent.iter().any(|it| it.path.contains("/actions/runs/")));
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn runs_for_comments_do_not_crowd_out_the_builds() -> Result<()> {
+    let scene = Scene::green("").await?;
+    start_runs_for_comments(&scene)?;
     let config = landbot::config::Config::load(Some(&scene.config_file()))?;
     let github = landbot::github::GitHub::as_user(&config.github, scene.reviewer.token().into())?;
     let actions = Actions::new(

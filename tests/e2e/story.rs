@@ -172,6 +172,14 @@ async fn play_on_buildbot(release: Release, codebases: Codebases) -> Result<()> 
     let are_exact = revisions.iter().all(|it| matches!(it, Revision::Exact(_)));
     assert_eq!(are_exact, codebases == Codebases::Two, "{revisions:?}");
 
+    let doctor = ["doctor", "--json", "--config", "landbot.toml"];
+    let report = run(landbot(dir.path()).args(doctor)).await.json();
+    let checks = report["checks"].as_array().unwrap().iter();
+    let last_builds = Vec::from_iter(checks.filter(|it| it["check"] == "last-build"));
+    let are_understood = (last_builds.iter())
+        .all(|it| it["outcome"] == "ok" && !it["detail"].to_string().contains(": 0 steps"));
+    assert!(!last_builds.is_empty() && are_understood, "{report:#}");
+
     // The CLI comes to the same verdicts afterwards, from the address of each red build alone.
     for incident in service.get("/api/v1/incidents").await?["incidents"]
         .as_array()

@@ -22,6 +22,8 @@ pub struct Quirks {
     pub bypasses_only_in_pulls: bool,
     pub hides_pushes: bool,
     pub stamps_comments_late: bool,
+    /// The last run that a filtered list of runs has.
+    pub last_indexed_run: Option<u64>,
 }
 
 impl Quirks {
@@ -71,6 +73,13 @@ impl Sandbox {
     /// While on, `activity` lists nothing, as if it lagged.
     pub fn hide_pushes(&self, on: bool) {
         self.world().quirks.hides_pushes = on;
+    }
+
+    /// From now on a list of runs that has any filter leaves out new runs, as when GitHub's search index stalls.
+    pub fn stall_index_of_runs(&self) {
+        let mut world = self.world();
+        let runs = world.repos.iter().flat_map(|repo| &repo.runs);
+        world.quirks.last_indexed_run = runs.map(|run| run.id).max().or(Some(0));
     }
 
     /// Each new comment has an `updated_at` a second after its `created_at`, though nobody edited it.

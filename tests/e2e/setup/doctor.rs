@@ -313,6 +313,11 @@ async fn branch_rules_that_the_app_cannot_bypass() -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn policies_and_builders() -> Result<()> {
     let site = Site::ready().await?;
+    let unlisted = site.home.join("policies/other.toml");
+    std::fs::write(&unlisted, "repo = 'acme/other'")?;
+    site.finds(&[("policies", "warning", &["acme/other", "`repos`"])])
+        .await?;
+    std::fs::remove_file(unlisted)?;
     site.edit(POLICY, "[\"**\"]", "[\"**\", \"Gone\"]")?;
     site.finds(&[("builders", "warning", &["matches `Gone`"])])
         .await?;
@@ -388,6 +393,14 @@ async fn each_kind_of_read_is_tried_and_each_builders_last_build_is_shown() -> R
         ("last-build", "warning", &["`New` has no recent build"]),
     ])
     .await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_log_is_read_though_every_builder_is_green() -> Result<()> {
+    let site = Site::ready().await?;
+    site.github.fail_requests_with("/logs");
+    let words = ["`CI / Linux` passed", "no log of the job"];
+    site.finds(&[("last-build", "warning", &words)]).await
 }
 
 #[tokio::test(flavor = "multi_thread")]

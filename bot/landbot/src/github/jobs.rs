@@ -238,6 +238,16 @@ impl GitHub {
         }
     }
 
+    /// Downloads the log of the first job that passed.
+    pub(crate) async fn try_a_log(&self, repo: &RepoName, jobs: &[Job]) -> Result<()> {
+        if let Some(job) = jobs.iter().find(|job| job.has_ended_as("success"))
+            && self.log(repo, job).await?.is_none()
+        {
+            bail!("there is no log of the job `{}`", job.name);
+        }
+        Ok(())
+    }
+
     /// `None` if there is none. The link that GitHub redirects to needs no token, and is given none.
     async fn log(&self, repo: &RepoName, job: &Job) -> Result<Option<Spool>> {
         let reply = self

@@ -77,6 +77,10 @@ pub trait Ci: Send + Sync {
     async fn steps(&self, _: &Build) -> Result<Option<Details>> {
         Ok(None)
     }
+    /// Reads one log of a green build, to show that those of a red one could be read.
+    async fn try_a_log(&self, _: &Build) -> Result<()> {
+        Ok(())
+    }
     /// The newest page of the builds from one second to another. `None` if there is no such list.
     async fn past(&self, _from: Time, _to: Time) -> Result<Option<Past>> {
         Ok(None)

@@ -115,10 +115,12 @@ pub fn list_runs(world: &mut World, call: &Call) -> Answer {
     ]
     .iter()
     .any(|name| call.query(name).is_some());
+    let last = world.quirks.last_indexed_run.filter(|_| filtered);
     let runs = world.repos[repo]
         .runs
         .iter()
         .rev()
+        .filter(|run| last.is_none_or(|last| run.id <= last))
         .filter(wanted)
         .take(if filtered {
             MOST_FILTERED_RUNS

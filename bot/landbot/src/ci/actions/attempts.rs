@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use anyhow::Result;
-use http::StatusCode;
 use landbot_core::model::Build;
 use tokio::sync::Mutex;
 
@@ -33,14 +32,13 @@ impl Actions {
     /// `None` if GitHub no longer has it.
     pub(super) async fn attempt_of(&self, run: &Run, attempt: u64) -> Result<Option<Build>> {
         let path = format!("actions/runs/{}/attempts/{attempt}", run.id);
-        let reply = self.github.get(&self.branch.repo, &path).await?;
-        if matches!(reply.status, StatusCode::NOT_FOUND | StatusCode::GONE) {
+        let Some(earlier) = self.run_at(&path).await? else {
             return Ok(None);
-        }
+        };
         let earlier = Run {
             name: run.name.clone(),
             html_url: run.html_url.clone(),
-            ..reply.json()?
+            ..earlier
         };
         let url = earlier.page_of_attempt();
         Ok(self.build(&earlier).map(|build| Build { url, ..build }))

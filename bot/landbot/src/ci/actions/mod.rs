@@ -5,6 +5,7 @@ mod glance;
 mod past;
 mod rebuild;
 mod rerun;
+mod unindexed;
 
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ use landbot_core::{
 };
 use serde::Deserialize;
 
-use self::{attempts::Attempts, rebuild::Dispatch};
+use self::{attempts::Attempts, rebuild::Dispatch, unindexed::Unindexed};
 use super::{LazyGitHub, Provider};
 use crate::{
     config::RebuildsConfig,
@@ -43,6 +44,7 @@ pub struct Actions {
     github: Arc<GitHub>,
     branch: Branch,
     attempts: Attempts,
+    unindexed: Unindexed,
 }
 
 #[derive(Deserialize)]
@@ -94,6 +96,7 @@ impl Actions {
             github,
             branch,
             attempts: Attempts::default(),
+            unindexed: Unindexed::default(),
         }
     }
 
@@ -151,6 +154,15 @@ impl Actions {
         Ok(runs)
     }
 
+    /// `None` if GitHub no longer has it.
+    async fn run_at(&self, path: &str) -> Result<Option<Run>> {
+        let reply = self.github.get(&self.branch.repo, path).await?;
+        match reply.status {
+            StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
+            _ => reply.json().map(Some),
+        }
+    }
+
     /// A workflow that sets `run-name` has that for the name of its runs, as well as for their title.
     async fn name_by_workflow(&self, runs: &mut [Run]) -> Result<()> {
         #[derive(Deserialize)]
@@ -193,11 +205,20 @@ impl Ci for Actions {
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
         // Unfiltered, a busy repository's comment and label workflows would fill the pages.
         let back_to = since.map(|since| LONGEST_RUN.before(since));
-        let (mut runs, scheduled) = tokio::try_join!(
+        let is_poll = since.is_some();
+        let (mut runs, scheduled, newest) = tokio::try_join!(
             self.runs("actions/runs", "&event=push", back_to),
             self.runs("actions/runs", "&event=schedule", back_to),
+            async {
+                Ok(if is_poll {
+                    self.newest_runs().await
+                } else {
+                    Vec::new()
+                })
+            },
         )?;
         runs.extend(scheduled);
+        runs.extend(self.lacking_from(&runs, newest).await?);
         runs.retain(|run| self.is_of_branch(run) && run.name.as_deref().is_some_and(wanted));
         let mut builds = self.earlier_attempts(&runs).await?;
         builds.extend(runs.iter().filter_map(|run| self.build(run)));
@@ -232,6 +253,15 @@ impl Ci for Actions {
 
     async fn steps(&self, build: &Build) -> Result<Option<Details>> {
         self.steps_of(build).await
+    }
+
+    async fn try_a_log(&self, build: &Build) -> Result<()> {
+        let (run, attempt) = run_and_attempt(&build.id).context("not an Actions run")?;
+        let jobs = self.github.jobs(&build.repo, run, attempt).await?;
+        (self
+            .github
+            .try_a_log(&build.repo, &jobs.unwrap_or_default()))
+        .await
     }
 
     async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {

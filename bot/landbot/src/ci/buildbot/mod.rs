@@ -172,6 +172,12 @@ impl Buildbot {
     }
 }
 
+/// The master's own id of a build.
+fn id_of(build: &Build) -> Result<u64> {
+    let id = build.id.rsplit('/').next().and_then(|id| id.parse().ok());
+    id.context("not a Buildbot build")
+}
+
 #[async_trait]
 impl Ci for Buildbot {
     fn kind(&self) -> &'static CiKind {
@@ -221,16 +227,17 @@ impl Ci for Buildbot {
     }
 
     async fn details(&self, build: &Build, uses: &[Uses]) -> Result<Details> {
-        let id = build
-            .id
-            .rsplit('/')
-            .next()
-            .and_then(|id| id.parse().ok())
-            .context("not a Buildbot build")?;
         Ok(Details {
             codebases: build.codebases().to_vec(),
-            ..self.master.details(id, build.colour, uses).await?
+            ..self
+                .master
+                .details(id_of(build)?, build.colour, uses)
+                .await?
         })
+    }
+
+    async fn try_a_log(&self, build: &Build) -> Result<()> {
+        self.master.try_a_log(id_of(build)?).await
     }
 
     async fn past(&self, from: Time, to: Time) -> Result<Option<Past>> {

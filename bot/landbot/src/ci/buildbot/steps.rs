@@ -97,6 +97,17 @@ impl Master {
         Ok(details)
     }
 
+    /// Reads the first log that the build has.
+    pub(crate) async fn try_a_log(&self, build: u64) -> Result<()> {
+        let steps: Vec<Step> = self.list(&format!("builds/{build}/steps"), "steps").await?;
+        for step in &steps {
+            if let Some(log) = self.logs(step).await?.iter().find(|it| it.num_lines > 0) {
+                return self.read(log).await.map(drop);
+            }
+        }
+        Ok(())
+    }
+
     /// Its text logs, standard output first.
     async fn logs(&self, step: &Step) -> Result<Vec<Log>> {
         let mut logs: Vec<Log> = self

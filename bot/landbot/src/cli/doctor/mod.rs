@@ -60,7 +60,7 @@ pub(super) async fn run(args: Args, config_file: Option<&std::path::Path>) -> Re
 async fn examine(config: &Config, found: &mut dyn FnMut(Finding)) {
     let policies = policies::load(config);
     found(Check::Policies.of_all(match &policies {
-        Ok(policies) => agreement(policies),
+        Ok(policies) => agreement(config, policies),
         Err(error) => Verdict::of_error(error, "mend the file, and try `landbot policy check`"),
     }));
     let policies = policies.unwrap_or_default();
@@ -126,9 +126,13 @@ async fn examine(config: &Config, found: &mut dyn FnMut(Finding)) {
     }));
 }
 
-fn agreement(policies: &Policies) -> Verdict {
+fn agreement(config: &Config, policies: &Policies) -> Verdict {
     let warnings = (policies.values()).flat_map(|policy| policies::warnings(policy, policies));
-    let warnings: Vec<String> = warnings.collect();
+    let with_a_file = policies::read(config.policies.as_slice()).unwrap_or_default();
+    let unlisted = (with_a_file.keys().filter(|it| !policies.contains_key(it))).map(|repo| {
+        format!("{repo} has a policy file, and is not served because `repos` leaves it out")
+    });
+    let warnings: Vec<String> = warnings.chain(unlisted).collect();
     if policies.is_empty() {
         Verdict::failed(
             "no repository is named",
