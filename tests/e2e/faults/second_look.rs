@@ -21,7 +21,7 @@ async fn looking() -> Result<(Scene, Service, Landed)> {
     scene.github.take_transcript();
     assert!(!scene.build_unseen("logged").await?);
 
-    let lists_pulls = |it: &&Exchange| format!("{:?}", it.request).contains("states: OPEN");
+    let lists_pulls = |it: &&Exchange| format!("{:?}", it.request).contains("pullRequests(states");
     let seeks_branch = |it: &Exchange| it.query.iter().any(|(name, _)| name == "head");
     wait_for("the reads that go beside the comments", || async {
         let sent = scene.github.transcript().by(BOT_LOGIN).exchanges;

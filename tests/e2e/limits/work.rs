@@ -224,3 +224,28 @@ async fn a_revert_takes_one_query_for_each_look_and_a_poll_one_for_all_that_is_f
     assert_eq!(scene.github.spent().graphql, before + 1);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_that_waits_has_no_earlier_one_read_while_the_cap_is_far() -> Result<()> {
+    let (mut scene, _) = Scene::red(MERGE).await?;
+    assert!(!scene.build("logged").await?);
+    let earlier = scene.only(COMPILER, "Revert").await?;
+    assert!(earlier.merged_as.is_some());
+    let draft = scene.only(COMPILER, "Reapply").await?;
+    scene.author.close(&draft.pr).await?;
+    assert!(scene.build("logged").await?);
+    scene.land_typo().await?;
+    assert!(!scene.build("logged").await?);
+    assert_eq!(scene.opened(COMPILER, "Revert").await?.len(), 2);
+
+    scene.after_hours(2).await?;
+    take_requests(&scene);
+    scene.tick().await?;
+    let asked = format!(
+        "{:?}",
+        Vec::from_iter(take_requests(&scene).into_iter().map(|it| it.request))
+    );
+    assert!(asked.contains("pullRequest(number: "));
+    assert!(!asked.contains(&format!("pullRequest(number: {})", earlier.pr.number)));
+    Ok(())
+}

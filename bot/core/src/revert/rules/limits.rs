@@ -2,9 +2,9 @@
 
 use super::waits::shared_outage;
 use crate::{
-    model::{CommitRef, Login, MergeQueue, Span},
+    model::{CommitRef, Login, MergeQueue, PrRef, Span},
     policy::Mode,
-    record::{AttemptState, Authority, Origin, Outcome, Place, PrKind, Reversal, Stage},
+    record::{AttemptState, Authority, Origin, Outcome, Pin, Place, PrKind, Reversal, Stage},
     revert::{
         author_of,
         context::RevertContext,
@@ -196,19 +196,20 @@ pub(super) fn merging_cap(context: &RevertContext<'_>) -> Fetch<Option<Reason>> 
         .landings
         .values()
         .filter(|it| it.ended.is_none_or(|ended| world.now < ended + Span::DAY));
+    let may_count = |(pr, pin): &(&PrRef, &Pin)| {
+        pin.authority == Authority::Policy
+            && (world.state.reverted_by(pr)).is_none_or(|it| it.requested.is_none())
+            && pr.repo == *context.repo()
+            && context.revert.is_none_or(|it| it.pr != **pr)
+    };
+    let queued = Vec::from_iter(recent.flat_map(|it| &it.pins).filter(may_count));
+    let cap = context.policy.revert.max_merged_per_day;
+    // Far from the cap, there is no need to read each of the day's reverts again at every poll.
+    if queued.len() < cap {
+        return Ok(None);
+    }
     let mut merged = Vec::new();
-    for (pr, pin) in recent.flat_map(|it| &it.pins) {
-        let is_unasked = pin.authority == Authority::Policy
-            && world
-                .state
-                .reverted_by(pr)
-                .is_none_or(|it| it.requested.is_none());
-        if !is_unasked
-            || pr.repo != *context.repo()
-            || context.revert.is_some_and(|it| it.pr == *pr)
-        {
-            continue;
-        }
+    for (pr, pin) in queued {
         let was_enqueued = world.state.outcomes.get(&pin.merge_key(pr)) == Some(&Outcome::Enqueued);
         merged.extend(world.pull(pr)?.and_then(|pull| {
             match pull.merge() {
@@ -219,7 +220,7 @@ pub(super) fn merging_cap(context: &RevertContext<'_>) -> Fetch<Option<Reason>> 
         }));
     }
     merged.retain(|until| until.is_none_or(|until| world.now < until));
-    let is_full = merged.len() >= context.policy.revert.max_merged_per_day;
+    let is_full = merged.len() >= cap;
     Ok(is_full.then(|| Reason::MergingCap(merged.len(), merged.iter().flatten().min().copied())))
 }
 
