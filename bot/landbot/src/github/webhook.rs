@@ -1,7 +1,7 @@
 //! What a webhook says: what may have changed, and perhaps a command.
 //!
-//! Only the few fields that are needed are read. octocrab's events would refuse a whole delivery for one
-//! unexpected value anywhere in it.
+//! Only the few fields that are needed are read. octocrab's events refuse whole deliveries that GitHub
+//! describes, such as a comment that is `pinned` or whose author's account is gone.
 
 use landbot_core::{
     command::{self, CommandMessage, Via},
