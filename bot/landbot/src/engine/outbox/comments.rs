@@ -68,8 +68,9 @@ impl Outbox {
         let (now, is_strained) = (cx.steady(), cx.is_quota_strained());
         self.edited.retain(|_, at| *at + EDIT_EVERY > now);
         pending.retain(|it| {
+            let is_resting = is_strained && self.edited.contains_key(&id_of(it));
             !cx.may_be_paused(it.place.repo())
-                && !(is_strained && self.edited.contains_key(&id_of(it)))
+                && !is_resting
                 && !self.posting.contains_key(it.place.repo())
                 && !self.tried_comments.contains(&id_of(it))
         });
