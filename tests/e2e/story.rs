@@ -154,7 +154,8 @@ async fn play_on_buildbot(release: Release, codebases: Codebases) -> Result<()> 
         Proxy::start().await?,
     );
     let config = stage.write_config("127.0.0.1:0".parse()?, Some(lab.url()))?;
-    let service = Service::spawn_under(&["env", &proxy.variable()], &config, &[]).await?;
+    let service =
+        Service::spawn_under(&["env", &proxy.variable("http_proxy")], &config, &[]).await?;
     stage.github.set_webhook_url(Some(&service.webhook_url()));
     let service = service.ready().await?;
     play_out(&stage, &lab).await?;

@@ -20,3 +20,17 @@ pub fn root_cause(error: impl Into<anyhow::Error>) -> String {
         .unwrap_or_default()
         .to_owned()
 }
+
+/// The error for a request to `server` that got no answer, with what to check.
+pub fn out_of_reach(
+    server: &str,
+    address: impl std::fmt::Display,
+    error: impl Into<anyhow::Error>,
+) -> anyhow::Error {
+    let cause = root_cause(error);
+    let advice = match cause.contains("UnknownIssuer") {
+        true => "if you trust the certificate's issuer, add it to the system's root certificates",
+        false => "check the address and the network",
+    };
+    anyhow::anyhow!("cannot reach {server} at {address}: {cause}; {advice}")
+}

@@ -2,6 +2,7 @@
 
 mod enterprise;
 mod hidden;
+mod https;
 mod lists;
 mod recorded;
 

@@ -11,6 +11,7 @@ pub mod rebuilds;
 pub mod repo;
 pub mod scene;
 pub mod server;
+pub mod tls;
 pub mod trial;
 
 use landbot_sandbox::Sandbox;

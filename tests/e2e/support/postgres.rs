@@ -134,15 +134,7 @@ impl Postgres {
     pub async fn demand_tls(&self) -> Result<PathBuf> {
         self.crash().await?;
         let data = self.dir.path().join("data");
-        let made = command(&data, "openssl")?
-            .args(["req", "-x509", "-noenc", "-subj", "/CN=database"])
-            .args(["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"])
-            .args(["-addext", "subjectAltName=IP:127.0.0.1"])
-            .args(["-addext", "basicConstraints=CA:FALSE"])
-            .args(["-keyout", "server.key", "-out", "server.crt"])
-            .output()
-            .await?;
-        ensure!(made.status.success(), "{made:?}");
+        super::tls::certify(command(&data, "openssl")?).await?;
         std::fs::write(data.join("postgresql.auto.conf"), "ssl = on\n")?;
         std::fs::write(
             data.join("pg_hba.conf"),

@@ -44,9 +44,9 @@ impl Proxy {
         })
     }
 
-    /// The setting that sends a program's plain HTTP through it. git reads only this spelling.
-    pub fn variable(&self) -> String {
-        format!("http_proxy=http://127.0.0.1:{}", self.port)
+    /// The setting of the environment variable `name` that sends a program's requests through it.
+    pub fn variable(&self, name: &str) -> String {
+        format!("{name}=http://127.0.0.1:{}", self.port)
     }
 
     /// It has carried every request that `github` got from landbot, and Buildbot's lists and logs.

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use http::{Method, StatusCode};
 use landbot_core::{RepoName, Time};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -13,7 +13,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{GitHub, escaped};
-use crate::{config::GitHubConfig, failure::root_cause, plain_http::plain_client};
+use crate::{config::GitHubConfig, failure::out_of_reach, plain_http::plain_client};
 
 pub const WEBHOOK_PATH: &str = "/webhooks/github";
 
@@ -127,10 +127,7 @@ pub async fn anonymously<T: DeserializeOwned>(
 ) -> Result<Option<T>> {
     let api = config.api_url.as_str().trim_end_matches('/');
     // The path may hold a code, so no error may quote the address.
-    let lost = |error: reqwest::Error| {
-        let cause = root_cause(error.without_url());
-        anyhow!("cannot reach GitHub at {api}: {cause}")
-    };
+    let lost = |error: reqwest::Error| out_of_reach("GitHub", api, error.without_url());
     let request = plain_client(Duration::from_secs(60))?
         .request(method, format!("{api}{path}"))
         .header("accept", "application/vnd.github+json")

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use axum::body::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::Parts};
 use http_body_util::{BodyExt, Full, Limited};
@@ -19,7 +19,7 @@ use super::{
     reply::{Cache, Reply},
 };
 use crate::{
-    failure::root_cause,
+    failure::out_of_reach,
     plain_http::credential_client,
     ports::{Clock, Quota, SystemClock},
 };
@@ -95,13 +95,7 @@ impl Server {
                 body: body.map_err(anyhow::Error::from_boxed)?.to_bytes(),
             })
         };
-        exchange.await.map_err(|error| {
-            anyhow!(
-                "cannot reach GitHub at {}: {}; check the address and the network",
-                self.api,
-                root_cause(error)
-            )
-        })
+        (exchange.await).map_err(|error| out_of_reach("GitHub", &self.api, error))
     }
 }
 

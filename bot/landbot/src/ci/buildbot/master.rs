@@ -2,14 +2,14 @@
 
 use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use landbot_core::{Sha, Time, model::Colour};
 use regex::Regex;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    failure::{bad_input, root_cause},
+    failure::{bad_input, out_of_reach},
     plain_http::plain_client,
 };
 
@@ -166,13 +166,7 @@ impl Master {
     }
 
     async fn read_list<T: DeserializeOwned>(&self, path: &str, kind: &str) -> Result<Vec<T>> {
-        let unreachable = |error| {
-            anyhow!(
-                "cannot reach Buildbot at {}: {}; check the address and the network",
-                self.url,
-                root_cause(error)
-            )
-        };
+        let unreachable = |error| out_of_reach("Buildbot", &self.url, error);
         let request = self
             .http
             .get(format!("{}/api/v2/{path}", self.url))

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use http::header::{COOKIE, SET_COOKIE};
 use landbot_core::{
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     config::BuildbotRebuilder,
-    failure::root_cause,
+    failure::out_of_reach,
     github::escaped,
     plain_http::credential_client,
     ports::{Rebuilder, Refusal},
@@ -63,8 +63,7 @@ impl Lab {
     async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
         let url = self.master.url();
         let response = request.send().await;
-        let response = response
-            .map_err(|error| anyhow!("cannot reach Buildbot at {url}: {}", root_cause(error)))?;
+        let response = response.map_err(|error| out_of_reach("Buildbot", url, error))?;
         let status = response.status();
         ensure!(
             !status.is_server_error(),
