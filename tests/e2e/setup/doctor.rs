@@ -343,6 +343,7 @@ async fn each_kind_of_read_is_tried_and_each_builders_last_build_is_shown() -> R
     site.github.set_webhook_fault(WebhookFault::Drop);
     let head = (site.admin.commit(REPO, "topic", "Add b", &[("b", "b\n")])).await?;
     let pr = site.admin.open_pr(REPO, "topic", "Add b", "").await?;
+    site.admin.comment(&pr, "A remark").await?;
     site.github
         .report_check(&pr, "build", Conclusion::Failure)?;
     let tip = site.admin.merge(&pr).await?;
@@ -366,6 +367,8 @@ async fn each_kind_of_read_is_tried_and_each_builders_last_build_is_shown() -> R
             "`build / Make`",
             "`compile`: unknown type name",
             "a failed check",
+            "who edited a comment",
+            "renamed files, rebased commits, a pull request's pushes",
         ],
     );
     let sent = site.github.transcript().exchanges;

@@ -35,6 +35,15 @@ pub(super) struct User {
     pub login: Login,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Edited {
+    body: String,
+    last_edited_at: Option<Time>,
+    author: Option<User>,
+    editor: Option<User>,
+}
+
 impl WireComment {
     /// The comment as a command, if it is one, taken for unedited.
     pub fn command(self, repo: &RepoName) -> Option<CommandMessage> {
@@ -147,36 +156,37 @@ impl GitHub {
         }
     }
 
-    /// A command whose comment has changed, with who edited it. `None` if the comment is gone, or no longer a command.
-    ///
     /// Anyone with write access can edit a comment, and only GraphQL says who did. The text is read again
-    /// along with that, so that the two belong together.
+    /// along with that, so that the two belong together. `None` if the comment is gone.
+    async fn last_edit(&self, repo: &RepoName, node: Option<String>) -> Result<Option<Edited>> {
+        const QUERY: &str = "query($id: ID!) { node(id: $id) {
+            ... on Comment { body lastEditedAt author { login } editor { login } } } }";
+        let body = json!({ "query": QUERY, "variables": { "id": node.context("it has no id")? } });
+        let reply = self.request(repo, Method::POST, GRAPHQL, Some(&body));
+        let reply: Value = reply.await?.json()?;
+        match reply["errors"].get(0) {
+            None => Ok(Some(Edited::deserialize(&reply["data"]["node"])?)),
+            Some(error) if error["type"] == "NOT_FOUND" => Ok(None),
+            Some(error) => bail!("GitHub answered: {}", error["message"]),
+        }
+    }
+
+    /// Asks who edited one of the repository's comments. `None` if it has none.
+    pub(crate) async fn try_an_edit(&self, repo: &RepoName) -> Result<Option<()>> {
+        let listed = self.get(repo, "issues/comments?per_page=1").await?;
+        match listed.json::<Vec<WireComment>>()?.pop() {
+            Some(comment) => Ok(self.last_edit(repo, comment.node_id).await?.map(drop)),
+            None => Ok(None),
+        }
+    }
+
+    /// A command whose comment has changed, with who edited it. `None` if the comment is gone, or no longer a command.
     async fn as_edited(
         &self,
         command: CommandMessage,
         node: Option<String>,
     ) -> Result<Option<CommandMessage>> {
-        const QUERY: &str = "query($id: ID!) { node(id: $id) {
-            ... on Comment { body lastEditedAt author { login } editor { login } } } }";
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Edited {
-            body: String,
-            last_edited_at: Option<Time>,
-            author: Option<User>,
-            editor: Option<User>,
-        }
-        let read = async {
-            let body =
-                json!({ "query": QUERY, "variables": { "id": node.context("it has no id")? } });
-            let reply = self.request(command.on.repo(), Method::POST, GRAPHQL, Some(&body));
-            let reply: Value = reply.await?.json()?;
-            match reply["errors"].get(0) {
-                None => Ok(Some(Edited::deserialize(&reply["data"]["node"])?)),
-                Some(error) if error["type"] == "NOT_FOUND" => Ok(None),
-                Some(error) => bail!("GitHub answered: {}", error["message"]),
-            }
-        };
+        let read = self.last_edit(command.on.repo(), node);
         let unread = || format!("cannot tell who edited a command on {}", command.on);
         let Some(comment) = read.await.with_context(unread)? else {
             return Ok(None);

@@ -338,7 +338,7 @@ impl GitHub {
     }
 
     /// The paths that a pull request's renamed files had. Only REST tells them.
-    async fn former_paths(&self, pr: &PrRef) -> Result<Vec<String>> {
+    pub(crate) async fn former_paths(&self, pr: &PrRef) -> Result<Vec<String>> {
         let path = format!("pulls/{}/files?per_page=100", pr.number);
         let first = self.get(&pr.repo, &path).await?;
         let files: Vec<Value> = self.pages(&pr.repo, first, None, |_| true).await?;

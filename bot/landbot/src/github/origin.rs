@@ -36,7 +36,12 @@ impl GitHub {
     /// Whether `commit` is one of those that `pr` became, by a rebase or a push, which end at `last`.
     ///
     /// GitHub also names a pull request that only carried the commit on to another branch.
-    async fn landed_below(&self, pr: &PrRef, last: &str, commit: &CommitRef) -> Result<bool> {
+    pub(crate) async fn landed_below(
+        &self,
+        pr: &PrRef,
+        last: &str,
+        commit: &CommitRef,
+    ) -> Result<bool> {
         let (mut seen, mut cursor) = (0, None::<String>);
         loop {
             let mut query = Query::default();

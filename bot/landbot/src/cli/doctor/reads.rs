@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 use landbot_core::{
-    PrNumber, PrRef, RepoName, Span,
+    CommitRef, PrNumber, PrRef, RepoName, Span,
     model::{Branch, CheckState, Pull},
     policy::Policy,
     record::Place,
@@ -38,21 +38,20 @@ impl Reads {
         }
         read.ok()
     }
+
+    /// The same for a read that gives `None` if there is nothing to try it on.
+    fn note_if_tried<T>(&mut self, what: &'static str, read: Result<Option<T>>) -> Option<T> {
+        self.note(what, read.transpose()?)
+    }
 }
 
 pub async fn examine(policy: &Policy, github: &GitHub) -> Vec<Verdict> {
     let (mut reads, mut remarks) = (Reads::default(), String::new());
-    of_branch(&mut reads, policy, github).await;
-    match reads.note(
-        "the newest pull request",
-        newest_pull(&policy.repo, github).await,
-    ) {
-        Some(Some(pull)) => of_pull(&mut reads, &pull, github).await,
-        Some(None) => {
-            reads.worked.pop();
-            remarks += ". There is no pull request to try the other reads on";
-        }
-        None => {}
+    let tip = of_branch(&mut reads, policy, github).await;
+    let newest = newest_pull(&policy.repo, github).await;
+    match reads.note_if_tried("the newest pull request", newest) {
+        Some(pull) => of_pull(&mut reads, &pull, tip.as_ref(), github).await,
+        None => remarks += ". There is no pull request to try the other reads on",
     }
     let lacking = github.lacking_fields();
     if !lacking.is_empty() {
@@ -69,7 +68,8 @@ pub async fn examine(policy: &Policy, github: &GitHub) -> Vec<Verdict> {
     reads.failures
 }
 
-async fn of_branch(reads: &mut Reads, policy: &Policy, github: &GitHub) {
+/// Returns its newest commit.
+async fn of_branch(reads: &mut Reads, policy: &Policy, github: &GitHub) -> Option<CommitRef> {
     let (repo, branch) = (&policy.repo, policy.watched());
     reads.note("visibility", github.is_private(repo).await);
     let pushes = github.pushes(&branch, None).await;
@@ -79,6 +79,7 @@ async fn of_branch(reads: &mut Reads, policy: &Policy, github: &GitHub) {
     );
     let since = Span::hours(1).before(SystemClock.now());
     reads.note("commands", github.commands_since(repo, since).await);
+    reads.note_if_tried("who edited a comment", github.try_an_edit(repo).await);
     let open = github.look_up(&[Lookup::OpenInto(branch.clone())]).await;
     reads.note("open pull requests", open);
     let own = Branch {
@@ -88,11 +89,12 @@ async fn of_branch(reads: &mut Reads, policy: &Policy, github: &GitHub) {
     reads.note("landbot's pull requests", github.pull_from(&own).await);
     reads.note("workflows", github.checks_pulls(repo).await);
     let found = reads.note("history", github.look_up(&[Lookup::Tip(branch)]).await);
-    if let Some([Found::Tip { mainline, .. }]) = found.as_deref()
-        && let Some(tip) = mainline.tip()
-    {
-        reads.note("a commit's origin", github.pull_of(&repo.commit(tip)).await);
-    }
+    let [Found::Tip { mainline, .. }] = found.as_deref()? else {
+        return None;
+    };
+    let tip = repo.commit(mainline.tip()?);
+    reads.note("a commit's origin", github.pull_of(&tip).await);
+    Some(tip)
 }
 
 async fn newest_pull(repo: &RepoName, github: &GitHub) -> Result<Option<Box<Pull>>> {
@@ -113,7 +115,7 @@ async fn newest_pull(repo: &RepoName, github: &GitHub) -> Result<Option<Box<Pull
     }
 }
 
-async fn of_pull(reads: &mut Reads, pull: &Pull, github: &GitHub) {
+async fn of_pull(reads: &mut Reads, pull: &Pull, tip: Option<&CommitRef>, github: &GitHub) {
     let repo = &pull.pr.repo;
     let access = github.can_write(repo, &pull.author).await;
     reads.note(
@@ -130,6 +132,17 @@ async fn of_pull(reads: &mut Reads, pull: &Pull, github: &GitHub) {
         "a pull request's commits",
         github.pull_commits(&pull.pr).await,
     );
+    reads.note("renamed files", github.former_paths(&pull.pr).await);
+    if let Some(tip) = tip {
+        let read = github.landed_below(&pull.pr, tip.sha.as_str(), tip).await;
+        reads.note("rebased commits", read);
+    }
+    // A fork may hide these, and the service does without them then.
+    if let Some(repo) = pull.head_repo.clone() {
+        let name = pull.head_branch.clone();
+        let pushes = github.pushes(&Branch { repo, name }, None).await;
+        reads.note_if_tried("a pull request's pushes", pushes);
+    }
     let question = IssueQuestion {
         repo: repo.clone(),
         pr: Some(pull.pr.clone()),
