@@ -1,106 +1,24 @@
-//! What landbot says about a change that is still in, and that is blamed or that someone wants reverted.
-//!
-//! The words change only with the stage of the revert, and not with each thing that it waits for in the queue.
-//! Otherwise every check would cost an edit of three comments.
+//! The comments on the change itself: what it broke, what landbot does about that, and what its author can do.
 
-use super::{
-    description::{self, Order},
-    incident as about,
-    reversal::{SECTION, original, people, place},
-};
+use super::Standing;
 use crate::{
-    model::{PrRef, Pull, ReviewDecision},
-    record::{Incident, Pin, PrKind, Stage, Tracked},
-    revert::{
-        also_undone, awaits_land,
-        rules::{Objection, Reason},
-        step::{Dependents, ReversalStep},
+    model::PrRef,
+    record::{Pin, Stage, Tracked},
+    revert::{rules::Reason, step::Dependents},
+    text::{bullets, code, fold, link, paragraphs, prose},
+    view::{
+        description::{self, Order},
+        incident as about,
     },
-    text::{bullets, code, fold, link, list, mention, paragraphs, prose},
-    world::{ChangeKind, Fetch},
 };
-
-struct Standing<'a> {
-    step: &'a ReversalStep<'a>,
-    /// The first objection to the revert.
-    objection: Option<&'a Objection>,
-    /// The first error that the change is blamed for. With none, a person has asked for the revert.
-    incident: Option<&'a Incident>,
-    revert: Option<&'a Pull>,
-    /// The revert is merged only on a committer's command.
-    awaits_land: bool,
-    /// The other commits that the revert takes out, as a list.
-    others: String,
-}
-
-pub(super) fn tell(
-    step: &mut ReversalStep<'_>,
-    objection: Option<&Objection>,
-    dependents: &Dependents,
-) -> Fetch<()> {
-    let (world, reversal) = (step.world, &step.reversal);
-    let it = Standing {
-        step,
-        objection,
-        incident: world.state.accusers(&reversal.commit).next(),
-        revert: (reversal.revert()).map_or(Ok(None), |it| world.pull(&it.pr))?,
-        awaits_land: awaits_land(world, reversal)?,
-        others: list(
-            also_undone(world, reversal)?
-                .iter()
-                .map(|it| it.sha.short()),
-        ),
-    };
-    let Some(stance) = it.stance() else {
-        return Ok(());
-    };
-    let (status, notice) = it.on_the_change(stance, dependents);
-    let on_the_revert = it.on_the_revert()?;
-    if reversal.told {
-        let people = mention(people(world, &reversal.commit, step.pull)?);
-        let name = format!("blamed:{}", reversal.name(PrKind::Revert));
-        step.decision.status(place(reversal), SECTION, status);
-        (step.decision).notify(place(reversal), name, people + &notice);
-    }
-    if let Some((revert, text)) = reversal.revert().zip(on_the_revert) {
-        step.decision.status(&revert.pr, SECTION, text);
-    }
-    Ok(())
-}
 
 impl Standing<'_> {
-    fn revert_pr(&self) -> Option<&PrRef> {
-        self.step.reversal.revert().map(|it| &it.pr)
-    }
-
-    fn reason(&self) -> Option<&Reason> {
-        self.objection.map(|it| &it.reason)
-    }
-
-    fn is_merged(&self) -> bool {
-        self.revert.and_then(Pull::merge).is_some()
-    }
-
-    /// A sentence about the other commits that the revert takes out, if there are any.
-    fn also(&self, revert: &str) -> String {
-        match self.others.as_str() {
-            "" => String::new(),
-            others => format!(" {revert} also takes out {others}."),
-        }
-    }
-
-    /// Keeps "not yet" from reading as a promise to merge.
-    fn after_the_wait(&self) -> &'static str {
-        match self.awaits_land {
-            true => {
-                " Even after that, I will merge the revert only if a committer comments `/landbot land` on it."
-            }
-            false => "",
-        }
-    }
-
     /// The status comment, and the shorter comment that notifies people.
-    fn on_the_change(&self, stance: String, dependents: &Dependents) -> (String, String) {
+    pub(super) fn on_the_change(
+        &self,
+        stance: String,
+        dependents: &Dependents,
+    ) -> (String, String) {
         let reversal = &self.step.reversal;
         if matches!(reversal.stage, Stage::Withdrawn { .. } | Stage::Dismissed) {
             let headline = match reversal.stage == Stage::Dismissed && self.is_merged() {
@@ -154,7 +72,7 @@ impl Standing<'_> {
     }
 
     /// What landbot has done about the change, and will do. `None` while its revert is being opened.
-    fn stance(&self) -> Option<String> {
+    pub(super) fn stance(&self) -> Option<String> {
         let (state, reversal) = (self.step.world.state, &self.step.reversal);
         Some(match (&reversal.stage, self.revert_pr()) {
             (Stage::Withdrawn { why }, _) => {
@@ -259,58 +177,5 @@ impl Standing<'_> {
         }
         options.extend((self.revert_pr()).map(|pr| format!("To reject the revert, close {pr}.")));
         options
-    }
-
-    /// The status comment on the revert. `None` if it stays as it is.
-    fn on_the_revert(&self) -> Fetch<Option<String>> {
-        let (step, world, reversal) = (self.step, self.step.world, &self.step.reversal);
-        let (Some(revert), original) = (reversal.revert(), original(reversal)) else {
-            return Ok(None);
-        };
-        let land = "To merge it, a committer can comment `/landbot land`.";
-        let close = "To reject it, close it.";
-        let next = match (&reversal.stage, self.reason()) {
-            // When landbot closes its own revert, it says why there already.
-            (Stage::Withdrawn { .. }, _) if revert.is_own() => return Ok(None),
-            (Stage::Dismissed, _) if !reversal.told => return Ok(None),
-            (Stage::Withdrawn { why }, _) => {
-                format!("It is no longer needed, because {}. You can close it.", prose(why))
-            }
-            (Stage::Dismissed, _) if self.is_merged() => {
-                "It was merged, but not as an exact revert, so I have stopped tracking the change.".to_owned()
-            }
-            (Stage::Dismissed, _) => format!(
-                "This pull request was closed without being merged, so I will not open another on my own. \
-                 To ask for one, a committer can comment `/landbot revert` on {original}."
-            ),
-            (Stage::Waiting { why, .. }, _) => {
-                format!("I am not merging it yet, because {}.{}", prose(why), self.after_the_wait())
-            }
-            (Stage::Declined { why }, Some(Reason::Conflict(..))) => {
-                format!("I cannot merge it, because {}. Please update it by hand, or close it.", prose(why))
-            }
-            (Stage::Declined { why }, _) => {
-                format!("I will not merge it on my own, because {}. {land} {close}", prose(why))
-            }
-            _ if step.to_queue.is_some() || world.state.queued(&revert.pr).is_some() => String::new(),
-            _ if matches!(world.kind_of_commit(&reversal.commit)?, ChangeKind::Revert(_)) => {
-                "That was itself a revert, so this brings a change back, and needs review like any other.".to_owned()
-            }
-            (_, Some(reason)) if !matches!(reason, Reason::ModeMergesNone | Reason::NotOwn) => format!(
-                "I will not merge it on my own, because {}. {land} {close}",
-                prose(&reason.to_string())
-            ),
-            _ if self.revert.is_some_and(|it| it.review_decision == Some(ReviewDecision::Required)) => {
-                format!("{land} GitHub also requires an approval. {close}")
-            }
-            _ => format!("{land} It needs no approval. {close}"),
-        };
-        let broke = (self.incident).map(|it| format!(", which broke {}", about::first_builder(it)));
-        let text = format!(
-            "**Reverts** {original}{}.{} {next}",
-            broke.unwrap_or_default(),
-            self.also("This pull request")
-        );
-        Ok(Some(text.trim_end().to_owned()))
     }
 }
