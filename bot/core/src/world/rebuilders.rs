@@ -9,7 +9,8 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Allowance {
     pub offers: Vec<RebuildOffer>,
-    pub reruns: Vec<RerunOffer>,
+    /// The workflows whose failed jobs may be run again.
+    pub reruns: Vec<BuilderSet>,
     pub per_incident: usize,
     /// For failing tests or a crash, which have to be repeated.
     pub per_test_incident: usize,
@@ -18,33 +19,25 @@ pub struct Allowance {
     pub timeout: Span,
 }
 
+/// Some of the builders that one repository's commits start.
+#[derive(Clone, Debug)]
+pub struct BuilderSet {
+    pub repo: RepoName,
+    pub builders: Globs,
+}
+
+impl BuilderSet {
+    pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
+        self.repo == *repo && self.builders.matches(builder)
+    }
+}
+
 /// A rebuilder, for the errors of some builders.
 #[derive(Clone, Debug)]
 pub struct RebuildOffer {
-    /// The repository whose commits start them.
-    pub repo: RepoName,
-    pub builders: Globs,
+    pub serves: BuilderSet,
     /// Without this, a rebuild takes every other repository at its latest.
     pub pins_others: bool,
-}
-
-impl RebuildOffer {
-    pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
-        self.repo == *repo && self.builders.matches(builder)
-    }
-}
-
-/// The workflows of one repository whose failed jobs may be run again.
-#[derive(Clone, Debug)]
-pub struct RerunOffer {
-    pub repo: RepoName,
-    pub builders: Globs,
-}
-
-impl RerunOffer {
-    pub fn covers(&self, repo: &RepoName, builder: &str) -> bool {
-        self.repo == *repo && self.builders.matches(builder)
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use landbot_core::{
     record::{Outcome, RebuildJob, RebuildOrder, RerunJob},
-    world::{Allowance, RebuildOffer, RebuildStatus, RerunOffer},
+    world::{Allowance, BuilderSet, RebuildOffer, RebuildStatus},
 };
 
 use super::Refusal;
@@ -62,7 +62,7 @@ impl Rebuilders {
         self.connects.push(connect);
     }
 
-    pub fn add_reruns(&mut self, offer: RerunOffer, rerunner: Arc<dyn Rerunner>) {
+    pub fn add_reruns(&mut self, offer: BuilderSet, rerunner: Arc<dyn Rerunner>) {
         self.allowance.reruns.push(offer);
         self.rerunners.push(rerunner);
     }
@@ -95,7 +95,7 @@ impl Rebuilders {
 
     fn of<'a>(&self, job: &'a RebuildJob) -> Option<Box<dyn Rebuilder + 'a>> {
         let mut all = self.allowance.offers.iter().zip(&self.connects);
-        let (_, connect) = all.find(|(offer, _)| offer.covers(&job.repo, &job.builder))?;
+        let (_, connect) = all.find(|(offer, _)| offer.serves.covers(&job.repo, &job.builder))?;
         Some(connect(job))
     }
 

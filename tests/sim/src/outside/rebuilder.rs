@@ -12,7 +12,7 @@ use landbot_core::{
     model::{Colour, Details},
     policy::Globs,
     record::{RebuildOrder, RerunJob},
-    world::{RebuildOffer, RebuildStatus, Rebuilt, RerunOffer},
+    world::{BuilderSet, RebuildOffer, RebuildStatus, Rebuilt},
 };
 
 use super::{Outside, Service, ci::failure_of_tests};
@@ -31,14 +31,13 @@ impl Outside {
         );
         if allowed.reruns {
             let (repo, builders) = (repo.clone(), builders.clone());
-            all.add_reruns(RerunOffer { repo, builders }, Arc::new(self.clone()));
+            all.add_reruns(BuilderSet { repo, builders }, Arc::new(self.clone()));
         }
         if allowed.rebuilds {
             let (outside, pins_others) = (self.clone(), true);
             all.add(
                 RebuildOffer {
-                    repo,
-                    builders,
+                    serves: BuilderSet { repo, builders },
                     pins_others,
                 },
                 Box::new(move |_| Box::new(outside.clone())),

@@ -18,7 +18,7 @@ pub(super) fn offer<'a>(
     builder: &str,
 ) -> Fetch<Option<&'a RebuildOffer>> {
     let mut offers = allowance(world)?.offers.iter();
-    Ok(offers.find(|offer| offer.covers(repo, builder)))
+    Ok(offers.find(|offer| offer.serves.covers(repo, builder)))
 }
 
 /// Nothing is started in `observe` mode, in a pause, or for a muted builder.

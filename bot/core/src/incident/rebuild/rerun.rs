@@ -10,8 +10,11 @@ use crate::{
     world::{Fetch, World},
 };
 
-/// The builders that may be spent on and whose latest build has the incident, with that build.
-fn latest_red<'a>(world: World<'a>, incident: &'a Incident) -> Fetch<Vec<(&'a Streak, &'a Build)>> {
+/// A builder whose latest build has the incident, and that build.
+type Red<'a> = (&'a Streak, &'a Build);
+
+/// Those of the builders that may be spent on.
+fn latest_red<'a>(world: World<'a>, incident: &'a Incident) -> Fetch<Vec<Red<'a>>> {
     let mut found = Vec::new();
     for streak in incident
         .streaks
@@ -25,23 +28,23 @@ fn latest_red<'a>(world: World<'a>, incident: &'a Incident) -> Fetch<Vec<(&'a St
     Ok(found)
 }
 
-/// The first of those that the operator has listed. No other is run again, since it may deploy something.
-pub(crate) fn candidate<'a>(
-    world: World<'a>,
-    incident: &'a Incident,
-) -> Fetch<Option<(&'a Streak, &'a Build)>> {
+/// The first of `red` that the operator has listed. No other is run again, since it may deploy something.
+fn first_listed<'a>(world: World<'_>, red: &[Red<'a>]) -> Fetch<Option<Red<'a>>> {
     let offers = &budget::allowance(world)?.reruns;
-    if offers.is_empty() {
-        return Ok(None);
-    }
-    let is_listed = |build: &Build| {
+    let is_listed = |(_, build): &Red<'_>| {
         offers
             .iter()
             .any(|it| it.covers(&build.repo, &build.builder))
     };
-    Ok(latest_red(world, incident)?
-        .into_iter()
-        .find(|(_, build)| is_listed(build)))
+    Ok(red.iter().copied().find(is_listed))
+}
+
+/// The build whose failed jobs a re-run would run.
+pub(crate) fn candidate<'a>(world: World<'a>, incident: &'a Incident) -> Fetch<Option<Red<'a>>> {
+    if budget::allowance(world)?.reruns.is_empty() {
+        return Ok(None);
+    }
+    first_listed(world, &latest_red(world, incident)?)
 }
 
 /// Whether a first re-run is under way or can be made. It is cheaper than a search.
@@ -93,22 +96,21 @@ pub(super) fn follow(world: World<'_>, incident: &mut Incident) -> Fetch<()> {
 }
 
 /// Whether one more run of the failed jobs could change what landbot does.
-fn would_tell(world: World<'_>, incident: &Incident) -> Fetch<bool> {
+fn would_tell(world: World<'_>, incident: &Incident, red: &[Red<'_>]) -> Fetch<bool> {
+    let listed = first_listed(world, red)?;
     if let Some(culprit) = incident.culprit() {
-        return Ok(
-            match (proof_lacking(world, incident)?, candidate(world, incident)?) {
-                (Some(Unconfirmed::SeenOnce), _) => true,
-                (Some(Unconfirmed::MayBeFlaky(_)), Some((_, build))) => {
-                    incident.is_proved() || repeats::counts(world, Some(&culprit), build)?
-                }
-                _ => false,
-            },
-        );
+        return Ok(match (proof_lacking(world, incident)?, listed) {
+            (Some(Unconfirmed::SeenOnce), _) => true,
+            (Some(Unconfirmed::MayBeFlaky(_)), Some((_, build))) => {
+                incident.is_proved() || repeats::counts(world, Some(&culprit), build)?
+            }
+            _ => false,
+        });
     }
     if !incident.may_flake() || world.state.is_flaky(incident, world.now) {
         return Ok(false);
     }
-    let latest = candidate(world, incident)?.or(latest_red(world, incident)?.pop());
+    let latest = listed.or(red.last().copied());
     Ok(incident.builds.len() == 1
         || (repeats::awaits_only_repeats(world, incident)?
             && latest.map_or(Ok(false), |(_, build)| {
@@ -125,8 +127,12 @@ pub(super) fn advance(
     // A rebuild runs only the failed tests, so a search that is going on makes the repeats too.
     let is_searching = incident.rebuilds.iter().any(|it| it.stopped.is_none());
     let mut news = None;
-    if !incident.is_rerunning() && !is_searching && would_tell(world, incident)? {
-        match (incident.reruns.last(), candidate(world, incident)?) {
+    if !incident.is_rerunning()
+        && !is_searching
+        && let red = latest_red(world, incident)?
+        && would_tell(world, incident, &red)?
+    {
+        match (incident.reruns.last(), first_listed(world, &red)?) {
             (
                 Some(Rerun {
                     job,
@@ -148,7 +154,7 @@ pub(super) fn advance(
                 }
                 None => {}
             },
-            (_, None) => news = not_allowed(world, incident)?,
+            (_, None) => news = not_allowed(world, &red),
         }
     }
     if let Some(rerun) = incident.reruns.last().filter(|_| incident.is_rerunning()) {
@@ -168,17 +174,16 @@ pub(super) fn advance(
 }
 
 /// What landbot would have done, if a workflow failed that the operator has not listed.
-fn not_allowed(world: World<'_>, incident: &Incident) -> Fetch<Option<String>> {
+fn not_allowed(world: World<'_>, red: &[Red<'_>]) -> Option<String> {
     let is_workflow = |build: &Build| {
         world
             .group_of(build)
             .is_some_and(|it| it.source == Source::Actions)
     };
-    let red = latest_red(world, incident)?;
-    Ok(red.into_iter().find(|(_, build)| is_workflow(build)).map(|(_, build)| {
+    red.iter().find(|(_, build)| is_workflow(build)).map(|(_, build)| {
         format!(
             "I would re-run the failed jobs of {} to rule out a flaky test, but landbot's operator has not allowed that. You can re-run them on GitHub.",
             code(&build.builder)
         )
-    }))
+    })
 }

@@ -5,7 +5,7 @@ use landbot_core::{
     model::{Build, BuildHistory, Colour, Details, Failure},
     policy::Globs,
     record::{RebuildJob, RerunJob},
-    world::{Allowance, RebuildOffer, RebuildStatus, RerunOffer},
+    world::{Allowance, BuilderSet, RebuildOffer, RebuildStatus},
 };
 
 use super::{
@@ -158,11 +158,13 @@ impl Builders {
 
     pub fn allowance(&self) -> Allowance {
         let offer = RebuildOffer {
-            repo: compiler(),
-            builders: serde_json::from_str::<Globs>(r#"["*"]"#).unwrap(),
+            serves: BuilderSet {
+                repo: compiler(),
+                builders: serde_json::from_str::<Globs>(r#"["*"]"#).unwrap(),
+            },
             pins_others: true,
         };
-        let reruns = RerunOffer {
+        let reruns = BuilderSet {
             repo: compiler(),
             builders: serde_json::from_str::<Globs>(r#"["plain*"]"#).unwrap(),
         };

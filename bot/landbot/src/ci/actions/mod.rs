@@ -16,7 +16,7 @@ use landbot_core::{
     RepoName, Sha, Span, Time,
     model::{Branch, Build, Colour, Details, Failure},
     policy::{Policy, Source, Uses},
-    world::{RebuildOffer, RerunOffer},
+    world::{BuilderSet, RebuildOffer},
 };
 use serde::Deserialize;
 
@@ -344,7 +344,7 @@ impl Provider for Entry {
         all: &mut Rebuilders,
     ) -> Result<()> {
         for named in &config.reruns {
-            let offer = RerunOffer {
+            let offer = BuilderSet {
                 repo: named.repo.clone(),
                 builders: named.workflows.clone(),
             };
@@ -352,8 +352,10 @@ impl Provider for Entry {
         }
         for named in &config.actions {
             let offer = RebuildOffer {
-                repo: named.repo.clone(),
-                builders: named.builders.clone(),
+                serves: BuilderSet {
+                    repo: named.repo.clone(),
+                    builders: named.builders.clone(),
+                },
                 pins_others: true,
             };
             let (github, workflow) = (github.clone(), named.workflow.clone());

@@ -19,7 +19,7 @@ use landbot_core::{
     model::{Branch, Build, Codebase, Details, Failure},
     policy::{Policy, Source, Uses},
     record::RebuildOrder,
-    world::RebuildOffer,
+    world::{BuilderSet, RebuildOffer},
 };
 
 pub use self::master::{Master, Page};
@@ -323,8 +323,10 @@ impl Provider for Entry {
     ) -> Result<()> {
         for named in &config.buildbot {
             let offer = RebuildOffer {
-                repo: named.repo.clone(),
-                builders: named.builders.clone(),
+                serves: BuilderSet {
+                    repo: named.repo.clone(),
+                    builders: named.builders.clone(),
+                },
                 pins_others: false,
             };
             let lab = Arc::new(Lab::new(named)?);
