@@ -85,7 +85,10 @@ pub(super) fn advance<'a>(step: &mut ReversalStep<'a>) -> Fetch<()> {
             );
             step.reversal.ended = is_closed.then_some(world.now);
         }
-        (Stage::Dismissed, ..) => step.end(),
+        (Stage::Dismissed, ..) => {
+            step.reversal.is_merged_inexactly = revert.and_then(Pull::merge).is_some();
+            step.end();
+        }
         // A request that cannot be met must not come true by surprise weeks later.
         (Stage::Declined { .. }, _, None) if context.accusers.is_empty() => step.end(),
         // The author is told once there is a pull request to point at.

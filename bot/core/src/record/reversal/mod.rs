@@ -46,6 +46,9 @@ pub struct Reversal {
     pub considered: BTreeSet<String>,
     /// Its author has been told that it is to be reverted.
     pub told: bool,
+    /// Its revert was merged, and yet no commit undoes exactly the change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_merged_inexactly: bool,
     #[serde(flatten, deserialize_with = "schema_5::attempts")]
     pub attempts: AllAttempts,
     /// The pull requests that a committer has said are, or are not, its reapply.
@@ -128,6 +131,7 @@ impl Reversal {
             ready_at: None,
             considered: BTreeSet::new(),
             told: false,
+            is_merged_inexactly: false,
             attempts: AllAttempts::default(),
             stated_reapplies: BTreeMap::new(),
             closed_issues: None,
