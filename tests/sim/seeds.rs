@@ -10,12 +10,21 @@ fn two_hundred_seeds_break_no_invariant() {
 
 #[test]
 fn sixty_seeds_about_tests_name_most_culprits_and_no_flake() {
-    let summary = Summary::of(Theme::Tests, 0..60, |_, _| {});
+    let mut summary = Summary::of(Theme::Tests, 0..60, |_, _| {});
     assert!(
         summary.has_passed() && summary.misnamed.is_empty(),
         "{summary}"
     );
     assert!(summary.named_with_a_rebuilder() > Some(85.0), "{summary}");
+
+    // The same run, had its namings come out otherwise. In each pair, the second has one too many wrong.
+    for (all, most_wrong) in [(5, 0), (40, 1), (1_000, 4), (5_000, 4), (5_778, 5)] {
+        for wrong in [most_wrong, most_wrong + 1] {
+            (summary.counts).insert("namings that were wrong", wrong);
+            (summary.counts).insert("namings that were right", all - wrong);
+            assert_eq!(summary.has_passed(), wrong == most_wrong, "{summary}");
+        }
+    }
 }
 
 #[test]

@@ -180,9 +180,13 @@ impl Summary {
         duties.filter(is_rare).collect()
     }
 
+    fn count_of(&self, name: &str) -> u64 {
+        self.counts.get(name).copied().unwrap_or(0)
+    }
+
     /// The percentage that the first of two counts is of both, if either happened.
     fn percent(&self, names: [&str; 2]) -> Option<f64> {
-        let [part, rest] = names.map(|it| self.counts.get(it).copied().unwrap_or(0) as f64);
+        let [part, rest] = names.map(|it| self.count_of(it) as f64);
         (part + rest > 0.0).then(|| 100.0 * part / (part + rest))
     }
 
@@ -191,8 +195,14 @@ impl Summary {
         self.percent(namings::BREAKS[0])
     }
 
+    fn has_misnamed_too_many(&self) -> bool {
+        let [wrong, right] = [namings::WRONG, namings::RIGHT].map(|it| self.count_of(it));
+        namings::are_too_many(wrong, wrong + right)
+    }
+
     pub fn has_passed(&self) -> bool {
         self.violations.is_empty()
+            && !self.has_misnamed_too_many()
             && self.never_happened().is_empty()
             && self.rarely_reached().is_empty()
     }
@@ -218,6 +228,9 @@ impl std::fmt::Display for Summary {
         }
         for duty in self.rarely_reached() {
             writeln!(f, "{:>9} {duty} done", "TOO FEW")?;
+        }
+        if self.has_misnamed_too_many() {
+            writeln!(f, "{:>9} {}", "TOO MANY", namings::WRONG)?;
         }
         for names in [[namings::WRONG, namings::RIGHT]]
             .into_iter()

@@ -22,6 +22,27 @@ pub const BREAKS: [[&str; 2]; 3] = [
     ],
 ];
 
+/// Fewer than this share of the namings may be wrong.
+const GOAL: f64 = 0.001;
+/// So many namings measure the rate well enough for it to be held to the goal as it is.
+const ENOUGH: u64 = 5_000;
+/// How often a shorter run may fail by bad luck, if landbot just meets the goal.
+const BAD_LUCK: f64 = 0.01;
+
+/// Whether `wrong` namings of `all` miss the goal. In a short run a single one is over it, and shows nothing.
+pub fn are_too_many(wrong: u64, all: u64) -> bool {
+    if all >= ENOUGH {
+        return wrong as f64 >= GOAL * all as f64;
+    }
+    // The binomial odds of exactly 0, 1, 2 and so on.
+    let (mut exactly, mut fewer) = ((1.0 - GOAL).powf(all as f64), 0.0);
+    for count in 0..wrong {
+        fewer += exactly;
+        exactly *= (all - count) as f64 / (count + 1) as f64 * GOAL / (1.0 - GOAL);
+    }
+    1.0 - fewer < BAD_LUCK
+}
+
 fn is_named(world: &World, sha: &Sha) -> bool {
     let place = Place::of(
         &Repo::App.name().commit(sha),
