@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::{
     BlobId, Change, Commit, History, HistoryError, Range, Sha,
-    code::{Language, words},
+    code::{Language, is_import, words},
+    paths,
     timeline::{Result, Timeline},
     users::{ConflictMemo, new_lines, uses},
 };
@@ -27,6 +28,9 @@ pub enum ConflictKind {
     Removed,
     /// The commit came earlier, and may have been broken itself. The revert puts back its version of a line.
     Overwritten,
+    /// The commit came earlier, and may have been broken itself. The revert takes out an include, an import or a
+    /// line of a build file that its code may need.
+    Completed,
 }
 
 /// The commits of `ranges` that a revert of the commits `undone` of `repo` does not fit.
@@ -67,6 +71,9 @@ pub fn semantic_conflicts(
         if let Some(path) = overwritten(own, step, &undone)? {
             note((home, step, ConflictKind::Overwritten), path.to_owned());
         }
+        if let Some(path) = completed(own, step, &undone)? {
+            note((home, step, ConflictKind::Completed), path.to_owned());
+        }
     }
 
     // Played backward, the other commits add what they removed, and the undone ones write the old lines.
@@ -101,11 +108,7 @@ fn overwritten<'t>(
     step: usize,
     undone: &[usize],
 ) -> Result<Option<&'t str>> {
-    for later in undone
-        .iter()
-        .filter(|&&it| it > step)
-        .flat_map(|&it| &timeline.steps[it].changes)
-    {
+    for later in changes_after(timeline, step, undone) {
         let language = Language::of(&later.path);
         let earlier = timeline.steps[step].change(&later.path);
         let Some(earlier) = earlier.filter(|_| language.is_source() || language.is_build()) else {
@@ -123,6 +126,55 @@ fn overwritten<'t>(
         }
     }
     Ok(None)
+}
+
+/// A file to which one of the steps `undone` added what the code of `step` may have lacked.
+fn completed<'t>(
+    timeline: &'t Timeline<'_>,
+    step: usize,
+    undone: &[usize],
+) -> Result<Option<&'t str>> {
+    let earlier = timeline.steps[step].changes.iter();
+    let sources = Vec::from_iter(earlier.filter(|it| Language::of(&it.path).is_source()));
+    for later in changes_after(timeline, step, undone).filter(|_| !sources.is_empty()) {
+        let language = Language::of(&later.path);
+        if language.is_source() {
+            let mut imports = new_lines(timeline.range, later)?;
+            imports.retain(|line| brings_in_names(line));
+            for source in sources.iter().filter(|_| !imports.is_empty()) {
+                // A file may have got those names through a header that no longer includes them.
+                if source.path == later.path
+                    || !new_lines(timeline.range, &inverse(source))?.is_disjoint(&imports)
+                {
+                    return Ok(Some(&later.path));
+                }
+            }
+        } else if language.is_build() || language == Language::Settings {
+            let directory = paths::directory(&later.path);
+            let is_below = |it: &&Change| paths::ancestors(&it.path).any(|it| it == directory);
+            if sources.iter().any(is_below) && !new_lines(timeline.range, later)?.is_empty() {
+                return Ok(Some(&later.path));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Whether a line is an `#include`, a `using`, or an import.
+fn brings_in_names(line: &str) -> bool {
+    let line = line.trim_start();
+    let is_comment = line.starts_with(['/', '*']);
+    !is_comment && (is_import(line) || matches!(words(line).next(), Some("include" | "using")))
+}
+
+/// The changes of those of the steps `undone` that came after `step`.
+fn changes_after<'t>(
+    timeline: &'t Timeline<'_>,
+    step: usize,
+    undone: &[usize],
+) -> impl Iterator<Item = &'t Change> {
+    let later = undone.iter().filter(move |&&it| it > step);
+    later.flat_map(|&it| &timeline.steps[it].changes)
 }
 
 fn inverse(change: &Change) -> Change {

@@ -28,6 +28,7 @@ mod users;
 mod verdict;
 
 pub use blame::{Circumstances, blame};
+pub use code::is_translation_unit;
 pub use conflicts::{ConflictKind, SemanticConflict, semantic_conflicts};
 pub use fixes::possible_fixes;
 pub use history::{BlobId, Change, Commit, History, HistoryError, Range};

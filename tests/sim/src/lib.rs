@@ -24,7 +24,7 @@ use check::namings;
 pub type Counts = BTreeMap<&'static str, u64>;
 
 /// A run of many seeds in which one of these never happened has shown too little.
-const EXPECTED: [&str; 35] = [
+const EXPECTED: [&str; 36] = [
     "answers to writes lost",
     "breakage done: it lacks proof, and asked a committer",
     "breakage done: it merged the revert",
@@ -40,6 +40,7 @@ const EXPECTED: [&str; 35] = [
     "expired tokens and outages",
     "fixes by people",
     "fixes in build files",
+    "fixes that break something else",
     "flaky builds",
     "green runs that prove nothing",
     "lookalikes of reverted changes",

@@ -145,7 +145,7 @@ fn is_head_of_imports(head: &str) -> bool {
     is_import(head) || matches!(head.trim(), "export" | "export type")
 }
 
-fn is_import(statement: &str) -> bool {
+pub fn is_import(statement: &str) -> bool {
     let mut words = words(statement).skip_while(|it| matches!(*it, "pub" | "crate" | "super"));
     let is_call = statement.contains("import(") || statement.contains("use(");
     matches!(words.next(), Some("use" | "import")) && !is_call

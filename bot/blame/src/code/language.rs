@@ -77,3 +77,8 @@ pub fn is_header(path: &str) -> bool {
     }
     HEADERS.iter().any(|it| it.eq_ignore_ascii_case(extension))
 }
+
+/// Whether a file is compiled on its own, so that an error in it cannot follow from one in another such file.
+pub fn is_translation_unit(path: &str) -> bool {
+    Language::of(path) == Language::C && !is_header(path)
+}

@@ -18,7 +18,8 @@ use std::{
 
 pub use calls::{argument_counts, receivers};
 pub use diff::Diff;
-pub use language::{Language, is_header};
+pub use keywords::is_import;
+pub use language::{Language, is_header, is_translation_unit};
 pub use mentions::{Mention, Usage};
 pub use nesting::Imbalance;
 

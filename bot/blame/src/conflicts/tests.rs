@@ -470,6 +470,28 @@ fn an_earlier_commit_may_have_been_mended() {
         [(ConflictKind::Overwritten, "shape.cpp".to_owned())]
     );
     assert_eq!(of_second(&[call, &[("shape.cpp", "+int other;")]]), []);
+
+    let completed = |path: &str| [(ConflictKind::Completed, path.to_owned())];
+    let include = |path| [(path, "#include <square.h>")];
+    assert_eq!(
+        of_second(&[call, &[("shape.cpp", "+#include <square.h>")]]),
+        completed("shape.cpp")
+    );
+    assert_eq!(of_second(&[call, &include("other.cpp")]), []);
+    assert_eq!(
+        of_second(&[call, &[("shape.cpp", "+// include the corners")]]),
+        []
+    );
+    for path in ["CMakeLists.txt", "Cargo.toml"] {
+        assert_eq!(
+            of_second(&[call, &[(path, "link(squares)")]]),
+            completed(path)
+        );
+    }
+    assert_eq!(
+        of_second(&[call, &[("docs/CMakeLists.txt", "link(squares)")]]),
+        []
+    );
 }
 
 #[test]

@@ -214,11 +214,7 @@ pub(super) fn is_same_outbreak(
     {
         return Ok(false);
     }
-    let pass = match &incident.gone {
-        Some(pass) => Some(pass.clone()),
-        None => range::pass_after_failure(world, incident)?,
-    };
-    match pass {
+    match incident.first_pass(world)? {
         Some(pass) => Ok(!range::follows(world, red, &pass)?),
         None => Ok(incident.ended.is_none()),
     }

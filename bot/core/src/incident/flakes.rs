@@ -17,7 +17,7 @@ use crate::{
 /// How long a test counts as flaky after it last flaked. A red build stops being news sooner than that.
 const MEMORY: Span = Span::hours(14 * 24);
 /// A test that fails so many builds in a row is broken, even if it is flaky too.
-const IN_A_ROW: usize = 3;
+pub(crate) const IN_A_ROW: usize = 3;
 /// How many of a builder's latest builds are searched for flakes. The earlier ones were when they were new.
 const LATEST_BUILDS: usize = 6;
 /// When more tests than this fail in one step, it is no flake of any one of them.

@@ -73,6 +73,22 @@ impl Incident {
         }
     }
 
+    /// The earliest build that got past the error, whether or not it has been stored yet.
+    pub(crate) fn first_pass(&self, world: World<'_>) -> Fetch<Option<BuildRef>> {
+        match &self.gone {
+            Some(pass) => Ok(Some(pass.clone())),
+            None => range::pass_after_failure(world, self),
+        }
+    }
+
+    /// Whether its culprit has been reverted, even if that has come back since.
+    pub(crate) fn is_acted_on(&self, world: World<'_>) -> Fetch<bool> {
+        match self.culprit() {
+            Some(culprit) => Ok(world.status_of(&culprit)? != CommitStatus::Standing),
+            None => Ok(false),
+        }
+    }
+
     /// Whether a build with this error provably held `commit`.
     pub(crate) fn failed_with(&self, world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
         for streak in &self.streaks {
@@ -117,13 +133,8 @@ pub(crate) fn advance(world: World<'_>, incident: &Incident) -> Fetch<IncidentSt
         news: Vec::new(),
     };
     let incident = &mut step.incident;
-    if incident.gone.is_none() {
-        incident.gone = range::pass_after_failure(world, incident)?;
-    }
-    let is_acted_on = match incident.culprit() {
-        Some(culprit) => world.status_of(&culprit)? != CommitStatus::Standing,
-        None => false,
-    };
+    incident.gone = incident.first_pass(world)?;
+    let is_acted_on = incident.is_acted_on(world)?;
     if incident.gone.is_none() && !is_acted_on {
         blame_from_log(world, incident)?;
         rebuild::advance(world, incident, &mut step.decision, conclude)?;

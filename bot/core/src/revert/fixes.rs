@@ -190,3 +190,33 @@ pub(super) fn possible_and_untried(
     }
     Ok(None)
 }
+
+/// Whether the change that is to be reverted has any of the signs of a possible fix of another incident's error.
+pub(super) fn may_be_fix_of(context: &RevertContext<'_>, other: &Incident) -> Fetch<bool> {
+    let (world, reversal) = (context.world, context.reversal);
+    let (paths, error_files) = (paths_of(world, reversal)?, other.files());
+    let is_near = |path: &&String| error_files.iter().any(|file| is_logged_as(path, file));
+    if paths
+        .iter()
+        .any(|path| is_near(path) || is_build_file(path))
+    {
+        return Ok(true);
+    }
+    if let Some(suspect) = other.suspects().first()
+        && let Some(original) = world.mainline(&suspect.repo)?.get(&suspect.sha)
+    {
+        let its_paths = world.facts.paths.get(suspect)?;
+        if suspect.repo == *context.repo() && its_paths.iter().any(|it| paths.contains(it)) {
+            return Ok(true);
+        }
+        let mainline = world.mainline(context.repo())?;
+        for commit in reversal.commits().filter_map(|it| mainline.get(&it.sha)) {
+            if commit.shares_an_author(original)
+                || world.names(&commit.message, context.repo(), suspect)?
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok((likely(world, other)?.keys()).any(|it| reversal.includes(it)))
+}

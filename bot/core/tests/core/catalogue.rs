@@ -142,6 +142,8 @@ fn reasons() -> Vec<Reason> {
         R::ChecksPending(_) => R::ChecksPending(vec![text("ci"), text("docs")]),
         R::NoChecksYet(_) => R::NoChecksYet(noon()),
         R::SemanticConflicts(_) => conflict(ConflictKind::Uses),
+        R::OlderErrorWent(..) => R::OlderErrorWent(text("windows"), text("unknown type name 'ssize_t'")),
+        R::OlderErrorUnshown(..) => R::OlderErrorUnshown(text("windows"), text("unknown type name 'ssize_t'")),
         R::Paused(Pause { database: None, .. }) => R::Paused(pause(true, None)),
         R::Paused(Pause { database: Some(DatabaseLoss::Restored), .. }) => R::Paused(pause(false, Some(DatabaseLoss::Restored))),
         R::Paused(Pause { database: Some(DatabaseLoss::Lost), .. }) => R::Paused(pause(true, Some(DatabaseLoss::Lost))),
@@ -151,6 +153,7 @@ fn reasons() -> Vec<Reason> {
         ConflictKind::Uses => ConflictKind::Uses,
         ConflictKind::Removed => ConflictKind::Removed,
         ConflictKind::Overwritten => ConflictKind::Overwritten,
+        ConflictKind::Completed => ConflictKind::Completed,
     };
     reasons.extend(kinds.into_iter().map(conflict));
     let signs = every! {
@@ -166,7 +169,7 @@ fn reasons() -> Vec<Reason> {
 }
 
 fn conflict(kind: ConflictKind) -> Reason {
-    let name = if kind == ConflictKind::Overwritten {
+    let name = if matches!(kind, ConflictKind::Overwritten | ConflictKind::Completed) {
         "lib/shape.c"
     } else {
         "square"

@@ -269,6 +269,8 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
         "breakage excused: a person has made a revert" if hub.prs.values().any(is_persons_revert),
         "breakage excused: it rewrote a line that had never passed, and a committer was asked"
             if world.commits.ancestry(sha).any(is_unproven) && open.is_some_and(|pr| has_asked(pr)),
+        "breakage excused: it may have mended an older error, and a committer was asked"
+            if proof::may_have_mended(world, sha) && open.is_some_and(|pr| has_asked(pr)),
         "breakage excused: another error hides it" if !is_shown_at_tip && open.is_none(),
         "breakage excused: it is in the same file as another error, or was first seen with it" if is_tangled,
         "breakage excused: it was seen with other errors, and the author was asked"

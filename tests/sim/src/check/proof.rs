@@ -1,12 +1,15 @@
 //! What must be true when landbot merges a revert that nobody asked for.
 
-use landbot_core::{Sha, model::CheckState};
+use landbot_core::{
+    Sha,
+    model::{CheckState, Colour},
+};
 
 use super::{Judged, require, reverts::witnesses};
 use crate::world::{
     World,
     checks::CheckRun,
-    code::{Error, Repo, compile},
+    code::{Error, PARTS, Repo, compile},
     hub::{Hub, Pr},
     lab::{Builder, Run, Verdict},
     suite::BROKEN,
@@ -96,4 +99,30 @@ pub(super) fn harm(world: &World, hub: &Hub, revert: &Pr) -> Option<Vec<Error>> 
     };
     let after = Repo::ALL.map(|repo| compile(repo, &trees[repo as usize], &trees[0]));
     Some(after.into_iter().flatten().filter(is_new).collect())
+}
+
+/// Whether the builds leave it open that `sha` has mended something, which its revert would break again.
+pub(super) fn may_have_mended(world: &World, sha: &Sha) -> bool {
+    let commits = &world.commits;
+    let has_it =
+        |run: &Run| (run.revision(commits[sha].repo)).is_some_and(|had| commits.holds(had, sha));
+    let is_open = |red: &Run| {
+        let mut later = world.runs.iter().filter(|it| {
+            it.builder == red.builder
+                && it.started > red.started
+                && commits.holds(&it.app, &red.app)
+        });
+        let is_still_shown = match &red.verdict {
+            Verdict::Broken(errors) => errors
+                .iter()
+                .all(|error| (world.runs.iter()).any(|it| has_it(it) && it.shows(error))),
+            _ => false,
+        };
+        !is_still_shown && !later.any(|it| it.verdict == Verdict::Passed && !has_it(it))
+    };
+    let mut earlier_red =
+        (world.runs.iter()).filter(|it| it.colour() == Colour::Red && !has_it(it));
+    let change = world.hub.change_of(sha).iter();
+    let mut edits = change.flat_map(|it| commits.edits(it));
+    earlier_red.any(is_open) || edits.any(|it| it.at >= PARTS.end)
 }

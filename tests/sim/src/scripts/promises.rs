@@ -35,7 +35,7 @@ pub(super) const SCRIPTS: &[Script] = &[
         "a revert waits for the build of a fix in a build file",
         Mode::Merge,
         &[|world| {
-            change_app(world, &[(3, Some(9)), (PARTS.start, Some(9)), (6, Some(9))]);
+            forget_a_part(world);
             let fix = [(listing_of(PARTS.start), Some(0))];
             unbuilt(world, |world| change_app_as(world, "cy", &fix));
         }],
@@ -64,6 +64,31 @@ pub(super) const SCRIPTS: &[Script] = &[
             },
             |world| change_app_as(world, "cy", &[(12, Some(8))]),
             |world| world.failing = &[], ], ) .with(|setup| setup.jobs = vec![Job::Build])
+    .expecting(has_a_revert_open),
+    Script::new(
+        "a revert is not merged if its change mended an older error in a build file",
+        Mode::Merge,
+        &[
+            |world| {
+                forget_a_part(world);
+                world.order(Ask::Hold(20), &pr("acme/app#2"), MAINTAINER);
+            },
+            list_the_part_with_a_typo,
+            wait,
+        ],
+    )
+    .expecting(|world| !has_merged_a_revert(world)),
+    Script::new(
+        "a revert is not merged if its change mended an error that no build has shown",
+        Mode::Merge,
+        &[
+            |world| {
+                unbuilt(world, forget_a_part);
+                list_the_part_with_a_typo(world);
+            },
+            wait,
+        ],
+    )
     .expecting(has_a_revert_open),
     Script::new(
         "one red build merges no revert",
@@ -136,6 +161,16 @@ pub(super) const SCRIPTS: &[Script] = &[
 fn break_what_is_then_used(world: &mut World) {
     change_app(world, &[(3, Some(8)), (6, Some(9))]);
     change_app_as(world, "cy", &[(12, Some(8))]);
+}
+
+/// A new source is used and not built.
+fn forget_a_part(world: &mut World) {
+    change_app(world, &[(3, Some(9)), (PARTS.start, Some(9)), (6, Some(9))]);
+}
+
+fn list_the_part_with_a_typo(world: &mut World) {
+    let lines = [(listing_of(PARTS.start), Some(0)), (12, Some(8))];
+    change_app_as(world, "cy", &lines);
 }
 
 /// The committers take turns at another file. The builder takes the tip whenever it is free.

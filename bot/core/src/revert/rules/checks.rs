@@ -156,12 +156,16 @@ pub(super) fn pending(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     Ok((!pending.is_empty()).then(|| Reason::ChecksPending(pending.into_iter().collect())))
 }
 
+/// The names that the checks which have passed would have as builders of the branch.
+pub(super) fn passed_builders<'c>(
+    context: &'c RevertContext<'_>,
+) -> impl Iterator<Item = &'c String> {
+    checks(context, CheckState::Passed).flat_map(|it| it.workflow.iter().chain([&it.name]))
+}
+
 /// Whether a check has built the revert. Only one that is also among the branch's builders is known to build anything.
 fn is_built(context: &RevertContext<'_>) -> bool {
-    let is_a_builder = |check: &Check| {
-        (check.workflow.iter().chain([&check.name])).any(|it| context.policy.group_of(it).is_some())
-    };
-    checks(context, CheckState::Passed).any(is_a_builder)
+    passed_builders(context).any(|it| context.policy.group_of(it).is_some())
         && checks(context, CheckState::Failed).next().is_none()
 }
 

@@ -5,6 +5,7 @@
 mod checks;
 mod limits;
 mod needed;
+mod older_errors;
 mod proof;
 mod reason;
 mod waits;
@@ -141,7 +142,9 @@ const TO_MERGE: &[Rule] = &[
     rule(checks::not_past_the_error, Wait(Awaited::Rerun), &[Land], "A check on the revert fails before it gets past the error"),
     rule(checks::pending, Wait(Awaited::Checks), &[Land], "The revert's checks have not started or finished"),
     rule(checks::branch_rules, Wait(Awaited::Checks), &[Land], "One of GitHub's branch rules, such as a required check or review, is not met"),
-    rule(checks::semantic_conflict, Wait(Awaited::Committer), &[Land], "The revert removes what another commit uses, needs what one has removed, or puts back a line that never passed a build, and no builder has checked it with that commit"),
+    rule(checks::semantic_conflict, Wait(Awaited::Committer), &[Land], "The revert removes what another commit uses, needs what one has removed, or undoes what may be the fix of a commit that never passed a build, and no builder has checked it with that commit"),
+    rule(older_errors::went, Wait(Awaited::Committer), &[Land], "An older error went away with the change"),
+    rule(older_errors::unshown, Wait(Awaited::Builds), &[Land], "The change is a possible fix of an older error, which no build has shown since"),
     rule(limits::merging_cap, Wait(Awaited::Committer), EITHER, "landbot has merged `max_merged_per_day` reverts unasked in 24 hours"),
 ];
 

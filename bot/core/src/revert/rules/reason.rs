@@ -74,6 +74,9 @@ pub enum Reason {
     /// With when they are overdue.
     NoChecksYet(Time),
     SemanticConflicts(Vec<SemanticConflict>),
+    /// The builder that had an error before the change, and that error.
+    OlderErrorWent(String, String),
+    OlderErrorUnshown(String, String),
 }
 
 /// What in the policy leaves a change to people.
@@ -171,8 +174,11 @@ impl fmt::Display for Reason {
                     ConflictKind::Uses => format!("it removes {name}, which {commit} uses"),
                     ConflictKind::Removed => format!("it puts back a use of {name}, which {commit} has removed or changed"),
                     ConflictKind::Overwritten => format!("it restores lines that {commit} wrote in {name}, which no passing build has included"),
+                    ConflictKind::Completed => format!("it takes lines out of {name} that {commit} may need, and no build has passed with that commit"),
                 }
             }))),
+            Self::OlderErrorWent(builder, error) => write!(f, "the revert may bring back an older error, which {} had before the change and does not have with it: {}", quoted(builder), quoted(error)),
+            Self::OlderErrorUnshown(builder, error) => write!(f, "the change may also have fixed an older error on {}, and no build with the change has shown that error to be still there: {}", quoted(builder), quoted(error)),
         }
     }
 }

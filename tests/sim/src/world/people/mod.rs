@@ -198,7 +198,7 @@ impl World {
             self.title()
         };
         let mut app = self.tip_tree(Repo::App);
-        let (repo, tree) = match (error.flaw, app.free(HEADER)) {
+        let (repo, mut tree) = match (error.flaw, app.free(HEADER)) {
             (Flaw::MissingSource, _) => {
                 app.0[error.at].name = None;
                 (Repo::App, app)
@@ -217,6 +217,12 @@ impl World {
                 (error.repo, self.rewritten(tree, error.at, None))
             }
         };
+        let at = self.dice.usize(repo.uses());
+        if at != error.at && self.chance(20) {
+            let typo = Some(self.fresh_number());
+            tree = self.rewritten(tree, at, typo);
+            self.count("fixes that break something else");
+        }
         self.count("fixes by people");
         self.put_on_main(repo, tree, title)
     }
