@@ -54,9 +54,7 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
     }
     fresh.sort_by_key(|(position, build)| (*position, build.started));
 
-    let mut incidents = (world.state.incidents.iter())
-        .map(|(id, incident)| (id.clone(), Cow::Borrowed(incident)))
-        .collect();
+    let mut incidents = stored(world);
     for (_, build) in fresh {
         for failure in build.failures() {
             match failure.failed_tests() {
@@ -72,7 +70,14 @@ pub fn correlate(world: World<'_>, repo: &RepoName) -> Fetch<Vec<Incident>> {
         .collect())
 }
 
-fn place(
+pub(super) fn stored(world: World<'_>) -> Incidents<'_> {
+    (world.state.incidents.iter())
+        .map(|(id, incident)| (id.clone(), Cow::Borrowed(incident)))
+        .collect()
+}
+
+/// Adds `build` to the incidents of the errors of `failure`, and opens incidents for the rest.
+pub(super) fn place(
     world: World<'_>,
     incidents: &mut Incidents<'_>,
     build: &Build,

@@ -14,6 +14,7 @@ mod range;
 pub(crate) mod rebuild;
 pub(crate) mod repeats;
 pub mod search;
+mod separate;
 pub mod sightings;
 pub mod test_search;
 
@@ -25,7 +26,7 @@ use crate::{
     incident::observe::Observation,
     model::{Build, CommitRef, Ranges, Sha, Span},
     policy::Mode,
-    record::{BuildRef, Decision, Finding, Incident, Stage, Streak},
+    record::{BuildRef, Decision, Finding, Incident, Record, Stage, Streak},
     world::{BlameQuestion, CommitStatus, Fetch, Needs, World},
 };
 
@@ -139,6 +140,8 @@ pub(crate) fn advance(world: World<'_>, incident: &Incident) -> Fetch<IncidentSt
         blame_from_log(world, incident)?;
         rebuild::advance(world, incident, &mut step.decision, conclude)?;
         step.accused = incident.culprit();
+        let others = separate::other_cause(world, incident)?.into_iter();
+        (step.decision.records).extend(others.map(|it| Record::Incident(Box::new(it))));
     }
     if is_over(world, incident)? {
         incident.ended = Some(world.now);

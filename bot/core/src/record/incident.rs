@@ -154,6 +154,27 @@ impl Incident {
             .collect()
     }
 
+    /// One of its other errors, and then those that are in the same file or make the same complaint. Blame needs
+    /// those to tell a new mistake from a new compiler. Empty if it has no such error.
+    pub(crate) fn errors_like(&self, signature: &Signature) -> Vec<BuildError> {
+        /// The flag of a warning, or else the whole message.
+        fn complaint(error: &BuildError) -> &str {
+            let flag = error.message.rsplit_once(" [-W");
+            flag.map_or(&error.message, |(_, flag)| flag)
+        }
+        let mut others = self.other_errors.iter();
+        let Some(first) = others.find(|it| it.signature() == *signature) else {
+            return Vec::new();
+        };
+        let is_like = |it: &&BuildError| {
+            *it != first
+                && ((it.file.is_some() && it.file == first.file)
+                    || complaint(it) == complaint(first))
+        };
+        let like = self.other_errors.iter().filter(is_like);
+        [first].into_iter().chain(like).cloned().collect()
+    }
+
     /// Whether it can fail in one run and pass in the next: a test, or a crash.
     pub fn may_flake(&self) -> bool {
         matches!(self.error.class, Class::Test | Class::Crash)

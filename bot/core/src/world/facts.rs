@@ -212,7 +212,8 @@ pub enum Trial {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BlameQuestion {
     pub incident: String,
-    /// It changes when the first of an incident's tests passes, and others still fail.
+    /// That of the incident, which changes when the first of its tests passes and others still fail. Or that of
+    /// one of its other errors, to blame this on its own.
     pub signature: Signature,
     /// The build that the incident's errors are from.
     pub witness: String,

@@ -206,6 +206,9 @@ impl<'a> World<'a> {
         if !incident.tests.is_empty() {
             return Some(Symptoms::Tests(incident.tests.clone()));
         }
+        if question.signature != incident.signature {
+            return Some(Symptoms::Errors(incident.errors_like(&question.signature)));
+        }
         if question.witness == incident.witness {
             return Some(Symptoms::Errors(incident.errors()));
         }

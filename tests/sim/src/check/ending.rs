@@ -223,9 +223,18 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
             });
             run.shows(other) && !earlier.any(|it| it.shows(other) || it.shows(error))
         };
+        // Once the other has its culprit, what that does not explain must be traced too.
+        let is_traced = world.plain_culprit(other).is_some_and(|sha| {
+            let place = Place::of(
+                &other.repo.name().commit(sha),
+                hub.pr_of(sha).map(|it| &it.pr),
+            );
+            has_comment(&place, "blamed:")
+        });
         other != error
             && other.flaw == error.flaw
-            && (other.file() == error.file() || sightings.iter().any(is_first_of_both))
+            && (other.file() == error.file()
+                || (!is_traced && sightings.iter().any(is_first_of_both)))
     });
     let is_unproven = |earlier: &Sha| {
         let passed = |builder| {
@@ -272,7 +281,7 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
         "breakage excused: it may have mended an older error, and a committer was asked"
             if proof::may_have_mended(world, sha) && open.is_some_and(|pr| has_asked(pr)),
         "breakage excused: another error hides it" if !is_shown_at_tip && open.is_none(),
-        "breakage excused: it is in the same file as another error, or was first seen with it" if is_tangled,
+        "breakage excused: it is in the same file as another error, or came with one that has no culprit" if is_tangled,
         "breakage excused: it was seen with other errors, and the author was asked"
             if sightings.iter().any(|run| is_crowded(run)) && has_comment(&place, "question"),
         "breakage excused: the test landed before its dependency, and the author was asked"
