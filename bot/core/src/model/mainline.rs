@@ -158,6 +158,16 @@ impl Mainline {
         })
     }
 
+    /// Whether a force-push explains why `sha`, which was merged into the branch at `merged`, is not here. It may
+    /// just not be fetched yet. `pushes` are oldest first.
+    pub(crate) fn has_dropped(&self, sha: &Sha, merged: Time, pushes: &[Push]) -> bool {
+        let is_here = |sha| self.position(sha).is_some();
+        let mut pushes = pushes.iter().skip_while(|it| !is_here(&it.before));
+        pushes.any(|it| {
+            (it.at > merged || it.before == *sha) && !is_here(&it.before) && is_here(&it.after)
+        })
+    }
+
     /// When `sha` reached the branch. `pushes` are oldest first.
     pub fn pushed(&self, sha: &Sha, pushes: &[Push]) -> Option<Time> {
         self.push_of(sha, pushes).map(|push| push.at)

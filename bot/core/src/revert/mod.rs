@@ -1,6 +1,7 @@
 //! Takes a landed change out and brings it back. [`rules`] says when a revert may open or merge.
 
 mod attempts;
+mod candidates;
 mod conflicts;
 mod context;
 pub mod fixes;
@@ -152,7 +153,9 @@ pub(crate) fn advance<'a>(world: World<'a>, reversal: &Reversal) -> Fetch<Revers
             if reversal.siblings.is_empty() && step.reversal.revert().is_none() {
                 step.reversal.siblings = siblings(world, commit)?;
             }
-            lifecycle::advance(&mut step)?
+            let is_settled = reapply::withdraw(&mut step);
+            lifecycle::advance(&mut step)?;
+            step.reversal.ended.take_if(|_| !is_settled);
         }
         CommitStatus::Reverted { .. } if is_partly_in(world, reversal)? => {
             lifecycle::advance(&mut step)?

@@ -1,17 +1,18 @@
 //! Gets a reverted change back in, fixed, or gives it up.
 
 use super::{
+    candidates::{Candidates, current_reapply},
     issues,
-    neighbours::{landed_dependents, neighbours},
+    neighbours::landed_dependents,
     trial,
 };
 use crate::{
-    model::{CommitRef, PrRef, Pull, Review, Sha, Status, Time},
+    model::{Pull, Review, Sha, Time},
     policy::{Mode, Offer},
-    record::{AttemptState, Authority, PrKind, Reversal, Stage, Tracked},
+    record::{AttemptState, Authority, Origin, PrKind, Stage, Tracked},
     revert::step::{CloseReason, Dependents, Missing, ReversalNews, ReversalStep, ToOpen},
     text::spelling,
-    world::{Change, ChangeKind, Fetch, ReapplyMatch, Trial, World, approvals},
+    world::{Change, ChangeKind, Fetch, Trial, approvals},
 };
 
 pub(super) fn advance(step: &mut ReversalStep<'_>, revert: &Sha) -> Fetch<()> {
@@ -25,7 +26,11 @@ pub(super) fn advance(step: &mut ReversalStep<'_>, revert: &Sha) -> Fetch<()> {
         idle_since,
     };
     let revert_is_settled = step.close(PrKind::Revert, CloseReason::RevertedBy(revert.clone()));
-    let (reapply, guesses) = current_reapply(step, revert)?;
+    let Candidates {
+        reapply,
+        guesses,
+        is_proposed,
+    } = current_reapply(step, revert)?;
     // A draft that landbot is about to close is the one that it had, so that is no new activity.
     let before = (world.state.reversals.get(&step.reversal.commit)).and_then(|stored| {
         let own = stored.attempts.reapplies.present();
@@ -64,7 +69,7 @@ pub(super) fn advance(step: &mut ReversalStep<'_>, revert: &Sha) -> Fetch<()> {
     let missing = match reapply {
         Some(pull) if pull.is_open() && is_own && !is_queued => queue_if_approved(step, pull)?,
         // The author is told once there is a draft to point at.
-        None if offer_draft(step, revert)? => return Ok(()),
+        None if offer_draft(step, revert, is_proposed)? => return Ok(()),
         _ => Vec::new(),
     };
     let dependents = Dependents {
@@ -110,6 +115,24 @@ pub(super) fn finish(step: &mut ReversalStep<'_>, revert: &Sha, with: &Sha) -> F
     Ok(())
 }
 
+/// A change that is in has no reapply. If it had one, a force-push has dropped the revert. Returns whether nothing
+/// is left to do.
+pub(super) fn withdraw(step: &mut ReversalStep<'_>) -> bool {
+    // The issues are looked for when people are first told of the revert.
+    if matches!(step.reversal.stage, Stage::Reverted { .. })
+        && step.reversal.closed_issues.is_some()
+    {
+        step.news.push(ReversalNews::RevertDropped);
+    }
+    step.reversal.attempts.reapplies.adopt(None);
+    let is_settled = step.close(PrKind::Reapply, CloseReason::RevertDropped);
+    let attempts = &mut step.reversal.attempts;
+    if is_settled && attempts.reapplies.present().pull.is_some() {
+        attempts.start(PrKind::Reapply, Origin::Landbot);
+    }
+    is_settled
+}
+
 fn may_speak(step: &ReversalStep<'_>, revert: &Sha) -> Fetch<bool> {
     let (state, it) = (step.world.state, &step.reversal);
     let mut questioned = state
@@ -134,111 +157,14 @@ fn may_speak(step: &ReversalStep<'_>, revert: &Sha) -> Fetch<bool> {
     Ok(step.policy.revert.mode > Mode::Observe && (is_involved || is_offered))
 }
 
-/// The reapply pull request: one that a person opened, if there is one, or else landbot's draft. Also
-/// those, open or landed, that only look like one.
-fn current_reapply<'a>(
-    step: &mut ReversalStep<'a>,
-    revert: &Sha,
-) -> Fetch<(Option<&'a Pull>, Vec<PrRef>)> {
-    let (world, reversal) = (step.world, step.reversal.clone());
-    let (commit, own) = (&reversal.commit, step.own(PrKind::Reapply)?);
-    let known = reversal.attempts.reapplies.adopted.iter().map(|it| &it.pr);
-    let stated = reversal
-        .stated_reapplies
-        .iter()
-        .filter(|(_, is_it)| **is_it)
-        .map(|(pr, _)| pr);
-    let mut vouched_for = Vec::new();
-    for pr in stated.chain(known) {
-        vouched_for.extend(world.pull(pr)?.filter(|pull| pull.status != Status::Closed));
-    }
-    let mut guesses = landed_guesses(world, commit, revert)?;
-    for pull in vouched_for
-        .iter()
-        .copied()
-        .chain(neighbours(world, &reversal)?)
-    {
-        if own.is_some_and(|own| own.pr == pull.pr)
-            || reversal.stated_reapplies.get(&pull.pr) == Some(&false)
-        {
-            continue;
-        }
-        let change = Change::Proposed(pull.pr.clone(), pull.head.clone());
-        let found = match pull.merge().is_some() || is_draft_for_all(world, pull, commit, revert) {
-            true => ReapplyMatch::Yes,
-            false => world.reapply_match(&change, &pull.message(), commit, revert)?,
-        };
-        if found == ReapplyMatch::No {
-            continue;
-        }
-        // One reapply may cover several originals, and may be landbot's draft for another of them.
-        let shared = world
-            .state
-            .reapplied_by(&pull.pr)
-            .filter(|other| other.commit != *commit)
-            .find_map(Reversal::reapply);
-        // A stranger's lookalike must not displace the author's draft.
-        let is_trusted = vouched_for.iter().any(|it| it.pr == pull.pr)
-            || shared.is_some()
-            || reversal.author.as_ref() == Some(&pull.author)
-            || world.state.queued(&pull.pr).is_some()
-            || world.can_write(&commit.repo, &pull.author)?;
-        if is_trusted && found == ReapplyMatch::Yes {
-            let pushed = shared.and_then(|shared| shared.pushed.clone());
-            step.reversal.attempts.reapplies.adopt(Some(Tracked {
-                pushed,
-                ..Tracked::of_person(pull)
-            }));
-            step.close(
-                PrKind::Reapply,
-                CloseReason::ReplacedBy(PrKind::Reapply, pull.pr.clone()),
-            );
-            return Ok((Some(pull), Vec::new()));
-        }
-        guesses.extend((is_trusted && !guesses.contains(&pull.pr)).then(|| pull.pr.clone()));
-    }
-    step.reversal.attempts.reapplies.adopt(None);
-    Ok((own.filter(|_| step.reversal.reapply().is_some()), guesses))
-}
-
-/// The pull requests that have landed since `revert` and look like `original`.
-fn landed_guesses(world: World<'_>, original: &CommitRef, revert: &Sha) -> Fetch<Vec<PrRef>> {
-    let mut guesses = Vec::new();
-    for sha in world
-        .touching(original)?
-        .iter()
-        .skip_while(|sha| *sha != revert)
-        .skip(1)
-    {
-        let commit = original.repo.commit(sha);
-        let message = world.message_of(&commit)?;
-        if world.reapply_match(&Change::Landed(commit.clone()), message, original, revert)?
-            == ReapplyMatch::Guess
-        {
-            guesses.extend(world.facts.pull_of.get(&commit)?.clone());
-        }
-    }
-    guesses.dedup();
-    Ok(guesses)
-}
-
-/// Whether `pull` is landbot's draft for another commit that `revert` took out along with `commit`.
-fn is_draft_for_all(world: World<'_>, pull: &Pull, commit: &CommitRef, revert: &Sha) -> bool {
-    world.state.reapplied_by(&pull.pr).any(|other| {
-        other.commit != *commit
-            && other.reapply().is_some_and(Tracked::is_own)
-            && matches!(&other.stage, Stage::Reverted { by, .. } if by == revert)
-    })
-}
-
 /// Returns whether a draft is on its way.
-fn offer_draft(step: &mut ReversalStep<'_>, revert: &Sha) -> Fetch<bool> {
+fn offer_draft(step: &mut ReversalStep<'_>, revert: &Sha, is_proposed: bool) -> Fetch<bool> {
     let (world, reversal) = (step.world, &step.reversal);
     let repo = &reversal.commit.repo;
     // A revert of the revert is a reapply too.
     let undoing = world.reversal_of(&repo.commit(revert))?;
-    let is_undone_by_hand =
-        undoing.is_some_and(|it| it.requested.is_some()) && reversal.reapply_requested.is_none();
+    let is_undone_by_hand = (is_proposed || undoing.is_some_and(|it| it.requested.is_some()))
+        && reversal.reapply_requested.is_none();
     if reversal.attempts.reapplies.present().state != AttemptState::Planned || is_undone_by_hand {
         return Ok(false);
     }

@@ -64,6 +64,8 @@ pub(crate) enum ReversalNews {
         guesses: Vec<PrRef>,
         dependents: Dependents,
     },
+    /// A force-push has taken the revert off the branch.
+    RevertDropped,
     /// For the issues that the change closed: this commit has reverted it.
     FixIsOut(Sha),
     Reminder,
@@ -80,6 +82,8 @@ pub enum CloseReason {
     Outgrown,
     RevertedBy(Sha),
     ReappliedBy(Sha),
+    /// The change is in after all, so there is nothing to reapply.
+    RevertDropped,
     Idle(Span),
     /// A request that landbot had taken for lost opened it after all. With the one that it doubles, if any.
     OpenedLate(Option<PrRef>),

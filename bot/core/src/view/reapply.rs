@@ -121,7 +121,7 @@ fn on_reapply(step: &mut ReversalStep<'_>, reapply: &PrRef, next: &str) {
 }
 
 /// Takes the list of what is left to do off a draft of landbot's that has been closed or merged.
-fn clear_ended_draft(step: &mut ReversalStep<'_>) {
+pub(super) fn clear_ended_draft(step: &mut ReversalStep<'_>) {
     let attempt = step.reversal.attempts.reapplies.present();
     let ended = (attempt.pull.as_ref()).filter(|_| attempt.state != AttemptState::Open);
     if let Some(pr) = ended.map(|it| it.pr.clone()) {

@@ -20,7 +20,12 @@ pub(super) const SECTION: &str = "reversal";
 pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
     for news in std::mem::take(&mut step.news) {
         match news {
-            ReversalNews::Closing(pr, why) => closing(&pr, &why, &mut step.decision),
+            ReversalNews::Closing(pr, why) => {
+                closing(&pr, &why, &mut step.decision);
+                if matches!(why, CloseReason::RevertDropped) {
+                    reapply::clear_ended_draft(step);
+                }
+            }
             ReversalNews::MadeWay { own, theirs, asker } => {
                 let why = CloseReason::ReplacedBy(PrKind::Revert, theirs);
                 let text = format!(
@@ -46,6 +51,10 @@ pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
                 guesses,
                 dependents,
             } => reapply::reverted(step, &by, &missing, &guesses, &dependents)?,
+            ReversalNews::RevertDropped => status(
+                step,
+                "**Not reverted.** A force-push has removed the revert, so this change is in again.".to_owned(),
+            ),
             ReversalNews::FixIsOut(by) => reapply::fix_is_out(step, &by),
             ReversalNews::Reminder => reapply::reminder(step)?,
             ReversalNews::GivenUp => reapply::given_up(step),
@@ -68,6 +77,7 @@ impl std::fmt::Display for CloseReason {
             Self::Outgrown => f.write_str("a later commit tried to fix the change and failed, so I am opening a revert of both"),
             Self::RevertedBy(sha) => write!(f, "{sha} has reverted the change already"),
             Self::ReappliedBy(sha) => write!(f, "{sha} has brought the change back already"),
+            Self::RevertDropped => f.write_str("the revert is no longer on the branch, so the change is still in and needs no reapply"),
             Self::Idle(span) => write!(f, "nothing has happened to the reapply for {span}"),
             Self::OpenedLate(Some(first)) => write!(f, "a request of mine reached GitHub late, and opened {first} a second time"),
             Self::OpenedLate(None) => f.write_str("a request of mine reached GitHub late, when this was no longer needed"),

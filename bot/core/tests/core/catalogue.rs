@@ -191,6 +191,7 @@ fn closings() -> Vec<CloseReason> {
         C::Outgrown => C::Outgrown,
         C::RevertedBy(_) => C::RevertedBy(commit("5f39").sha),
         C::ReappliedBy(_) => C::ReappliedBy(commit("5f39").sha),
+        C::RevertDropped => C::RevertDropped,
         C::Idle(_) => C::Idle(Span::hours(72)),
         C::OpenedLate(Some(_)) => C::OpenedLate(Some(pr(2))),
         C::OpenedLate(None) => C::OpenedLate(None),

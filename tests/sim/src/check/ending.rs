@@ -109,7 +109,9 @@ fn landing(world: &World, pr: &Pr, request: &Request<'_>) -> Judged<&'static str
     let originals = originals(world, pr).filter_map(|sha| hub.pr_of(sha));
     let may_follow = originals.chain([pr]).flat_map(|it| &it.needs).all(|first| {
         let (first, tip) = (&hub.prs[first], hub.tip(Repo::App));
-        let edits = first.landed_as().map(|sha| commits.edits(sha));
+        // A commit that a force-push has dropped is out for good, and people are told to change the link.
+        let landed = first.landed_as().filter(|sha| commits.holds(tip, sha));
+        let edits = landed.map(|sha| commits.edits(sha));
         let is_in =
             edits.is_some_and(|all| all.iter().all(|it| commits[tip].tree.0[it.at] == it.new));
         let is_wanted_out = |it: &Order| it.ask == Ask::Revert && it.on == first.pr;

@@ -6,7 +6,7 @@ use super::{Script, steps::*};
 use crate::world::{
     checks::Job,
     code::{Repo, Tree},
-    hub::{LANDBOT, MAINTAINER},
+    hub::{LANDBOT, MAINTAINER, STRANGER},
     orders::Ask,
     people::merge,
 };
@@ -191,4 +191,53 @@ pub(super) const SCRIPTS: &[Script] = &[
         Mode::Observe,
         &[land_a_pair_and_cancel, |world| world.failing = &[]],
     ),
+    Script::new(
+        "a draft reapply does not double a stranger's",
+        Mode::Open,
+        &[break_main, |world| {
+            merge(world, &pr("acme/app#3"));
+            let revert = world.revert_of(world.hub.tip(Repo::App));
+            let (repo, tree, message) = revert.expect("no conflict");
+            world.pr_with(repo, tree, STRANGER, &message);
+        }],
+    ),
+    Script::new(
+        "a landing goes on once a force-push has dropped the revert of its dependency",
+        Mode::Open,
+        &[
+            |world| {
+                let (first, second) = world.open_pair().expect("the header has room");
+                merge(world, &first);
+                revert_as_a_person(world, "acme/app#2");
+                approve(world, &second);
+                world.pass(world.now + Span::seconds(10));
+                world.order(Ask::Land, &second, MAINTAINER);
+            },
+            |world| {
+                world.rewrite_main(Repo::App);
+            },
+            wait,
+        ],
+    )
+    .expecting(|world| world.hub.prs[&pr("acme/tests#3")].landed_as().is_some()),
+    Script::new(
+        "a second error that came with a first is traced while the first stays",
+        Mode::Open,
+        &[
+            |world| {
+                unbuilt(world, break_main);
+                change_app_as(world, "cy", &[(12, Some(8))]);
+            },
+            wait,
+        ],
+    )
+    .expecting(|world| {
+        world
+            .hub
+            .prs
+            .values()
+            .filter(|it| it.is_landbots_revert())
+            .count()
+            == 2
+    }),
 ];

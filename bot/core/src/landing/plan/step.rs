@@ -110,7 +110,9 @@ fn standing(world: World<'_>, pull: &Pull) -> Fetch<(StepState, Option<Landed>)>
     let repo = &pull.pr.repo;
     let is_elsewhere =
         world.watches(repo) && pull.base != world.policy(repo).branch && !pull.in_native_stack;
-    if is_elsewhere && world.mainline(repo)?.position(&merge.commit).is_none() {
+    if (is_elsewhere && world.mainline(repo)?.position(&merge.commit).is_none())
+        || is_dropped(world, pull)?
+    {
         return Ok((StepState::Closed, None));
     }
     let (commit, reverted) = world.latest_form(&pull.pr.repo.commit(&merge.commit))?;
@@ -137,6 +139,18 @@ fn standing(world: World<'_>, pull: &Pull) -> Fetch<(StepState, Option<Landed>)>
             at: at.unwrap_or(world.now),
         }),
     ))
+}
+
+/// Whether it was merged, and a force-push has taken it off the branch again.
+fn is_dropped(world: World<'_>, pull: &Pull) -> Fetch<bool> {
+    let (repo, Some(merge)) = (&pull.pr.repo, pull.merge()) else {
+        return Ok(false);
+    };
+    let mainline = world.mainline(repo)?;
+    // Nearly every merge is found on the branch, and then its pushes need not be read.
+    Ok(pull.base == world.policy(repo).branch
+        && mainline.first_containing(&merge.commit, merge.at).is_none()
+        && mainline.has_dropped(&merge.commit, merge.at, world.branch_pushes(repo)?))
 }
 
 /// Whether its edits are gone, though no commit is its revert: one may have undone them among other edits.
@@ -167,6 +181,18 @@ fn wait_for(world: World<'_>, step: &Step, earlier: &Step) -> Fetch<Option<Wait>
         } else if world.reversal_of(&commit)?.is_some_and(is_requested_out) {
             return Ok(held(earlier, "is to be reverted at a committer's request"));
         }
+    }
+    let pr = earlier.pr();
+    if earlier.state == StepState::Closed
+        && step.after.iter().any(|after| after.pr == pr)
+        && world
+            .pull(&pr)?
+            .map_or(Ok(false), |it| is_dropped(world, it))?
+    {
+        let text = format!(
+            "{pr} was merged, but a force-push has since removed its commit from the branch; remove the link to it, or link the pull request that replaces it"
+        );
+        return Ok(Some(Wait::new(WaitKind::Problem, text)));
     }
     Ok(wait_for_turn(world, step, earlier))
 }

@@ -41,6 +41,11 @@ impl Stage<'_> {
                 self.outside.forge.enforced.insert(check);
             }
             "push" => self.push(step),
+            "rewind" => {
+                let (to, forge) = (self.commit(step.word(0)), &mut self.outside.forge);
+                let now = forge.now;
+                (forge.repo_mut(&to.repo)).move_branch(&to.sha, &login("neighbour"), now);
+            }
             "open" => self.open(step),
             "issue" => self.open_issue(step),
             "land" => {
