@@ -95,12 +95,19 @@ fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Opt
                 continue;
             };
             match other.merge() {
-                Some(merge) => needed.extend(
-                    world
-                        .mainline(home)?
-                        .first_containing(&merge.commit, merge.at)
-                        .map(|sha| (sha, pr.to_string())),
-                ),
+                Some(merge) => {
+                    let merged = home.commit(&merge.commit);
+                    // A build from between its revert and its reapply has its commit, and not its edits.
+                    let (latest, _) = world.latest_form(&merged)?;
+                    let mainline = world.mainline(home)?;
+                    needed.extend(match mainline.get(&latest.sha) {
+                        Some(reapply) if latest != merged => {
+                            Some((&reapply.sha, format!("{latest}, which reapplies {pr}")))
+                        }
+                        _ => (mainline.first_containing(&merge.commit, merge.at))
+                            .map(|sha| (sha, pr.to_string())),
+                    });
+                }
                 // If the other is meant to land second, this one was meant to stand without it.
                 None if other.is_open() && !dependents(world, &pull.pr)?.contains(&pr) => {
                     return doubt(format!("{pr}, which has not landed"));
