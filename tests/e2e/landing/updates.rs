@@ -1,7 +1,7 @@
 //! To bring a pull request up to date is not to write it.
 
 use anyhow::Result;
-use landbot_sandbox::Pr;
+use landbot_sandbox::{MAIN, Pr};
 
 use super::change;
 use crate::support::{
@@ -60,5 +60,22 @@ async fn only_a_clean_merge_of_the_base_keeps_its_pushers_approval() -> Result<(
             .contains("Co-authored-by")
     );
     assert_within_contract(&scene.github);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_branch_from_a_commit_that_a_force_push_has_dropped_is_not_merged() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let kept = scene.tip(COMPILER);
+    let dropped = scene.innocent(COMPILER).await?;
+    let pr = (scene.approved(COMPILER, "A change", "", &[("docs/a", "text\n")])).await?;
+    (scene.github).move_branch(COMPILER, MAIN, &kept, scene.reviewer.login())?;
+    scene.tick().await?;
+    scene.say(&pr, "land").await?;
+    assert_eq!(scene.tip(COMPILER), kept);
+    assert_has(
+        &scene.status_on(&pr).await?,
+        &["Not landed", &dropped[..7], "force-push"],
+    );
     Ok(())
 }

@@ -168,6 +168,21 @@ impl Mainline {
         })
     }
 
+    /// The commits that were once the tip, and that a force-push has removed. `pushes` are oldest first.
+    pub(crate) fn dropped_tips<'p>(&self, pushes: &'p [Push]) -> Vec<&'p Sha> {
+        let is_here = |sha| self.position(sha).is_some();
+        // Those before the first that is here are only old, and those after the last have yet to be fetched.
+        let fetched = pushes.iter().rposition(|it| is_here(&it.after));
+        let pushes = &pushes[..fetched.unwrap_or_default()];
+        let known = pushes
+            .iter()
+            .skip_while(|it| !is_here(&it.before) && !is_here(&it.after));
+        known
+            .map(|it| &it.after)
+            .filter(|it| !is_here(it))
+            .collect()
+    }
+
     /// When `sha` reached the branch. `pushes` are oldest first.
     pub fn pushed(&self, sha: &Sha, pushes: &[Push]) -> Option<Time> {
         self.push_of(sha, pushes).map(|push| push.at)

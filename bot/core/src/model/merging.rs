@@ -80,7 +80,13 @@ pub struct PullCommit {
     pub author: String,
     /// The account that has that address, if any has.
     pub login: Option<Login>,
-    pub is_merge: bool,
+    pub parents: Vec<Sha>,
+}
+
+impl PullCommit {
+    pub fn is_merge(&self) -> bool {
+        self.parents.len() > 1
+    }
 }
 
 /// An issue that a change has closed.

@@ -180,7 +180,7 @@ impl Message {
     pub fn credit(&mut self, commits: &[PullCommit], author: &Login) {
         let mut credited = vec![author];
         // Whoever merged the base in wrote nothing of the change.
-        for commit in commits.iter().filter(|it| !it.is_merge) {
+        for commit in commits.iter().filter(|it| !it.is_merge()) {
             let login = commit.login.as_ref();
             if login.is_none_or(|it| !it.is_bot() && !credited.contains(&it)) {
                 self.add_co_author(&commit.author);

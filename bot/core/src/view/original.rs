@@ -33,7 +33,7 @@ impl Original {
                 // Its author only merged it, and the work is in the commits beneath.
                 Some(pull) => {
                     let beneath = world.facts.pull_commits.get(&pull.pr)?;
-                    for it in beneath.iter().filter(|it| !it.is_merge) {
+                    for it in beneath.iter().filter(|it| !it.is_merge()) {
                         authors.push(&it.author);
                         messages.push(&it.message);
                     }

@@ -76,20 +76,20 @@ fn credits_join_the_trailers_that_are_there() {
 
 #[test]
 fn each_other_person_who_wrote_a_commit_is_a_co_author_once() {
-    let commit = |author: &str, login: Option<&str>, is_merge| PullCommit {
+    let commit = |author: &str, login: Option<&str>, parents| PullCommit {
         sha: "a".repeat(40).parse().unwrap(),
         message: "Work\n\nCo-authored-by: Me <me@home>".to_owned(),
         author: author.to_owned(),
         login: login.map(|it| it.to_owned().into()),
-        is_merge,
+        parents: vec!["b".repeat(40).parse().unwrap(); parents],
     };
     let commits = [
-        commit("Me <me@home>", Some("me"), false),
-        commit("You <you@home>", Some("you"), false),
-        commit("You <you@work>", Some("you"), false),
-        commit("Guest <guest@away>", None, false),
-        commit("Format <format@ci>", Some("format[bot]"), false),
-        commit("Updater <updater@home>", Some("updater"), true),
+        commit("Me <me@home>", Some("me"), 1),
+        commit("You <you@home>", Some("you"), 1),
+        commit("You <you@work>", Some("you"), 1),
+        commit("Guest <guest@away>", None, 1),
+        commit("Format <format@ci>", Some("format[bot]"), 1),
+        commit("Updater <updater@home>", Some("updater"), 2),
     ];
     let mut message = Message::of("Text");
     message.credit(&commits, &"me".to_owned().into());

@@ -21,7 +21,12 @@ struct WireCommit {
     commit: Value,
     /// Null or `{}` if no account has the author's address.
     author: Value,
-    parents: Vec<Value>,
+    parents: Vec<Parent>,
+}
+
+#[derive(Deserialize)]
+struct Parent {
+    sha: Sha,
 }
 
 impl From<WireCommit> for PullCommit {
@@ -33,7 +38,7 @@ impl From<WireCommit> for PullCommit {
             message: text(&it.commit["message"]),
             author: format!("{} <{}>", text(&author["name"]), text(&author["email"])),
             login: it.author["login"].as_str().map(|it| it.to_owned().into()),
-            is_merge: it.parents.len() > 1,
+            parents: it.parents.into_iter().map(|it| it.sha).collect(),
         }
     }
 }

@@ -46,5 +46,5 @@ pub(super) fn touching(world: World<'_>, commit: &CommitRef) -> Vec<Sha> {
 /// Whether the push added one commit to `commits`, a merge.
 pub(super) fn is_update(update: &Update, commits: &[PullCommit]) -> bool {
     (commits.windows(2))
-        .any(|it| it[0].sha == update.before && it[1].sha == update.after && it[1].is_merge)
+        .any(|it| it[0].sha == update.before && it[1].sha == update.after && it[1].is_merge())
 }

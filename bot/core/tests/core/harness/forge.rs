@@ -11,7 +11,7 @@ use landbot_core::{
     text::links,
 };
 
-use super::repository::{Repository, changed_paths, merge, no_commit};
+use super::repository::{Node, Repository, changed_paths, merge, no_commit};
 
 pub fn compiler() -> RepoName {
     "acme/compiler".parse().unwrap()
@@ -257,13 +257,13 @@ impl Forge {
     /// Each push is one commit, which whoever pushed it wrote.
     pub fn pull_commits(&self, pr: &PrRef) -> Vec<PullCommit> {
         let commit = |push: &Push| {
-            let commit = &self.repos[&pr.repo].node(&push.after).commit;
+            let Node { commit, parent, .. } = self.repos[&pr.repo].node(&push.after);
             PullCommit {
                 sha: commit.sha.clone(),
                 message: commit.message.clone(),
                 author: commit.author.clone(),
                 login: push.by.clone(),
-                is_merge: false,
+                parents: parent.iter().cloned().collect(),
             }
         };
         self.entries[pr].pushes.iter().map(commit).collect()

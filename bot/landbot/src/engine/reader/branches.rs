@@ -34,15 +34,21 @@ pub(super) async fn start(cx: &Context, repo: &RepoName, must_fetch: bool) -> Ta
         let list = |since| (sources.tasks).within_deadline(sources.forge.pushes(&branch, since));
         let known = known.as_ref();
         // That the pushes are unchanged costs no quota and no process.
-        let is_at_rest = !must_fetch
-            && matches!(list(None).await, Ok(Some(pushes))
-                if pushes.last().map(|push| &push.after) == known.and_then(Mainline::tip));
+        let listed = match must_fetch {
+            true => None,
+            false => list(None).await.ok().flatten().and_then(|mut it| it.pop()),
+        };
+        let is_at_rest = listed
+            .as_ref()
+            .is_some_and(|it| Some(&it.after) == known.and_then(Mainline::tip));
         let mainline = match is_at_rest {
             true => None,
             false => sources.git()?.sync(&branch, known).await?,
         };
         let tip = mainline.as_ref().or(known).and_then(Mainline::tip);
-        if pushes.last().map(|push| &push.after) == tip {
+        // A force-push may have taken the branch back to where it was.
+        let has_latest = listed.is_none_or(|it| pushes.contains(&it));
+        if has_latest && pushes.last().map(|push| &push.after) == tip {
             let pushes = None;
             return Ok(Moves { mainline, pushes });
         }
