@@ -191,31 +191,41 @@ pub(super) fn possible_and_untried(
     Ok(None)
 }
 
-/// Whether the change that is to be reverted has any of the signs of a possible fix of another incident's error.
+/// Whether the change that is to be reverted edits a file of another incident's error, or names its first suspect.
+pub(super) fn is_about(context: &RevertContext<'_>, other: &Incident) -> Fetch<bool> {
+    let (world, error_files) = (context.world, other.files());
+    let is_near = |path: &&String| error_files.iter().any(|file| is_logged_as(path, file));
+    if paths_of(world, context.reversal)?.iter().any(is_near) {
+        return Ok(true);
+    }
+    let Some(suspect) = other.suspects().into_iter().next() else {
+        return Ok(false);
+    };
+    for commit in context.reversal.commits() {
+        if world.names(world.message_of(&commit)?, context.repo(), &suspect)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether that change has any of the signs of a possible fix of the other incident's error.
 pub(super) fn may_be_fix_of(context: &RevertContext<'_>, other: &Incident) -> Fetch<bool> {
     let (world, reversal) = (context.world, context.reversal);
-    let (paths, error_files) = (paths_of(world, reversal)?, other.files());
-    let is_near = |path: &&String| error_files.iter().any(|file| is_logged_as(path, file));
-    if paths
-        .iter()
-        .any(|path| is_near(path) || is_build_file(path))
-    {
+    let paths = paths_of(world, reversal)?;
+    if is_about(context, other)? || paths.iter().any(|path| is_build_file(path)) {
         return Ok(true);
     }
     if let Some(suspect) = other.suspects().first()
         && let Some(original) = world.mainline(&suspect.repo)?.get(&suspect.sha)
     {
         let its_paths = world.facts.paths.get(suspect)?;
-        if suspect.repo == *context.repo() && its_paths.iter().any(|it| paths.contains(it)) {
-            return Ok(true);
-        }
         let mainline = world.mainline(context.repo())?;
-        for commit in reversal.commits().filter_map(|it| mainline.get(&it.sha)) {
-            if commit.shares_an_author(original)
-                || world.names(&commit.message, context.repo(), suspect)?
-            {
-                return Ok(true);
-            }
+        let mut commits = reversal.commits().filter_map(|it| mainline.get(&it.sha));
+        if (suspect.repo == *context.repo() && its_paths.iter().any(|it| paths.contains(it)))
+            || commits.any(|it| it.shares_an_author(original))
+        {
+            return Ok(true);
         }
     }
     Ok((likely(world, other)?.keys()).any(|it| reversal.includes(it)))

@@ -14,74 +14,78 @@ use crate::{
     world::{Fetch, World},
 };
 
-/// An error that no build with the change has shown, and that no build without it has got past.
-struct OlderError<'a> {
-    incident: &'a Incident,
-    builder: &'a str,
-    /// A build that may have had the change has got past it.
-    is_gone: bool,
-}
-
-impl OlderError<'_> {
-    fn reason(&self, of: fn(String, String) -> Reason) -> Reason {
-        of(self.builder.to_owned(), self.incident.error.message.clone())
-    }
-}
-
 /// Which commit since the last red build made it go away is unknown, so any of them may have.
 pub(super) fn went(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
-    for older in older_errors(context)?.iter().filter(|it| it.is_gone) {
-        // Whatever else has failed only once mostly passes again by itself.
-        let needed_a_fix =
-            older.incident.error.class.is_build_breakage() || older.incident.builds.len() > 1;
-        if needed_a_fix || fixes::may_be_fix_of(context, older.incident)? {
-            return Ok(Some(older.reason(Reason::OlderErrorWent)));
-        }
-    }
-    Ok(None)
+    first(context, true, Reason::OlderErrorWent)
 }
 
 /// The builder has yet to build the change, or the change's own error hides the older one.
 pub(super) fn unshown(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
-    for older in older_errors(context)?.iter().filter(|it| !it.is_gone) {
-        if fixes::may_be_fix_of(context, older.incident)? {
-            return Ok(Some(older.reason(Reason::OlderErrorUnshown)));
-        }
-    }
-    Ok(None)
+    first(context, false, Reason::OlderErrorUnshown)
 }
 
-fn older_errors<'a>(context: &RevertContext<'a>) -> Fetch<Vec<OlderError<'a>>> {
-    let (world, mut found) = (context.world, Vec::new());
+/// An error that no build with the change has shown, and that no build without it has got past. With `is_gone`,
+/// a build that may have had the change has got past it.
+fn first(
+    context: &RevertContext<'_>,
+    is_gone: bool,
+    reason: fn(String, String) -> Reason,
+) -> Fetch<Option<Reason>> {
+    let world = context.world;
     let change = Vec::from_iter(context.reversal.commits());
     for incident in world.state.incidents.values() {
         let is_blamed_on_it = (incident.culprit()).is_some_and(|it| change.contains(&it));
         if is_blamed_on_it
             || incident.error.class == Class::Infra
-            || (world.state.is_flaky(incident, world.now) && incident.builds.len() < IN_A_ROW)
+            || (incident.gone.is_some() && !is_gone)
             || (incident.ended.is_some() && incident.gone.is_none())
             || !incident.is_always_built_with(context.repo())
         {
             continue;
         }
+        // A large lab always has tests that have just failed by chance, and passed again.
+        let needs_a_fix = needs_a_fix(world, incident)?;
+        if !needs_a_fix
+            && (world.state.is_flaky(incident, world.now) || !fixes::is_about(context, incident)?)
+        {
+            continue;
+        }
         let (pass, mut is_open) = (incident.first_pass(world)?, false);
-        for commit in &change {
+        for commit in change.iter().filter(|_| pass.is_some() == is_gone) {
             is_open |= !incident.failed_with(world, commit)?
                 && (pass.as_ref()).map_or(Ok(true), |it| may_have_had(world, it, commit))?;
         }
         // With its own culprit out, the error has nothing to come back from.
-        if !is_open || incident.is_acted_on(world)? {
-            continue;
+        if is_open
+            && !incident.is_acted_on(world)?
+            && (is_gone || fixes::may_be_fix_of(context, incident)?)
+            && let Some(builder) = unchecked_builder(context, incident)?
+        {
+            return Ok(Some(reason(
+                builder.to_owned(),
+                incident.error.message.clone(),
+            )));
         }
-        found.extend(
-            unchecked_builder(context, incident)?.map(|builder| OlderError {
-                incident,
-                builder,
-                is_gone: pass.is_some(),
-            }),
-        );
     }
-    Ok(found)
+    Ok(None)
+}
+
+/// Whether the error would not have gone away by itself.
+fn needs_a_fix(world: World<'_>, incident: &Incident) -> Fetch<bool> {
+    if incident.error.class.is_build_breakage() || incident.culprit().is_some() {
+        return Ok(true);
+    }
+    let mut repeated = (incident.streaks.iter()).filter(|it| it.first.build != it.last.build);
+    if !world.state.is_flaky(incident, world.now) {
+        return Ok(repeated.next().is_some());
+    }
+    for streak in repeated {
+        let builds = world.builds_of(streak)?.iter();
+        if builds.filter(|it| incident.builds.contains(&it.id)).count() >= IN_A_ROW {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn may_have_had(world: World<'_>, build: &BuildRef, commit: &CommitRef) -> Fetch<bool> {
@@ -104,9 +108,9 @@ fn unchecked_builder<'a>(
     for streak in incident.streaks.iter().filter(|it| world.watches(&it.home)) {
         let (home, builder) = (&streak.home, streak.builder());
         let has_passed = home == context.repo() && passed_builders(context).any(|it| it == builder);
-        let retired = world.build_history(home)?.retired();
+        let is_retired = |all: Vec<&String>| all.iter().any(|it| *it == builder);
         if !has_passed
-            && retired.iter().all(|it| *it != builder)
+            && !is_retired(world.build_history(home)?.retired())
             && world.mute_on(home, builder, world.now)?.is_none()
         {
             return Ok(Some(builder));
