@@ -1,6 +1,6 @@
 //! What a revert would break, as far as the diffs show.
 
-use landbot_blame::SemanticConflict;
+use landbot_blame::{ConflictKind, SemanticConflict};
 
 use super::context::RevertContext;
 use crate::{
@@ -15,7 +15,7 @@ const HEAD_START: Span = Span::hours(6);
 const UNDATED: usize = 50;
 
 /// The commits with which the revert applies cleanly, and may not build.
-pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<&'a [SemanticConflict]> {
+pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<Vec<&'a SemanticConflict>> {
     let (world, repo) = (context.world, context.repo());
     let mainline = world.mainline(repo)?;
     let mut undo: Vec<Sha> = context.undone()?.into_iter().map(|it| it.sha).collect();
@@ -29,17 +29,18 @@ pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<&'a [SemanticCo
     undo.sort_by_key(|sha| std::cmp::Reverse(mainline.position(sha)));
     undo.dedup();
     let Some(oldest) = undo.last() else {
-        return Ok(&[]);
+        return Ok(Vec::new());
     };
     let Some((parent, tip)) = mainline.parent(oldest).zip(mainline.tip()) else {
-        return Ok(&[]);
+        return Ok(Vec::new());
     };
     // What landed since the last pass may be broken too, and the change may have mended that.
     let findings = context.accusers.iter().filter_map(|it| it.finding.as_ref());
     let passes = findings.filter_map(|it| Some(&it.ranges.get(repo)?.0));
-    let start = passes
-        .filter(|it| mainline.contains(parent, it))
+    let pass = passes
+        .filter(|it| mainline.get(it).is_some())
         .min_by_key(|it| mainline.position(it));
+    let start = pass.filter(|it| mainline.contains(parent, it));
     let mut ranges = Ranges::from([(repo.clone(), (start.unwrap_or(parent).clone(), tip.clone()))]);
     let landed = world.landed_at(&repo.commit(oldest))?;
     for other in world.built_with(repo) {
@@ -47,10 +48,14 @@ pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<&'a [SemanticCo
         ranges.extend(range.map(|range| (other.clone(), range)));
     }
     let repo = repo.clone();
-    Ok(world
-        .facts
-        .semantic_conflicts
-        .get(&ConflictQuestion { repo, undo, ranges })?)
+    let question = ConflictQuestion { repo, undo, ranges };
+    // For a reapply the range starts at the original, and what has passed since then needed no mending.
+    let is_disproved = |it: &SemanticConflict| {
+        matches!(it.kind, ConflictKind::Overwritten | ConflictKind::Completed)
+            && pass.is_some_and(|pass| mainline.contains(pass, &it.sha))
+    };
+    let found = world.facts.semantic_conflicts.get(&question)?.iter();
+    Ok(found.filter(|it| !is_disproved(it)).collect())
 }
 
 /// The commits of `repo` that may need a change which `landed` then, if there are any.

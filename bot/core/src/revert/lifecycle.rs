@@ -71,7 +71,7 @@ pub(super) fn advance<'a>(step: &mut ReversalStep<'a>) -> Fetch<()> {
         users: Vec::new(),
     };
     if open.is_some() || step.reversal.stage == Stage::Proposed {
-        let conflicts = conflicts::semantic(&context)?.iter();
+        let conflicts = conflicts::semantic(&context)?.into_iter();
         dependents.users = conflicts
             .filter(|it| it.kind == ConflictKind::Uses)
             .cloned()

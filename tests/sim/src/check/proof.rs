@@ -124,5 +124,19 @@ pub(super) fn may_have_mended(world: &World, sha: &Sha) -> bool {
         (world.runs.iter()).filter(|it| it.colour() == Colour::Red && !has_it(it));
     let change = world.hub.change_of(sha).iter();
     let mut edits = change.flat_map(|it| commits.edits(it));
-    earlier_red.any(is_open) || edits.any(|it| it.at >= PARTS.end)
+    let has_passed_parent = |builder: Builder| {
+        let passes = world
+            .runs
+            .iter()
+            .filter(|it| it.builder == builder && it.verdict == Verdict::Passed);
+        let mut passed = passes.filter_map(|it| it.revision(commits[sha].repo));
+        let first = world
+            .hub
+            .change_of(sha)
+            .iter()
+            .min_by_key(|it| commits.ancestry(it).count());
+        passed.any(|it| first.is_some_and(|first| commits[first].parent.as_ref() == Some(it)))
+    };
+    let follows_a_pass = witnesses(world, sha).all(|(run, _)| has_passed_parent(run.builder));
+    earlier_red.any(is_open) || (!follows_a_pass && edits.any(|it| it.at >= PARTS.end))
 }
