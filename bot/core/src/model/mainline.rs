@@ -161,26 +161,30 @@ impl Mainline {
     /// Whether a force-push explains why `sha`, which was merged into the branch at `merged`, is not here. It may
     /// just not be fetched yet. `pushes` are oldest first.
     pub(crate) fn has_dropped(&self, sha: &Sha, merged: Time, pushes: &[Push]) -> bool {
-        let is_here = |sha| self.position(sha).is_some();
-        let mut pushes = pushes.iter().skip_while(|it| !is_here(&it.before));
-        pushes.any(|it| {
-            (it.at > merged || it.before == *sha) && !is_here(&it.before) && is_here(&it.after)
-        })
+        let mut drops = self.drops(pushes).filter_map(<[Push]>::last);
+        drops.any(|forced| forced.at > merged || forced.before == *sha)
     }
 
     /// The commits that were once the tip, and that a force-push has removed. `pushes` are oldest first.
     pub(crate) fn dropped_tips<'p>(&self, pushes: &'p [Push]) -> Vec<&'p Sha> {
-        let is_here = |sha| self.position(sha).is_some();
+        let tips = self.drops(pushes).flatten().map(|it| &it.before);
+        tips.collect()
+    }
+
+    /// Each run of pushes that start from commits which are not here, up to its last force-push. Without one,
+    /// those commits may only have become a merge's second parents, as after `git pull`.
+    fn drops<'p>(&self, pushes: &'p [Push]) -> impl Iterator<Item = &'p [Push]> {
+        let is_here = |sha: &Sha| self.position(sha).is_some();
         // Those before the first that is here are only old, and those after the last have yet to be fetched.
-        let fetched = pushes.iter().rposition(|it| is_here(&it.after));
-        let pushes = &pushes[..fetched.unwrap_or_default()];
-        let known = pushes
-            .iter()
-            .skip_while(|it| !is_here(&it.before) && !is_here(&it.after));
-        known
-            .map(|it| &it.after)
-            .filter(|it| !is_here(it))
-            .collect()
+        let first = pushes.iter().position(|it| is_here(&it.before));
+        let last = pushes.iter().rposition(|it| is_here(&it.after));
+        let known = first
+            .zip(last)
+            .and_then(|(first, last)| pushes.get(first..=last));
+        let runs = known
+            .unwrap_or_default()
+            .split(move |it| is_here(&it.before));
+        runs.filter_map(|run| Some(&run[..=run.iter().rposition(|it| it.is_forced)?]))
     }
 
     /// When `sha` reached the branch. `pushes` are oldest first.
@@ -207,6 +211,8 @@ pub struct Push {
     pub after: Sha,
     pub at: Time,
     pub by: Option<Login>,
+    /// `after` does not contain `before`.
+    pub is_forced: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -223,7 +229,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_force_push_does_not_bring_the_commits_that_it_keeps() {
+    fn a_force_push_brings_no_commit_that_it_keeps_and_no_other_push_drops_one() {
         let sha = |number: i64| -> Sha { format!("{number:040}").parse().unwrap() };
         let at = |seconds| Time::from_timestamp(seconds, 0).unwrap();
         let commit = |number| Commit {
@@ -235,13 +241,21 @@ mod tests {
         };
         let mainline = Mainline::new([1, 2, 4].map(commit).into());
         let moves = [(1, 2, 10), (2, 3, 20), (3, 4, 30)];
-        let pushes = moves.map(|(before, after, time)| Push {
+        let mut pushes = moves.map(|(before, after, time)| Push {
             before: sha(before),
             after: sha(after),
             at: at(time),
             by: None,
+            is_forced: after == 4,
         });
         let times = [1, 2, 4].map(|number| mainline.pushed(&sha(number), &pushes));
         assert_eq!(times, [None, Some(at(10)), Some(at(30))]);
+        assert_eq!(mainline.dropped_tips(&pushes), [&sha(3)]);
+        assert!(mainline.has_dropped(&sha(3), at(20), &pushes));
+
+        // The last is now a merge from `git pull`, whose second parent was the tip.
+        pushes[2].is_forced = false;
+        assert!(mainline.dropped_tips(&pushes).is_empty());
+        assert!(!mainline.has_dropped(&sha(3), at(20), &pushes));
     }
 }

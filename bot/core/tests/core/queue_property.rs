@@ -98,6 +98,7 @@ impl Model {
             .last()
             .map_or("0".repeat(40).parse().unwrap(), |push| push.after.clone());
         pushes.push(Push {
+            is_forced: false,
             before,
             after: after.clone(),
             at: self.now,

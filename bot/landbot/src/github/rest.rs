@@ -37,6 +37,7 @@ struct Activity {
     after: Sha,
     timestamp: Time,
     actor: Option<User>,
+    activity_type: String,
 }
 
 pub(super) fn is_hidden(reply: &Reply) -> bool {
@@ -136,6 +137,7 @@ impl Forge for GitHub {
             after: it.after,
             at: it.timestamp,
             by: it.actor.map(|actor| actor.login),
+            is_forced: it.activity_type == "force_push",
         };
         Ok(Some(newest_first.into_iter().rev().map(push).collect()))
     }

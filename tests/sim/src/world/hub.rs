@@ -179,6 +179,7 @@ impl World {
             .filter(|_| is_forward);
         let new_commits: Vec<Sha> = new_commits.cloned().collect();
         let push = Push {
+            is_forced: !is_forward,
             before,
             after: to.clone(),
             at: self.second(),
@@ -247,6 +248,7 @@ impl World {
         // The contact is issue 1.
         let pr = repo.name().pr(PrNumber(self.hub.prs.len() as u32 + 2));
         let push = Push {
+            is_forced: false,
             before: parent.unwrap_or_else(|| head.clone()),
             after: head.clone(),
             at: self.second(),
@@ -282,8 +284,10 @@ impl World {
 
     pub fn push_to_pr(&mut self, pr: &PrRef, head: Sha, by: Who) {
         let (now, at) = (self.now, self.second());
+        let is_forced = !self.commits.holds(&head, self.hub.prs[pr].head());
         let it = self.pr_mut(pr);
         it.pushes.push(Push {
+            is_forced,
             before: it.head().clone(),
             after: head,
             at,

@@ -108,6 +108,7 @@ impl World {
                 dated,
             });
             vec![Push {
+                is_forced: false,
                 before: "0".repeat(40).parse().expect("40 hex digits"),
                 after: root,
                 at: dated,

@@ -146,6 +146,7 @@ impl Forge {
             after: head.clone(),
             at: self.now,
             by: Some(by.clone()),
+            is_forced: false,
         });
     }
 

@@ -109,7 +109,12 @@ impl Repository {
     }
 
     pub fn move_branch(&mut self, to: &Sha, by: &Login, at: Time) {
+        let mut ancestry = std::iter::successors(Some(to), |it| self.node(it).parent.as_ref());
+        let is_forced = self
+            .head()
+            .is_some_and(|head| ancestry.all(|it| it != head));
         self.pushes.push(Push {
+            is_forced,
             before: self.head().cloned().unwrap_or_else(no_commit),
             after: to.clone(),
             at,
