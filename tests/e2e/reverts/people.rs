@@ -28,7 +28,7 @@ async fn a_plea_that_comes_too_late_for_the_merge_queue_says_so() -> Result<()> 
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_revert_that_would_bring_back_what_a_force_push_dropped_needs_review() -> Result<()> {
+async fn a_revert_that_would_bring_back_what_a_force_push_dropped_is_not_merged() -> Result<()> {
     let mut scene = Scene::green(OPEN).await?;
     let culprit = scene.land_typo().await?;
     assert!(!scene.build_unseen("logged").await?);
@@ -38,8 +38,12 @@ async fn a_revert_that_would_bring_back_what_a_force_push_dropped_needs_review()
     scene
         .github
         .move_branch(COMPILER, MAIN, &culprit.sha, "neighbour")?;
+    scene.neighbour.approve(&revert).await?;
     scene.say(&revert, "land").await?;
-    assert_has(&scene.status_on(&revert).await?, &["it needs an approval"]);
+    assert_has(
+        &scene.status_on(&revert).await?,
+        &["Not landed", "force-push"],
+    );
     assert!(!scene.is_merged(&revert).await?);
     Ok(())
 }
