@@ -203,19 +203,23 @@ fn is_partly_in(world: World<'_>, reversal: &Reversal) -> Fetch<bool> {
         && trial(world, &reversal.commit.repo, &standing)? == Some(&Trial::Clean))
 }
 
-/// Ends the reversal of a commit that has left the branch. landbot's revert of it is closed first:
-/// merging that would bring the dropped history's other changes back.
+/// Ends the reversal of a commit that has left the branch. landbot's own pull requests about it are closed first,
+/// unless a person has pushed to them: merging one would bring the dropped history's other changes back.
 fn withdraw_stray(step: &mut ReversalStep<'_>) -> Fetch<()> {
-    let reason = Reason::OffTheBranch;
-    let is_watched = step.world.watches(&step.reversal.commit.repo);
-    if is_watched {
+    let mut is_settled = true;
+    if step.world.watches(&step.reversal.commit.repo) {
         step.observe_attempts()?;
+        for kind in [PrKind::Revert, PrKind::Reapply] {
+            let own = step.reversal.attempts.of(kind).present().pull.as_ref();
+            if own.is_some_and(|it| it.pushed.as_ref() == Some(&it.head)) {
+                is_settled &= step.close(kind, CloseReason::Needless(Reason::OffTheBranch));
+            }
+        }
     }
-    let own = step.reversal.attempts.reverts.present().pull.as_ref();
-    let is_untouched = is_watched && own.is_some_and(|it| it.pushed.as_ref() == Some(&it.head));
-    let why = reason.to_string();
-    if !is_untouched || step.close(PrKind::Revert, CloseReason::Needless(reason)) {
+    if is_settled {
+        let why = Reason::OffTheBranch.to_string();
         step.reversal.stage = Stage::Withdrawn { why };
+        step.news.push(ReversalNews::Dropped);
         step.end();
     }
     Ok(())

@@ -66,6 +66,8 @@ pub(crate) enum ReversalNews {
     },
     /// A force-push has taken the revert off the branch.
     RevertDropped,
+    /// The change itself is no longer on the branch.
+    Dropped,
     /// For the issues that the change closed: this commit has reverted it.
     FixIsOut(Sha),
     Reminder,

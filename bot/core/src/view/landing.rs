@@ -256,7 +256,8 @@ pub fn steps(plan: &Plan, is_queued: impl Fn(&Step) -> bool) -> String {
         let soak = step
             .soak
             .iter()
-            .filter(|soak| is_awaited && soak.state == SoakState::NotStarted)
+            .filter(|_| is_awaited && step.state != StepState::Closed)
+            .filter(|soak| soak.state == SoakState::NotStarted)
             .map(|soak| {
                 format!(
                     "once it has landed, its soak (post-commit testing) {}",

@@ -129,6 +129,18 @@ pub(super) fn clear_ended_draft(step: &mut ReversalStep<'_>) {
     }
 }
 
+/// Takes back what a draft promises, if the change itself has left the branch.
+pub(super) fn dropped(step: &mut ReversalStep<'_>) {
+    clear_ended_draft(step);
+    let attempt = step.reversal.attempts.reapplies.present();
+    let open = (attempt.pull.as_ref()).filter(|_| attempt.state == AttemptState::Open);
+    if let Some(pr) = open.map(|it| it.pr.clone()) {
+        let text = " That change is no longer on the branch that I watch, so I will not queue this by myself. \
+                    Once it is rebased, a committer can comment `/landbot land`.";
+        on_reapply(step, &pr, text);
+    }
+}
+
 /// Tells each issue that the change closed. Whether to reopen it is left to people.
 pub(super) fn fix_is_out(step: &mut ReversalStep<'_>, revert: &Sha) {
     let (reversal, repo) = (&step.reversal, &step.reversal.commit.repo);

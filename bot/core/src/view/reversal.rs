@@ -55,6 +55,7 @@ pub(crate) fn tell(step: &mut ReversalStep<'_>) -> Fetch<()> {
                 step,
                 "**Not reverted.** A force-push has removed the revert, so this change is in again.".to_owned(),
             ),
+            ReversalNews::Dropped => reapply::dropped(step),
             ReversalNews::FixIsOut(by) => reapply::fix_is_out(step, &by),
             ReversalNews::Reminder => reapply::reminder(step)?,
             ReversalNews::GivenUp => reapply::given_up(step),
