@@ -13,6 +13,8 @@ use crate::{
 const HEAD_START: Span = Span::hours(6);
 /// So many of another repository's commits are searched when their times are unknown.
 const UNDATED: usize = 50;
+/// So many commits are searched for a builder that seldom runs. That is two days of llvm-project.
+const MOST_UNPASSED: usize = 300;
 
 /// The commits with which the revert applies cleanly, and may not build.
 pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<Vec<&'a SemanticConflict>> {
@@ -56,6 +58,33 @@ pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<Vec<&'a Semanti
     };
     let found = world.facts.semantic_conflicts.get(&question)?.iter();
     Ok(found.filter(|it| !is_disproved(it)).collect())
+}
+
+/// The earlier commits whose lines the revert puts back, and that one of the failing builders has never passed.
+/// Another builder may have passed them, and yet build less than that one does.
+pub(super) fn unpassed<'a>(context: &RevertContext<'a>) -> Fetch<Vec<&'a SemanticConflict>> {
+    let (world, repo) = (context.world, context.repo());
+    let mainline = world.mainline(repo)?;
+    let undo = Vec::from_iter(context.undone()?.into_iter().map(|it| it.sha));
+    let streaks = context.accusers.iter().flat_map(|it| &it.streaks);
+    let passes = streaks.filter_map(|it| it.good.as_ref()?.revisions.get(repo)?.low());
+    let Some((pass, newest)) = (passes.filter_map(|it| mainline.position(it)).min())
+        .zip(undo.iter().filter_map(|it| mainline.position(it)).max())
+        .filter(|(pass, newest)| pass + undo.len() < *newest)
+    else {
+        return Ok(Vec::new());
+    };
+    let ends = [pass.max(newest.saturating_sub(MOST_UNPASSED)), newest];
+    let ends = ends.map(|position| mainline.commits()[position].sha.clone());
+    let question = ConflictQuestion {
+        repo: repo.clone(),
+        undo,
+        ranges: Ranges::from([(repo.clone(), ends.into())]),
+    };
+    let found = world.facts.semantic_conflicts.get(&question)?.iter();
+    Ok(found
+        .filter(|it| it.kind == ConflictKind::Overwritten)
+        .collect())
 }
 
 /// The commits of `repo` that may need a change which `landed` then, if there are any.

@@ -176,7 +176,11 @@ pub(super) fn semantic_conflict(context: &RevertContext<'_>) -> Fetch<Option<Rea
         return Ok(None);
     };
     let mut unchecked = Vec::new();
-    for conflict in conflicts::semantic(context)? {
+    let mut found = conflicts::semantic(context)?;
+    if found.is_empty() && !is_built(context) {
+        found = conflicts::unpassed(context)?;
+    }
+    for conflict in found {
         // A commit of another repository has no time on this branch.
         let landed = context
             .world

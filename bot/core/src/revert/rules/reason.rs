@@ -173,7 +173,7 @@ impl fmt::Display for Reason {
                 match it.kind {
                     ConflictKind::Uses => format!("it removes {name}, which {commit} uses"),
                     ConflictKind::Removed => format!("it puts back a use of {name}, which {commit} has removed or changed"),
-                    ConflictKind::Overwritten => format!("it restores lines that {commit} wrote in {name}, which no passing build has included"),
+                    ConflictKind::Overwritten => format!("it restores lines that {commit} wrote in {name}, and a failing builder has never passed with them"),
                     ConflictKind::Completed => format!("it takes lines out of {name} that {commit} may need, and no build has passed with that commit"),
                 }
             }))),
