@@ -250,8 +250,7 @@ async fn the_recorded_statuses_and_the_example_check_runs_are_builds() -> Result
         .iter()
         .filter(|it| it["conclusion"].is_string() && it["app"]["slug"] != "github-actions");
     let finished = finished.count();
-    let push =
-        json!({ "before": "1".repeat(40), "after": "2".repeat(40), "timestamp": Time::default() });
+    let push = json!({ "before": "1".repeat(40), "after": "2".repeat(40), "timestamp": Time::default(), "activity_type": "push" });
     let server = replaying(move |uri| match uri.path().rsplit('/').next()? {
         "activity" => Some(json!({ "response": [push] })),
         "check-runs" => Some(json!({ "response": { "check_runs": runs } })),
