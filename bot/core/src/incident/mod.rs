@@ -83,7 +83,7 @@ impl Incident {
     }
 
     /// Whether its culprit has been reverted, even if that has come back since.
-    pub(crate) fn is_acted_on(&self, world: World<'_>) -> Fetch<bool> {
+    fn is_acted_on(&self, world: World<'_>) -> Fetch<bool> {
         match self.culprit() {
             Some(culprit) => Ok(world.status_of(&culprit)? != CommitStatus::Standing),
             None => Ok(false),

@@ -55,9 +55,8 @@ fn first(
             is_open |= !incident.failed_with(world, commit)?
                 && (pass.as_ref()).map_or(Ok(true), |it| may_have_had(world, it, commit))?;
         }
-        // With its own culprit out, the error has nothing to come back from.
         if is_open
-            && !incident.is_acted_on(world)?
+            && !is_culprit_out(world, incident)?
             && (is_gone || fixes::may_be_fix_of(context, incident)?)
             && let Some(builder) = unchecked_builder(context, incident)?
         {
@@ -68,6 +67,11 @@ fn first(
         }
     }
     Ok(None)
+}
+
+/// While its own culprit is reverted and not reapplied, the error has nothing to come back from.
+fn is_culprit_out(world: World<'_>, incident: &Incident) -> Fetch<bool> {
+    (incident.culprit()).map_or(Ok(false), |it| Ok(world.latest_form(&it)?.1.is_some()))
 }
 
 /// Whether the error would not have gone away by itself.
