@@ -154,12 +154,13 @@ impl Sandbox {
 
     /// As a push by `login` of a commit that the bare repository has already, without its cost.
     pub fn move_branch(&self, repo: &str, branch: &str, to: &str, login: &str) -> Result<()> {
-        let kind = match self.branch(repo, branch)? {
-            Some(_) => world::refs::Move::Push,
-            None => world::refs::Move::BranchCreation,
-        };
+        let before = self.branch(repo, branch)?;
         let mut world = self.world();
         let repo = world.named(repo)?;
+        let kind = match before {
+            Some(before) => world.kind_of_push(repo, &before, to),
+            None => world::refs::Move::BranchCreation,
+        };
         world.move_branch(repo, branch, to, kind, login)
     }
 

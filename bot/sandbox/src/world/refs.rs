@@ -58,11 +58,7 @@ impl World {
                 (before, after) if before == after => continue,
                 (None, _) => Move::BranchCreation,
                 (_, None) => Move::BranchDeletion,
-                (Some(before), Some(after)) => match self.repos[repo].git.merge_base(before, after)
-                {
-                    Some(base) if base == *before => Move::Push,
-                    _ => Move::ForcePush,
-                },
+                (Some(before), Some(after)) => self.kind_of_push(repo, before, after),
             };
             self.branch_moved(
                 repo,
@@ -73,6 +69,13 @@ impl World {
             )?;
         }
         Ok(old != new)
+    }
+
+    pub fn kind_of_push(&self, repo: RepoId, before: &str, after: &str) -> Move {
+        match self.repos[repo].git.merge_base(before, after) {
+            Some(base) if base == before => Move::Push,
+            _ => Move::ForcePush,
+        }
     }
 
     /// Moves a branch from the server's side. Forty zeros delete it.
