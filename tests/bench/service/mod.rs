@@ -46,7 +46,7 @@ async fn ready(port: u16) -> Result<String> {
     .await
 }
 
-/// Plays `hours` of a day at each of `scales`. The goals are for the first, and for the last against it.
+/// Plays `hours` of a day at each of `scales`. The stricter goals are for LLVM's own load, if that is the first.
 pub async fn days(big: &Path, hours: u8, scales: &[u8]) -> Result<()> {
     let mut days = Vec::new();
     for &scale in scales {
@@ -70,9 +70,12 @@ pub async fn days(big: &Path, hours: u8, scales: &[u8]) -> Result<()> {
     row("Builders, commits, builds, webhooks", &load, "");
     let reverts = |it: &Outcome| format!("{}, {}", it.breakages, it.merged_reverts);
     row("Breakages with exactly one revert; merged", &reverts, "");
+    let is_scaled = scales[0] > 1;
     let quota = |name: &str, of: fn(&Outcome) -> u64| {
         let percent = |it: &Outcome| 100.0 * of(it) as f64 / HOURLY_QUOTA;
-        let is_met = verdict(percent(first) < MOST_PERCENT && percent(last) < MOST_PERCENT_AT_LAST);
+        let is_met = verdict(
+            (is_scaled || percent(first) < MOST_PERCENT) && percent(last) < MOST_PERCENT_AT_LAST,
+        );
         let cell = |it: &Outcome| format!("{} ({:.1}%)", of(it), percent(it));
         row(
             name,
@@ -84,12 +87,12 @@ pub async fn days(big: &Path, hours: u8, scales: &[u8]) -> Result<()> {
     quota("GraphQL points, worst hour", |it| it.worst_hour.graphql);
     let writes = |it: &Outcome| it.worst_hour.writes.to_string();
     row("Writes, worst hour", &writes, "");
-    let is_met = verdict(first.peak_megabytes < MOST_MEGABYTES);
+    let is_met = verdict(is_scaled || first.peak_megabytes < MOST_MEGABYTES);
     let peak = |it: &Outcome| format!("{:.0}", it.peak_megabytes);
     row(
         "Peak memory, MB",
         &peak,
-        &format!("{MOST_MEGABYTES}, {is_met}"),
+        &format!("{MOST_MEGABYTES} at 1x, {is_met}"),
     );
     let (ratio, goal) = (
         last.cpu_seconds / first.cpu_seconds,
