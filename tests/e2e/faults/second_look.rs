@@ -1,5 +1,7 @@
 //! What landbot reads again before it opens a revert, while one of those reads is held up.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use landbot_sandbox::{BOT_LOGIN, Exchange, story::wait_for};
 
@@ -10,6 +12,10 @@ use crate::{
         scene::{COMPILER, Landed, OPEN, Scene, TESTS},
     },
 };
+
+fn seeks_branch(exchange: &Exchange) -> bool {
+    exchange.query.iter().any(|(name, _)| name == "head")
+}
 
 /// Only the second look reads the comments. Returns once it has read all else, with no answer about those.
 async fn looking() -> Result<(Scene, Service, Landed)> {
@@ -22,7 +28,6 @@ async fn looking() -> Result<(Scene, Service, Landed)> {
     assert!(!scene.build_unseen("logged").await?);
 
     let lists_pulls = |it: &&Exchange| format!("{:?}", it.request).contains("pullRequests(states");
-    let seeks_branch = |it: &Exchange| it.query.iter().any(|(name, _)| name == "head");
     wait_for("the reads that go beside the comments", || async {
         let sent = scene.github.transcript().by(BOT_LOGIN).exchanges;
         let lists = sent.iter().filter(lists_pulls).count();
@@ -64,4 +69,19 @@ async fn a_revert_that_a_person_opens_while_it_is_kept_waiting_is_not_doubled() 
     })
     .await?;
     scene.assert_nothing_opened().await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_branch_is_sought_once_though_its_revert_is_worked_out_again_later() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    scene.land_typo().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    // The revert's commit then gets another date.
+    let github = scene.github.clone();
+    (scene.before_next_write(async move { github.advance(Duration::from_secs(5)) })).await;
+    scene.github.take_transcript();
+    scene.tick().await?;
+    let sent = scene.github.transcript().by(BOT_LOGIN).exchanges;
+    assert_eq!(sent.iter().filter(|it| seeks_branch(it)).count(), 1);
+    scene.only(COMPILER, "Revert").await.map(drop)
 }

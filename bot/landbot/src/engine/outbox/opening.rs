@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use landbot_core::{
-    PrRef, Sha,
+    PrRef,
     model::Branch,
     record::{Outcome, Proposal},
 };
@@ -13,26 +13,21 @@ use crate::{
     store::Store,
 };
 
-/// The part of an opening that writes nothing to GitHub. It is done during the second look.
+/// The search for a pull request that is from the branch already, begun during the second look. The database may
+/// have been restored from before it was opened, and a person may have closed it.
 pub(in crate::engine) struct HeadStart {
-    proposal: Proposal,
-    task: Task<Prepared>,
-}
-
-struct Prepared {
-    /// The database may have been restored from before it was opened, and a person may have closed it.
-    earlier: Option<PrRef>,
-    head: Sha,
+    branch: Branch,
+    search: Task<Option<PrRef>>,
 }
 
 impl HeadStart {
     pub async fn of(cx: &Context, proposal: &Proposal) -> Self {
-        let (sources, own) = (cx.sources.clone(), proposal.clone());
-        let work = async move { prepare(&sources, &own).await };
-        let lane = Lane::Git(proposal.onto.repo.clone());
+        let (sources, branch) = (cx.sources.clone(), branch_of(proposal));
+        let lane = Lane::Git(branch.repo.clone());
+        let search = async move { sources.forge.pull_from(&branch).await };
         Self {
-            proposal: proposal.clone(),
-            task: cx.sources.tasks.start(lane, work).await,
+            branch: branch_of(proposal),
+            search: cx.sources.tasks.start(lane, search).await,
         }
     }
 }
@@ -44,26 +39,24 @@ pub(super) fn branch_of(proposal: &Proposal) -> Branch {
     }
 }
 
-async fn prepare(sources: &Sources, proposal: &Proposal) -> Result<Prepared> {
-    let (forge, git, branch) = (&sources.forge, sources.git()?, branch_of(proposal));
-    let (earlier, head) = tokio::try_join!(biased; forge.pull_from(&branch), git.commit(proposal))?;
-    Ok(Prepared { earlier, head })
-}
-
 pub(super) async fn open(
     sources: &Sources,
     store: &Store,
     proposal: &Proposal,
     head_start: Option<HeadStart>,
 ) -> Result<Outcome> {
-    let Prepared { earlier, head } = match head_start.filter(|it| it.proposal == *proposal) {
-        Some(mut it) => it.task.result().await?,
-        None => prepare(sources, proposal).await?,
+    let (git, branch) = (sources.git()?, branch_of(proposal));
+    let search = async {
+        match head_start.filter(|it| it.branch == branch) {
+            Some(mut it) => it.search.result().await,
+            None => sources.forge.pull_from(&branch).await,
+        }
     };
+    let (earlier, head) = tokio::try_join!(biased; search, git.commit(proposal))?;
     if let Some(pr) = earlier {
         return Ok(Outcome::Opened { pr, head });
     }
-    if let Err(refusal) = sources.git()?.push(&branch_of(proposal), &head).await? {
+    if let Err(refusal) = git.push(&branch, &head).await? {
         return Ok(Outcome::Refused(refusal.0));
     }
     // A push can take long enough for another leader to have opened it, and a person to have closed it.
