@@ -44,3 +44,20 @@ async fn a_command_on_a_follow_up_is_heard_before_it_goes() -> Result<()> {
     assert!(scene.is_merged(&both).await?);
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_revert_that_a_person_closes_just_before_landbot_would_is_not_made_anew() -> Result<()> {
+    let (mut scene, _) = Scene::red(OPEN).await?;
+    follow_up(&scene, "Mend #1").await?;
+    scene.tick().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    let revert = scene.only(COMPILER, "Revert").await?.pr;
+    let (reviewer, closed) = (scene.reviewer.clone(), revert.clone());
+    let closing = async move { reviewer.close(&closed).await.unwrap() };
+    scene.before_next_write(closing).await;
+    scene.tick().await?;
+    scene.only(COMPILER, "Revert").await?;
+    let status = scene.status_on(&revert).await?;
+    assert!(!status.contains("I am opening"), "{status}");
+    Ok(())
+}

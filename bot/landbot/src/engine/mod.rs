@@ -281,6 +281,7 @@ impl Engine {
                             head_start = Some(HeadStart::of(cx, proposal).await);
                             Order::BesideFeeds
                         }
+                        Action::Close { .. } => Order::AfterFeeds,
                         merge => {
                             // Checks may have been set up since, and a merge must not go without them.
                             (cx.known.facts.checks_pulls)

@@ -57,9 +57,13 @@ pub(super) struct Outbox {
     logged: BTreeSet<String>,
 }
 
-/// Whether everything is read again before this is sent.
+/// Whether everything is read again before this is sent. GitHub does not refuse to close what a person has just closed,
+/// and their rejection would then pass for landbot's own withdrawal.
 pub(super) fn needs_second_look(action: &Action) -> bool {
-    matches!(action, Action::Open(_) | Action::Merge(_))
+    matches!(
+        action,
+        Action::Open(_) | Action::Merge(_) | Action::Close { .. }
+    )
 }
 
 fn lane_of(action: &Action) -> Lane {
