@@ -1,6 +1,9 @@
 //! Answers that a real Buildbot master cannot be made to give at will: lost ones, huge ones, odd codebases.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use anyhow::Result;
 use axum::{
@@ -10,7 +13,10 @@ use axum::{
 };
 use landbot::{ci::buildbot::Buildbot, ports::Ci};
 use landbot_blame::Class;
-use landbot_core::model::{Branch, Failure};
+use landbot_core::{
+    Time,
+    model::{Branch, Failure},
+};
 use serde_json::{Value, json};
 
 use crate::support::{scene::*, server::Server};
@@ -193,5 +199,57 @@ async fn a_build_of_codebases_counts_only_if_it_is_of_the_branch_itself() -> Res
         &ambiguous.to_string(),
         &["no codebase of `lab` is acme/compiler"],
     );
+    Ok(())
+}
+
+/// A master whose builds have the ids from 1, and end at these times. It notes how many each listing had to read.
+async fn master_of(ends: Arc<Mutex<Vec<Option<i64>>>>, read: Arc<Mutex<usize>>) -> Server {
+    Server::start(move |uri: &Uri| {
+        let lab = Lab::of(&"1".repeat(40), 0);
+        let (kind, item) = lab.item(uri);
+        let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        let query = HashMap::<_, _>::from_iter(query);
+        let least = |name: &str| query.get(name).map(|it| it.parse::<i64>().unwrap());
+        let mut builds = Vec::from_iter((1..).zip(ends.lock().unwrap().clone()));
+        builds.retain(|(id, _)| Some(*id) >= least("buildid__ge"));
+        *read.lock().unwrap() = builds.len();
+        builds.retain(|(_, end)| *end >= least("complete_at__ge"));
+        builds.retain(|(_, end)| end.is_none() || !query.contains_key("complete"));
+        if query.get("order").is_some_and(|it| it == "-buildid") {
+            builds.reverse();
+        }
+        let build = |(id, end)| {
+            let mut build = item.clone();
+            (build["buildid"], build["complete_at"]) = (json!(id), json!(end));
+            build
+        };
+        Json(match kind {
+            "builds" => json!({ kind: Vec::from_iter(builds.into_iter().map(build)) }),
+            _ => json!({ kind: [item] }),
+        })
+        .into_response()
+    })
+    .await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_poll_spares_the_master_its_old_builds_and_misses_no_slow_one() -> Result<()> {
+    let ends = vec![Some(100), Some(200), None, Some(300), Some(1000)];
+    let (ends, read) = (Arc::new(Mutex::new(ends)), Arc::default());
+    let master = master_of(ends.clone(), Arc::clone(&read)).await;
+    let reader = reader(&master)?;
+    let ends_since = async |since| {
+        let listing = reader.finished(&|_| true, Time::from_timestamp(since, 0));
+        let builds = listing.await?.builds;
+        anyhow::Ok(Vec::from_iter(
+            builds.iter().map(|it| it.finished.timestamp()),
+        ))
+    };
+    assert_eq!(ends_since(1000).await?, [1000]);
+    ends.lock().unwrap()[2] = Some(2000);
+    assert_eq!(ends_since(2000).await?, [2000]);
+    assert_eq!(*read.lock().unwrap(), 3);
+    // A log that could not be read takes the cursor back.
+    assert!(ends_since(200).await?.contains(&200));
     Ok(())
 }

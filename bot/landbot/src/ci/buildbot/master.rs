@@ -16,6 +16,8 @@ use crate::{
 const PROPERTIES: &str =
     "property=revision&property=got_revision&property=branch&property=workername&property=reason";
 const PAGE: usize = 200;
+/// A listing of finished builds stops at so many, and the next poll goes on from there.
+pub(super) const MOST_LISTED: usize = 25 * PAGE;
 const LARGEST_REPLY: usize = 64 << 20;
 
 /// Buildbot's codes for how a step or a build ended.
@@ -206,17 +208,31 @@ impl Master {
         Ok(builders.into_iter().map(|it| (it.builderid, it)).collect())
     }
 
+    /// No build that finishes from now on has a lower id.
+    pub(super) async fn first_unfinished_id(&self) -> Result<u64> {
+        let id_of = async |query| {
+            let builds: Vec<WireBuild> = self
+                .list(&format!("builds?{query}&limit=1"), "builds")
+                .await?;
+            anyhow::Ok(builds.first().map(|it| it.buildid))
+        };
+        // This comes first, or a build that starts between the two would be in neither.
+        let newest = id_of("order=-buildid").await?.unwrap_or(0);
+        let running = id_of("complete=false&order=buildid").await?;
+        Ok(running.map_or(newest, |it| it.min(newest)))
+    }
+
     /// Properties cost the master a query for each build, so those of `known` are not asked for again.
     pub(super) async fn finished_since(
         &self,
-        since: Time,
+        (since, first_id): (Time, u64),
         known: &[WireBuild],
     ) -> Result<Vec<WireBuild>> {
         let mut since = since.timestamp();
         let mut builds = Vec::new();
         if !known.is_empty() {
             let known: HashMap<u64, &WireBuild> = known.iter().map(|it| (it.buildid, it)).collect();
-            let bare = self.finished(since, "").await?;
+            let bare = self.finished(since, first_id, "").await?;
             builds.extend((bare.iter()).map_while(|it| known.get(&it.buildid).copied().cloned()));
             let Some(first_new) = bare.get(builds.len()) else {
                 return Ok(builds);
@@ -224,21 +240,25 @@ impl Master {
             since = first_new.complete_at.unwrap_or(since);
             builds.retain(|build| build.complete_at < Some(since));
         }
-        builds.extend(self.finished(since, PROPERTIES).await?);
+        builds.extend(self.finished(since, first_id, PROPERTIES).await?);
         Ok(builds)
     }
 
     /// One query covers every builder. Ids are given at the start, so only the finish time is a cursor.
-    async fn finished(&self, since: i64, properties: &str) -> Result<Vec<WireBuild>> {
-        const MOST: usize = 25 * PAGE;
+    async fn finished(
+        &self,
+        since: i64,
+        first_id: u64,
+        properties: &str,
+    ) -> Result<Vec<WireBuild>> {
         let mut builds = Vec::new();
         loop {
             let offset = builds.len();
             let path = format!(
-                "builds?complete_at__ge={since}&order=complete_at&order=buildid&limit={PAGE}&offset={offset}&{properties}"
+                "builds?complete_at__ge={since}&buildid__ge={first_id}&order=complete_at&order=buildid&limit={PAGE}&offset={offset}&{properties}"
             );
             builds.extend(self.list(&path, "builds").await?);
-            if builds.len() < offset + PAGE || builds.len() >= MOST {
+            if builds.len() < offset + PAGE || builds.len() >= MOST_LISTED {
                 return Ok(builds);
             }
         }

@@ -2,6 +2,7 @@
 
 mod codebases;
 mod master;
+mod poll;
 mod rebuild;
 mod steps;
 
@@ -26,6 +27,7 @@ pub use self::master::{Master, Page};
 use self::{
     codebases::{Relation, Stamps},
     master::{Builder, WireBuild},
+    poll::Poll,
     rebuild::{Force, Lab},
 };
 use super::{LazyGitHub, Provider};
@@ -55,8 +57,7 @@ pub struct Buildbot {
     branch: Branch,
     /// By id, with when they were read. Ids differ from master to master and over the years.
     builders: Mutex<Option<(Instant, Builders)>>,
-    /// The last listing, which the next one overlaps.
-    listed: tokio::sync::Mutex<Vec<WireBuild>>,
+    poll: tokio::sync::Mutex<Poll>,
     stamps: Stamps,
 }
 
@@ -75,7 +76,7 @@ impl Buildbot {
             master: Master::new(url)?,
             branch,
             builders: Mutex::default(),
-            listed: tokio::sync::Mutex::default(),
+            poll: tokio::sync::Mutex::default(),
             stamps: Stamps::default(),
         })
     }
@@ -187,9 +188,9 @@ impl Ci for Buildbot {
     async fn finished(&self, wanted: Wanted<'_>, since: Option<Time>) -> Result<Listing> {
         let wire: Vec<WireBuild> = match since {
             Some(since) => {
-                let (mut listed, since) = (self.listed.lock().await, OVERLAP.before(since));
-                *listed = self.master.finished_since(since, &listed).await?;
-                listed.clone()
+                let mut poll = self.poll.lock().await;
+                poll.finished_since(&self.master, OVERLAP.before(since))
+                    .await?
             }
             None => {
                 let ids: Vec<u64> = self
