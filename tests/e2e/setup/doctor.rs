@@ -13,6 +13,7 @@ use super::{REPO, Site, contents};
 use crate::support::{
     assert_within_contract,
     process::{Service, run},
+    proxy::Proxy,
     scene::assert_has,
 };
 
@@ -456,4 +457,14 @@ async fn discord() -> Result<()> {
         .ok();
     assert_has(&said, &["ok       discord", "knows 1 user"]);
     Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn discord_is_reached_through_a_proxy() -> Result<()> {
+    let (site, proxy) = (Site::ready().await?, Proxy::start().await?);
+    let discord = Discord::start(&site.github).await?;
+    discord.configure(&site.home.join(CONFIG), &[(1, "admin")])?;
+    let mut register = site.cli(&["discord", "register", "--config", CONFIG]);
+    run(register.env("HTTP_PROXY", proxy.url())).await.ok();
+    proxy.assert_carried_all(&format!("{}/api/v10", discord.url()), &discord.exchanges())
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, net::TcpListener, process::Stdio};
 
 use anyhow::{Context, Result};
-use landbot_sandbox::{BOT_LOGIN, Channel, Sandbox, story::wait_for};
+use landbot_sandbox::{BOT_LOGIN, Channel, Exchange, Sandbox, story::wait_for};
 use tempfile::TempDir;
 use tokio::{
     net::TcpStream,
@@ -44,24 +44,38 @@ impl Proxy {
         })
     }
 
-    /// The setting of the environment variable `name` that sends a program's requests through it.
-    pub fn variable(&self, name: &str) -> String {
-        format!("{name}=http://127.0.0.1:{}", self.port)
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
     }
 
-    /// It has carried every request that `github` got from landbot, and Buildbot's lists and logs.
-    pub fn assert_carried(&self, github: &Sandbox, buildbot: &str) -> Result<()> {
-        let received = github.transcript().by(BOT_LOGIN).exchanges;
-        let log = fs::read_to_string(self.dir.path().join("log"))?;
-        let mut counts = BTreeMap::new();
-        for it in &received {
-            let request = format!("{} {}{}", it.method, github.url(), it.path);
+    /// The setting of the environment variable `name` that sends a program's requests through it.
+    pub fn variable(&self, name: &str) -> String {
+        format!("{name}={}", self.url())
+    }
+
+    fn log(&self) -> Result<String> {
+        Ok(fs::read_to_string(self.dir.path().join("log"))?)
+    }
+
+    /// It has carried each of the requests that the server at `url` has received.
+    pub fn assert_carried_all(&self, url: &str, received: &[Exchange]) -> Result<()> {
+        assert!(!received.is_empty());
+        let (log, mut counts) = (self.log()?, BTreeMap::new());
+        for it in received {
+            let request = format!("{} {url}{}", it.method, it.path);
             *counts.entry(request).or_insert(0) += 1;
         }
         for (request, count) in counts {
             let carried = log.matches(&request).count();
             assert!(carried >= count, "{carried} of {count}: {request}");
         }
+        Ok(())
+    }
+
+    /// It has carried every request that `github` got from landbot, and Buildbot's lists and logs.
+    pub fn assert_carried(&self, github: &Sandbox, buildbot: &str) -> Result<()> {
+        let (received, log) = (github.transcript().by(BOT_LOGIN).exchanges, self.log()?);
+        self.assert_carried_all(github.url(), &received)?;
         for channel in [Channel::Rest, Channel::GraphQl, Channel::Git] {
             assert!(
                 received.iter().any(|it| it.channel == channel),
