@@ -65,7 +65,7 @@ impl World<'_> {
             percent += usize::from(likeness.percent);
             restores &= likeness.restores
                 || (commits.len() > 1 && self.is_restored_before(change, commit, revert)?);
-            claim = claim.max(self.claim_to_reapply(change, message, commit)?);
+            claim = claim.max(self.claim_to_reapply(change, message, commit, revert)?);
         }
         percent /= commits.len();
         // The commits of one change may rewrite each other's lines, which then never come back.
@@ -140,12 +140,14 @@ impl World<'_> {
         change: &Change,
         message: &str,
         original: &CommitRef,
+        revert: &Sha,
     ) -> Fetch<Option<ReapplyClaim>> {
         fn title(message: &str) -> &str {
             spelling::split_number(message.lines().next().unwrap_or_default()).0
         }
         if spelling::claim(message) == Some(spelling::Claim::Reapply)
             && self.names(message, &original.repo, original)?
+            && !self.has_title_of_another(change, message, revert)?
         {
             return Ok(Some(ReapplyClaim::Plain));
         } else if title(message) != title(self.message_of(original)?) {
@@ -163,6 +165,21 @@ impl World<'_> {
         } else {
             ReapplyClaim::TitleOnly
         }))
+    }
+
+    /// The reapply of a fix repeats the fix's words, and so names the change that was fixed. Its title tells them apart.
+    fn has_title_of_another(&self, change: &Change, message: &str, revert: &Sha) -> Fetch<bool> {
+        let (repo, mainline) = (change.repo(), self.mainline(change.repo())?);
+        let by_title = spelling::Named {
+            title: spelling::named(repo, message, repo).title,
+            ..Default::default()
+        };
+        let mut titled = self.named_by(change, message)?;
+        titled
+            .retain(|sha| (mainline.get(sha)).is_some_and(|it| by_title.includes(sha, it.title())));
+        let revert = repo.commit(revert);
+        let undone = self.undoes(Change::Landed(revert.clone()), self.message_of(&revert)?)?;
+        Ok(!titled.is_empty() && titled.iter().all(|sha| !undone.contains(sha)))
     }
 
     /// The commit that brought `original` back. `later` are those after `revert` that change its paths.

@@ -28,12 +28,17 @@ pub enum ChangeKind {
 const LONGEST_CHAIN: usize = 16;
 
 impl World<'_> {
-    pub(super) fn undoes(&self, change: Change, message: &str) -> Fetch<&Vec<Sha>> {
+    /// The commits before `change` that its message names, newest first.
+    pub(super) fn named_by(&self, change: &Change, message: &str) -> Fetch<Vec<Sha>> {
         let mainline = self.mainline(change.repo())?;
-        let named = match &change {
+        Ok(match change {
             Change::Landed(commit) => mainline.named_by(&commit.repo, &commit.sha).to_vec(),
             Change::Proposed(..) => mainline.named_in(change.repo(), message),
-        };
+        })
+    }
+
+    pub(super) fn undoes(&self, change: Change, message: &str) -> Fetch<&Vec<Sha>> {
+        let named = self.named_by(&change, message)?;
         self.facts.undoes.get(&(change, named))
     }
 
