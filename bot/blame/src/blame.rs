@@ -76,7 +76,7 @@ pub fn blame(
             None => Verdict::Suspects,
         },
         class,
-        explanation: explain::verdict(&case, &findings, &decision, doubt),
+        explanation: explain::verdict(&case, &findings, &decision, doubt)?,
         suspects,
         warnings: explain::warnings(&timelines),
     })

@@ -3,16 +3,20 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Class,
+    Change, Class,
     case::{Case, CommitId},
+    code::Language,
+    complaint::Name,
     evidence::{Finding, Weight},
-    timeline::Timeline,
+    timeline::{Result, Step, Timeline},
     trace::How,
     verdict::Decision,
 };
 
 /// How many commits or paths one sentence lists.
 const MOST_LISTED: usize = 4;
+/// How many files of a reverted commit are searched for a missing name.
+const MOST_SEARCHED: usize = 200;
 
 pub fn nothing_to_blame(class: Class) -> String {
     match class {
@@ -28,7 +32,7 @@ pub fn verdict(
     findings: &[Finding],
     decision: &Decision,
     doubt: Option<String>,
-) -> Vec<String> {
+) -> Result<Vec<String>> {
     let ids = |commits: &[CommitId]| {
         list(
             commits
@@ -91,13 +95,12 @@ pub fn verdict(
             ids(&near)
         ));
     }
-    lines.extend(
-        case.timelines
-            .iter()
-            .flat_map(|it| reverts(case, it))
-            .take(MOST_LISTED),
-    );
-    lines
+    let mut said = Vec::new();
+    for timeline in case.timelines {
+        said.extend(reverts(case, timeline)?);
+    }
+    lines.extend(said.into_iter().take(MOST_LISTED));
+    Ok(lines)
 }
 
 fn unexplained(case: &Case) -> String {
@@ -118,17 +121,42 @@ fn unexplained(case: &Case) -> String {
     }
 }
 
-/// The reverted commits that a reader would otherwise suspect.
-fn reverts<'a>(case: &'a Case, timeline: &'a Timeline) -> impl Iterator<Item = String> + 'a {
-    let steps = timeline.steps.iter().enumerate();
-    let steps = steps.filter(|(_, step)| case.places().any(|it| step.change(&it.path).is_some()));
-    steps.filter_map(|(index, step)| {
-        let revert = &timeline.steps[step.cancels.filter(|&other| other > index)?];
-        let (commit, revert) = (step.sha.short(), revert.sha.short());
-        Some(format!(
-            "{commit} was reverted by {revert}, so neither is a suspect."
-        ))
-    })
+/// The reverted commits that a reader would otherwise suspect, and those that took a missing name with them.
+fn reverts(case: &Case, timeline: &Timeline) -> Result<Vec<String>> {
+    let missing = (case.complaint.subject()).filter(|_| case.misses_a_declaration());
+    let mut lines = Vec::new();
+    for (index, step) in timeline.steps.iter().enumerate() {
+        let Some(revert) = step.cancels.filter(|&other| other > index) else {
+            continue;
+        };
+        let (commit, revert) = (step.sha.short(), timeline.steps[revert].sha.short());
+        if let Some(Name { text, .. }) = missing
+            && has_added(timeline, step, text)?
+        {
+            lines.push(format!(
+                "`{text}` came with {commit}, which {revert} has reverted. Code that uses it cannot build until that is reapplied."
+            ));
+        } else if case.places().any(|it| step.change(&it.path).is_some()) {
+            lines.push(format!(
+                "{commit} was reverted by {revert}, so neither is a suspect."
+            ));
+        }
+    }
+    Ok(lines)
+}
+
+/// Whether a commit brought the declaration of `name` into a file.
+fn has_added(timeline: &Timeline, step: &Step, name: &str) -> Result<bool> {
+    let sources = (step.changes.iter()).filter(|it| Language::of(&it.path).is_source());
+    for Change { path, old, new } in sources.take(MOST_SEARCHED) {
+        if timeline.contains(path, *new, name)?
+            && !timeline.contains(path, *old, name)?
+            && !timeline.code(path, *new)?.declarations(name).is_empty()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub fn warnings(timelines: &[Timeline]) -> Vec<String> {
