@@ -1,13 +1,14 @@
 //! Finds semantic conflicts: the commits with which a revert applies cleanly and does not build.
 
+mod lines;
+
 use std::collections::BTreeMap;
 
+use self::lines::{completed, listed, overwritten};
 use crate::{
     BlobId, Change, Commit, History, HistoryError, Range, Sha,
-    code::{Language, is_import, words},
-    paths,
     timeline::{Result, Timeline},
-    users::{ConflictMemo, new_lines, uses},
+    users::{ConflictMemo, uses},
 };
 
 /// A commit that a revert does not fit.
@@ -31,6 +32,8 @@ pub enum ConflictKind {
     /// The commit came earlier, and may have been broken itself. The revert takes out an include, an import or a
     /// line of a build file that its code may need.
     Completed,
+    /// The commit came later, and added or changed a source file that the revert takes out of the build.
+    Unlisted,
 }
 
 /// The commits of `ranges` that a revert of the commits `undone` of `repo` does not fit.
@@ -76,6 +79,10 @@ pub fn semantic_conflicts(
         }
     }
 
+    for (step, path) in listed(own, &kept, &undone)? {
+        note((home, step, ConflictKind::Unlisted), path.to_owned());
+    }
+
     // Played backward, the other commits add what they removed, and the undone ones write the old lines.
     let histories: Vec<Backward> = timelines.iter().map(Backward).collect();
     let backward: Vec<Range> = histories.iter().map(Backward::range).collect();
@@ -100,81 +107,6 @@ pub fn semantic_conflicts(
         name,
     };
     Ok(found.into_iter().map(conflict).collect())
-}
-
-/// A file of code in which one of the steps `undone` took back a line that `step` had written or removed.
-fn overwritten<'t>(
-    timeline: &'t Timeline<'_>,
-    step: usize,
-    undone: &[usize],
-) -> Result<Option<&'t str>> {
-    for later in changes_after(timeline, step, undone) {
-        let language = Language::of(&later.path);
-        let earlier = timeline.steps[step].change(&later.path);
-        let Some(earlier) = earlier.filter(|_| language.is_source() || language.is_build()) else {
-            continue;
-        };
-        for (first, second) in [(earlier, later), (later, earlier)] {
-            let written = new_lines(timeline.range, first)?;
-            let removed = new_lines(timeline.range, &inverse(second))?;
-            if written
-                .intersection(&removed)
-                .any(|line| words(line).next().is_some())
-            {
-                return Ok(Some(&later.path));
-            }
-        }
-    }
-    Ok(None)
-}
-
-/// A file to which one of the steps `undone` added what the code of `step` may have lacked.
-fn completed<'t>(
-    timeline: &'t Timeline<'_>,
-    step: usize,
-    undone: &[usize],
-) -> Result<Option<&'t str>> {
-    let earlier = timeline.steps[step].changes.iter();
-    let sources = Vec::from_iter(earlier.filter(|it| Language::of(&it.path).is_source()));
-    for later in changes_after(timeline, step, undone).filter(|_| !sources.is_empty()) {
-        let language = Language::of(&later.path);
-        if language.is_source() {
-            let mut imports = new_lines(timeline.range, later)?;
-            imports.retain(|line| brings_in_names(line));
-            for source in sources.iter().filter(|_| !imports.is_empty()) {
-                // A file may have got those names through a header that no longer includes them.
-                if source.path == later.path
-                    || !new_lines(timeline.range, &inverse(source))?.is_disjoint(&imports)
-                {
-                    return Ok(Some(&later.path));
-                }
-            }
-        } else if language.is_build() || language == Language::Settings {
-            let directory = paths::directory(&later.path);
-            let is_below = |it: &&Change| paths::ancestors(&it.path).any(|it| it == directory);
-            if sources.iter().any(is_below) && !new_lines(timeline.range, later)?.is_empty() {
-                return Ok(Some(&later.path));
-            }
-        }
-    }
-    Ok(None)
-}
-
-/// Whether a line is an `#include`, a `using`, or an import.
-fn brings_in_names(line: &str) -> bool {
-    let line = line.trim_start();
-    let is_comment = line.starts_with(['/', '*']);
-    !is_comment && (is_import(line) || matches!(words(line).next(), Some("include" | "using")))
-}
-
-/// The changes of those of the steps `undone` that came after `step`.
-fn changes_after<'t>(
-    timeline: &'t Timeline<'_>,
-    step: usize,
-    undone: &[usize],
-) -> impl Iterator<Item = &'t Change> {
-    let later = undone.iter().filter(move |&&it| it > step);
-    later.flat_map(|&it| &timeline.steps[it].changes)
 }
 
 fn inverse(change: &Change) -> Change {

@@ -446,50 +446,105 @@ fn another_repository_may_use_it() {
     );
 }
 
+/// The conflicts of a revert of the last commit.
+fn of_last(commits: &[Files<'_>]) -> Vec<(ConflictKind, String)> {
+    let (history, last) = (history(START, commits), [sha(commits.len())]);
+    let range = Range {
+        repo: String::new(),
+        history: &history,
+        good: sha(0),
+        bad: last[0].clone(),
+    };
+    let found = semantic_conflicts("", &last, &[range], &ConflictMemo::default()).unwrap();
+    Vec::from_iter(found.into_iter().map(|it| (it.kind, it.name)))
+}
+
 #[test]
-fn an_earlier_commit_may_have_been_mended() {
-    let of_second = |commits: &[Files<'_>]| {
-        let history = history(START, commits);
+fn a_common_line_is_overwritten_only_in_its_own_place() {
+    let text = |head: &str, values: [u8; 3]| {
+        let each = values.iter().zip(["one", "two", "three"]);
+        let each = each.map(|(value, name)| format!("int {name}() {{\n  return {value};\n}}\n"));
+        format!("{head}{}", each.collect::<String>())
+    };
+    let after = |last| {
+        let above = "int rows;\nint columns;\nint cells;\n";
+        let texts = [
+            text("", [1, 0, 0]),
+            text("", [0, 0, 0]),
+            text(above, [0, 0, 0]),
+            text(above, last),
+        ];
+        let files = texts.each_ref().map(|it| [("count.c", it.as_str())]);
+        let history = history(&files[0], &[&files[1], &files[2], &files[3]]);
         let range = Range {
             repo: String::new(),
             history: &history,
             good: sha(0),
-            bad: sha(2),
+            bad: sha(3),
         };
-        let found = semantic_conflicts("", &[sha(2)], &[range], &ConflictMemo::default()).unwrap();
-        Vec::from_iter(found.into_iter().map(|it| (it.kind, it.name)))
+        let found = semantic_conflicts("", &[sha(3)], &[range], &ConflictMemo::default()).unwrap();
+        Vec::from_iter(found.into_iter().map(|it| (it.kind, it.sha)))
     };
+    assert_eq!(after([2, 0, 0]), [(ConflictKind::Overwritten, sha(1))]);
+    assert_eq!(after([0, 2, 0]), []);
+}
+
+#[test]
+fn a_later_commit_needs_the_line_that_builds_its_file() {
+    let lists: Files = &[(
+        "lib/CMakeLists.txt",
+        "target_sources(shape PRIVATE ring.cpp)",
+    )];
+    check(
+        lists,
+        &[
+            ("lib/ring.cpp", "int ring;", "lib/ring.cpp"),
+            ("tools/ring.cpp", "int ring;", ""),
+            ("lib/disc.cpp", "int disc;", ""),
+        ],
+    );
+    let moves = START[3]
+        .1
+        .replace("shape shape.cpp", "shape STATIC shape.cpp");
+    check(
+        &[("CMakeLists.txt", &moves)],
+        &[("shape.cpp", "+int cells;", "")],
+    );
+}
+
+#[test]
+fn an_earlier_commit_may_have_been_mended() {
     let call: Files = &[("shape.cpp", "+int tile() { return square_area(2); }")];
     let declaration: Files = &[("shape.h", "+int square_area(int side);")];
     assert_eq!(
-        of_second(&[call, declaration]),
+        of_last(&[call, declaration]),
         [(ConflictKind::Uses, "square_area".to_owned())]
     );
     assert_eq!(
-        of_second(&[call, &[START[1], ("README", "No tiles yet.")]]),
+        of_last(&[call, &[START[1], ("README", "No tiles yet.")]]),
         [(ConflictKind::Overwritten, "shape.cpp".to_owned())]
     );
-    assert_eq!(of_second(&[call, &[("shape.cpp", "+int other;")]]), []);
+    assert_eq!(of_last(&[call, &[("shape.cpp", "+int other;")]]), []);
 
     let completed = |path: &str| [(ConflictKind::Completed, path.to_owned())];
     let include = |path| [(path, "#include <square.h>")];
     assert_eq!(
-        of_second(&[call, &[("shape.cpp", "+#include <square.h>")]]),
+        of_last(&[call, &[("shape.cpp", "+#include <square.h>")]]),
         completed("shape.cpp")
     );
-    assert_eq!(of_second(&[call, &include("other.cpp")]), []);
+    assert_eq!(of_last(&[call, &include("other.cpp")]), []);
     assert_eq!(
-        of_second(&[call, &[("shape.cpp", "+// include the corners")]]),
+        of_last(&[call, &[("shape.cpp", "+// include the corners")]]),
         []
     );
     for path in ["CMakeLists.txt", "Cargo.toml"] {
         assert_eq!(
-            of_second(&[call, &[(path, "link(squares)")]]),
+            of_last(&[call, &[(path, "link(squares)")]]),
             completed(path)
         );
     }
     assert_eq!(
-        of_second(&[call, &[("docs/CMakeLists.txt", "link(squares)")]]),
+        of_last(&[call, &[("docs/CMakeLists.txt", "link(squares)")]]),
         []
     );
 }

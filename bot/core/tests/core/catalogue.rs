@@ -154,6 +154,7 @@ fn reasons() -> Vec<Reason> {
         ConflictKind::Removed => ConflictKind::Removed,
         ConflictKind::Overwritten => ConflictKind::Overwritten,
         ConflictKind::Completed => ConflictKind::Completed,
+        ConflictKind::Unlisted => ConflictKind::Unlisted,
     };
     reasons.extend(kinds.into_iter().map(conflict));
     let signs = every! {
@@ -169,7 +170,7 @@ fn reasons() -> Vec<Reason> {
 }
 
 fn conflict(kind: ConflictKind) -> Reason {
-    let name = if matches!(kind, ConflictKind::Overwritten | ConflictKind::Completed) {
+    let name = if !matches!(kind, ConflictKind::Uses | ConflictKind::Removed) {
         "lib/shape.c"
     } else {
         "square"

@@ -174,6 +174,7 @@ impl fmt::Display for Reason {
                     ConflictKind::Uses => format!("it removes {name}, which {commit} uses"),
                     ConflictKind::Removed => format!("it puts back a use of {name}, which {commit} has removed or changed"),
                     ConflictKind::Overwritten => format!("it restores lines that {commit} wrote in {name}, and a failing builder has never passed with them"),
+                    ConflictKind::Unlisted => format!("it takes {name} out of the build, and {commit} has written to that file since"),
                     ConflictKind::Completed => format!("it takes lines out of {name} that {commit} may need, and no build has passed with that commit"),
                 }
             }))),
