@@ -225,7 +225,7 @@ pub(super) fn is_same_outbreak(
     }
 }
 
-fn streak(build: &Build, failure: &Failure, mark: &BuildRef) -> Streak {
+pub(super) fn streak(build: &Build, failure: &Failure, mark: &BuildRef) -> Streak {
     Streak {
         home: build.repo.clone(),
         step: failure.step.clone(),

@@ -10,7 +10,7 @@ pub mod observe;
 mod only_commit;
 pub mod outage;
 mod questions;
-mod range;
+pub(crate) mod range;
 pub(crate) mod rebuild;
 pub(crate) mod repeats;
 pub mod search;
@@ -24,7 +24,7 @@ pub use self::correlate::correlate;
 use self::observe::observe;
 use crate::{
     incident::observe::Observation,
-    model::{Build, CommitRef, Ranges, Sha, Span},
+    model::{Build, CommitRef, Ranges, Revision, Sha, Span},
     policy::Mode,
     record::{BuildRef, Decision, Finding, Incident, Record, Stage, Streak},
     world::{BlameQuestion, CommitStatus, Fetch, Needs, World},
@@ -47,6 +47,15 @@ impl BuildRef {
 
     pub(crate) fn contains(&self, world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
         world.revision_contains(self.revisions.get(&commit.repo), &commit.repo, &commit.sha)
+    }
+
+    /// Where its revision is unknown, it may hold all that had landed when it began.
+    pub(crate) fn may_contain(&self, world: World<'_>, commit: &CommitRef) -> Fetch<bool> {
+        Ok(match self.revisions.get(&commit.repo).map(Revision::high) {
+            Some(Some(high)) => world.mainline(&commit.repo)?.contains(high, &commit.sha),
+            Some(None) => world.landed_at(commit)?.is_none_or(|at| at <= self.started),
+            None => false,
+        })
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::observe::observe;
+use super::{correlate::streak, observe::observe};
 use crate::{
     incident::observe::{Observation, Symptom},
-    model::{Build, Ranges, RepoName, Revision},
+    model::{Build, CommitRef, Ranges, RepoName, Revision},
     record::{BuildRef, Incident, Streak},
     world::{Fetch, Needs, World},
 };
@@ -63,6 +63,34 @@ pub(super) fn last_good(
         }
     }
     Ok(None)
+}
+
+/// The last good build of each builder that has shown the error. A muted builder is among them, though it has no streak.
+pub(crate) fn all_last_good(
+    world: World<'_>,
+    incident: &Incident,
+    culprit: &CommitRef,
+) -> Fetch<Vec<BuildRef>> {
+    let mut all = Vec::from_iter(incident.streaks.iter().filter_map(|it| it.good.clone()));
+    let landed = world.landed_at(culprit)?;
+    for (home, history) in world.builds_using(&culprit.repo)? {
+        for (builder, builds) in &history.builders {
+            if (incident.streaks.iter()).any(|it| it.home == *home && it.builder() == builder) {
+                continue;
+            }
+            for build in &builds[builds.partition_point(|it| Some(it.finished) < landed)..] {
+                if let Some(failure) = build.failure_with(&incident.signature)
+                    && world.build_contains(build, &culprit.repo, &culprit.sha)?
+                {
+                    let mut streak = streak(build, failure, &BuildRef::of(world, build)?);
+                    streak.tests = incident.followed_tests().to_vec();
+                    all.extend(last_good(world, &streak, incident.symptom(&streak))?);
+                    break;
+                }
+            }
+        }
+    }
+    Ok(all)
 }
 
 /// The builds of interest that were provably without the error, on a builder that had it or on one just like it.

@@ -96,6 +96,11 @@ impl Build {
             .map_or(&[], |details| &details.codebases)
     }
 
+    /// The failed step that has an error with that signature.
+    pub(crate) fn failure_with(&self, signature: &Signature) -> Option<&Failure> {
+        (self.failures().iter()).find(|it| it.errors.iter().any(|it| it.signature() == *signature))
+    }
+
     /// Its error with that signature, in whichever step.
     pub fn error_with(&self, signature: &Signature) -> Option<&BuildError> {
         let mut errors = self.failures().iter().flat_map(|it| &it.errors);

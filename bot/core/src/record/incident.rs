@@ -6,7 +6,7 @@ use landbot_blame::{BuildError, Class, EvidenceKind, FailedTest, Signature, Susp
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{CommitRef, Ranges, RepoName, Revisions, Time},
+    model::{CommitRef, Ranges, RepoName, Revisions, Time, is_logged_as},
     record::{BlameResponse, History, HoldKind, Rebuilds, Rerun, RerunState},
 };
 
@@ -189,10 +189,15 @@ impl Incident {
     }
 
     /// The files that its error names, as the log spells them but with forward slashes.
-    pub(crate) fn files(&self) -> Vec<String> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = String> {
         let frames = self.error.frames.iter().map(|frame| &frame.file);
         let files = self.error.file.iter().chain(frames);
-        files.map(|file| file.replace('\\', "/")).collect()
+        files.map(|file| file.replace('\\', "/"))
+    }
+
+    /// Whether one of those is at `path` in a repository.
+    pub(crate) fn names_file(&self, path: &str) -> bool {
+        self.files().any(|file| is_logged_as(path, &file))
     }
 
     /// The streak that the errors are from.

@@ -4,6 +4,7 @@ use landbot_blame::{ConflictKind, SemanticConflict};
 
 use super::context::RevertContext;
 use crate::{
+    incident::range,
     model::{Ranges, RepoName, Sha, Span, Time},
     record::Stage,
     world::{ConflictQuestion, Fetch, World},
@@ -61,13 +62,21 @@ pub(super) fn semantic<'a>(context: &RevertContext<'a>) -> Fetch<Vec<&'a Semanti
 }
 
 /// The earlier commits whose lines the revert puts back, and that one of the failing builders has never passed.
-/// Another builder may have passed them, and yet build less than that one does.
+/// Another builder may have passed them, and yet build less than that one does. A mute keeps a builder from
+/// accusing a change, but must not make a revert look safer, so muted builders count here.
 pub(super) fn unpassed<'a>(context: &RevertContext<'a>) -> Fetch<Vec<&'a SemanticConflict>> {
     let (world, repo) = (context.world, context.repo());
     let mainline = world.mainline(repo)?;
     let undo = Vec::from_iter(context.undone()?.into_iter().map(|it| it.sha));
-    let streaks = context.accusers.iter().flat_map(|it| &it.streaks);
-    let passes = streaks.filter_map(|it| it.good.as_ref()?.revisions.get(repo)?.low());
+    let mut good = Vec::new();
+    for incident in &context.accusers {
+        good.extend(range::all_last_good(
+            world,
+            incident,
+            &context.reversal.commit,
+        )?);
+    }
+    let passes = good.iter().filter_map(|it| it.revisions.get(repo)?.low());
     let Some((pass, newest)) = (passes.filter_map(|it| mainline.position(it)).min())
         .zip(undo.iter().filter_map(|it| mainline.position(it)).max())
         .filter(|(pass, newest)| pass + undo.len() < *newest)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::neighbours::paths_of;
 use crate::{
     incident::sightings::Sightings,
-    model::{Commit, CommitRef, Login, Pull, Ranges, RepoName, Sha, is_build_file, is_logged_as},
+    model::{Commit, CommitRef, Login, Pull, Ranges, RepoName, Sha, is_build_file},
     record::{HoldKind, Incident, Reversal},
     revert::context::RevertContext,
     text::spelling,
@@ -144,7 +144,7 @@ pub(super) fn possible_and_untried(
         return Ok(None);
     };
     let mut likely = likely(world, incident)?;
-    let (own_paths, error_files) = (paths_of(world, reversal)?, incident.files());
+    let own_paths = paths_of(world, reversal)?;
     let original = world.mainline(&culprit.repo)?.get(&culprit.sha);
     for (repo, (from, _)) in since_failure(world, incident, &culprit)? {
         let mainline = world.mainline(&repo)?;
@@ -164,8 +164,7 @@ pub(super) fn possible_and_untried(
         needs.settle()?;
         for (commit, landed, paths) in untried {
             let is_near = |path: &&String| {
-                (repo == culprit.repo && own_paths.contains(path))
-                    || error_files.iter().any(|file| is_logged_as(path, file))
+                (repo == culprit.repo && own_paths.contains(path)) || incident.names_file(path)
             };
             let is_since_ready = ready_at
                 .is_some_and(|tip| *tip != landed.sha && mainline.contains(&landed.sha, tip));
@@ -193,9 +192,8 @@ pub(super) fn possible_and_untried(
 
 /// Whether the change that is to be reverted edits a file of another incident's error, or names its first suspect.
 pub(super) fn is_about(context: &RevertContext<'_>, other: &Incident) -> Fetch<bool> {
-    let (world, error_files) = (context.world, other.files());
-    let is_near = |path: &&String| error_files.iter().any(|file| is_logged_as(path, file));
-    if paths_of(world, context.reversal)?.iter().any(is_near) {
+    let world = context.world;
+    if (paths_of(world, context.reversal)?.iter()).any(|path| other.names_file(path)) {
         return Ok(true);
     }
     let Some(suspect) = other.suspects().into_iter().next() else {

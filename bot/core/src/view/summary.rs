@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{CommitRef, Time},
-    record::{AttemptState, Incident, Reversal, Stage},
+    record::{Incident, Reversal, Stage},
     text::{count, list},
     world::State,
 };
@@ -121,10 +121,7 @@ fn about(state: &State, it: &Reversal, change: &str) -> String {
         }
         (Stage::Waiting { why, .. }, _) => format!("The revert of {change} is waiting: {why}."),
         (Stage::Withdrawn { why }, _) => format!("{change} does not need a revert, because {why}."),
-        (Stage::Dismissed, Some(pr))
-            if it.is_merged_inexactly
-                || it.attempts.reverts.present().state == AttemptState::Merged =>
-        {
+        (Stage::Dismissed, Some(pr)) if it.is_merged_inexactly => {
             format!(
                 "{pr} was merged, but no commit undoes exactly {change}. A person needs to check how much of it is still in."
             )

@@ -120,7 +120,7 @@ impl<'a> Judge<'a> {
         };
 
         if let Some(revert) = revert
-            && self.may_contain(recovery.pass, &revert)?
+            && recovery.pass.may_contain(self.world, &revert)?
             && !self.is_back_unchanged(recovery.pass, named, reapply)?
         {
             if !recovery.pass.contains(self.world, &revert)? {
@@ -178,19 +178,6 @@ impl<'a> Judge<'a> {
     fn is_named_elsewhere(&self, commit: &CommitRef) -> bool {
         let mut others = self.world.state.incidents.values();
         others.any(|it| it.id != self.incident.id && it.culprit().as_ref() == Some(commit))
-    }
-
-    fn may_contain(&self, build: &BuildRef, commit: &CommitRef) -> Fetch<bool> {
-        Ok(
-            match build.revisions.get(&commit.repo).map(Revision::high) {
-                Some(Some(high)) => self
-                    .world
-                    .mainline(&commit.repo)?
-                    .contains(high, &commit.sha),
-                Some(None) => true,
-                None => false,
-            },
-        )
     }
 
     fn is_back_unchanged(
@@ -256,7 +243,7 @@ impl<'a> Judge<'a> {
                 continue;
             }
             let red = BuildRef::of(world, build)?;
-            let is_back = reapply.map_or(Ok(false), |it| self.may_contain(&red, it))?;
+            let is_back = reapply.map_or(Ok(false), |it| red.may_contain(world, it))?;
             if !is_back && !self.is_new_outbreak(&red)? {
                 return Ok(Some(build));
             }

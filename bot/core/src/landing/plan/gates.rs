@@ -352,8 +352,8 @@ fn may_fix(world: World<'_>, pull: &Pull, incident: &Incident) -> Fetch<bool> {
             return Ok(true);
         }
     }
-    let files = incident.files();
-    Ok((files.first()).is_some_and(|file| pull.paths.iter().any(|path| is_logged_as(path, file))))
+    let file = incident.files().next();
+    Ok(file.is_some_and(|file| pull.paths.iter().any(|path| is_logged_as(path, &file))))
 }
 
 fn one_at_a_time(it: &GateContext<'_>) -> Fetch<Option<Wait>> {

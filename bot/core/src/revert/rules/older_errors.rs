@@ -8,65 +8,74 @@ use landbot_blame::Class;
 use super::checks::passed_builders;
 use crate::{
     incident::flakes::IN_A_ROW,
-    model::{CommitRef, Revision},
-    record::{BuildRef, Incident},
+    model::CommitRef,
+    record::Incident,
     revert::{context::RevertContext, fixes, rules::Reason},
     world::{Fetch, World},
 };
 
 /// Which commit since the last red build made it go away is unknown, so any of them may have.
 pub(super) fn went(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
-    first(context, true, Reason::OlderErrorWent)
+    let world = context.world;
+    for incident in others(context) {
+        if is_a_concern(context, incident)?
+            && let Some(pass) = incident.first_pass(world)?
+        {
+            for commit in unfailed(context, incident)? {
+                if pass.may_contain(world, &commit)?
+                    && let Some(builder) = builder_at_risk(context, incident)?
+                {
+                    let error = incident.error.message.clone();
+                    return Ok(Some(Reason::OlderErrorWent(builder, error)));
+                }
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The builder has yet to build the change, or the change's own error hides the older one.
 pub(super) fn unshown(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
-    first(context, false, Reason::OlderErrorUnshown)
-}
-
-/// An error that no build with the change has shown, and that no build without it has got past. With `is_gone`,
-/// a build that may have had the change has got past it.
-fn first(
-    context: &RevertContext<'_>,
-    is_gone: bool,
-    reason: fn(String, String) -> Reason,
-) -> Fetch<Option<Reason>> {
-    let world = context.world;
-    let change = Vec::from_iter(context.reversal.commits());
-    for incident in world.state.incidents.values() {
-        let is_blamed_on_it = (incident.culprit()).is_some_and(|it| change.contains(&it));
-        if is_blamed_on_it
-            || incident.error.class == Class::Infra
-            || (incident.gone.is_some() && !is_gone)
-            || (incident.ended.is_some() && incident.gone.is_none())
-            || !incident.is_always_built_with(context.repo())
+    for incident in others(context).filter(|it| it.is_red()) {
+        if is_a_concern(context, incident)?
+            && incident.first_pass(context.world)?.is_none()
+            && !unfailed(context, incident)?.is_empty()
+            && let Some(builder) = builder_at_risk(context, incident)?
+            && fixes::may_be_fix_of(context, incident)?
         {
-            continue;
-        }
-        // A large lab always has tests that have just failed by chance, and passed again.
-        let needs_a_fix = needs_a_fix(world, incident)?;
-        if !needs_a_fix
-            && (world.state.is_flaky(incident, world.now) || !fixes::is_about(context, incident)?)
-        {
-            continue;
-        }
-        let (pass, mut is_open) = (incident.first_pass(world)?, false);
-        for commit in change.iter().filter(|_| pass.is_some() == is_gone) {
-            is_open |= !incident.failed_with(world, commit)?
-                && (pass.as_ref()).map_or(Ok(true), |it| may_have_had(world, it, commit))?;
-        }
-        if is_open
-            && !is_culprit_out(world, incident)?
-            && (is_gone || fixes::may_be_fix_of(context, incident)?)
-            && let Some(builder) = unchecked_builder(context, incident)?
-        {
-            return Ok(Some(reason(
-                builder.to_owned(),
-                incident.error.message.clone(),
-            )));
+            let error = incident.error.message.clone();
+            return Ok(Some(Reason::OlderErrorUnshown(builder, error)));
         }
     }
     Ok(None)
+}
+
+/// The incidents that are blamed neither on the change nor on a machine, and that code in its repository could cause.
+fn others<'a>(context: &RevertContext<'a>) -> impl Iterator<Item = &'a Incident> {
+    context.world.state.incidents.values().filter(|incident| {
+        (incident.culprit()).is_none_or(|it| !context.reversal.includes(&it))
+            && incident.error.class != Class::Infra
+            && (incident.ended.is_none() || incident.gone.is_some())
+            && incident.is_always_built_with(context.repo())
+    })
+}
+
+/// A large lab always has tests that have just failed by chance, and passed again.
+fn is_a_concern(context: &RevertContext<'_>, incident: &Incident) -> Fetch<bool> {
+    let world = context.world;
+    Ok(needs_a_fix(world, incident)?
+        || (!world.state.is_flaky(incident, world.now) && fixes::is_about(context, incident)?))
+}
+
+/// The commits of the change that no build with the error has held.
+fn unfailed(context: &RevertContext<'_>, incident: &Incident) -> Fetch<Vec<CommitRef>> {
+    let mut unfailed = Vec::new();
+    for commit in context.reversal.commits() {
+        if !incident.failed_with(context.world, &commit)? {
+            unfailed.push(commit);
+        }
+    }
+    Ok(unfailed)
 }
 
 /// While its own culprit is reverted and not reapplied, the error has nothing to come back from.
@@ -92,23 +101,12 @@ fn needs_a_fix(world: World<'_>, incident: &Incident) -> Fetch<bool> {
     Ok(false)
 }
 
-fn may_have_had(world: World<'_>, build: &BuildRef, commit: &CommitRef) -> Fetch<bool> {
-    Ok(
-        match build.revisions.get(&commit.repo).and_then(Revision::high) {
-            Some(high) => world.mainline(&commit.repo)?.contains(high, &commit.sha),
-            None => world
-                .landed_at(commit)?
-                .is_none_or(|at| at <= build.started),
-        },
-    )
-}
-
-/// A builder that had the error, that still counts, and that has not passed the revert.
-fn unchecked_builder<'a>(
-    context: &RevertContext<'_>,
-    incident: &'a Incident,
-) -> Fetch<Option<&'a str>> {
+/// A builder on which the error could come back: it had the error, still counts, and has not passed the revert.
+fn builder_at_risk(context: &RevertContext<'_>, incident: &Incident) -> Fetch<Option<String>> {
     let world = context.world;
+    if is_culprit_out(world, incident)? {
+        return Ok(None);
+    }
     for streak in incident.streaks.iter().filter(|it| world.watches(&it.home)) {
         let (home, builder) = (&streak.home, streak.builder());
         let has_passed = home == context.repo() && passed_builders(context).any(|it| it == builder);
@@ -117,7 +115,7 @@ fn unchecked_builder<'a>(
             && !is_retired(world.build_history(home)?.retired())
             && world.mute_on(home, builder, world.now)?.is_none()
         {
-            return Ok(Some(builder));
+            return Ok(Some(builder.to_owned()));
         }
     }
     Ok(None)
