@@ -51,7 +51,8 @@ fn has_a_rival(world: &World, revert: &Pr) -> bool {
         || on_main.any(|sha| is_named(&commits[sha].message))
 }
 
-/// Whether some of what the draft would bring back is back, or is in another's pull request.
+/// Whether some of what the draft would bring back has come back, or is in another's pull request. If it has gone out
+/// again since, that revert gets a draft of its own.
 fn is_replaced(world: &World, draft: &Pr) -> bool {
     let commits = &world.commits;
     let revert = &draft.undoes[0];
@@ -66,8 +67,10 @@ fn is_replaced(world: &World, draft: &Pr) -> bool {
     };
     let mut originals = world.originals_of(revert);
     originals.any(|original| {
-        world.ever(|hub| {
-            !world.is_out(hub, original) || hub.prs.values().any(|pr| is_proposed(pr, original))
-        })
+        let mut later = commits.after(revert, world.hub.tip(draft.repo)).into_iter();
+        later.any(|sha| world.restores(&commits.edits(sha), original))
+            || world.ever(|hub| {
+                !world.is_out(hub, original) || hub.prs.values().any(|pr| is_proposed(pr, original))
+            })
     })
 }

@@ -44,10 +44,11 @@ pub(super) fn is_inert(markdown: &str) -> Judged {
     for event in Parser::new(markdown) {
         let is_live = match &event {
             Event::Html(html) | Event::InlineHtml(html) => {
-                let rest = FOLD
-                    .iter()
-                    .fold(html.to_string(), |rest, tag| rest.replace(tag, ""));
-                !html.starts_with("<!--") && rest.contains('<')
+                let hidden = html
+                    .strip_prefix("<!--")
+                    .and_then(|it| it.split_once("-->"));
+                let shown = hidden.map_or(&**html, |(_, after)| after).to_owned();
+                (FOLD.iter().fold(shown, |rest, tag| rest.replace(tag, ""))).contains('<')
             }
             Event::Text(text) => text.contains("/landbot land"),
             _ => false,

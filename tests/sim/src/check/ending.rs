@@ -10,7 +10,7 @@ use landbot_core::{Sha, Span, Time, model::CheckState, policy::Mode, record::Pla
 use super::{Judged, merges::is_revert, proof};
 use crate::world::{
     World,
-    code::{Error, HEADER, Repo},
+    code::{Edit, Error, HEADER, Repo},
     hub::{COMMITTERS, LANDBOT, LEAVER, Pr, login},
     lab::{Builder, Run, Verdict},
     orders::{Ask, Order},
@@ -264,6 +264,14 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
                 .iter()
                 .all(|run| run.builder != Builder::Laggard && passed(run.builder))
     };
+    let rewrote_another_error = || {
+        let errors = hub.errors(&world.commits);
+        let is_kept = |edit: &Edit| {
+            (errors.iter())
+                .any(|it| (it.repo, it.at, Some(it.name)) == (repo, edit.at, edit.old.name))
+        };
+        (hub.change_of(sha).iter()).any(|it| world.commits.edits(it).iter().any(is_kept))
+    };
     let own = || {
         hub.prs
             .values()
@@ -280,6 +288,8 @@ fn breakage(world: &World, sha: &Sha, error: &Error) -> Judged<&'static str> {
         "breakage excused: a person has made a revert" if hub.prs.values().any(is_persons_revert),
         "breakage excused: it rewrote a line that had never passed, and a committer was asked"
             if world.commits.ancestry(sha).any(is_unproven) && open.is_some_and(|pr| has_asked(pr)),
+        "breakage excused: it rewrote a line with another error, and a committer was asked"
+            if rewrote_another_error() && open.is_some_and(|pr| has_asked(pr)),
         "breakage excused: it may have mended an older error, and a committer was asked"
             if proof::may_have_mended(world, sha) && open.is_some_and(|pr| has_asked(pr)),
         "breakage excused: another error hides it" if !is_shown_at_tip && open.is_none(),

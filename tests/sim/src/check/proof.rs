@@ -11,7 +11,7 @@ use crate::world::{
     checks::CheckRun,
     code::{Error, PARTS, Repo, compile},
     hub::{Hub, Pr},
-    lab::{Builder, Run, Verdict},
+    lab::{Builder, MISSING_HEADER, Run, Verdict},
     suite::BROKEN,
 };
 
@@ -112,13 +112,25 @@ pub(super) fn may_have_mended(world: &World, sha: &Sha) -> bool {
                 && it.started > red.started
                 && commits.holds(&it.app, &red.app)
         });
-        let is_still_shown = match &red.verdict {
-            Verdict::Broken(errors) => errors
-                .iter()
-                .all(|error| (world.runs.iter()).any(|it| has_it(it) && it.shows(error))),
-            _ => false,
+        let is_settled = |error: &Error| {
+            let mut culprits = world.breaks.iter().filter(|(_, it)| it == error).peekable();
+            (world.runs.iter()).any(|it| has_it(it) && it.shows(error))
+                || (culprits.peek().is_some()
+                    && culprits.all(|(by, _)| world.is_out(&world.hub, by)))
         };
-        !is_still_shown && !later.any(|it| it.verdict == Verdict::Passed && !has_it(it))
+        let may_need_a_fix = match &red.verdict {
+            Verdict::Broken(errors) => !errors.iter().all(is_settled),
+            Verdict::MachineFault(log) => *log == MISSING_HEADER,
+            _ => true,
+        };
+        // Which tests the laggard had is known only by the time.
+        let may_have_it = |it: &Run| {
+            has_it(it)
+                || (it.builder == Builder::Laggard
+                    && commits[sha].repo == Repo::Tests
+                    && commits[sha].dated <= it.finished)
+        };
+        may_need_a_fix && !later.any(|it| it.verdict == Verdict::Passed && !may_have_it(it))
     };
     let mut earlier_red =
         (world.runs.iter()).filter(|it| it.colour() == Colour::Red && !has_it(it));

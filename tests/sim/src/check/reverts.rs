@@ -149,8 +149,7 @@ pub(super) fn witnesses<'a>(
     world: &'a World,
     sha: &'a Sha,
 ) -> impl Iterator<Item = (&'a Run, &'a Error)> {
-    let brought = world.breaks.iter().filter(move |(by, _)| by == sha);
-    brought.flat_map(move |(_, error)| {
+    world.errors_of(sha).flat_map(move |error| {
         let shows = move |run: &&Run| {
             let had = run.revision(world.commits[sha].repo);
             run.listed <= world.now

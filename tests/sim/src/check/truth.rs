@@ -4,14 +4,30 @@ use landbot_core::Sha;
 
 use crate::world::{
     World,
-    code::{Edit, Error, Repo},
+    code::{Edit, Error, HEADER, Repo},
     hub::Hub,
+    lab::{Run, Verdict},
 };
 
 impl World {
-    /// The errors that the landing of `sha` brought to main.
+    /// The errors that the landing of `sha` brought to main. A removal and a use of one name may land at about the
+    /// same time. The removal has brought the error too, if a build has passed with the use and without the removal.
     pub(super) fn errors_of<'a>(&'a self, sha: &'a Sha) -> impl Iterator<Item = &'a Error> {
-        let brought = self.breaks.iter().filter(move |(by, _)| by == sha);
+        let holds = move |run: &Run, sha: &Sha| {
+            (run.revision(self.commits[sha].repo)).is_some_and(|had| self.commits.holds(had, sha))
+        };
+        let has_removed = move |error: &Error| {
+            let removes = |it: &Edit| it.old.name == Some(error.name) && it.new.name != it.old.name;
+            let edits = self.commits.edits(sha);
+            self.commits[sha].repo == Repo::App
+                && edits
+                    .iter()
+                    .any(|it| HEADER.contains(&it.at) && removes(it))
+        };
+        let brought = self.breaks.iter().filter(move |(by, error)| {
+            let mut passes = self.runs.iter().filter(|it| it.verdict == Verdict::Passed);
+            by == sha || (has_removed(error) && passes.any(|it| holds(it, by) && !holds(it, sha)))
+        });
         brought.map(|(_, error)| error)
     }
 
@@ -33,7 +49,7 @@ impl World {
         self.commits.edits(original).iter().all(is_repeated)
     }
 
-    /// The commits that wrote what `revert` took out.
+    /// The commits that wrote what `revert` took out, and those that it names.
     pub(super) fn originals_of<'a>(&'a self, revert: &'a Sha) -> impl Iterator<Item = &'a Sha> {
         let taken_out = self.commits.edits(revert);
         let wrote = move |edit: &Edit| {
@@ -41,8 +57,9 @@ impl World {
                 .iter()
                 .any(|it| it.at == edit.at && it.old == edit.new)
         };
+        let is_named = |sha: &Sha| self.commits[revert].message.contains(sha.as_str());
         (self.commits.ancestry(revert))
-            .filter(move |sha| self.commits.edits(sha).iter().any(&wrote))
+            .filter(move |sha| is_named(sha) || self.commits.edits(sha).iter().any(&wrote))
     }
 
     /// Whether `sha` has been reverted, and has not been brought back.

@@ -239,8 +239,13 @@ impl World {
             HEADER.contains(&it.at) && it.old.name == name
         });
         let both = user.into_iter().chain(remover);
-        both.filter(|_| self.commits.is_revert_commit(revert))
-            .collect()
+        // A person may have added to a revert of landbot's before it was merged.
+        let Commit {
+            author, message, ..
+        } = &self.commits[revert];
+        let is_revert = self.commits.is_revert_commit(revert)
+            || (*author == LANDBOT && message.starts_with("Revert"));
+        both.filter(|_| is_revert).collect()
     }
 
     pub fn open_pr(&mut self, author: Who, head: &Sha, title: String, body: String) -> PrRef {

@@ -18,8 +18,11 @@ pub const TESTS_STEP: &str = "tests / build";
 const MACHINE_FAULTS: [&str; 3] = [
     "fatal error: error in backend: IO failure on output stream: No space left on device",
     "/build/app/src/alpha.c:1:10: fatal error: cannot open file 'api.h': Input/output error",
-    "/usr/include/stdio.h:33:10: fatal error: 'stddef.h' file not found",
+    MISSING_HEADER,
 ];
+/// A commit that sets the include path wrongly would print the same, so no log can show that this is the machine's fault.
+pub const MISSING_HEADER: &str =
+    "/usr/include/stdio.h:33:10: fatal error: 'stddef.h' file not found";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Builder {
