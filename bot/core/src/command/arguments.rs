@@ -225,6 +225,32 @@ fn looks_like_a_commit(word: &str) -> bool {
     digits.clone().count() >= 5 && digits.clone().any(|it| it.is_ascii_digit())
 }
 
+/// A commit or a pull request in the reason for a revert, if the writer may have meant that to go. One that only
+/// comes up in an explanation is not.
+fn other_target<'a>(words: &[&'a str]) -> Option<&'a str> {
+    const EXPLAINS: [&str; 6] = ["because", "since", "as", "see", "-", "--"];
+    const REDIRECTS: [&str; 6] = ["instead", "rather", "also", "too", "along", "well"];
+    let bare = |word: &'a str| word.trim_matches(|it| "`()[]\"',.:;!".contains(it));
+    let is_in = |set: &[&str], word| set.iter().any(|it| it.eq_ignore_ascii_case(bare(word)));
+    let is_redirected = words.iter().any(|word| is_in(&REDIRECTS, word));
+    let mut previous = "";
+    for word in words {
+        let name = bare(word);
+        let is_commit =
+            name.parse::<CommitSpec>().is_ok() && name.contains(|it: char| it.is_ascii_digit());
+        let is_pull = name.parse::<PrSpec>().is_ok()
+            && (name.parse::<u32>().is_err() || is_in(&["pr", "pull", "request"], previous));
+        if is_commit || is_pull {
+            return Some(name);
+        }
+        if !is_redirected && (is_in(&EXPLAINS, word) || word.ends_with([',', '.', ':', ';'])) {
+            break;
+        }
+        previous = word;
+    }
+    None
+}
+
 /// A reason is free text, but talk about a revert, or a revert of something else, must not revert this.
 pub(super) fn revert(words: &[&str]) -> Result<Command, String> {
     const TALK: [&str; 16] = [
@@ -253,6 +279,11 @@ pub(super) fn revert(words: &[&str]) -> Result<Command, String> {
         ))
     } else if reason.ends_with('?') || TALK.iter().any(|word| word.eq_ignore_ascii_case(first)) {
         Err("That reads as a question or a condition, so I have done nothing.".to_owned())
+    } else if let Some(other) = other_target(words) {
+        Err(format!(
+            "I cannot tell whether {} is to be reverted, so I have done nothing. Put the ids of all commits to revert right after `revert`, and leave other changes out of the reason.",
+            code(other)
+        ))
     } else {
         Ok(Command::Revert { commits, reason })
     }

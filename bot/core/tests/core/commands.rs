@@ -55,6 +55,14 @@ fn commands_as_people_type_them() {
             "/landbot revert breaks `foo()` on AIX",
             revert(&[], "breaks `foo()` on AIX"),
         ),
+        (
+            "/landbot revert broke 2 bots, see #7",
+            revert(&[], "broke 2 bots, see #7"),
+        ),
+        (
+            "/landbot revert because def5678 needs it out",
+            revert(&[], "because def5678 needs it out"),
+        ),
         ("/landbot revert commit ABC1234.", revert(&["abc1234"], "")),
         (
             "/landbot revert `abc1234`, r@1234567 and https://github.com/o/r/commit/def5678#r1: too slow",
@@ -156,6 +164,19 @@ pub const SLIPS: &[(&str, &str)] = &[
     (
         "/landbot revert abc1234 if it fails",
         "a question or a condition",
+    ),
+    (
+        "/landbot revert the commit cd4a73f, not this",
+        "whether `cd4a73f` is to be",
+    ),
+    ("/landbot revert PR 5", "whether `5` is to be"),
+    (
+        "/landbot revert abc1234 and also def5678",
+        "whether `def5678` is to be",
+    ),
+    (
+        "/landbot revert this is fine, take #7 instead",
+        "whether `#7` is to be",
     ),
     ("/landbot revert this?", "a question or a condition"),
     ("@landbot land?", "reads as a question"),
