@@ -32,6 +32,8 @@ struct Lab {
     lines: u64,
     /// The line of the log that holds the error.
     error_at: u64,
+    /// The log is sent only up to the error.
+    is_cut: Arc<Mutex<bool>>,
     /// The end of a path, and whether that gets 404 or an empty list.
     lost: Arc<Mutex<Option<(&'static str, bool)>>>,
 }
@@ -42,8 +44,9 @@ impl Lab {
             properties: json!({ "revision": [commit, ""] }),
             stamps: Value::Null,
             finished,
-            lines: 1,
-            error_at: 0,
+            lines: 3,
+            error_at: 2,
+            is_cut: Arc::default(),
             lost: Arc::default(),
         }
     }
@@ -68,11 +71,11 @@ impl Lab {
             "logs/1/contents" => {
                 let query = url::form_urlencoded::parse(uri.query().unwrap().as_bytes());
                 let numbers = Vec::from_iter(query.map(|(_, it)| it.parse::<u64>().unwrap()));
-                let has_error = (numbers[0]..numbers[0] + numbers[1]).contains(&self.error_at);
-                (
-                    "logchunks",
-                    json!({ "content": if has_error { ERROR } else { "ofine\n" } }),
-                )
+                let lines = numbers[0]..self.lines.min(numbers[0] + numbers[1]);
+                let is_cut = *self.is_cut.lock().unwrap();
+                let lines = lines.filter(|it| !is_cut || *it < self.error_at);
+                let text = lines.map(|it| if it == self.error_at { ERROR } else { "o\n" });
+                ("logchunks", json!({ "content": text.collect::<String>() }))
             }
             _ => (
                 "builds",
@@ -101,7 +104,7 @@ fn reader(master: &Server) -> Result<Buildbot> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_red_build_whose_steps_or_log_are_lost_is_read_again() -> Result<()> {
+async fn a_red_build_whose_steps_or_log_are_lost_or_cut_is_read_again() -> Result<()> {
     let mut scene = Scene::new("", "").await?;
     let lab = Lab::of(&scene.tip(COMPILER), scene.github.now().timestamp());
     let master = lab.clone().serve().await;
@@ -124,6 +127,13 @@ async fn a_red_build_whose_steps_or_log_are_lost_is_read_again() -> Result<()> {
         assert!(scene.incidents().await?.is_empty(), "{lost:?}");
     }
     *lab.lost.lock().unwrap() = None;
+    *lab.is_cut.lock().unwrap() = true;
+    scene.tick_in_trouble().await?;
+    assert_has(
+        &format!("{:?}", scene.engine.troubles()),
+        &["only a part of the log"],
+    );
+    *lab.is_cut.lock().unwrap() = false;
     scene.tick().await?;
     assert_has(&scene.incidents().await?[0].error.message, &["dpeth"]);
     Ok(())

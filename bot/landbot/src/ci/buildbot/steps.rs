@@ -148,9 +148,10 @@ impl Master {
                 log.logid
             );
             let chunks: Vec<Chunk> = self.list(&path, "logchunks").await?;
+            let sent: usize = chunks.iter().map(|it| it.content.lines().count()).sum();
             ensure!(
-                !chunks.is_empty(),
-                "Buildbot at {} sent no lines of the log `{}`",
+                sent as u64 >= LOG_WINDOW.min(log.num_lines - offset),
+                "Buildbot at {} sent only a part of the log `{}`",
                 self.url(),
                 log.name
             );
