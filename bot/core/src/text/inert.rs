@@ -38,10 +38,16 @@ fn break_live_words(mut text: String) -> String {
         ]
         .map(pattern)
     });
+    let join = |found: &Captures<'_>| {
+        let is_closing_tag =
+            &found[1] == "</" && found[2].ends_with('>') && !found[2].contains('-');
+        let joiner = if is_closing_tag { "" } else { "\u{2060}" };
+        format!("{}{joiner}{}", &found[1], &found[2])
+    };
     for live in LIVE.iter() {
         // Twice, because one match can swallow the character that the next must start with.
         for _ in 0..2 {
-            match live.replace_all(&text, "${1}\u{2060}${2}") {
+            match live.replace_all(&text, join) {
                 Cow::Owned(defused) => text = defused,
                 Cow::Borrowed(_) => break,
             }

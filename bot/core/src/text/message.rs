@@ -102,6 +102,16 @@ pub fn without_skip_ci(text: &str) -> String {
     text
 }
 
+/// The same for Markdown, which keeps one that it only quotes as code. What is left must be defused.
+pub fn without_unquoted_skip_ci(markdown: &str) -> String {
+    let code = spans(markdown, |event| matches!(event, Event::Code(_)));
+    let requests = SKIP_CI.find_iter(markdown).map(|it| it.range());
+    without(
+        markdown,
+        requests.filter(|it| !code.iter().any(|span| span.contains(&it.start))),
+    )
+}
+
 /// The key and the `Name <address>` of a line that credits a person, such as `Signed-off-by: A <a@b>`.
 fn credit_in(line: &str) -> Option<(&str, &str)> {
     static CREDIT: LazyLock<Regex> =

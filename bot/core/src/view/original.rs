@@ -47,7 +47,7 @@ impl Original {
         authors.iter().for_each(|it| credits.add_co_author(it));
         messages.iter().for_each(|it| credits.inherit(it));
         let description = description(world, step.pull, mainline.get(&reversal.commit.sha))?;
-        let description = message::without_skip_ci(&message::without_hidden(description));
+        let description = message::without_unquoted_skip_ci(&message::without_hidden(description));
         credits.inherit(&description);
         Ok(Self {
             description: Message::of(&description).text,
