@@ -202,6 +202,7 @@ fn plan_in_landbots_place(
     }
     let mut world = world;
     world.state = &state;
+    world.commanded = Some(wanted);
     Ok(plan::plan(world, request)?.unwrap_or_default())
 }
 

@@ -87,7 +87,12 @@ pub(super) fn reverted(
     let Some(pull) = reapply.filter(|pull| pull.is_open()) else {
         return Ok(());
     };
-    let next = if world.state.queued(&pull.pr).is_some() || (is_own && missing.is_empty()) {
+    // Of the changes that share a draft, the one that it was opened for says what is left to do.
+    let is_shared = is_own && reversal.attempts.reapplies.adopted.is_some();
+    let next = if world.state.queued(&pull.pr).is_some()
+        || is_shared
+        || (is_own && missing.is_empty())
+    {
         String::new()
     } else if is_own {
         let needs = missing.iter().map(|what| match what {

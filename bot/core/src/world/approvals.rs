@@ -19,7 +19,8 @@ pub(crate) fn approval_needed(world: World<'_>, pull: &Pull) -> Fetch<Approval> 
         .any(is_own);
     let is_commanded = world
         .queued(&pull.pr)?
-        .is_some_and(|pin| matches!(pin.authority, Authority::Command(_)));
+        .is_some_and(|pin| matches!(pin.authority, Authority::Command(_)))
+        || world.commanded.is_some_and(|it| it.contains(&pull.pr));
     Ok(if is_own_reapply && !is_commanded {
         Approval::AtHead
     } else {

@@ -41,6 +41,8 @@ pub struct World<'a> {
     pub state: &'a State,
     pub facts: &'a Facts,
     pub now: Time,
+    /// The pull requests that a committer is asking to land, while that command is being answered.
+    pub(crate) commanded: Option<&'a BTreeSet<PrRef>>,
     /// What no lookup may rest on. Failed reads are here only while a write is being cleared, so that a
     /// status can be worked out all the same.
     unread: Option<&'a BTreeSet<Unread>>,
@@ -53,6 +55,7 @@ impl<'a> World<'a> {
             state,
             facts,
             now,
+            commanded: None,
             unread: None,
         }
     }
