@@ -120,10 +120,13 @@ pub(super) fn revert_commits(
                 return refuse(" matches several commits. Please give more digits.");
             }
             (None, _) => {
-                return refuse(&format!(
-                    " is not a recent commit of {}.",
-                    code(&world.policy(repo).branch)
-                ));
+                let branch = code(&world.policy(repo).branch);
+                return refuse(&match mainline.commits().iter().any(|it| it.is_merge) {
+                    true => format!(
+                        " is not a recent commit of {branch}, unless a merge commit brought it in. In that case, give the id of the merge commit."
+                    ),
+                    false => format!(" is not a recent commit of {branch}."),
+                });
             }
         };
         match to_undo(call, Some(repo.commit(sha)))? {
