@@ -60,7 +60,10 @@ impl Instance<'_> {
             .run_until_cancelled(self.stand_by(&holder))
             .await
         {
-            tracing::info!("this instance holds the lease, and writes");
+            match self.settings.dry_run {
+                true => tracing::info!("this instance holds the lease of a dry run"),
+                false => tracing::info!("this instance holds the lease, and writes"),
+            }
             self.shared.is_leader.store(true, Ordering::Relaxed);
             let led = guard.term.during(self.lead(&guard)).await;
             self.shared.is_leader.store(false, Ordering::Relaxed);
