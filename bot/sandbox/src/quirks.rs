@@ -21,6 +21,8 @@ pub struct Quirks {
     pub misorders_commits: bool,
     pub bypasses_only_in_pulls: bool,
     pub hides_pushes: bool,
+    /// The status and the message with which a list of rules is refused.
+    pub refusal_of_rules: Option<(u16, &'static str)>,
     pub stamps_comments_late: bool,
     /// The last run that a filtered list of runs has.
     pub last_indexed_run: Option<u64>,
@@ -68,6 +70,11 @@ impl Sandbox {
     /// Each bypass that the App has of a ruleset is reported as `pull_requests_only`.
     pub fn bypass_only_in_pull_requests(&self) {
         self.world().quirks.bypasses_only_in_pulls = true;
+    }
+
+    /// A request for the rules of a branch gets this status and message. `None` ends that.
+    pub fn refuse_rules(&self, refusal: Option<(u16, &'static str)>) {
+        self.world().quirks.refusal_of_rules = refusal;
     }
 
     /// While on, `activity` lists nothing, as if it lagged.

@@ -155,3 +155,26 @@ async fn a_change_to_a_workflow_stops_with_the_reason() -> Result<()> {
     );
     Ok(())
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rules_that_cannot_be_read_are_not_bypassed_and_a_free_plan_has_none() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    set_rules(&scene, &[json!({"type": "code_scanning"})], true)?;
+    let pr = change(&scene, "first", "").await?;
+    scene.reviewer.command(&pr, "/landbot land").await?;
+    for refusal in [
+        (404, "Not Found"),
+        (403, "Resource not accessible by integration"),
+    ] {
+        scene.github.refuse_rules(Some(refusal));
+        scene.tick_in_trouble().await?;
+        assert!(!scene.is_merged(&pr).await?);
+        assert_has(&format!("{:?}", scene.engine.troubles()), &[refusal.1]);
+    }
+    set_rules(&scene, &[], false)?;
+    let free = "Upgrade to GitHub Pro or make this repository public to enable this feature.";
+    scene.github.refuse_rules(Some((403, free)));
+    scene.tick().await?;
+    assert!(scene.is_merged(&pr).await?);
+    Ok(())
+}

@@ -408,6 +408,26 @@ async fn a_log_is_read_though_every_builder_is_green() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn rules_that_cannot_be_read_and_a_build_from_the_future() -> Result<()> {
+    let site = Site::ready().await?;
+    site.github.refuse_rules(Some((404, "Not Found")));
+    site.github.advance(Duration::from_secs(3600));
+    let tip = site
+        .admin
+        .commit(REPO, "main", "Add b", &[("b", "b\n")])
+        .await?;
+    let build = (site.github).start_run(REPO, NewRun::push("ci.yml", "CI / Linux", &tip))?;
+    let steps = vec![Step::new("Make", Conclusion::Success, "")];
+    site.github
+        .finish_run(build, vec![Job::new("build", steps)])?;
+    site.finds(&[
+        ("branch-rules", "failed", &["404"]),
+        ("last-build", "warning", &["in the future"]),
+    ])
+    .await
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_mirror_and_the_database() -> Result<()> {
     let site = Site::ready().await?;
     let data = site.home.join("landbot-data");

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
-use http::Method;
+use http::{Method, StatusCode};
 use landbot_core::{
     RepoName,
     model::{Branch, MergeMethod, MergeRules, Requirement},
@@ -33,12 +33,12 @@ const FORMALITIES: [&str; 12] = [
 ];
 
 #[derive(Deserialize)]
-struct Rule {
+pub(crate) struct Rule {
     #[serde(rename = "type")]
-    kind: String,
+    pub kind: String,
     #[serde(default)]
-    parameters: Value,
-    ruleset_id: u64,
+    pub parameters: Value,
+    pub ruleset_id: u64,
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
@@ -133,11 +133,17 @@ impl GitHub {
         })
     }
 
-    async fn rulesets_on(&self, branch: &Branch) -> Result<Vec<Rule>> {
+    /// A merge may bypass rules, so a refusal to list them must not pass for their absence.
+    pub(crate) async fn rulesets_on(&self, branch: &Branch) -> Result<Vec<Rule>> {
         let path = format!("rules/branches/{}?per_page=100", escaped(&branch.name));
         let first = self.get(&branch.repo, &path).await?;
         // A private repository on a free plan has no rulesets, and neither has an old Enterprise Server.
-        if is_hidden(&first) {
+        let has_none = match first.status {
+            StatusCode::FORBIDDEN => first.message().starts_with("Upgrade to"),
+            StatusCode::NOT_FOUND => self.server.is_enterprise(),
+            _ => false,
+        };
+        if has_none {
             return Ok(Vec::new());
         }
         self.pages(&branch.repo, first, None, |_| true).await

@@ -29,4 +29,4 @@ mod wire;
 mod writes;
 
 pub use self::{client::GitHub, credentials::user_token, jobs::RunPage, thread::Posted};
-pub(crate) use self::{client::escaped, jobs::colour};
+pub(crate) use self::{client::escaped, jobs::colour, merge_rules::Rule};

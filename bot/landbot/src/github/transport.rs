@@ -29,6 +29,7 @@ const LARGEST_REPLY: usize = 64 << 20;
 const API_VERSION: &str = "2022-11-28";
 /// The path by which callers name GraphQL, wherever the server has it.
 pub(super) const GRAPHQL: &str = "/graphql";
+const ENTERPRISE_ROOT: &str = "/api/v3";
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no panic under the lock")
@@ -73,9 +74,13 @@ impl Server {
         lock(&self.clock).steady()
     }
 
+    pub fn is_enterprise(&self) -> bool {
+        self.api.ends_with(ENTERPRISE_ROOT)
+    }
+
     /// Enterprise Server has REST at `/api/v3` and GraphQL at `/api/graphql`.
     fn address(&self, path: &str) -> String {
-        match self.api.strip_suffix("/api/v3") {
+        match self.api.strip_suffix(ENTERPRISE_ROOT) {
             Some(root) if path == GRAPHQL => format!("{root}/api{GRAPHQL}"),
             _ => format!("{}{path}", self.api),
         }

@@ -6,6 +6,9 @@ use async_trait::async_trait;
 use chrono::SubsecRound;
 use landbot_core::{Span, Time};
 
+/// A time that is further ahead than this is wrong.
+pub const CLOCKS_DIFFER: Span = Span::seconds(10 * 60);
+
 #[async_trait]
 pub trait Clock: Send + Sync {
     fn now(&self) -> Time;

@@ -31,6 +31,9 @@ fn numbered(repo: &Repo) -> impl Iterator<Item = (u64, &Ruleset)> {
 
 pub fn of_branch(world: &mut World, call: &Call) -> Answer {
     let repo = &world.repos[call.repo(world)?];
+    if let Some((status, message)) = world.quirks.refusal_of_rules {
+        return Err(Refusal::new(status, message));
+    }
     let rules = numbered(repo).filter(|(_, set)| call.param("branch").starts_with(&set.branches));
     Ok(call.page(world, rules, |(id, set)| {
         let source = json!({"ruleset_id": id, "ruleset_source_type": "Repository", "ruleset_source": repo.full_name()});

@@ -10,7 +10,12 @@ use landbot_core::{
 };
 
 use super::finding::Verdict;
-use crate::{ci, github::GitHub, ports::Ci, sources::is_read_from};
+use crate::{
+    ci,
+    github::GitHub,
+    ports::{CLOCKS_DIFFER, Ci, Clock, SystemClock},
+    sources::is_read_from,
+};
 
 const LONGEST_MESSAGE: usize = 120;
 
@@ -58,6 +63,12 @@ async fn of_build(policy: &Policy, ci: &dyn Ci, build: &Build, tries_a_log: bool
     };
     let (builder, at, when) = (&build.builder, build.commit.short(), stamp(build.finished));
     let about = format!("`{builder}` {ended} on {at} at {when} ({})", build.url);
+    if build.finished > SystemClock.now() + CLOCKS_DIFFER {
+        return Verdict::warning(
+            format!("{about}, which is in the future"),
+            "check the clocks of the builder and of this machine",
+        );
+    }
     let uses = policy.group_of(builder).map_or(&[][..], |it| &it.uses);
     let details = async {
         if tries_a_log {

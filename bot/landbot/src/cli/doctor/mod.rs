@@ -95,6 +95,11 @@ async fn examine(config: &Config, found: &mut dyn FnMut(Finding)) {
             continue;
         }
         let policy = &named[repo];
+        if policy.branch.is_empty() {
+            let mend = "check its name, and that the App is installed on it";
+            found(Check::BranchRules.of(repo, Verdict::failed("GitHub does not show it", mend)));
+            continue;
+        }
         for verdict in rules::examine(policy, &github).await {
             found(Check::BranchRules.of(repo, verdict));
         }

@@ -3,31 +3,21 @@
 use anyhow::Result;
 use http::StatusCode;
 use landbot_core::{
-    model::{MergeRules, Requirement},
+    model::{Branch, MergeRules, Requirement},
     policy::{Mode, Policy},
     text::list,
 };
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::finding::Verdict;
 use crate::{
-    github::{GitHub, escaped},
+    github::{GitHub, Rule, escaped},
     ports::Forge,
 };
 
 /// The kinds of bypass that let the App merge a pull request, and those that let it push.
 const MAY_MERGE: [&str; 3] = ["always", "exempt", "pull_requests_only"];
 const MAY_PUSH: [&str; 2] = ["always", "exempt"];
-
-#[derive(Deserialize)]
-struct Rule {
-    #[serde(rename = "type")]
-    kind: String,
-    #[serde(default)]
-    parameters: Value,
-    ruleset_id: u64,
-}
 
 pub async fn examine(policy: &Policy, github: &GitHub) -> Vec<Verdict> {
     let examined = verdicts(policy, github).await;
@@ -134,15 +124,12 @@ async fn binding(
     enough: &[&str],
 ) -> Result<Vec<(Rule, String)>> {
     let repo = &policy.repo;
-    let path = format!("rules/branches/{}?per_page=100", escaped(branch));
-    let first = github.get(repo, &path).await?;
-    // A private repository on a free plan has no rulesets, and GitHub says so with 403. An old Enterprise
-    // Server says 404.
-    if matches!(first.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) {
-        return Ok(Vec::new());
-    }
+    let branch = Branch {
+        repo: repo.clone(),
+        name: branch.to_owned(),
+    };
     let mut binding = Vec::new();
-    for rule in github.pages::<Rule>(repo, first, None, |_| true).await? {
+    for rule in github.rulesets_on(&branch).await? {
         let set = github
             .get(repo, &format!("rulesets/{}", rule.ruleset_id))
             .await?;

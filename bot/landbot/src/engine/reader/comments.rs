@@ -3,9 +3,9 @@
 use anyhow::Result;
 use landbot_core::{RepoName, Span, Time, command::CommandMessage};
 
-use super::CLOCKS_DIFFER;
 use crate::{
     engine::context::Context,
+    ports::CLOCKS_DIFFER,
     sources::{Lane, Task},
     store::keys,
 };

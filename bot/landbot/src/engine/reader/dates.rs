@@ -6,8 +6,12 @@ use landbot_core::{
     model::{Build, Push, stamp},
 };
 
-use super::{CLOCKS_DIFFER, logs::WORTH_READING};
-use crate::{engine::context::Context, ports::CiKind, store::keys};
+use super::logs::WORTH_READING;
+use crate::{
+    engine::context::Context,
+    ports::{CLOCKS_DIFFER, CiKind},
+    store::keys,
+};
 
 fn pushes<'a>(cx: &'a Context, repo: &RepoName) -> &'a [Push] {
     let pushes = cx.known.facts.pushes.get(&cx.base_policies[repo].watched());

@@ -37,8 +37,6 @@ use crate::sources::BRIEFLY;
 
 /// How often a question is asked again whose answer seldom changes.
 const ASK_AGAIN_EVERY: Span = Span::seconds(15 * 60);
-/// A time that is further ahead than this is wrong.
-const CLOCKS_DIFFER: Span = Span::seconds(10 * 60);
 
 #[derive(Default)]
 pub(super) struct Reader {
