@@ -225,30 +225,47 @@ fn looks_like_a_commit(word: &str) -> bool {
     digits.clone().count() >= 5 && digits.clone().any(|it| it.is_ascii_digit())
 }
 
-/// A commit or a pull request in the reason for a revert, if the writer may have meant that to go. One that only
-/// comes up in an explanation is not.
-fn other_target<'a>(words: &[&'a str]) -> Option<&'a str> {
-    const EXPLAINS: [&str; 6] = ["because", "since", "as", "see", "-", "--"];
-    const REDIRECTS: [&str; 6] = ["instead", "rather", "also", "too", "along", "well"];
-    let bare = |word: &'a str| word.trim_matches(|it| "`()[]\"',.:;!".contains(it));
-    let is_in = |set: &[&str], word| set.iter().any(|it| it.eq_ignore_ascii_case(bare(word)));
-    let is_redirected = words.iter().any(|word| is_in(&REDIRECTS, word));
-    let mut previous = "";
-    for word in words {
-        let name = bare(word);
-        let is_commit =
-            name.parse::<CommitSpec>().is_ok() && name.contains(|it: char| it.is_ascii_digit());
-        let is_pull = name.parse::<PrSpec>().is_ok()
-            && (name.parse::<u32>().is_err() || is_in(&["pr", "pull", "request"], previous));
-        if is_commit || is_pull {
-            return Some(name);
-        }
-        if !is_redirected && (is_in(&EXPLAINS, word) || word.ends_with([',', '.', ':', ';'])) {
-            break;
-        }
-        previous = word;
-    }
-    None
+/// A commit or a pull request in the reason for a revert, if the writer may have meant that to go. One that comes
+/// after a word such as "because" only explains, unless a word such as "instead" goes with it.
+fn other_target(reason: &str) -> Option<&str> {
+    const EXPLAINS: [&str; 10] = [
+        "because",
+        "since",
+        "see",
+        "causes",
+        "caused",
+        "breaks",
+        "broke",
+        "fails",
+        "conflicts",
+        "reported",
+    ];
+    let words = reason.split([' ', ',']).flat_map(|it| it.split(".."));
+    let words = words.map(|word| word.trim_matches(|it| "`()[]\"'.:;!".contains(it)));
+    let words = Vec::from_iter(words.filter(|it| !it.is_empty()));
+    let has = |some: &[&str], set: &[&str]| {
+        (some.iter()).any(|word| set.iter().any(|it| it.eq_ignore_ascii_case(word)))
+    };
+    let is_redirected = has(&words, &["instead", "rather"]);
+    let explains_from = words.iter().position(|it| has(&[it], &EXPLAINS));
+    let is_target = |&(at, word): &(usize, &&str)| {
+        let is_number = word.bytes().all(|it| it.is_ascii_digit());
+        let is_short_id = !is_number && word.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_commit = (word.parse::<CommitSpec>().is_ok()
+            && word.contains(|it: char| it.is_ascii_digit()))
+            || (is_short_id && looks_like_a_commit(word));
+        let is_pull = word.parse::<PrSpec>().is_ok()
+            && (!is_number || has(&words[at.saturating_sub(1)..at], &["pr", "pull", "request"]));
+        let is_added = has(&words[at.saturating_sub(2)..at], &["also"])
+            || has(&words[at..words.len().min(at + 2)], &["too"]);
+        (is_commit || is_pull)
+            && (is_redirected || is_added || explains_from.is_none_or(|it| at < it))
+    };
+    words
+        .iter()
+        .enumerate()
+        .find(is_target)
+        .map(|(_, word)| *word)
 }
 
 /// A reason is free text, but talk about a revert, or a revert of something else, must not revert this.
@@ -279,9 +296,9 @@ pub(super) fn revert(words: &[&str]) -> Result<Command, String> {
         ))
     } else if reason.ends_with('?') || TALK.iter().any(|word| word.eq_ignore_ascii_case(first)) {
         Err("That reads as a question or a condition, so I have done nothing.".to_owned())
-    } else if let Some(other) = other_target(words) {
+    } else if let Some(other) = other_target(&reason) {
         Err(format!(
-            "I cannot tell whether {} is to be reverted, so I have done nothing. Put the ids of all commits to revert right after `revert`, and leave other changes out of the reason.",
+            "I cannot tell whether {} is to be reverted, so I have done nothing. Put the ids of all commits to revert right after `revert`. If it only explains the revert, start the reason with \"because\".",
             code(other)
         ))
     } else {

@@ -63,6 +63,14 @@ fn commands_as_people_type_them() {
             "/landbot revert because def5678 needs it out",
             revert(&[], "because def5678 needs it out"),
         ),
+        (
+            "/landbot revert too slow, see #7",
+            revert(&[], "too slow, see #7"),
+        ),
+        (
+            "/landbot revert causes #12345",
+            revert(&[], "causes #12345"),
+        ),
         ("/landbot revert commit ABC1234.", revert(&["abc1234"], "")),
         (
             "/landbot revert `abc1234`, r@1234567 and https://github.com/o/r/commit/def5678#r1: too slow",
@@ -177,6 +185,18 @@ pub const SLIPS: &[(&str, &str)] = &[
     (
         "/landbot revert this is fine, take #7 instead",
         "whether `#7` is to be",
+    ),
+    (
+        "/landbot revert these commits: abc1234,def5678",
+        "whether `abc1234` is to be",
+    ),
+    (
+        "/landbot revert the commit abc123",
+        "whether `abc123` is to be",
+    ),
+    (
+        "/landbot revert broke AIX, and take def5678 too",
+        "whether `def5678` is to be",
     ),
     ("/landbot revert this?", "a question or a condition"),
     ("@landbot land?", "reads as a question"),
