@@ -26,15 +26,18 @@ pub(super) fn overwritten<'t>(
         for (first, second) in [(earlier, later), (later, earlier)] {
             let written = new_lines(timeline.range, first)?;
             let removed = new_lines(timeline.range, &inverse(second))?;
-            let code = timeline.code(&first.path, first.new)?;
-            for line in written.intersection(&removed) {
-                // A line such as `return 0;` is all over a file, so its text alone links nothing.
-                let is_unique = || code.text().lines().filter(|it| it == line).count() < 2;
-                if words(line).next().is_some()
-                    && (is_unique() || have_met(timeline, &later.path, step..at)?)
-                {
-                    return Ok(Some(&later.path));
-                }
+            let mut shared = written
+                .intersection(&removed)
+                .filter(|it| words(it).next().is_some())
+                .peekable();
+            if shared.peek().is_none() {
+                continue;
+            }
+            // A line such as `return 0;` is all over a file, so its text alone links nothing.
+            let before = timeline.code(&first.path, first.old)?;
+            let is_rare = |line: &String| before.text().lines().filter(|it| it == line).count() < 2;
+            if shared.any(is_rare) || have_met(timeline, &later.path, step..at)? {
+                return Ok(Some(&later.path));
             }
         }
     }
@@ -87,8 +90,11 @@ pub(super) fn listed<'t>(
     });
     for (lister, source) in added {
         for &step in kept.iter().filter(|&&it| it > lister) {
-            let mut changes = timeline.steps[step].changes.iter();
-            if let Some(change) = changes.find(|it| paths::same_file(&it.path, &source))
+            let is_it = |it: &&Change| {
+                it.path == source
+                    || (source.contains('/') && it.path.ends_with(&format!("/{source}")))
+            };
+            if let Some(change) = timeline.steps[step].changes.iter().find(is_it)
                 && timeline.at_bad(&change.path)?.is_some()
             {
                 found.push((step, change.path.as_str()));
@@ -98,19 +104,18 @@ pub(super) fn listed<'t>(
     Ok(found)
 }
 
-/// The source files that the new lines of a build file name. Each has the build file's directory, unless a variable
-/// may stand before it.
+/// The source files that the new lines of a build file name. Where a variable stands before a path with directories,
+/// only the end of the path is known.
 fn sources_added(timeline: &Timeline<'_>, change: &Change) -> Result<Vec<String>> {
     let mut sources = Vec::new();
     for line in new_lines(timeline.range, change)? {
         let named = arguments(&line).map(|it| it.trim_matches(['\'', '[', ']']));
-        let directory = if line.contains("}/") {
-            ""
-        } else {
-            paths::directory(&change.path)
-        };
-        let named = named.filter(|it| Language::of(it).is_source());
-        sources.extend(named.map(|it| paths::join(directory, it)));
+        for source in named.filter(|it| Language::of(it).is_source()) {
+            sources.push(match line.contains("}/") && source.contains('/') {
+                true => source.to_owned(),
+                false => paths::join(paths::directory(&change.path), source),
+            });
+        }
     }
     Ok(sources)
 }

@@ -448,10 +448,14 @@ fn another_repository_may_use_it() {
 
 /// The conflicts of a revert of the last commit.
 fn of_last(commits: &[Files<'_>]) -> Vec<(ConflictKind, String)> {
-    let (history, last) = (history(START, commits), [sha(commits.len())]);
+    of_last_in(&history(START, commits))
+}
+
+fn of_last_in(history: &Memory) -> Vec<(ConflictKind, String)> {
+    let last = [sha(history.trees.len() - 1)];
     let range = Range {
         repo: String::new(),
-        history: &history,
+        history,
         good: sha(0),
         bad: last[0].clone(),
     };
@@ -475,18 +479,26 @@ fn a_common_line_is_overwritten_only_in_its_own_place() {
             text(above, last),
         ];
         let files = texts.each_ref().map(|it| [("count.c", it.as_str())]);
-        let history = history(&files[0], &[&files[1], &files[2], &files[3]]);
-        let range = Range {
-            repo: String::new(),
-            history: &history,
-            good: sha(0),
-            bad: sha(3),
-        };
-        let found = semantic_conflicts("", &[sha(3)], &[range], &ConflictMemo::default()).unwrap();
-        Vec::from_iter(found.into_iter().map(|it| (it.kind, it.sha)))
+        of_last_in(&history(&files[0], &[&files[1], &files[2], &files[3]]))
     };
-    assert_eq!(after([2, 0, 0]), [(ConflictKind::Overwritten, sha(1))]);
+    assert_eq!(
+        after([2, 0, 0]),
+        [(ConflictKind::Overwritten, "count.c".to_owned())]
+    );
     assert_eq!(after([0, 2, 0]), []);
+
+    // A second copy breaks the build, and either copy may be the one that the fix removes.
+    let [without, with] =
+        ["", "int rows;\n"].map(|first| format!("{first}{}", text("", [1, 2, 3])));
+    let doubled: Files = &[("count.c", "+int rows;")];
+    let history = history(
+        &[("count.c", &with)],
+        &[doubled, &[("count.c", &format!("{without}\nint rows;"))]],
+    );
+    assert_eq!(
+        of_last_in(&history),
+        [(ConflictKind::Overwritten, "count.c".to_owned())]
+    );
 }
 
 #[test]
@@ -501,6 +513,16 @@ fn a_later_commit_needs_the_line_that_builds_its_file() {
             ("lib/ring.cpp", "int ring;", "lib/ring.cpp"),
             ("tools/ring.cpp", "int ring;", ""),
             ("lib/disc.cpp", "int disc;", ""),
+        ],
+    );
+    check(
+        &[(
+            "CMakeLists.txt",
+            "+target_sources(shape PRIVATE ${HERE}/ring.cpp)",
+        )],
+        &[
+            ("ring.cpp", "int ring;", "ring.cpp"),
+            ("tools/ring.cpp", "int ring;", ""),
         ],
     );
     let moves = START[3]
