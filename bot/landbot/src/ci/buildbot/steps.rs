@@ -149,8 +149,10 @@ impl Master {
             );
             let chunks: Vec<Chunk> = self.list(&path, "logchunks").await?;
             let sent: usize = chunks.iter().map(|it| it.content.lines().count()).sum();
+            // Buildbot 3 counts some blank lines of a text log that it does not store. A stream has no blank line.
+            let due = LOG_WINDOW.min(log.num_lines - offset);
             ensure!(
-                sent as u64 >= LOG_WINDOW.min(log.num_lines - offset),
+                !chunks.is_empty() && (log.kind != "s" || sent as u64 >= due),
                 "Buildbot at {} sent only a part of the log `{}`",
                 self.url(),
                 log.name
