@@ -74,7 +74,12 @@ fn request_for<'a>(world: &'a World, pr: &Pr) -> Option<Request<'a>> {
 /// The commits that `pr` brings back, if it is landbot's reapply.
 fn originals<'a>(world: &'a World, pr: &'a Pr) -> impl Iterator<Item = &'a Sha> {
     let reverts = pr.undoes.iter().filter(|_| pr.is_reapply);
-    reverts.flat_map(|revert| world.originals_of(revert))
+    reverts.flat_map(|revert| {
+        // A failed fix may have rewritten all that the first of them wrote.
+        let message = &world.commits[revert].message;
+        let named = (world.commits.ancestry(revert)).filter(|sha| message.contains(sha.as_str()));
+        world.originals_of(revert).chain(named)
+    })
 }
 
 /// The latest approval that counts. On a reapply, that of the original's author does not.

@@ -16,6 +16,10 @@ impl World {
         let holds = move |run: &Run, sha: &Sha| {
             (run.revision(self.commits[sha].repo)).is_some_and(|had| self.commits.holds(had, sha))
         };
+        let has_use = move |run: &Run, error: &Error| {
+            (run.revision(error.repo))
+                .is_some_and(|had| self.commits[had].tree.0[error.at].name == Some(error.name))
+        };
         let has_removed = move |error: &Error| {
             let removes = |it: &Edit| it.old.name == Some(error.name) && it.new.name != it.old.name;
             let edits = self.commits.edits(sha);
@@ -26,7 +30,9 @@ impl World {
         };
         let brought = self.breaks.iter().filter(move |(by, error)| {
             let mut passes = self.runs.iter().filter(|it| it.verdict == Verdict::Passed);
-            by == sha || (has_removed(error) && passes.any(|it| holds(it, by) && !holds(it, sha)))
+            by == sha
+                || (has_removed(error)
+                    && passes.any(|it| holds(it, by) && has_use(it, error) && !holds(it, sha)))
         });
         brought.map(|(_, error)| error)
     }
@@ -49,7 +55,7 @@ impl World {
         self.commits.edits(original).iter().all(is_repeated)
     }
 
-    /// The commits that wrote what `revert` took out, and those that it names.
+    /// The commits that wrote what `revert` took out.
     pub(super) fn originals_of<'a>(&'a self, revert: &'a Sha) -> impl Iterator<Item = &'a Sha> {
         let taken_out = self.commits.edits(revert);
         let wrote = move |edit: &Edit| {
@@ -57,9 +63,8 @@ impl World {
                 .iter()
                 .any(|it| it.at == edit.at && it.old == edit.new)
         };
-        let is_named = |sha: &Sha| self.commits[revert].message.contains(sha.as_str());
         (self.commits.ancestry(revert))
-            .filter(move |sha| is_named(sha) || self.commits.edits(sha).iter().any(&wrote))
+            .filter(move |sha| self.commits.edits(sha).iter().any(&wrote))
     }
 
     /// Whether `sha` has been reverted, and has not been brought back.
