@@ -134,7 +134,7 @@ fn reverts(case: &Case, timeline: &Timeline) -> Result<Vec<String>> {
             && has_added(timeline, step, text)?
         {
             lines.push(format!(
-                "`{text}` came with {commit}, which {revert} has reverted. Code that uses it cannot build until that is reapplied."
+                "A declaration of `{text}` came with {commit}, and went when {revert} reverted that."
             ));
         } else if case.places().any(|it| step.change(&it.path).is_some()) {
             lines.push(format!(
@@ -145,12 +145,13 @@ fn reverts(case: &Case, timeline: &Timeline) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-/// Whether a commit brought the declaration of `name` into a file.
+/// Whether a commit brought a declaration of `name` into a file that the red build has without it.
 fn has_added(timeline: &Timeline, step: &Step, name: &str) -> Result<bool> {
     let sources = (step.changes.iter()).filter(|it| Language::of(&it.path).is_source());
     for Change { path, old, new } in sources.take(MOST_SEARCHED) {
         if timeline.contains(path, *new, name)?
             && !timeline.contains(path, *old, name)?
+            && !timeline.contains(path, timeline.at_bad(path)?, name)?
             && !timeline.code(path, *new)?.declarations(name).is_empty()
         {
             return Ok(true);

@@ -9,7 +9,7 @@ use landbot_blame::{BuildError, Class, Signature};
 
 use super::{failing_tests, range};
 use crate::{
-    model::{Build, Colour, Failure, RepoName, Span, Time},
+    model::{Build, Colour, Failure, RepoName, Revision, Span, Time},
     record::{BuildRef, Incident, Streak},
     world::{CommitStatus, Fetch, World},
 };
@@ -236,6 +236,17 @@ pub(super) fn streak(build: &Build, failure: &Failure, mark: &BuildRef) -> Strea
     }
 }
 
+/// Whether `mark` takes the place of the streak's last build. A late build of an older commit does not, even if it
+/// had more of another repository.
+fn is_further(world: World<'_>, streak: &Streak, mark: &BuildRef) -> Fetch<bool> {
+    let [last, new] =
+        [&streak.last, mark].map(|it| it.revisions.get(&streak.home).and_then(Revision::low));
+    let mainline = world.mainline(&streak.home)?;
+    let is_older =
+        (last.zip(new)).is_some_and(|(last, new)| last != new && mainline.contains(last, new));
+    Ok(!is_older && !range::follows(world, &streak.last, mark)?)
+}
+
 /// Returns whether `build` is now the witness.
 pub(super) fn add(
     world: World<'_>,
@@ -259,7 +270,7 @@ pub(super) fn add(
             streak.first = mark.clone();
             streak.good = None;
         }
-        Some(streak) if !range::follows(world, &streak.last, mark)? => streak.last = mark.clone(),
+        Some(streak) if is_further(world, streak, mark)? => streak.last = mark.clone(),
         Some(_) => {}
         None => incident.streaks.push(streak(build, failure, mark)),
     }
