@@ -410,6 +410,7 @@ async fn a_log_is_read_though_every_builder_is_green() -> Result<()> {
 #[tokio::test(flavor = "multi_thread")]
 async fn rules_that_cannot_be_read_and_a_build_from_the_future() -> Result<()> {
     let site = Site::ready().await?;
+    site.github.set_webhook_fault(WebhookFault::Drop);
     site.github.refuse_rules(Some((404, "Not Found")));
     site.github.advance(Duration::from_secs(3600));
     let tip = site
@@ -419,9 +420,9 @@ async fn rules_that_cannot_be_read_and_a_build_from_the_future() -> Result<()> {
     let build = (site.github).start_run(REPO, NewRun::push("ci.yml", "CI / Linux", &tip))?;
     let steps = vec![Step::new("Make", Conclusion::Success, "")];
     site.github
-        .finish_run(build, vec![Job::new("build", steps)])?;
+        .finish_run(build, vec![Job::new("CI / Linux", steps)])?;
     site.finds(&[
-        ("branch-rules", "failed", &["404"]),
+        ("branch-rules", "failed", &["the rules of `main`", "404"]),
         ("last-build", "warning", &["in the future"]),
     ])
     .await

@@ -146,7 +146,8 @@ impl GitHub {
         if has_none {
             return Ok(Vec::new());
         }
-        self.pages(&branch.repo, first, None, |_| true).await
+        let rules = self.pages(&branch.repo, first, None, |_| true).await;
+        rules.with_context(|| format!("cannot read the rules of `{}`", branch.name))
     }
 
     /// A ruleset that cannot be read may be one that the asker can bypass.
