@@ -157,6 +157,32 @@ async fn a_change_to_a_workflow_stops_with_the_reason() -> Result<()> {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_merge_that_stays_blocked_is_tried_again_ever_less_often() -> Result<()> {
+    let mut scene = Scene::new("", "").await?;
+    let update = [json!({"type": "update"})];
+    set_rules(&scene, &update, false)?;
+    let pr = change(&scene, "first", "").await?;
+    scene.say(&pr, "land").await?;
+    for _ in 0..12 {
+        until_refused(&mut scene).await?;
+        scene.pass(5 * 60);
+    }
+    let sent = scene.github.transcript().exchanges;
+    let merges = sent.iter().filter(|it| it.path.ends_with("/merge")).count();
+    assert!((6..=15).contains(&merges), "{merges}");
+    let said = scene.said_on(&pr).await?;
+    assert_eq!(
+        said.iter().filter(|it| it.contains("stays queued")).count(),
+        1
+    );
+
+    set_rules(&scene, &update, true)?;
+    scene.after_hours(1).await?;
+    assert!(scene.is_merged(&pr).await?);
+    Ok(())
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn rules_that_cannot_be_read_are_not_bypassed_and_a_free_plan_has_none() -> Result<()> {
     let mut scene = Scene::new("", "").await?;
     set_rules(&scene, &[json!({"type": "code_scanning"})], true)?;

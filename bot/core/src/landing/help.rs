@@ -1,6 +1,6 @@
 //! The waits that only people can end, and when people are told of each.
 
-use super::{LandingNews, merge::refusal_while_blocked, plan};
+use super::{LandingNews, blocked, plan};
 use crate::{
     model::{Check, CheckState, MergeQueue, Pull, Span},
     record::{Decision, Pin, Step, WaitKind},
@@ -39,12 +39,16 @@ pub(super) fn calls_for_help(
 
     let running = (step.checks.iter()).filter(|check| check.state == CheckState::Running);
     let running: Vec<String> = running.map(|check| check.name.clone()).collect();
+    let unapproved = step.checks.iter().filter(|check| check.awaits_approval);
+    let unapproved: Vec<String> = unapproved.map(|check| check.name.clone()).collect();
     let mut absent = world.absent_checks(pull);
     absent.retain(|_| !step.is_revert);
     let lacks_checks = !absent.is_empty() || plan::lacks_checks(world, pull, step)?;
     let is_blocked = pull.blocked == Some(true) || wait(WaitKind::BranchRules).is_some();
-    if let Some(why) = refusal_while_blocked(world, pin, pull) {
+    if let Some((why, _)) = blocked::refusal(world, pin, pull) {
         news.push(LandingNews::Refused(why.clone()));
+    } else if is_asked && !unapproved.is_empty() {
+        news.push(LandingNews::RunNeedsApproval(unapproved));
     } else if is_asked && !running.is_empty() {
         // A job that needs others appears only when they end, so nothing counts as absent until then.
         news.extend(is_overdue(CHECKS_TO_FINISH).then_some(LandingNews::NotFinished(running)));

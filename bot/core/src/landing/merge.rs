@@ -1,8 +1,9 @@
 //! The merge of a step that is ready: its method, and the message that it lands with.
 
+use super::blocked;
 use crate::{
     model::{MergeMethod, MergeQueue, Pull, PullCommit},
-    record::{Action, Intent, MergeRequest, Outcome, Pin, Step},
+    record::{Action, Intent, MergeRequest, Pin, Step},
     text::message::{self, Message},
     world::{Fetch, Needs, World},
 };
@@ -33,7 +34,7 @@ pub(super) fn intent(world: World<'_>, pin: &Pin, pull: &Pull, step: &Step) -> F
     message.credit(commits, &pull.author);
     Ok(Intent {
         key: match is_blocked {
-            true => pin.blocked_merge_key(&pull.pr),
+            true => blocked::key(world, pin, &pull.pr),
             false => pin.merge_key(&pull.pr),
         },
         action: Action::Merge(MergeRequest {
@@ -70,16 +71,4 @@ fn method_and_commits<'a>(world: World<'a>, pull: &Pull) -> Fetch<(MergeMethod, 
         MergeMethod::Squash => (method, commits()?),
         MergeMethod::Rebase | MergeMethod::Merge => (method, &[]),
     })
-}
-
-/// GitHub's words, if it has refused to merge `pull` while it was blocked, and it still is.
-pub(super) fn refusal_while_blocked<'a>(
-    world: World<'a>,
-    pin: &Pin,
-    pull: &Pull,
-) -> Option<&'a String> {
-    match world.state.outcomes.get(&pin.blocked_merge_key(&pull.pr)) {
-        Some(Outcome::Refused(why)) if pull.blocked != Some(false) => Some(why),
-        _ => None,
-    }
 }

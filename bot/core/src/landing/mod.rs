@@ -1,5 +1,6 @@
 //! Follows a plan on a committer's word, merging only what they saw.
 
+mod blocked;
 mod help;
 mod merge;
 pub mod plan;
@@ -75,6 +76,8 @@ pub(crate) enum LandingNews {
     NotStarted(Vec<String>),
     /// GitHub requires these checks, and they have not started.
     RequiredNotStarted(Vec<String>),
+    /// These workflows start only once a committer approves their runs.
+    RunNeedsApproval(Vec<String>),
     /// These checks are still pending long after the request.
     NotFinished(Vec<String>),
     /// Only one of GitHub's own rules holds it.

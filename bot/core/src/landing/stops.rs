@@ -1,5 +1,6 @@
 //! What takes a pull request out of the queue.
 
+use super::blocked;
 use crate::{
     model::{MergeQueue, Pull, Sha, Status},
     record::{Authority, Outcome, Pin, Step, Wait, WaitKind},
@@ -128,8 +129,12 @@ pub(super) fn reason_to_stop(
             way_on: WayOn::InReason,
         }));
     }
-    let outcomes = [pin.merge_key(&pull.pr), pin.blocked_merge_key(&pull.pr)]
-        .map(|key| world.state.outcomes.get(&key));
+    let outcomes = [
+        world.state.outcomes.get(&pin.merge_key(&pull.pr)),
+        blocked::tries(world, pin, &pull.pr)
+            .pop()
+            .map(|(_, outcome)| outcome),
+    ];
     let has_workflows = pull.paths.iter().any(|path| path.starts_with(WORKFLOWS));
     match outcomes {
         // No wait gives the App a permission.

@@ -94,6 +94,9 @@ pub struct Check {
     /// It counts as passed, but nothing ran.
     #[serde(default)]
     pub skipped: bool,
+    /// It counts as running, but starts only once a committer approves its workflow run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_approval: bool,
     /// The id of its check run, by which its log is found. A commit status has none.
     #[serde(default)]
     pub log: Option<u64>,

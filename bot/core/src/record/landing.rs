@@ -104,12 +104,6 @@ impl Pin {
         format!("merge:{}", self.key(pr))
     }
 
-    /// The same for the one try that is made while GitHub shows `pr` as blocked. Its refusal does not
-    /// use up the merge that is due once the block has gone.
-    pub(crate) fn blocked_merge_key(&self, pr: &PrRef) -> String {
-        format!("{}:blocked", self.merge_key(pr))
-    }
-
     /// Names this request, so that asking again is a new write and a new notice.
     pub(crate) fn key(&self, pr: &PrRef) -> String {
         format!("{pr}:{}:{}", self.head.short(), self.at.timestamp())

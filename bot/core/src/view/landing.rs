@@ -43,6 +43,13 @@ fn required_not_started(checks: &[String]) -> String {
     )
 }
 
+fn run_needs_approval(workflows: &[String]) -> String {
+    format!(
+        "GitHub will not run {} until a committer approves that in the merge box. This stays queued, and lands once its checks have passed.",
+        list(workflows.iter().map(|it| code(it)))
+    )
+}
+
 fn not_finished(checks: &[String]) -> String {
     format!(
         "This was queued hours ago, and still waits for {} to finish. It stays queued until then. \
@@ -75,6 +82,9 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
             LandingNews::CheckFailed => ("failed", check_failed(pull, landing.plan.step(pr))),
             LandingNews::NotStarted(checks) => ("unchecked", not_started(checks)),
             LandingNews::RequiredNotStarted(checks) => ("required", required_not_started(checks)),
+            LandingNews::RunNeedsApproval(workflows) => {
+                ("unapproved", run_needs_approval(workflows))
+            }
             LandingNews::NotFinished(checks) => ("unfinished", not_finished(checks)),
             LandingNews::Blocked(why) => ("blocked", blocked(why)),
             LandingNews::Refused(why) => ("refused", blocked(&refused(why))),

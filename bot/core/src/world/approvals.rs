@@ -20,7 +20,7 @@ pub(crate) fn approval_needed(world: World<'_>, pull: &Pull) -> Fetch<Approval> 
     let is_commanded = world
         .queued(&pull.pr)?
         .is_some_and(|pin| matches!(pin.authority, Authority::Command(_)))
-        || world.commanded.is_some_and(|it| it.contains(&pull.pr));
+        || world.is_commanded(&pull.pr);
     Ok(if is_own_reapply && !is_commanded {
         Approval::AtHead
     } else {

@@ -60,6 +60,10 @@ impl<'a> World<'a> {
         }
     }
 
+    pub(crate) fn is_commanded(&self, pr: &PrRef) -> bool {
+        self.commanded.is_some_and(|it| it.contains(pr))
+    }
+
     pub fn watches(&self, repo: &RepoName) -> bool {
         self.policies.contains_key(repo)
     }

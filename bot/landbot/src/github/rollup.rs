@@ -108,10 +108,20 @@ impl Context {
 
     /// Whether this is a later attempt at `other`, which has its name and source.
     ///
-    /// Two jobs of one run can share a name, and they overlap in time. A workflow that also runs for
-    /// labels often skips its jobs then, and that must not wipe out a failure.
-    fn supersedes(&self, other: &Self) -> bool {
+    /// Two jobs of one run can share a name. They overlap in time, or the run ends in a failure that no job of
+    /// another name explains. A workflow that also runs for labels often skips its jobs then, and that must not wipe
+    /// out a failure.
+    fn supersedes(&self, other: &Self, all: &[Self]) -> bool {
+        let is_other_failure = |it: &Self| {
+            it.suite_id() == self.suite_id() && it.name != self.name && it.has_failed_last(all)
+        };
+        let has_run_failed = (self.check_suite.as_ref()).is_some_and(|it| {
+            it.workflow_run.is_some() && it.conclusion.as_deref() == Some("FAILURE")
+        });
         let is_rerun = self.database_id > other.database_id
+            && (!has_run_failed
+                || self.state() == CheckState::Failed
+                || all.iter().any(is_other_failure))
             && (other.completed_at).is_some_and(|end| self.started_at.is_none_or(|it| it >= end));
         match (self.is_skipped(), other.is_skipped()) {
             (true, false) => false,
@@ -119,6 +129,15 @@ impl Context {
             _ if self.suite_id() == other.suite_id() => is_rerun,
             _ => self.suite_id() > other.suite_id(),
         }
+    }
+
+    /// Whether it has failed, and is the last of its name in its suite.
+    fn has_failed_last(&self, all: &[Self]) -> bool {
+        let is_later = |it: &Self| {
+            (it.suite_id(), &it.name) == (self.suite_id(), &self.name)
+                && it.database_id > self.database_id
+        };
+        self.state() == CheckState::Failed && !all.iter().any(is_later)
     }
 
     fn check(&self) -> Check {
@@ -130,6 +149,8 @@ impl Context {
             workflow: run.map(|run| run.workflow.name.clone()),
             state,
             skipped: self.is_skipped(),
+            awaits_approval: state == CheckState::Running
+                && suite.is_some_and(|it| it.conclusion.as_deref() == Some("ACTION_REQUIRED")),
             finished: self.completed_at.filter(|_| state != CheckState::Running),
             enforced: self.is_required,
             log: self.database_id,
@@ -152,7 +173,7 @@ pub(super) fn checks(contexts: &Value, suites: &Value) -> Result<Vec<Check>> {
     let worst = |all: &Vec<&Context>| {
         let standing = all
             .iter()
-            .filter(|it| !all.iter().any(|other| other.supersedes(it)));
+            .filter(|it| !all.iter().any(|other| other.supersedes(it, &contexts)));
         standing.max_by_key(|it| it.state()).map(|it| it.check())
     };
     Ok(attempts.values().filter_map(worst).collect())
@@ -209,6 +230,40 @@ mod tests {
         let found = checks(&json!({ "nodes": nodes }), &Value::Null).unwrap();
         assert_eq!(found.len(), 1);
         found[0].state
+    }
+
+    #[test]
+    fn a_namesake_that_ran_later_does_not_hide_why_its_run_failed() {
+        let build_among = |jobs: &[(&str, &str)]| {
+            let run =
+                json!({ "event": "pull_request", "workflow": { "databaseId": 1, "name": "CI" } });
+            let context = |((name, conclusion), id): (&(&str, &str), u32)| {
+                let at = format!("2030-01-01T00:{id:02}:00Z");
+                json!({
+                    "databaseId": id, "name": name, "conclusion": conclusion, "startedAt": at, "completedAt": at,
+                    "checkSuite": { "databaseId": 1, "status": "COMPLETED", "conclusion": "FAILURE", "workflowRun": run },
+                })
+            };
+            let nodes = Vec::from_iter(jobs.iter().zip(1..).map(context));
+            checks(&json!({ "nodes": nodes }), &Value::Null).unwrap()[0].state
+        };
+        let (failed, passed) = (("build", "FAILURE"), ("build", "SUCCESS"));
+        assert_eq!(build_among(&[failed, passed]), CheckState::Failed);
+        assert_eq!(
+            build_among(&[failed, passed, ("lint", "FAILURE")]),
+            CheckState::Passed
+        );
+    }
+
+    #[test]
+    fn a_run_that_awaits_approval_says_so() {
+        let run = json!({ "event": "pull_request", "workflow": { "databaseId": 1, "name": "CI" } });
+        let suite = json!({ "databaseId": 1, "status": "COMPLETED", "conclusion": "ACTION_REQUIRED", "workflowRun": run });
+        let found = checks(&Value::Null, &json!({ "nodes": [suite] })).unwrap();
+        assert_eq!(
+            (found[0].state, found[0].awaits_approval),
+            (CheckState::Running, true)
+        );
     }
 
     #[test]

@@ -53,6 +53,7 @@ fn check_of(run: &CheckRun) -> Check {
         log: (!is_status).then_some(run.id.into()),
         finished: None,
         enforced: false,
+        awaits_approval: false,
     }
 }
 

@@ -5,7 +5,7 @@ use landbot_blame::Class;
 use super::inherited;
 use crate::{
     incident::flakes::is_only_flaky,
-    landing::{merge::refusal_while_blocked, stops::refused},
+    landing::{blocked, stops::refused},
     model::{CheckState, MergeQueue, Pull, is_logged_as, stamp},
     policy::{Approval, Policy, Threads},
     record::{BuilderState, Incident, Pin, Step, Wait, WaitKind},
@@ -56,25 +56,27 @@ pub(super) fn waits(candidate: &GateContext<'_>) -> Fetch<Vec<Wait>> {
         waits.push(Wait::new(WaitKind::Queue, "it is in GitHub's merge queue"));
     }
     if waits.is_empty() {
-        waits.extend(branch_rules(candidate)?.map(|text| Wait::new(WaitKind::BranchRules, text)));
+        waits.extend(branch_rules(candidate)?);
     }
     Ok(waits)
 }
 
 /// What GitHub's own rules hold it for. They are read only when nothing else does.
-fn branch_rules(it: &GateContext<'_>) -> Fetch<Option<String>> {
+fn branch_rules(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     let (world, pull) = (it.world, it.pull);
     let pin = world.queued(&pull.pr)?;
     if pin.is_none() && pull.blocked != Some(true) {
         return Ok(None);
     }
+    let wait = |text: &str| Wait::new(WaitKind::BranchRules, text);
     Ok(match (world.unmet_rule(pull)?, pin) {
-        (Some(rule), _) => Some(rule.to_string()),
-        (None, Some(pin)) => refusal_while_blocked(world, pin, pull).map(|why| refused(why)),
-        (None, None) => Some(
-            "GitHub's branch rules block the merge; when it is queued I try anyway, in case I am allowed to bypass them"
-                .to_owned(),
-        ),
+        (Some(rule), _) => Some(wait(&rule.to_string())),
+        (None, Some(pin)) => blocked::refusal(world, pin, pull)
+            .map(|(why, next_try)| wait(&refused(why)).until(Some(next_try))),
+        (None, None) if world.is_commanded(&pull.pr) => None,
+        (None, None) => Some(wait(
+            "GitHub's branch rules block the merge; when it is queued I try anyway, in case I am allowed to bypass them",
+        )),
     })
 }
 
@@ -159,8 +161,9 @@ fn checks(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         )));
     }
     let all = &it.step.checks;
-    let named = |state| -> Vec<String> {
-        let checks = all.iter().filter(|check| check.state == state);
+    let named = |state, awaits_approval| -> Vec<String> {
+        let checks =
+            (all.iter()).filter(|it| (it.state, it.awaits_approval) == (state, awaits_approval));
         checks
             .map(
                 |check| match all.iter().filter(|other| other.name == check.name).count() {
@@ -180,8 +183,12 @@ fn checks(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
         .into_iter()
         .filter(|_| !it.step.is_revert);
     let groups = [
-        (named(CheckState::Failed), "failed"),
-        (named(CheckState::Running), "must finish"),
+        (named(CheckState::Failed, false), "failed"),
+        (
+            named(CheckState::Running, true),
+            "cannot start until a committer approves the run on GitHub",
+        ),
+        (named(CheckState::Running, false), "must finish"),
         (absent.map(|name| format!("`{name}`")).collect(), "must run"),
     ];
     let groups = groups.iter().filter(|(names, _)| !names.is_empty());

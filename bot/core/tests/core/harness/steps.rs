@@ -189,7 +189,7 @@ impl Stage<'_> {
         let state = match how {
             "passed" | "skipped" | "green" => CheckState::Passed,
             "failed" | "fails" | "red" => CheckState::Failed,
-            "running" => CheckState::Running,
+            "running" | "unapproved" => CheckState::Running,
             _ => panic!("a check cannot end as {how}"),
         };
         let forge = &mut self.outside.forge;
@@ -201,6 +201,7 @@ impl Stage<'_> {
             source: format!("actions {workflow} pull_request"),
             workflow: Some(workflow.to_owned()),
             skipped: how == "skipped",
+            awaits_approval: how == "unapproved",
             log: report.is_some().then_some(forge.check_logs.len() as u64),
         };
         forge.check_logs.extend(report.map(|(_, details)| details));
