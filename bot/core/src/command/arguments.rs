@@ -1,5 +1,7 @@
 //! Reads the words that follow a command's name.
 
+use std::ops::Range;
+
 use crate::{
     command::Command,
     model::{CommitSpec, PrSpec, Span},
@@ -225,47 +227,36 @@ fn looks_like_a_commit(word: &str) -> bool {
     digits.clone().count() >= 5 && digits.clone().any(|it| it.is_ascii_digit())
 }
 
-/// A commit or a pull request in the reason for a revert, if the writer may have meant that to go. One that comes
-/// after a word such as "because" only explains, unless a word such as "instead" goes with it.
+/// A commit or a pull request in the reason for a revert, if the writer may have meant that to go. One in a reason that
+/// starts like "breaks", or after a word like "because", only explains. A word like "instead" casts doubt on that.
 fn other_target(reason: &str) -> Option<&str> {
-    const EXPLAINS: [&str; 10] = [
-        "because",
-        "since",
-        "see",
-        "causes",
-        "caused",
-        "breaks",
-        "broke",
-        "fails",
-        "conflicts",
-        "reported",
-    ];
+    const CONJUNCTIONS: [&str; 3] = ["because", "since", "see"];
+    const VERBS: [&str; 6] = ["causes", "caused", "breaks", "broke", "fails", "conflicts"];
+    const REDIRECTS: [&str; 6] = ["instead", "rather", "also", "too", "along", "well"];
     let words = reason.split([' ', ',']).flat_map(|it| it.split(".."));
     let words = words.map(|word| word.trim_matches(|it| "`()[]\"'.:;!".contains(it)));
     let words = Vec::from_iter(words.filter(|it| !it.is_empty()));
-    let has = |some: &[&str], set: &[&str]| {
-        (some.iter()).any(|word| set.iter().any(|it| it.eq_ignore_ascii_case(word)))
+    let has = |places: Range<usize>, set: &[&str]| {
+        let mut some = words.iter().take(places.end).skip(places.start);
+        some.any(|word| set.iter().any(|it| it.eq_ignore_ascii_case(word)))
     };
-    let is_redirected = has(&words, &["instead", "rather"]);
-    let explains_from = words.iter().position(|it| has(&[it], &EXPLAINS));
+    let after_subject = usize::from(has(0..1, &["it", "this"]));
+    let is_a_complaint = has(0..after_subject + 1, &VERBS) && !has(0..words.len(), &REDIRECTS);
     let is_target = |&(at, word): &(usize, &&str)| {
         let is_number = word.bytes().all(|it| it.is_ascii_digit());
-        let is_short_id = !is_number && word.bytes().all(|it| it.is_ascii_hexdigit());
+        let is_hex = word
+            .bytes()
+            .all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
         let is_commit = (word.parse::<CommitSpec>().is_ok()
             && word.contains(|it: char| it.is_ascii_digit()))
-            || (is_short_id && looks_like_a_commit(word));
+            || (is_hex && !is_number && looks_like_a_commit(word));
         let is_pull = word.parse::<PrSpec>().is_ok()
-            && (!is_number || has(&words[at.saturating_sub(1)..at], &["pr", "pull", "request"]));
-        let is_added = has(&words[at.saturating_sub(2)..at], &["also"])
-            || has(&words[at..words.len().min(at + 2)], &["too"]);
-        (is_commit || is_pull)
-            && (is_redirected || is_added || explains_from.is_none_or(|it| at < it))
+            && (!is_number || has(at.saturating_sub(1)..at, &["pr", "pull", "request"]));
+        let explains = has(0..at, &CONJUNCTIONS) && !has(at..at + 3, &REDIRECTS);
+        (is_commit || is_pull) && !is_a_complaint && !explains
     };
-    words
-        .iter()
-        .enumerate()
-        .find(is_target)
-        .map(|(_, word)| *word)
+    let found = words.iter().enumerate().find(is_target);
+    found.map(|(_, word)| *word)
 }
 
 /// A reason is free text, but talk about a revert, or a revert of something else, must not revert this.
@@ -298,7 +289,7 @@ pub(super) fn revert(words: &[&str]) -> Result<Command, String> {
         Err("That reads as a question or a condition, so I have done nothing.".to_owned())
     } else if let Some(other) = other_target(&reason) {
         Err(format!(
-            "I cannot tell whether {} is to be reverted, so I have done nothing. Put the ids of all commits to revert right after `revert`. If it only explains the revert, start the reason with \"because\".",
+            "I cannot tell whether {} is to be reverted, so I have done nothing. Put the ids of all commits to revert right after `revert`. If it only explains the revert, end the reason with \"see\" and that name.",
             code(other)
         ))
     } else {

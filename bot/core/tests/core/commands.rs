@@ -71,6 +71,14 @@ fn commands_as_people_type_them() {
             "/landbot revert causes #12345",
             revert(&[], "causes #12345"),
         ),
+        (
+            "/landbot revert MSVC error C2065",
+            revert(&[], "MSVC error C2065"),
+        ),
+        (
+            "/landbot revert null instead of 0, see #7",
+            revert(&[], "null instead of 0, see #7"),
+        ),
         ("/landbot revert commit ABC1234.", revert(&["abc1234"], "")),
         (
             "/landbot revert `abc1234`, r@1234567 and https://github.com/o/r/commit/def5678#r1: too slow",
@@ -197,6 +205,10 @@ pub const SLIPS: &[(&str, &str)] = &[
     (
         "/landbot revert broke AIX, and take def5678 too",
         "whether `def5678` is to be",
+    ),
+    (
+        "/landbot revert the commit that broke it (abc1234)",
+        "whether `abc1234` is to be",
     ),
     ("/landbot revert this?", "a question or a condition"),
     ("@landbot land?", "reads as a question"),
