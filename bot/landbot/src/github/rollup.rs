@@ -108,9 +108,9 @@ impl Context {
 
     /// Whether this is a later attempt at `other`, which has its name and source.
     ///
-    /// Two jobs of one run can share a name. They overlap in time, or the run ends in a failure that no job of
-    /// another name explains. A workflow that also runs for labels often skips its jobs then, and that must not wipe
-    /// out a failure.
+    /// Two jobs of one run can share a name, and then neither is an attempt at the other. That shows if they overlap
+    /// in time, or if the run has failed and no job of another name explains why. A workflow that also runs for
+    /// labels often skips its jobs then, and that must not wipe out a failure.
     fn supersedes(&self, other: &Self, all: &[Self]) -> bool {
         let is_other_failure = |it: &Self| {
             it.suite_id() == self.suite_id() && it.name != self.name && it.has_failed_last(all)
@@ -118,11 +118,10 @@ impl Context {
         let has_run_failed = (self.check_suite.as_ref()).is_some_and(|it| {
             it.workflow_run.is_some() && it.conclusion.as_deref() == Some("FAILURE")
         });
-        let is_rerun = self.database_id > other.database_id
+        let is_rerun = self.follows(other)
             && (!has_run_failed
                 || self.state() == CheckState::Failed
-                || all.iter().any(is_other_failure))
-            && (other.completed_at).is_some_and(|end| self.started_at.is_none_or(|it| it >= end));
+                || all.iter().any(is_other_failure));
         match (self.is_skipped(), other.is_skipped()) {
             (true, false) => false,
             (false, true) => true,
@@ -131,11 +130,17 @@ impl Context {
         }
     }
 
-    /// Whether it has failed, and is the last of its name in its suite.
+    fn follows(&self, other: &Self) -> bool {
+        self.database_id > other.database_id
+            && (other.completed_at).is_some_and(|end| self.started_at.is_none_or(|it| it >= end))
+    }
+
+    /// Whether it has failed, and no job of its name has run after it in its suite.
     fn has_failed_last(&self, all: &[Self]) -> bool {
         let is_later = |it: &Self| {
             (it.suite_id(), &it.name) == (self.suite_id(), &self.name)
-                && it.database_id > self.database_id
+                && !it.is_skipped()
+                && it.follows(self)
         };
         self.state() == CheckState::Failed && !all.iter().any(is_later)
     }
