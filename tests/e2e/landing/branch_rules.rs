@@ -164,12 +164,12 @@ async fn a_merge_that_stays_blocked_is_tried_again_ever_less_often() -> Result<(
     let pr = change(&scene, "first", "").await?;
     scene.say(&pr, "land").await?;
     for _ in 0..12 {
-        until_refused(&mut scene).await?;
+        scene.tick().await?;
         scene.pass(5 * 60);
     }
     let sent = scene.github.transcript().exchanges;
     let merges = sent.iter().filter(|it| it.path.ends_with("/merge")).count();
-    assert!((6..=15).contains(&merges), "{merges}");
+    assert!((6..=9).contains(&merges), "{merges}");
     let said = scene.said_on(&pr).await?;
     assert_eq!(
         said.iter().filter(|it| it.contains("stays queued")).count(),

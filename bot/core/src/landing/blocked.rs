@@ -4,44 +4,34 @@
 //! again, each time after a longer rest. None of this uses up the merge that is due once the block has gone.
 
 use crate::{
-    model::{PrRef, Pull, Span, Time},
+    model::{Pull, Span, Time},
     record::{Outcome, Pin},
     world::World,
 };
 
-/// The tries within one slot are one write, whose key holds the time at which the slot ends.
-const SLOT: i64 = 5 * 60;
-const LONGEST_REST: Span = Span::hours(1);
+/// In minutes. The last one goes for all later tries.
+const RESTS: [u64; 4] = [5, 15, 30, 60];
 
-fn prefix(pin: &Pin, pr: &PrRef) -> String {
-    format!("{}:blocked:", pin.merge_key(pr))
+/// The key of the next try, if `pull` counts as blocked. While GitHub works that out again, it is as it was.
+pub(super) fn next_key(world: World<'_>, pin: &Pin, pull: &Pull) -> Option<String> {
+    let tries = world.state.blocked_merges(pin, &pull.pr).len();
+    (pull.blocked.unwrap_or(tries > 0)).then(|| pin.blocked_merge_key(&pull.pr, tries))
 }
 
-/// The key of a try that is made now.
-pub(super) fn key(world: World<'_>, pin: &Pin, pr: &PrRef) -> String {
-    let slot_end = (world.now.timestamp() / SLOT + 1) * SLOT;
-    format!("{}{slot_end}", prefix(pin, pr))
-}
-
-/// The tries that have ended, oldest first, each with the end of its slot.
-pub(super) fn tries<'a>(world: World<'a>, pin: &Pin, pr: &PrRef) -> Vec<(Time, &'a Outcome)> {
-    let prefix = prefix(pin, pr);
-    let from_prefix = world.state.outcomes.range(prefix.clone()..);
-    let tries = from_prefix.map_while(|(key, outcome)| {
-        let slot_end = key.strip_prefix(&prefix)?.parse().ok()?;
-        Some((Time::from_timestamp(slot_end, 0)?, outcome))
-    });
-    tries.collect()
+/// Notes the time of each try that has ended since the last look.
+pub(super) fn note_tries(world: World<'_>, pin: &mut Pin, pull: &Pull) {
+    let tries = world.state.blocked_merges(pin, &pull.pr).len();
+    pin.blocked_tries.resize(tries, world.now);
 }
 
 /// GitHub's words and the time of the next try, if the last one was refused and `pull` is still blocked.
 pub(super) fn refusal<'a>(world: World<'a>, pin: &Pin, pull: &Pull) -> Option<(&'a String, Time)> {
-    let tries = tries(world, pin, &pull.pr);
-    let (slot_end, Outcome::Refused(why)) = tries.last()? else {
+    let tries = world.state.blocked_merges(pin, &pull.pr);
+    let Outcome::Refused(why) = tries.last()? else {
         return None;
     };
-    let earlier = tries.len() as u64 - 1;
-    let next_try =
-        *slot_end + Span::seconds(SLOT.unsigned_abs() * earlier.pow(2)).min(LONGEST_REST);
+    let last = tries.len() - 1;
+    let ended = *pin.blocked_tries.get(last).unwrap_or(&world.now);
+    let next_try = ended + Span::seconds(60 * RESTS[last.min(RESTS.len() - 1)]);
     (pull.blocked != Some(false) && world.now < next_try).then_some((why, next_try))
 }

@@ -9,10 +9,8 @@ use crate::{
 };
 
 pub(super) fn intent(world: World<'_>, pin: &Pin, pull: &Pull, step: &Step) -> Fetch<Intent> {
-    let (enqueues, is_blocked) = (
-        pull.merge_queue != MergeQueue::Off,
-        pull.blocked == Some(true),
-    );
+    let blocked_key = blocked::next_key(world, pin, pull);
+    let (enqueues, is_blocked) = (pull.merge_queue != MergeQueue::Off, blocked_key.is_some());
     let (method, commits) = match enqueues {
         true => (MergeMethod::default(), &[][..]),
         false => method_and_commits(world, pull)?,
@@ -33,10 +31,7 @@ pub(super) fn intent(world: World<'_>, pin: &Pin, pull: &Pull, step: &Step) -> F
     let mut message = Message::of(&body);
     message.credit(commits, &pull.author);
     Ok(Intent {
-        key: match is_blocked {
-            true => blocked::key(world, pin, &pull.pr),
-            false => pin.merge_key(&pull.pr),
-        },
+        key: blocked_key.unwrap_or_else(|| pin.merge_key(&pull.pr)),
         action: Action::Merge(MergeRequest {
             pr: pull.pr.clone(),
             head: pin.head.clone(),

@@ -117,6 +117,7 @@ pub(crate) fn advance(world: World<'_>, landing: &Landing) -> Fetch<LandingStep>
                 news.push((pr.clone(), LandingNews::Stopped(stop)));
             }
         } else if let Some(step) = step {
+            blocked::note_tries(world, pin, pull);
             pin.was_approved |= !step.approvals.is_empty();
             news.extend(
                 calls_for_help(world, pin, pull, step, &mut decision)?

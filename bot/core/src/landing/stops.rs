@@ -1,6 +1,5 @@
 //! What takes a pull request out of the queue.
 
-use super::blocked;
 use crate::{
     model::{MergeQueue, Pull, Sha, Status},
     record::{Authority, Outcome, Pin, Step, Wait, WaitKind},
@@ -131,9 +130,7 @@ pub(super) fn reason_to_stop(
     }
     let outcomes = [
         world.state.outcomes.get(&pin.merge_key(&pull.pr)),
-        blocked::tries(world, pin, &pull.pr)
-            .pop()
-            .map(|(_, outcome)| outcome),
+        world.state.blocked_merges(pin, &pull.pr).pop(),
     ];
     let has_workflows = pull.paths.iter().any(|path| path.starts_with(WORKFLOWS));
     match outcomes {

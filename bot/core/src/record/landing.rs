@@ -45,6 +45,9 @@ pub struct Pin {
     /// A committer has repeated `land` on being told that no check had started.
     #[serde(default)]
     pub lands_unchecked: bool,
+    /// When each merge ended that was tried while GitHub showed it as blocked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_tries: Vec<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +88,7 @@ impl Pin {
             cancel_given: None,
             may_requeue: false,
             lands_unchecked: false,
+            blocked_tries: Vec::new(),
         }
     }
 
@@ -102,6 +106,11 @@ impl Pin {
     /// The stored key of the intent that merges `pr` on this request.
     pub(crate) fn merge_key(&self, pr: &PrRef) -> String {
         format!("merge:{}", self.key(pr))
+    }
+
+    /// The same for a merge that is tried while GitHub shows `pr` as blocked, after so many `earlier` ones.
+    pub(crate) fn blocked_merge_key(&self, pr: &PrRef, earlier: usize) -> String {
+        format!("{}:blocked:{earlier}", self.merge_key(pr))
     }
 
     /// Names this request, so that asking again is a new write and a new notice.

@@ -45,7 +45,7 @@ fn required_not_started(checks: &[String]) -> String {
 
 fn run_needs_approval(workflows: &[String]) -> String {
     format!(
-        "GitHub will not run {} until a committer approves that in the merge box. This stays queued, and lands once its checks have passed.",
+        "GitHub will not run {} until a committer approves the run in the merge box. This pull request stays queued meanwhile.",
         list(workflows.iter().map(|it| code(it)))
     )
 }
@@ -63,6 +63,14 @@ fn blocked(why: &str) -> String {
         "I cannot land this yet. {}. It stays queued, and lands once GitHub allows it. \
          If a rule has changed, comment `/landbot land` to have it tried again.",
         prose(why)
+    )
+}
+
+fn refused_while_blocked(why: &str) -> String {
+    format!(
+        "I cannot land this yet. {}. It stays queued, and I will try again in a few minutes and then less often. \
+         To have it tried at once, comment `/landbot land`.",
+        prose(&refused(why))
     )
 }
 
@@ -87,7 +95,7 @@ pub(crate) fn tell(world: World<'_>, step: &mut LandingStep) -> Fetch<()> {
             }
             LandingNews::NotFinished(checks) => ("unfinished", not_finished(checks)),
             LandingNews::Blocked(why) => ("blocked", blocked(why)),
-            LandingNews::Refused(why) => ("refused", blocked(&refused(why))),
+            LandingNews::Refused(why) => ("refused", refused_while_blocked(why)),
             LandingNews::HeldTooLate => (
                 "enqueued",
                 format!(

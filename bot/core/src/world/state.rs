@@ -189,6 +189,12 @@ impl State {
             .or_else(|| all.find(|it| it.includes(commit)))
     }
 
+    /// How each merge ended that was tried while GitHub showed `pr` as blocked, oldest first.
+    pub(crate) fn blocked_merges(&self, pin: &Pin, pr: &PrRef) -> Vec<&Outcome> {
+        let outcome = |earlier| self.outcomes.get(&pin.blocked_merge_key(pr, earlier));
+        (0..).map_while(outcome).collect()
+    }
+
     /// The incidents that blame the change that `commit` is part of, and whose error has not gone away.
     pub fn accusers<'a>(
         &'a self,

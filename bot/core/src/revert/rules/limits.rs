@@ -210,7 +210,9 @@ pub(super) fn merging_cap(context: &RevertContext<'_>) -> Fetch<Option<Reason>> 
     }
     let mut merged = Vec::new();
     for (pr, pin) in queued {
-        let was_enqueued = world.state.outcomes.get(&pin.merge_key(pr)) == Some(&Outcome::Enqueued);
+        let mut outcomes = world.state.blocked_merges(pin, pr);
+        outcomes.extend(world.state.outcomes.get(&pin.merge_key(pr)));
+        let was_enqueued = outcomes.contains(&&Outcome::Enqueued);
         merged.extend(world.pull(pr)?.and_then(|pull| {
             match pull.merge() {
                 Some(merge) => (was_enqueued || merge.by.as_ref().is_none_or(Login::is_bot))
