@@ -321,7 +321,7 @@ const ASKS_A_COMMITTER: &str = "needs-committer:";
 /// Whether all the evidence is in that a merge could wait for.
 fn is_proved(world: &World, revert: &Pr, sightings: &[&Run]) -> bool {
     let change = world.hub.change_of(&revert.undoes[revert.undoes.len() - 1]);
-    sightings.len() > 1
+    sightings.iter().filter(|it| !world.is_doubted(it)).count() > 1
         && revert.undoes.len() == change.len()
         && revert
             .binding_checks()

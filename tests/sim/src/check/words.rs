@@ -166,6 +166,12 @@ impl World {
             .any(|it| it.ask == Ask::Mute(run.builder) && covers(it))
     }
 
+    /// A mute also casts doubt on the builds that led to it.
+    pub(super) fn is_doubted(&self, run: &Run) -> bool {
+        (self.allowing())
+            .any(|it| it.ask == Ask::Mute(run.builder) && run.finished < it.said.at + MUTE)
+    }
+
     pub(super) fn is_muted(&self, builder: Builder) -> bool {
         self.binding().any(|it| {
             it.ask == Ask::Mute(builder)

@@ -13,6 +13,15 @@ use crate::world::{
 
 pub(super) const SCRIPTS: &[Script] = &[
     Script::new(
+        "the revert that people ask for in a seed is opened",
+        Mode::Open,
+        &[
+            |world| change_app(world, &[(3, Some(8))]),
+            |world| world.order(Ask::Revert, &pr("acme/app#2"), MAINTAINER),
+        ],
+    )
+    .expecting(has_a_revert_open),
+    Script::new(
         "a queued revert stays held when it makes way for a person's",
         Mode::Merge,
         &[

@@ -52,7 +52,7 @@ impl Ask {
             Self::Cancel => "cancel".to_owned(),
             Self::Hold(minutes) => format!("hold {minutes}m {}", HOSTILE.replace('`', "")),
             Self::Release => "release".to_owned(),
-            Self::Revert => format!("revert {}", HOSTILE.replace('`', "")),
+            Self::Revert => format!("revert because {}", HOSTILE.replace('`', "")),
             Self::Fixing => "fixing".to_owned(),
             Self::NotMe => "not-me ask @everyone".to_owned(),
             Self::Pause => "pause".to_owned(),
