@@ -41,7 +41,9 @@ fn passed_with_it(
     incident: &Incident,
     culprit: &CommitRef,
 ) -> Fetch<Option<String>> {
-    let passes = range::passes(world, incident, |_, build| build.contains(world, culprit))?;
+    let passes = range::passes(world, incident, |_, build| {
+        world.build_contains(build, &culprit.repo, &culprit.sha)
+    })?;
     Ok(passes.first().map(|(_, pass)| {
         format!(
             "A build on `{}` contained {culprit} and did not have the error.",

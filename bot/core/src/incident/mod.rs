@@ -273,7 +273,7 @@ fn has_recovered(
     for build in world.builds_of(streak)? {
         let is_later = match reapply {
             Some(reapply) => world.build_contains(build, &reapply.repo, &reapply.sha)?,
-            None => range::follows(world, &BuildRef::of(world, build)?, &streak.last)?,
+            None => range::build_follows(world, build, &streak.last)?,
         };
         if is_later && observe(world, build, incident.symptom(streak))? == Observation::Absent {
             return Ok(true);

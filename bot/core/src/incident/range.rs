@@ -35,6 +35,23 @@ pub(crate) fn follows(world: World<'_>, later: &BuildRef, earlier: &BuildRef) ->
     Ok(is_ahead || (later.build != earlier.build && later.started >= earlier.started))
 }
 
+/// Whether `build` is of an older commit than `other`, and so cannot follow it. Most of a builder's history is, and
+/// this tells so without working out the build's other revisions.
+fn is_behind(world: World<'_>, build: &Build, other: &BuildRef) -> Fetch<bool> {
+    let Some(then) = other.revisions.get(&build.repo).and_then(Revision::high) else {
+        return Ok(false);
+    };
+    Ok(*then != build.commit && world.mainline(&build.repo)?.contains(then, &build.commit))
+}
+
+/// As [`follows`], for a build that is still in its builder's history.
+pub(super) fn build_follows(world: World<'_>, build: &Build, earlier: &BuildRef) -> Fetch<bool> {
+    Ok(
+        !is_behind(world, build, earlier)?
+            && follows(world, &BuildRef::of(world, build)?, earlier)?,
+    )
+}
+
 /// The last build before the streak that was provably without the error.
 pub(super) fn last_good(
     world: World<'_>,
@@ -97,7 +114,7 @@ pub(crate) fn all_last_good(
 pub(super) fn passes<'i>(
     world: World<'_>,
     incident: &'i Incident,
-    is_of_interest: impl Fn(&Streak, &BuildRef) -> Fetch<bool>,
+    is_of_interest: impl Fn(&Streak, &Build) -> Fetch<bool>,
 ) -> Fetch<Vec<(&'i Streak, BuildRef)>> {
     let (mut passes, mut needs) = (Vec::new(), Needs::default());
     for streak in incident
@@ -121,12 +138,11 @@ pub(super) fn passes<'i>(
             .into_iter()
             .filter(|it| !incident.builds.contains(&it.id))
         {
-            let candidate = BuildRef::of(world, build)?;
-            if is_of_interest(streak, &candidate)?
+            if is_of_interest(streak, build)?
                 && needs.gather(observe(world, build, incident.symptom(streak)))
                     == Some(Observation::Absent)
             {
-                passes.push((streak, candidate));
+                passes.push((streak, BuildRef::of(world, build)?));
             }
         }
     }
@@ -135,11 +151,11 @@ pub(super) fn passes<'i>(
 
 /// The earliest build that was provably without the error after it was seen.
 pub(super) fn pass_after_failure(world: World<'_>, incident: &Incident) -> Fetch<Option<BuildRef>> {
-    let is_after_failure = |streak: &Streak, build: &BuildRef| {
+    let is_after_failure = |streak: &Streak, build: &Build| {
         // A twin's pass on the very same commits counts whichever of the two started first.
-        let is_twin =
-            build.builder != streak.first.builder && build.revisions == streak.first.revisions;
-        Ok(is_twin || follows(world, build, &streak.first)?)
+        let is_twin = build.builder != streak.first.builder
+            && world.revisions(build)? == streak.first.revisions;
+        Ok(is_twin || build_follows(world, build, &streak.first)?)
     };
     let mut earliest: Option<BuildRef> = None;
     for (_, pass) in passes(world, incident, is_after_failure)? {

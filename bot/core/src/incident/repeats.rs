@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{Build, CommitRef},
-    record::{BuildRef, FlakyTest, Incident, commit_of},
+    record::{FlakyTest, Incident, commit_of},
     world::{Fetch, Needs, World},
 };
 
@@ -164,7 +164,7 @@ fn passes(world: World<'_>, incident: &Incident) -> Fetch<usize> {
                 break;
             }
             if incident.builds.contains(&build.id)
-                || range::follows(world, &BuildRef::of(world, build)?, &streak.first)?
+                || range::build_follows(world, build, &streak.first)?
             {
                 continue;
             }

@@ -255,10 +255,10 @@ impl<'a> Judge<'a> {
     fn is_new_outbreak(&self, red: &BuildRef) -> Fetch<bool> {
         let (world, streaks) = (self.world, &self.incident.streaks);
         let had_it = streaks.iter().any(|streak| streak.builder() == red.builder);
-        let is_between = |streak: &Streak, pass: &BuildRef| {
+        let is_between = |streak: &Streak, pass: &Build| {
             Ok((!had_it || streak.builder() == red.builder)
-                && range::follows(world, pass, &streak.first)?
-                && range::follows(world, red, pass)?)
+                && range::build_follows(world, pass, &streak.first)?
+                && range::follows(world, red, &BuildRef::of(world, pass)?)?)
         };
         Ok(!range::passes(world, self.incident, is_between)?.is_empty())
     }
