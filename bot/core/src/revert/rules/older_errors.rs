@@ -9,12 +9,13 @@ use super::checks::passed_builders;
 use crate::{
     incident::flakes::IN_A_ROW,
     model::CommitRef,
-    record::Incident,
+    record::{BuildRef, Incident},
     revert::{context::RevertContext, fixes, rules::Reason},
-    world::{Fetch, World},
+    world::{CommitStatus, Fetch, World},
 };
 
-/// Which commit since the last red build made it go away is unknown, so any of them may have.
+/// Which commit since the last red build made it go away is unknown, so any of them may have. If the revert of the
+/// error's own culprit explains that, only a possible fix is in doubt: the reapply may rest on it.
 pub(super) fn went(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     let world = context.world;
     for incident in others(context) {
@@ -24,6 +25,8 @@ pub(super) fn went(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
             for commit in unfailed(context, incident)? {
                 if pass.may_contain(world, &commit)?
                     && let Some(builder) = builder_at_risk(context, incident)?
+                    && (!had_culprit_out(world, incident, &pass)?
+                        || fixes::may_be_fix_of(context, incident)?)
                 {
                     let error = incident.error.message.clone();
                     return Ok(Some(Reason::OlderErrorWent(builder, error)));
@@ -81,6 +84,18 @@ fn unfailed(context: &RevertContext<'_>, incident: &Incident) -> Fetch<Vec<Commi
 /// While its own culprit is reverted and not reapplied, the error has nothing to come back from.
 fn is_culprit_out(world: World<'_>, incident: &Incident) -> Fetch<bool> {
     (incident.culprit()).map_or(Ok(false), |it| Ok(world.latest_form(&it)?.1.is_some()))
+}
+
+/// Whether `pass` provably ran between the revert of the error's culprit and its reapply.
+fn had_culprit_out(world: World<'_>, incident: &Incident, pass: &BuildRef) -> Fetch<bool> {
+    let Some(culprit) = incident.culprit() else {
+        return Ok(false);
+    };
+    let CommitStatus::Reapplied { reverted_by, with } = world.status_of(&culprit)? else {
+        return Ok(false);
+    };
+    Ok(pass.contains(world, &culprit.repo.commit(&reverted_by))?
+        && !pass.may_contain(world, &culprit.repo.commit(&with))?)
 }
 
 /// Whether the error would not have gone away by itself.
