@@ -237,7 +237,7 @@ impl Day {
             }
             Happening::AskToLand => {
                 let (title, files) = stage.next_change();
-                let pr = stage.propose(&title, files).await?;
+                let pr = stage.propose(&stage.author, &title, files).await?;
                 stage.reviewer.approve(&pr).await?;
                 return stage.author.command(&pr, "/landbot land").await.map(drop);
             }
@@ -246,7 +246,12 @@ impl Day {
             }
             Happening::Mend(pr, feature) => {
                 let branch = stage.author.pr(&pr).await?.head_branch;
-                stage.commit(&branch, "Mend it", vec![feature.source("total")])?;
+                stage.commit(
+                    &stage.author,
+                    &branch,
+                    "Mend it",
+                    vec![feature.source("total")],
+                )?;
                 stage.author.mark_ready(&pr).await?;
                 stage.github.next_second().await;
                 return stage.reviewer.approve(&pr).await.map(drop);

@@ -22,6 +22,8 @@ pub const SUITE: &str = "big/suite";
 pub const CHECK: &str = "Build and Test";
 /// Builders come in sets of this many, and a breakage fails one set.
 pub const SET: usize = 20;
+/// So many people take turns at pushing, and at breaking the build. A commit by a culprit's author is a possible fix.
+const TEAM: usize = 10;
 const SUITE_STEP: &str = "Checkout test-suite";
 
 type Files = Vec<(String, String)>;
@@ -111,6 +113,7 @@ pub struct Stage {
     pub github: Sandbox,
     pub author: Person,
     pub reviewer: Person,
+    team: Vec<Person>,
     pub lab: Lab,
     pub hooks: Hooks,
     repo: Repository,
@@ -128,13 +131,15 @@ impl Stage {
         for repo in [PROJECT, SUITE] {
             github.create_repo(repo)?;
         }
-        let committer = |login| {
+        let committer = |login: &str| {
             github.add_user(
                 login,
                 &[(PROJECT, Permission::Write), (SUITE, Permission::Write)],
             )
         };
         let (author, reviewer) = (committer("author")?, committer("reviewer")?);
+        let team = (0..TEAM).map(|number| committer(&format!("member{number}")));
+        let team = team.collect::<Result<_>>()?;
         let git_dir = github.git_dir(PROJECT)?;
         fs::write(
             git_dir.join("objects/info/alternates"),
@@ -156,11 +161,12 @@ impl Stage {
             github,
             author,
             reviewer,
+            team,
             dir,
         };
         let features = (0..sets).map(Feature);
         let files = features.flat_map(|it| [it.header("count"), it.source("count")]);
-        stage.commit(MAIN, "Add the features", files.collect())?;
+        stage.commit(&stage.author, MAIN, "Add the features", files.collect())?;
         stage.github.next_second().await;
         for builder in builders {
             let build = stage.start_build(builder)?;
@@ -208,8 +214,8 @@ impl Stage {
         self.github.branch(repo, MAIN)?.context("no main branch")
     }
 
-    /// The author commits to `branch`, which starts from main if it is new.
-    pub fn commit(&self, branch: &str, title: &str, files: Files) -> Result<String> {
+    /// Commits to `branch`, which starts from main if it is new.
+    pub fn commit(&self, by: &Person, branch: &str, title: &str, files: Files) -> Result<String> {
         let parent = self.github.branch(PROJECT, branch)?;
         let parent = parent.map_or_else(|| self.tip(PROJECT), Ok)?;
         let parent = self.repo.find_commit(parent.parse()?)?;
@@ -219,11 +225,11 @@ impl Stage {
         }
         let tree = update.create_updated(&self.repo, &parent.tree()?)?;
         let when = git2::Time::new(self.github.now().timestamp(), 0);
-        let who = Signature::new("author", "author@example.org", &when)?;
+        let who = Signature::new(by.login(), &format!("{}@example.org", by.login()), &when)?;
         let tree = self.repo.find_tree(tree)?;
         let commit = (self.repo).commit(None, &who, &who, title, &tree, &[&parent])?;
         let commit = commit.to_string();
-        (self.github).move_branch(PROJECT, branch, &commit, self.author.login())?;
+        (self.github).move_branch(PROJECT, branch, &commit, by.login())?;
         Ok(commit)
     }
 
@@ -236,20 +242,22 @@ impl Stage {
 
     pub fn push_change(&mut self) -> Result<()> {
         let (title, files) = self.next_change();
-        self.commit(MAIN, &title, files).map(drop)
+        let by = &self.team[self.changes % TEAM];
+        self.commit(by, MAIN, &title, files).map(drop)
     }
 
-    pub async fn propose(&self, title: &str, files: Files) -> Result<Pr> {
+    pub async fn propose(&self, by: &Person, title: &str, files: Files) -> Result<Pr> {
         let branch = title.replace(' ', "-");
-        self.commit(&branch, title, files)?;
-        self.author.open_pr(PROJECT, &branch, title, "").await
+        self.commit(by, &branch, title, files)?;
+        by.open_pr(PROJECT, &branch, title, "").await
     }
 
     /// The breakage is merged by a person. Returns its commit.
     pub async fn break_feature(&mut self, feature: Feature) -> Result<String> {
         let (_, mut files) = self.next_change();
         files[0] = feature.header("total");
-        let pr = self.propose(&feature.title(), files).await?;
+        let by = &self.team[feature.0 % TEAM];
+        let pr = self.propose(by, &feature.title(), files).await?;
         self.reviewer.merge(&pr).await
     }
 
