@@ -2,7 +2,7 @@
 
 use landbot_blame::Class;
 
-use super::range;
+use super::{range, sightings::Sightings};
 use crate::{
     model::{CommitRef, PrRef, Pull, RepoName},
     record::{Incident, commit_of},
@@ -137,8 +137,17 @@ fn skew(world: World<'_>, incident: &Incident, culprit: &CommitRef) -> Fetch<Opt
         ));
     }
     for (sha, name) in needed {
-        if !incident.failed_with(world, &home.commit(sha))? {
+        let commit = home.commit(sha);
+        if !incident.failed_with(world, &commit)? {
             return doubt(name);
+        }
+        // The finding is from the build that was too old, and the newer one may fail for a reason of its own.
+        if !incident.may_flake()
+            && let Some(other) = Sightings::of(world, incident)?.later_suspect(&commit)?
+        {
+            return Ok(Some(format!(
+                "The first failing build may have used too old a version of {home}. A newer version fails too, but {other} may be the cause of that."
+            )));
         }
     }
     Ok(None)

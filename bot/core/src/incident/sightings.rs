@@ -187,11 +187,37 @@ impl<'a> Sightings<'a> {
         Ok((!is_shown).then_some(latest))
     }
 
-    /// Whether blame names the same culprit from the log of `build` alone.
-    fn singles_out_culprit(&self, build: &Build) -> Fetch<bool> {
+    /// Who else is suspected from the log of the first sighting that held `commit`, if the witness lacked that. Only
+    /// commits that came after the witness count: the finding has weighed the rest.
+    pub fn later_suspect(&self, commit: &CommitRef) -> Fetch<Option<CommitRef>> {
+        let (world, witness) = (self.world, &self.incident.lead().first);
+        if witness.contains(world, commit)? {
+            return Ok(None);
+        }
+        for build in &self.builds {
+            if !world.build_contains(build, &commit.repo, &commit.sha)? {
+                continue;
+            }
+            if let Some(question) = self.question_from(build)? {
+                let is_sure = self.singles_out_culprit(build)?;
+                let suspects = world.facts.blames.get(&question)?.suspects.iter();
+                let suspects = suspects.filter(|it| !is_sure || it.changed_what_is_used());
+                for suspect in suspects.filter_map(commit_of) {
+                    if !witness.may_contain(world, &suspect)? {
+                        return Ok(Some(suspect));
+                    }
+                }
+            }
+            break;
+        }
+        Ok(None)
+    }
+
+    /// What blame would be asked if `build` were the witness. `None` if its revisions are unknown.
+    fn question_from(&self, build: &Build) -> Fetch<Option<BlameQuestion>> {
         let (world, incident) = (self.world, self.incident);
         let Some(finding) = &incident.finding else {
-            return Ok(false);
+            return Ok(None);
         };
         let mut ranges = finding.ranges.clone();
         for (repo, (_, bad)) in ranges
@@ -204,21 +230,30 @@ impl<'a> Sightings<'a> {
                 .and_then(Revision::high)
             {
                 Some(high) => bad.clone_from(high),
-                None => return Ok(false),
+                None => return Ok(None),
             }
         }
-        if ranges == finding.ranges
+        Ok(Some(BlameQuestion {
+            witness: build.id.clone(),
+            ..incident.blame_question(world, ranges)
+        }))
+    }
+
+    /// Whether blame names the same culprit from the log of `build` alone.
+    fn singles_out_culprit(&self, build: &Build) -> Fetch<bool> {
+        let incident = self.incident;
+        let Some((finding, question)) = incident.finding.as_ref().zip(self.question_from(build)?)
+        else {
+            return Ok(false);
+        };
+        if question.ranges == finding.ranges
             && build
                 .error_with(&incident.signature)
                 .is_some_and(|it| it.line == incident.error.line)
         {
             return Ok(true);
         }
-        let question = BlameQuestion {
-            witness: build.id.clone(),
-            ..incident.blame_question(world, ranges)
-        };
-        let blame = world.facts.blames.get(&question)?;
+        let blame = self.world.facts.blames.get(&question)?;
         Ok(blame.verdict == Verdict::Culprit
             && blame.suspects.first().and_then(commit_of) == incident.culprit())
     }
