@@ -325,7 +325,8 @@ impl Day {
         self.stage.lab.requests()
     }
 
-    /// Each culprit must have one revert, and nothing else any. Returns how many are merged.
+    /// Each culprit must have one revert, and nothing else any. Returns how many are merged, and prints what
+    /// landbot said of the others.
     async fn check_reverts(&self) -> Result<usize> {
         let mut reverts = self.stage.author.prs(PROJECT).await?;
         reverts.retain(|pr| pr.author == BOT_LOGIN && pr.title.starts_with("Revert"));
@@ -338,6 +339,11 @@ impl Day {
             reverts.len() == self.culprits.len(),
             "an innocent commit got a revert: {reverts:#?}"
         );
+        for revert in reverts.iter().filter(|pr| pr.merged_as.is_none()) {
+            for comment in self.stage.author.comments(&revert.pr).await? {
+                eprintln!("On the unmerged {}:\n{}", revert.title, comment.body);
+            }
+        }
         Ok(reverts.iter().filter(|pr| pr.merged_as.is_some()).count())
     }
 }
