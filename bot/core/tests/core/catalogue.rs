@@ -94,6 +94,7 @@ fn reasons() -> Vec<Reason> {
         R::Closing => R::Closing,
         R::Replaced => R::Replaced,
         R::Refused(_) => R::Refused(text("Branch name is not allowed")),
+        R::Dismissed(_) => R::Dismissed(pr(3)),
         R::ReapplyIsOpen(_) => R::ReapplyIsOpen(pr(3)),
         R::IsARevert => R::IsARevert,
         R::ModeOpensNone => R::ModeOpensNone,

@@ -49,6 +49,9 @@ pub struct Reversal {
     /// Its revert was merged, and yet no commit undoes exactly the change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_merged_inexactly: bool,
+    /// The revert that a person closed before this reversal was restarted, unless one has been asked for since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dismissed: Option<PrRef>,
     #[serde(flatten, deserialize_with = "schema_5::attempts")]
     pub attempts: AllAttempts,
     /// The pull requests that a committer has said are, or are not, its reapply.
@@ -132,6 +135,7 @@ impl Reversal {
             considered: BTreeSet::new(),
             told: false,
             is_merged_inexactly: false,
+            dismissed: None,
             attempts: AllAttempts::default(),
             stated_reapplies: BTreeMap::new(),
             closed_issues: None,
@@ -160,7 +164,10 @@ impl Reversal {
         attempts.start(PrKind::Revert, Origin::Landbot);
         attempts.reverts.adopt(None);
         attempts.reapplies.adopt(None);
+        let is_dismissed = self.stage == Stage::Dismissed && !self.is_merged_inexactly;
+        let dismissed = self.revert().filter(|_| is_dismissed).map(|it| &it.pr);
         Self {
+            dismissed: dismissed.or(self.dismissed.as_ref()).cloned(),
             siblings: self.siblings.clone(),
             pr: self.pr.clone(),
             author: self.author.clone(),
@@ -180,6 +187,7 @@ impl Reversal {
             self.attempts.reverts.present_mut().origin = Origin::Request(at);
         }
         self.stage = Stage::Proposed;
+        self.dismissed = None;
         self.requested = Some(by);
     }
 

@@ -23,6 +23,12 @@ pub(super) fn refused(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     })
 }
 
+/// A person's closing is final, though a force-push or a partial revert can start the reversal again.
+pub(super) fn dismissed(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
+    let dismissed = (context.reversal.dismissed.clone()).filter(|_| context.revert.is_none());
+    Ok(dismissed.map(Reason::Dismissed))
+}
+
 /// To undo a revert is to reapply, and one pull request for that is enough.
 pub(super) fn reapply_is_open(context: &RevertContext<'_>) -> Fetch<Option<Reason>> {
     let (commit, all) = (

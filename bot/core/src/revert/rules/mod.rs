@@ -104,6 +104,7 @@ const TO_OPEN: &[Rule] = &[
     rule(needed::undone_already, Needless, &[], "Later commits have undone the change already"),
     rule(needed::error_gone, Needless, &[Revert], "A later build ran the failing step and passed it, or the change is no longer the culprit"),
     rule(limits::refused, LeaveToPeople, &[Land], "GitHub refused the revert's branch or pull request"),
+    rule(limits::dismissed, LeaveToPeople, EITHER, "A person has closed a revert of the change"),
     rule(limits::reapply_is_open, LeaveToPeople, &[Land], "The change is a revert, and a reapply of what it took out is open"),
     rule(limits::is_a_revert, LeaveToPeople, EITHER, "The culprit is itself a revert"),
     rule(limits::mode_to_open, LeaveToPeople, EITHER, "`mode` is `observe` or `comment`"),
