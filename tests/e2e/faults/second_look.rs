@@ -1,9 +1,9 @@
-//! What landbot reads again before it opens a revert, while one of those reads is held up.
+//! What landbot reads again before it opens a revert.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use landbot_sandbox::{BOT_LOGIN, Exchange, story::wait_for};
+use landbot_sandbox::{BOT_LOGIN, Exchange, MAIN, story::wait_for};
 
 use crate::{
     service::without_polls,
@@ -84,4 +84,35 @@ async fn a_branch_is_sought_once_though_its_revert_is_worked_out_again_later() -
     let sent = scene.github.transcript().by(BOT_LOGIN).exchanges;
     assert_eq!(sent.iter().filter(|it| seeks_branch(it)).count(), 1);
     scene.only(COMPILER, "Revert").await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_branch_that_has_not_moved_is_not_fetched_again() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    scene.land_typo().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    let github = scene.github.clone();
+    (scene.before_next_write(async move { drop(github.take_transcript()) })).await;
+    scene.tick().await?;
+    let sent = scene.github.transcript().by(BOT_LOGIN).exchanges;
+    let first_of_git = sent.iter().find(|it| it.path.contains(".git/")).unwrap();
+    assert_eq!(first_of_git.query[0].1, "git-receive-pack");
+    scene.only(COMPILER, "Revert").await.map(drop)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_branch_whose_tip_cannot_be_read_is_fetched() -> Result<()> {
+    let mut scene = Scene::green(OPEN).await?;
+    let culprit = scene.land_typo().await?;
+    assert!(!scene.build_unseen("logged").await?);
+    let (github, author) = (scene.github.clone(), scene.author.clone());
+    let theirs = async move {
+        author.revert(COMPILER, MAIN, &culprit.sha).await.unwrap();
+        github.fail_requests_with(&format!("{COMPILER}/branches/{MAIN}"));
+    };
+    scene.before_next_write(theirs).await;
+    scene.tick().await?;
+    let opened = scene.author.prs(COMPILER).await?;
+    assert!(!opened.iter().any(|it| it.title.starts_with("Revert")));
+    scene.only(COMPILER, "Reapply").await.map(drop)
 }

@@ -276,7 +276,7 @@ impl Engine {
                 Some((_, intent, Some((looker, inputs)), _)) => {
                     self.outbox.wait_for_slot(cx).await;
                     let order = match &intent.action {
-                        // Unlike a merge, an opening can be undone, so slightly older pull requests will do.
+                        // Unlike a merge, an opening can be undone, so slightly older facts will do.
                         Action::Open(proposal) => {
                             head_start = Some(HeadStart::of(cx, proposal).await);
                             Order::BesideFeeds

@@ -202,6 +202,12 @@ impl Forge for GitHub {
         self.default_branch_of(repo).await
     }
 
+    async fn tip(&self, branch: &Branch) -> Result<Option<Sha>> {
+        let path = format!("branches/{}", escaped(&branch.name));
+        let about: Value = self.get(&branch.repo, &path).await?.json()?;
+        Ok(Some(Sha::deserialize(&about["commit"]["sha"])?))
+    }
+
     async fn merge_rules(&self, branch: &Branch) -> Result<MergeRules> {
         self.rules_of(branch).await
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use landbot_core::{
-    CommitRef, Login, PrRef, RepoName, Time,
+    CommitRef, Login, PrRef, RepoName, Sha, Time,
     command::CommandMessage,
     model::{Branch, ClosedIssue, Details, Glance, Mainline, MergeRules, Pull, PullCommit, Push},
     record::{MergeRequest, Outcome, Place, Proposal},
@@ -46,6 +46,10 @@ pub trait Forge: Send + Sync {
     }
     /// Oldest first: the last hundred, and as many more as reach back to `since`, up to 5,000.
     async fn pushes(&self, branch: &Branch, since: Option<Time>) -> Result<Option<Vec<Push>>>;
+    /// The commit that the branch points at. `None` if only git can tell.
+    async fn tip(&self, _: &Branch) -> Result<Option<Sha>> {
+        Ok(None)
+    }
     async fn can_write(&self, repo: &RepoName, who: &Login) -> Result<Option<bool>>;
     async fn pull_of(&self, commit: &CommitRef) -> Result<Option<PrRef>>;
     /// landbot's latest pull request, open or not, from a branch of the repository itself.

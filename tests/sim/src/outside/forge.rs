@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use landbot::ports::{Forge, Found, Lookup, Refusal};
 use landbot_core::{
-    CommitRef, Login, PrRef, RepoName, Time,
+    CommitRef, Login, PrRef, RepoName, Sha, Time,
     command::{self, CommandMessage, Via},
     model::{
         Branch, Check, ClosedIssue, Details, Glance, MergeQueue, MergeRules, Pull, PullCommit,
@@ -216,6 +216,14 @@ impl Forge for Outside {
         self.read(Service::GitHub, what, |world| match branch.name.as_str() {
             "main" => Some(world.hub.pushes[Repo::of(&branch.repo) as usize].clone()),
             _ => pr_from(world, branch).map(|pr| pr.pushes.clone()),
+        })
+        .await
+    }
+
+    async fn tip(&self, branch: &Branch) -> Result<Option<Sha>> {
+        let what = format!("tip of {}", branch.repo);
+        self.read(Service::GitHub, what, |world| {
+            Some(world.hub.tip(Repo::of(&branch.repo)).clone())
         })
         .await
     }

@@ -7,6 +7,7 @@ use landbot_core::{
     policy::{OWN_POLICY_PATH, Policy},
 };
 
+use super::feeds::Probe;
 use crate::{
     engine::{context::Context, health::Component},
     sources::{Lane, PUSHES_REACH, Task},
@@ -21,26 +22,33 @@ pub(super) struct Moves {
     pushes: Option<Vec<Push>>,
 }
 
-/// With `must_fetch`, it is fetched even if GitHub lists no new push.
-pub(super) async fn start(cx: &Context, repo: &RepoName, must_fetch: bool) -> Task<Moves> {
+/// Fetches the branch, unless `probe` shows that it has not moved.
+pub(super) async fn start(cx: &Context, repo: &RepoName, probe: Probe) -> Task<Moves> {
     let (branch, sources) = (cx.base_policies[repo].watched(), cx.sources.clone());
     let known = cx.known.facts.mainlines.get(repo).ok().cloned();
     let pushes = cx.known.facts.pushes.get(&branch).ok().cloned();
     let mut pushes = pushes.flatten().unwrap_or_default();
     // A fetch also mends a mirror.
-    let must_fetch = must_fetch || known.is_none() || cx.health.suspects_mirror_of(repo);
+    let must_fetch = known.is_none() || cx.health.suspects_mirror_of(repo);
+    let probe = if must_fetch { Probe::Fetch } else { probe };
     let horizon = PUSHES_REACH.before(cx.now());
     let read = async move {
         let list = |since| (sources.tasks).within_deadline(sources.forge.pushes(&branch, since));
         let known = known.as_ref();
         // That the pushes are unchanged costs no quota and no process.
-        let listed = match must_fetch {
-            true => None,
-            false => list(None).await.ok().flatten().and_then(|mut it| it.pop()),
+        let listed = match probe {
+            Probe::Pushes => list(None).await.ok().flatten().and_then(|mut it| it.pop()),
+            Probe::Tip | Probe::Fetch => None,
         };
-        let is_at_rest = listed
-            .as_ref()
-            .is_some_and(|it| Some(&it.after) == known.and_then(Mainline::tip));
+        let shown = match probe {
+            Probe::Tip => (sources.tasks)
+                .within_deadline(sources.forge.tip(&branch))
+                .await
+                .ok()
+                .flatten(),
+            Probe::Pushes | Probe::Fetch => listed.as_ref().map(|it| it.after.clone()),
+        };
+        let is_at_rest = shown.is_some_and(|it| Some(&it) == known.and_then(Mainline::tip));
         let mainline = match is_at_rest {
             true => None,
             false => sources.git()?.sync(&branch, known).await?,

@@ -74,6 +74,18 @@ pub(super) enum Haste {
     Required,
 }
 
+/// What a read asks to learn whether a branch has moved, from the cheapest to the surest. One that has is fetched.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Probe {
+    /// GitHub's list of pushes, which may lag.
+    #[default]
+    Pushes,
+    /// The commit that GitHub's API gives for the branch.
+    Tip,
+    /// git itself, which takes a process and one more round trip.
+    Fetch,
+}
+
 #[derive(Default)]
 pub(super) struct Progress {
     /// The latest request of each [`Haste`], or of a greater.
@@ -81,8 +93,8 @@ pub(super) struct Progress {
     /// When the last read to end, well or not, began.
     read: Tick,
     running: Option<(Tick, Instant)>,
-    /// Of a branch: the next read fetches it, even if GitHub lists no new push. That list may lag.
-    pub must_fetch: bool,
+    /// Of a branch: how the next read finds out whether it has moved.
+    probe: Probe,
     pub was_slow: bool,
     /// It has been reported as taking too long, and no read has worked since. It is then treated as failed.
     pub is_late: bool,
@@ -91,6 +103,15 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    /// Has the next read use `probe`, unless a surer one has been asked for.
+    pub fn want_probe(&mut self, probe: Probe) {
+        self.probe = self.probe.max(probe);
+    }
+
+    pub fn take_probe(&mut self) -> Probe {
+        std::mem::take(&mut self.probe)
+    }
+
     pub fn is_owed(&self, haste: Haste) -> bool {
         self.read < self.wanted[haste as usize]
     }
@@ -155,8 +176,13 @@ impl Feeds {
 
     /// The same, for a feed that is likely to have changed, or that a write rests on.
     pub fn want_changes(&mut self, feed: &Feed) -> Tick {
+        self.want_probed(feed, Probe::Fetch)
+    }
+
+    /// The same, where `probe` is sure enough.
+    pub fn want_probed(&mut self, feed: &Feed, probe: Probe) -> Tick {
         if let Some(progress) = self.all.get_mut(feed) {
-            progress.must_fetch = true;
+            progress.want_probe(probe);
         }
         self.want(feed, Haste::Awaited)
     }

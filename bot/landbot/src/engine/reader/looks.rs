@@ -9,7 +9,7 @@ use std::{
 
 use landbot_core::{RepoName, model::Target, world::Unread};
 
-use super::feeds::{Feed, Feeds, Haste, Tick};
+use super::feeds::{Feed, Feeds, Haste, Probe, Tick};
 use crate::engine::context::Context;
 
 /// Whom a look is for.
@@ -32,12 +32,13 @@ pub(in crate::engine) enum Freshness {
     Stale,
 }
 
-/// When a look reads the pull requests.
+/// When a look reads the pull requests, and how it probes the branches.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(in crate::engine) enum Order {
     #[default]
     AfterFeeds,
-    /// That saves a round trip, and leaves them older by as long as the feeds take.
+    /// That saves a round trip, and leaves them older by as long as the feeds take. To ask for a branch's tip
+    /// before fetching it saves another.
     BesideFeeds,
 }
 
@@ -157,11 +158,16 @@ impl Looks {
             look.read_once_more(feeds);
         }
         look.inputs.extend(inputs);
+        let probe = match order {
+            Order::AfterFeeds => Probe::Fetch,
+            Order::BesideFeeds => Probe::Tip,
+        };
         for feed in feeds.matching(|it| it.unread().is_some_and(|it| look.inputs.contains(&it))) {
             if look.feeds.contains_key(&feed) {
                 continue;
             }
-            let tick = (look.hoped.remove(&feed)).unwrap_or_else(|| feeds.want_changes(&feed));
+            let tick =
+                (look.hoped.remove(&feed)).unwrap_or_else(|| feeds.want_probed(&feed, probe));
             feeds.want_since(&feed, Haste::Awaited, tick);
             look.feeds.insert(feed, tick);
         }

@@ -27,7 +27,7 @@ use tokio::time::{Instant, timeout_at};
 pub(super) use self::looks::{Freshness, Inputs, Looker, Order, all_around, comments_of};
 use self::{
     builds::BuildReader,
-    feeds::{Feed, Feeds, Haste, Tick},
+    feeds::{Feed, Feeds, Haste, Probe, Tick},
     hints::{Hinted, Overtaking},
     looks::Looks,
     steps::Read,
@@ -242,7 +242,7 @@ impl Reader {
                 let tick = match (listed.get(&message.id), &feed) {
                     (Some(tick), _) => *tick,
                     (None, Feed::Branch(_)) => {
-                        self.feeds.progress(&feed).must_fetch = true;
+                        self.feeds.progress(&feed).want_probe(Probe::Fetch);
                         self.feeds.want(&feed, Haste::AtOnce)
                     }
                     (None, _) => continue,

@@ -11,7 +11,7 @@ use super::{
     builds::Batch,
     comments::{self, Comments},
     default_branches,
-    feeds::{Feed, Haste, Tick},
+    feeds::{Feed, Haste, Probe, Tick},
 };
 use crate::{
     engine::context::Context,
@@ -86,8 +86,8 @@ impl Reader {
     }
 
     async fn start_branch(&mut self, cx: &Context, feed: &Feed) -> Read {
-        let must_fetch = std::mem::take(&mut self.feeds.progress(feed).must_fetch);
-        Read::Branch(branches::start(cx, feed.repo(), must_fetch).await)
+        let probe = self.feeds.progress(feed).take_probe();
+        Read::Branch(branches::start(cx, feed.repo(), probe).await)
     }
 
     /// Returns the read if it is not over.
@@ -273,7 +273,9 @@ impl Reader {
             }
             let (must_fetch, feed) = (to_fetch.contains(&repo), Feed::Branch(repo));
             if self.feeds.get(&feed).is_some() {
-                self.feeds.progress(&feed).must_fetch |= must_fetch;
+                if must_fetch {
+                    self.feeds.progress(&feed).want_probe(Probe::Fetch);
+                }
                 asked.push((feed.clone(), self.feeds.want(&feed, haste)));
             }
         }
