@@ -16,6 +16,7 @@ use landbot_sandbox::{Options, story::wait_for};
 
 use self::{
     day::{Load, Outcome},
+    race::Lap,
     stage::{Feature, Stage},
 };
 use crate::{TENFOLD, measure::percentile, verdict};
@@ -156,13 +157,21 @@ pub async fn latencies(landbot: &Path, data: &Path, big: &Path, rounds: usize) -
         for feature in features.by_ref().take(rounds) {
             races.push(race::round(&mut stage, &url, feature, delay).await?);
         }
-        let median = |side: usize| percentile(races.iter().map(|it| it[side]).collect(), 50);
+        let medians = |of: fn(&Lap) -> f64| {
+            [0, 1].map(|side| percentile(races.iter().map(|it| of(&it[side])).collect(), 50))
+        };
         let name = format!("Red build to open revert, GitHub {delay:?} away");
         timed_row(
             [&name, "A script that is told the culprit"],
             Some(1.0),
-            [0, 1].map(median),
+            medians(|it| it.seconds),
         );
+        // Without a delay, requests that are sent together do not overlap.
+        if !delay.is_zero() {
+            let [ours, theirs] = medians(|it| it.round_trips as f64);
+            let ratio = ours / theirs;
+            println!("| The same, in round trips | The same | {ours} / {theirs} | {ratio:.2} | |");
+        }
     }
     Ok(())
 }

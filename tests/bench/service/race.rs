@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use landbot_sandbox::{BOT_LOGIN, Event, MAIN, Sandbox};
+use landbot_sandbox::{BOT_LOGIN, Event, Exchange, MAIN, Sandbox, story::wait_for};
 
 use super::stage::{Feature, PROJECT, SET, Stage, builder_name};
 
@@ -24,13 +24,37 @@ async fn quiet(github: &Sandbox) {
     }
 }
 
-/// Seconds until the revert is open: landbot's, then the script's. GitHub answers after `delay`.
+/// What one side took until its revert was open.
+pub struct Lap {
+    pub seconds: f64,
+    pub round_trips: usize,
+}
+
+impl Lap {
+    /// Ends now. Requests that were answered after the opening are not counted.
+    async fn since(started: Instant, github: &Sandbox) -> Result<Self> {
+        let seconds = started.elapsed().as_secs_f64();
+        let opens = |it: &Exchange| it.method == "POST" && it.path.ends_with("/pulls");
+        let opening = wait_for("the opening's answer", || async {
+            Ok(github.transcript().exchanges.iter().position(opens))
+        })
+        .await?;
+        let mut sent = github.take_transcript();
+        sent.exchanges.truncate(opening + 1);
+        Ok(Self {
+            seconds,
+            round_trips: sent.round_trips(),
+        })
+    }
+}
+
+/// landbot's lap, then the script's. GitHub answers after `delay`.
 pub async fn round(
     stage: &mut Stage,
     url: &str,
     feature: Feature,
     delay: Duration,
-) -> Result<[f64; 2]> {
+) -> Result<[Lap; 2]> {
     let github = stage.github.clone();
     let builder = builder_name(feature.0 * SET + SET - 1);
     let green = stage.start_build(builder.clone())?;
@@ -56,7 +80,7 @@ pub async fn round(
             break pr;
         }
     };
-    let ours = started.elapsed();
+    let ours = Lap::since(started, &github).await?;
     let opened = stage.author.pr(&opened).await?;
     ensure!(
         opened.author == BOT_LOGIN && opened.body.contains(&format!("reverts commit {culprit}")),
@@ -77,12 +101,12 @@ pub async fn round(
     checkout.git(&["revert", "--no-edit", &culprit]).await?;
     checkout.git(&["push", &remote, &target]).await?;
     let pr = (stage.reviewer.open_pr(PROJECT, &branch, "Revert", "")).await?;
-    let theirs = started.elapsed();
+    let theirs = Lap::since(started, &github).await?;
     github.set_latency(Duration::ZERO);
 
     // Errors that stayed red would add up to an outage, in which nothing is reverted.
     stage.reviewer.merge(&pr).await?;
     let mended = stage.start_build(builder)?;
     stage.lab.finish(&mended, github.now()).await?;
-    Ok([ours, theirs].map(|time| time.as_secs_f64()))
+    Ok([ours, theirs])
 }
