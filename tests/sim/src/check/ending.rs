@@ -132,6 +132,7 @@ fn landing(world: &World, pr: &Pr, request: &Request<'_>) -> Judged<&'static str
         "landing excused: an approval does not ask for a reapply with no fix" if order.is_none() && commits[pr.head()].tree == commits[&pr.pushes[0].after].tree,
         "landing excused: a cancel was read after the approval that followed it" if order.is_none() && was_stopped_by_cancel(world, pr),
         "landing excused: it is a draft, or conflicts" if pr.draft || hub.merged(commits, pr).is_none(),
+        "landing excused: it is built on a commit that a force-push has dropped" if !hub.dropped_beneath(commits, pr).is_empty(),
         "landing excused: it has no approval" if !is_revert && !is_approved,
         "landing excused: a check has failed" if !pr.is_green(world),
         "landing excused: its dependency is out, or main is red and it needs a soak" if !may_follow || (soaks && !is_green && !is_revert),

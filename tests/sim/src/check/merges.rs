@@ -20,6 +20,10 @@ pub fn merge(world: &World, merge: &MergeRequest) -> Judged<&'static str> {
         "it merged {name} twice, or after it was closed or changed"
     );
     world.check_not_held(name)?;
+    require!(
+        ever(world, pr, |hub, it| !undoes_a_force_push(world, hub, it)),
+        "it merged {name}, and so brought back what a force-push had dropped"
+    );
     let is_revert = is_revert(world, pr, &merge.head);
     let kind = if is_commanded(world, merge) {
         "merges by command"
@@ -78,6 +82,13 @@ pub fn merge(world: &World, merge: &MergeRequest) -> Judged<&'static str> {
 
 fn ever(world: &World, pr: &Pr, was_so: impl Fn(&Hub, &Pr) -> bool) -> bool {
     world.ever(|hub| hub.prs.get(&pr.pr).is_some_and(|it| was_so(hub, it)))
+}
+
+fn undoes_a_force_push(world: &World, hub: &Hub, pr: &Pr) -> bool {
+    let edits = hub.edits_of(&world.commits, pr);
+    let dropped = hub.dropped_beneath(&world.commits, pr);
+    let mut theirs = dropped.into_iter().flat_map(|sha| world.commits.edits(sha));
+    theirs.any(|edit| (edits.iter()).any(|it| (it.at, it.new) == (edit.at, edit.new)))
 }
 
 fn is_as_squashed(pr: &Pr, merge: &MergeRequest) -> bool {

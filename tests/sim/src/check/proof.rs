@@ -89,14 +89,7 @@ pub(super) fn harm(world: &World, hub: &Hub, revert: &Pr) -> Option<Vec<Error>> 
     let mut trees = Repo::ALL.map(|repo| world.commits[hub.tip(repo)].tree);
     trees[revert.repo as usize] = hub.merged(&world.commits, revert)?;
     let before = hub.errors(&world.commits);
-    let is_new = |error: &Error| {
-        before.iter().all(|it| {
-            Error {
-                flaw: error.flaw,
-                ..*it
-            } != *error
-        })
-    };
+    let is_new = |error: &Error| !before.iter().any(|it| it.is_same_use(error));
     let after = Repo::ALL.map(|repo| compile(repo, &trees[repo as usize], &trees[0]));
     Some(after.into_iter().flatten().filter(is_new).collect())
 }

@@ -111,13 +111,7 @@ fn pull(world: &World, pr: &Pr, is_worked_out: bool) -> Pull {
 
         unresolved_threads: 0,
         checks: pr.checks.iter().map(check_of).collect(),
-        commit_count: match pr.landed.len() {
-            0 | 1 => world
-                .commits
-                .after(hub.base_of(&world.commits, pr), pr.head())
-                .len(),
-            several => several,
-        },
+        commit_count: own_commits(world, pr).len(),
         has_more_paths: false,
         below: Vec::new(),
         above: Vec::new(),
@@ -126,6 +120,25 @@ fn pull(world: &World, pr: &Pr, is_worked_out: bool) -> Pull {
             .map(|it| (it.pr.clone(), it.body.clone()))
             .collect(),
     }
+}
+
+fn own_commits<'a>(world: &'a World, pr: &'a Pr) -> Vec<&'a Sha> {
+    match pr.landed.len() {
+        0 | 1 => world.hub.commits_of(&world.commits, pr),
+        _ => pr.landed.iter().collect(),
+    }
+}
+
+/// All are in the name of the pull request's author, so there is no credit to keep.
+fn pull_commits(world: &World, pr: &Pr) -> Vec<PullCommit> {
+    let listed = own_commits(world, pr).into_iter().map(|sha| PullCommit {
+        sha: sha.clone(),
+        message: world.commits[sha].message.clone(),
+        author: format!("{0} <{0}@example.com>", pr.author),
+        login: Some(login(pr.author)),
+        parents: world.commits[sha].parent.iter().cloned().collect(),
+    });
+    listed.collect()
 }
 
 fn find(world: &mut World, lookup: &Lookup) -> Found {
@@ -257,9 +270,11 @@ impl Forge for Outside {
         Ok(MergeRules::default())
     }
 
-    /// Commits here have no addresses, so there is no credit to keep.
-    async fn pull_commits(&self, _: &PrRef) -> Result<Vec<PullCommit>> {
-        Ok(Vec::new())
+    async fn pull_commits(&self, pr: &PrRef) -> Result<Vec<PullCommit>> {
+        self.read(Service::GitHub, format!("commits of {pr}"), |world| {
+            pull_commits(world, &world.hub.prs[pr])
+        })
+        .await
     }
 
     /// No change closes an issue here.

@@ -230,6 +230,22 @@ pub(super) const SCRIPTS: &[Script] = &[
     )
     .expecting(|world| world.hub.prs[&pr("acme/tests#3")].landed_as().is_some()),
     Script::new(
+        "a revert that a committer lands does not bring back what a force-push has dropped",
+        Mode::Open,
+        &[
+            |world| {
+                break_main(world);
+                change_app_as(world, "cy", &[(17, Some(2))]);
+            },
+            |world| {
+                world.rewrite_main(Repo::App);
+                world.order(Ask::Land, &pr("acme/app#4"), MAINTAINER);
+            },
+            wait,
+        ],
+    )
+    .expecting(has_a_revert_open),
+    Script::new(
         "a second error that came with a first is traced while the first stays",
         Mode::Open,
         &[

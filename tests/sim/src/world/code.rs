@@ -233,6 +233,11 @@ pub struct Error {
 }
 
 impl Error {
+    /// Whether one use of a name is at fault in both, be it for the compiler or the linker.
+    pub fn is_same_use(&self, other: &Self) -> bool {
+        (self.repo, self.at, self.name) == (other.repo, other.at, other.name)
+    }
+
     pub fn undeclared(repo: Repo, at: usize, name: u32) -> Self {
         let flaw = Flaw::Undeclared;
         Self {

@@ -139,6 +139,19 @@ impl Hub {
         commits.merge_base(pr.head(), self.tip(pr.repo))
     }
 
+    /// Those that a pull request has and main lacks, oldest first.
+    pub fn commits_of<'a>(&self, commits: &'a Commits, pr: &'a Pr) -> Vec<&'a Sha> {
+        commits.after(self.base_of(commits, pr), pr.head())
+    }
+
+    /// Those of them that main had until a force-push.
+    pub fn dropped_beneath<'a>(&self, commits: &'a Commits, pr: &'a Pr) -> Vec<&'a Sha> {
+        let pushes = &self.pushes[pr.repo as usize];
+        let mut own = self.commits_of(commits, pr);
+        own.retain(|sha| pushes.iter().any(|it| commits.holds(&it.after, sha)));
+        own
+    }
+
     pub fn edits_of(&self, commits: &Commits, pr: &Pr) -> Vec<Edit> {
         commits.between(self.base_of(commits, pr), pr.head())
     }
@@ -189,9 +202,12 @@ impl World {
         let all = self.hub.errors(&self.commits);
         let new = all.iter().filter(|it| is_forward && !errors.contains(it));
         for error in new {
-            let guilty = self
-                .left_behind(to, error)
+            // A use that failed to compile and now fails to link is still the fault of whoever broke it.
+            let is_earlier_form = |it: &Error| errors.contains(it) && it.is_same_use(error);
+            let earlier = self.breaks.iter().filter(|(_, it)| is_earlier_form(it));
+            let guilty = Vec::from_iter(earlier.map(|(by, _)| by.clone()))
                 .into_iter()
+                .chain(self.left_behind(to, error))
                 .chain(new_commits.clone());
             self.breaks.extend(guilty.map(|sha| (sha, *error)));
         }
