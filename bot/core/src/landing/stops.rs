@@ -1,7 +1,7 @@
 //! What takes a pull request out of the queue.
 
 use crate::{
-    model::{MergeQueue, Pull, Sha, Status},
+    model::{MergeQueue, Pull, Status},
     record::{Authority, Outcome, Pin, Step, Wait, WaitKind},
     revert::refusal_to_close,
     world::{Fetch, World},
@@ -117,7 +117,7 @@ pub(super) fn reason_to_stop(
     }
     // A revert that landbot queued itself is held to its diff by the rules on reverts.
     if pin.authority != Authority::Policy
-        && let Some(dropped) = dropped_base(world, pull)?
+        && let Some(dropped) = world.dropped_base(pull)?
     {
         return Ok(Some(Stop {
             why: format!(
@@ -153,19 +153,6 @@ pub(super) fn reason_to_stop(
         }
         _ => Ok(None),
     }
-}
-
-/// A commit beneath those of `pull` that the watched branch has had, and has lost.
-fn dropped_base<'a>(world: World<'a>, pull: &Pull) -> Fetch<Option<&'a Sha>> {
-    let repo = &pull.pr.repo;
-    let dropped = (world.mainline(repo)?).dropped_tips(world.branch_pushes(repo)?);
-    if dropped.is_empty() {
-        return Ok(None);
-    }
-    // GitHub may go on leaving the dropped commits out of the list, but it names them as parents.
-    let commits = world.facts.pull_commits.get(&pull.pr)?.iter();
-    let mut parents = commits.flat_map(|it| &it.parents);
-    Ok(parents.find(|it| dropped.contains(it)))
 }
 
 /// A refusal in GitHub's own words, whose backticks would end the quote.

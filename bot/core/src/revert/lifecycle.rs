@@ -8,15 +8,16 @@ use super::{
     conflicts, fixes,
     merging::{escalate, see_to_merge},
     neighbours::{landed_dependents, neighbours},
+    replacement::reason_to_replace,
     rules,
 };
 use crate::{
-    model::{Pull, Span, Status, Target},
+    model::{Pull, Span, Status},
     policy::Mode,
     record::{AttemptState, Origin, Pin, PrKind, Stage, Tracked},
     revert::{
         context::RevertContext,
-        rules::{Awaited, Effect, Gate, Objection, Reason, Waiver},
+        rules::{Awaited, Effect, Gate, Objection, Reason},
         step::{CloseReason, Dependents, ReversalNews, ReversalStep, ToOpen},
     },
     world::{Fetch, World},
@@ -100,7 +101,9 @@ pub(super) fn advance<'a>(step: &mut ReversalStep<'a>) -> Fetch<()> {
             return Ok(());
         }
         (Stage::Proposed, _, Some(revert)) => {
-            if is_outgrown(&context)? && !step.close(PrKind::Revert, CloseReason::Outgrown) {
+            if let Some(why) = reason_to_replace(&context, revert)?
+                && !step.close(PrKind::Revert, why)
+            {
                 return Ok(());
             }
             see_to_merge(step, &context, revert, &objections)?;
@@ -183,7 +186,7 @@ fn current_revert<'a>(step: &mut ReversalStep<'a>) -> Fetch<Option<&'a Pull>> {
     }
     let attempts = &mut step.reversal.attempts;
     attempts.reverts.adopt(None);
-    // landbot closed its own for a revert that is not there, or to open a larger one.
+    // landbot closed its own for a revert that is not there, or to open another.
     if attempts.reverts.present().state == AttemptState::Withdrawn
         && !matches!(step.reversal.stage, Stage::Withdrawn { .. })
     {
@@ -282,35 +285,6 @@ fn keep_time(
         reversal.ready_at = None;
     }
     Ok(())
-}
-
-/// Whether a failed fix has landed since landbot opened its revert, and may be taken out too.
-/// A revert that someone has pushed to or queued stays as it is.
-fn is_outgrown(context: &RevertContext<'_>) -> Fetch<bool> {
-    let is_as_opened = context
-        .reversal
-        .revert()
-        .is_some_and(|it| it.pushed.as_ref() == Some(&it.head));
-    let undone = context.undone()?;
-    let mut undo = context.undo.iter().map(|sha| context.repo().commit(sha));
-    if !is_as_opened
-        || context.waivers.contains(&Waiver::Land)
-        || undone.is_empty()
-        || undo.all(|it| undone.contains(&it) || context.reversal.includes(&it))
-        || rules::of_opening_cap(context).is_some()
-    {
-        return Ok(false);
-    }
-    for sha in &context.undo {
-        let commit = context.repo().commit(sha);
-        let pull = context.world.pull_of(&commit)?;
-        let is_own = context.reversal.includes(&commit);
-        let on = pull.map_or(Target::Commit(commit), |it| Target::from(&it.pr));
-        if !is_own && context.world.hold_on(on)?.is_some() {
-            return Ok(false);
-        }
-    }
-    Ok(rules::of_follow_ups(context)?.is_none())
 }
 
 fn tell(

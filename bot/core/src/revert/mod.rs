@@ -11,6 +11,7 @@ mod lifecycle;
 mod merging;
 mod neighbours;
 mod reapply;
+mod replacement;
 pub mod rules;
 pub mod step;
 

@@ -82,6 +82,8 @@ pub enum CloseReason {
     ReplacedBy(PrKind, PrRef),
     /// A failed fix has to go too, so a revert of both takes its place.
     Outgrown,
+    /// A force-push has removed this commit from beneath the revert.
+    BaseDropped(Sha),
     RevertedBy(Sha),
     ReappliedBy(Sha),
     /// The change is in after all, so there is nothing to reapply.

@@ -76,6 +76,7 @@ impl std::fmt::Display for CloseReason {
             Self::ReplacedBy(PrKind::Revert, pr) => write!(f, "{pr} makes the same revert"),
             Self::ReplacedBy(PrKind::Reapply, pr) => write!(f, "{pr} reapplies the change instead"),
             Self::Outgrown => f.write_str("a later commit tried to fix the change and failed, so I am opening a revert of both"),
+            Self::BaseDropped(sha) => write!(f, "merging it would bring back {sha}, which a force-push has removed. If the revert is still due, I will open a new one"),
             Self::RevertedBy(sha) => write!(f, "{sha} has reverted the change already"),
             Self::ReappliedBy(sha) => write!(f, "{sha} has brought the change back already"),
             Self::RevertDropped => f.write_str("the revert is no longer on the branch, so the change is still in and needs no reapply"),

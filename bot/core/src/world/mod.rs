@@ -4,6 +4,7 @@ mod approvals;
 mod branch_rules;
 mod checks;
 mod facts;
+mod force_pushes;
 mod health;
 pub(crate) mod links;
 mod reapplies;

@@ -191,6 +191,7 @@ fn closings() -> Vec<CloseReason> {
         C::ReplacedBy(PrKind::Revert, _) => C::ReplacedBy(PrKind::Revert, pr(3)),
         C::ReplacedBy(PrKind::Reapply, _) => C::ReplacedBy(PrKind::Reapply, pr(3)),
         C::Outgrown => C::Outgrown,
+        C::BaseDropped(_) => C::BaseDropped(commit("5f39").sha),
         C::RevertedBy(_) => C::RevertedBy(commit("5f39").sha),
         C::ReappliedBy(_) => C::ReappliedBy(commit("5f39").sha),
         C::RevertDropped => C::RevertDropped,

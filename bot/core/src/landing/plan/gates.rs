@@ -26,7 +26,16 @@ pub(super) struct GateContext<'a> {
 
 type LandingGate = fn(&GateContext<'_>) -> Fetch<Option<Wait>>;
 
-const FOR_ALL: [LandingGate; 7] = [access, pause, hold, draft, conflict, base, checks];
+const FOR_ALL: [LandingGate; 8] = [
+    access,
+    pause,
+    hold,
+    draft,
+    conflict,
+    base,
+    missing_base,
+    checks,
+];
 /// A revert needs no review and waits for no window.
 const FOR_CHANGES: [LandingGate; 6] = [
     approval,
@@ -148,6 +157,22 @@ fn base(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
             format!(
                 "its base is `{}`, and I land only on `{}`",
                 it.pull.base, it.policy.branch
+            ),
+        )
+    }))
+}
+
+fn missing_base(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
+    if !it.world.watches(&it.pull.pr.repo) {
+        return Ok(None);
+    }
+    Ok(it.world.missing_base(it.pull)?.map(|sha| {
+        Wait::new(
+            WaitKind::Hold,
+            format!(
+                "it is built on {}, which I do not find on `{}`, and I must rule out that a force-push has removed it",
+                sha.short(),
+                it.policy.branch
             ),
         )
     }))

@@ -50,6 +50,8 @@ pub struct Forge {
     pub enforced: BTreeSet<(RepoName, String)>,
     /// By the id of the check run.
     pub check_logs: Vec<Details>,
+    /// The pushes to each main that GitHub goes on listing while its list lags.
+    pub lagging_pushes: BTreeMap<RepoName, Vec<Push>>,
 }
 
 impl Forge {
@@ -66,6 +68,7 @@ impl Forge {
             numbers: BTreeMap::from([(compiler(), 0), (tests(), 499)]),
             access: access.collect(),
             enforced: BTreeSet::new(),
+            lagging_pushes: BTreeMap::new(),
             check_logs: Vec::new(),
         }
     }
@@ -236,7 +239,10 @@ impl Forge {
 
     pub fn pushes(&self, branch: &Branch) -> Option<Vec<Push>> {
         match branch.name.as_str() {
-            "main" => Some(self.repos[&branch.repo].pushes.clone()),
+            "main" => {
+                let lagging = self.lagging_pushes.get(&branch.repo);
+                Some(lagging.unwrap_or(&self.repos[&branch.repo].pushes).clone())
+            }
             _ => Some(self.entry_from(branch)?.pushes.clone()),
         }
     }

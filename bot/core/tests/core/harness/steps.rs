@@ -46,6 +46,12 @@ impl Stage<'_> {
                 let now = forge.now;
                 (forge.repo_mut(&to.repo)).move_branch(&to.sha, &login("neighbour"), now);
             }
+            "lag" => {
+                let (repo, forge) = (repo_of(step), &mut self.outside.forge);
+                let listed = forge.repos[&repo].pushes.clone();
+                forge.lagging_pushes.insert(repo, listed);
+            }
+            "catch-up" => self.outside.forge.lagging_pushes.clear(),
             "open" => self.open(step),
             "issue" => self.open_issue(step),
             "land" => {
