@@ -162,8 +162,9 @@ fn base(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
     }))
 }
 
+/// It lasts only moments, so it is not worth the reads until the pull request is queued.
 fn missing_base(it: &GateContext<'_>) -> Fetch<Option<Wait>> {
-    if !it.world.watches(&it.pull.pr.repo) {
+    if it.world.queued(&it.pull.pr)?.is_none() {
         return Ok(None);
     }
     Ok(it.world.missing_base(it.pull)?.map(|sha| {
