@@ -72,7 +72,10 @@ impl Hooks {
             .map(|it| Letter::signed(&secret, &it.event, &it.payload))
             .collect::<Result<_>>()?;
         Ok(Self {
-            client: reqwest::Client::builder().no_proxy().build()?,
+            // Sooner than the listener closes an idle connection, which a request could otherwise cross.
+            client: (reqwest::Client::builder().no_proxy())
+                .pool_idle_timeout(std::time::Duration::from_secs(5))
+                .build()?,
             secret,
             status,
             noise,

@@ -10,7 +10,12 @@ use std::{
     time::Duration,
 };
 
-use axum::{Router, http::StatusCode, response::IntoResponse, serve::Listener};
+use axum::{
+    Router,
+    http::{HeaderValue, StatusCode, header::CONNECTION},
+    response::IntoResponse,
+    serve::Listener,
+};
 use hyper::{
     server::conn::http1,
     service::{Service, service_fn},
@@ -20,9 +25,10 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
-    net::{TcpListener, TcpStream},
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
     task::{AbortHandle, JoinSet},
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -32,7 +38,8 @@ const MOST_CONNECTIONS: usize = 256;
 const HEAD: Duration = Duration::from_secs(10);
 /// How long a request may take from then on, with its body.
 const REQUEST: Duration = Duration::from_secs(30);
-/// After this long a connection is closed between two requests, or cut off if it does not read its answer.
+/// After this long a connection's next answer is its last, and says so. To close it unannounced would lose a request
+/// that is on its way.
 const LIFE: Duration = Duration::from_secs(5 * 60);
 
 struct Connection {
@@ -71,12 +78,12 @@ pub(super) async fn serve(mut listener: TcpListener, routes: Router, stopping: &
 }
 
 async fn converse(
-    stream: TcpStream,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: Router,
     is_busy: Arc<AtomicBool>,
     stopping: CancellationToken,
 ) {
-    let routes = TowerToHyperService::new(routes);
+    let (routes, opened) = (TowerToHyperService::new(routes), Instant::now());
     let service = service_fn(|request| {
         is_busy.store(true, Relaxed);
         let (answer, is_busy) = (timeout(REQUEST, routes.call(request)), is_busy.clone());
@@ -87,16 +94,50 @@ async fn converse(
                 StatusCode::REQUEST_TIMEOUT,
                 "a request may take at most 30 s\n",
             );
-            answer.unwrap_or_else(|_| Ok(too_slow.into_response()))
+            let answer = answer.unwrap_or_else(|_| Ok(too_slow.into_response()));
+            answer.map(|mut answer| {
+                if opened.elapsed() >= LIFE {
+                    (answer.headers_mut()).insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                answer
+            })
         }
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEAD);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    // Only one that does not read its answers lasts this long.
+    let overdue = sleep(LIFE + HEAD + REQUEST);
     // An error here is the other side's, and says nothing to the operator.
     tokio::select! {
         _ = &mut connection => return,
-        _ = stopping.run_until_cancelled(sleep(LIFE)) => connection.as_mut().graceful_shutdown(),
+        _ = stopping.run_until_cancelled(overdue) => connection.as_mut().graceful_shutdown(),
     }
     timeout(REQUEST + HEAD, connection).await.ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_connection_in_use_is_told_before_it_is_closed() -> std::io::Result<()> {
+        let (mut client, server) = duplex(4096);
+        let stopping = CancellationToken::new();
+        tokio::spawn(converse(server, Router::new(), Arc::default(), stopping));
+        let (opened, mut answer) = (Instant::now(), [0; 4096]);
+        loop {
+            client.write_all(b"GET / HTTP/1.1\r\n\r\n").await?;
+            let length = client.read(&mut answer).await?;
+            if String::from_utf8_lossy(&answer[..length]).contains("connection: close") {
+                break;
+            }
+            tokio::time::advance(HEAD * 7 / 10).await;
+        }
+        assert!((LIFE..LIFE + HEAD).contains(&opened.elapsed()));
+        assert_eq!(client.read(&mut answer).await?, 0);
+        Ok(())
+    }
 }
