@@ -6,6 +6,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hyper::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Client, redirect::Policy};
 
 const CONNECT: Duration = Duration::from_secs(10);
@@ -14,28 +16,37 @@ const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
 const MOST_REDIRECTS: usize = 5;
 
 /// For requests that carry no secret. It follows redirects on the same server only.
-pub fn plain_client(deadline: Duration) -> Result<Client> {
-    build(deadline, Policy::custom(stay_on_server))
+pub fn plain_client(server: &str, deadline: Duration) -> Result<Client> {
+    build(server, deadline, Policy::custom(stay_on_server))
 }
 
 /// For requests that carry a token or a password. It follows no redirect.
-pub fn credential_client(deadline: Duration) -> Result<Client> {
-    build(deadline, Policy::none())
+pub fn credential_client(server: &str, deadline: Duration) -> Result<Client> {
+    build(server, deadline, Policy::none())
 }
 
 /// As [`plain_client`], with time enough for a large log.
-pub fn download_client() -> Result<Client> {
-    plain_client(LONGEST_DOWNLOAD)
+pub fn download_client(server: &str) -> Result<Client> {
+    plain_client(server, LONGEST_DOWNLOAD)
 }
 
-fn build(deadline: Duration, redirects: Policy) -> Result<Client> {
+/// A proxy tunnels HTTPS, but relays plain HTTP itself. Some then close the connection after one reply without
+/// saying so, and a second request on it is lost.
+fn is_relayed(server: &str, proxies: &Matcher) -> bool {
+    (server.parse::<Uri>())
+        .is_ok_and(|it| it.scheme_str() == Some("http") && proxies.intercept(&it).is_some())
+}
+
+fn build(server: &str, deadline: Duration, redirects: Policy) -> Result<Client> {
     // An error only means that a provider is installed already.
     #[expect(
         deprecated,
         reason = "the other provider needs CMake to build and takes minutes longer"
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    let is_relayed = is_relayed(server, &Matcher::from_env());
     Client::builder()
+        .pool_max_idle_per_host(if is_relayed { 0 } else { usize::MAX })
         .user_agent(concat!("landbot/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT)
         .read_timeout(LONGEST_SILENCE)
@@ -58,5 +69,19 @@ fn stay_on_server(attempt: reqwest::redirect::Attempt<'_>) -> reqwest::redirect:
     } else {
         let other = to.origin().ascii_serialization();
         attempt.error(format!("it redirects to another server, {other}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_http_through_a_proxy_is_relayed() {
+        let proxy = Matcher::builder().all("http://127.0.0.1:1");
+        let proxies = proxy.no("near.example").build();
+        assert!(is_relayed("http://lab.example:8010/ci", &proxies));
+        assert!(!is_relayed("https://lab.example", &proxies));
+        assert!(!is_relayed("http://near.example", &proxies));
     }
 }

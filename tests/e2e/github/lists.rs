@@ -165,7 +165,7 @@ async fn a_reply_that_trickles_ends_at_the_deadline() -> Result<()> {
     })
     .await;
     for client in [plain_client, credential_client] {
-        let request = client(Duration::from_millis(300))?.get(&server.url);
+        let request = client(&server.url, Duration::from_millis(300))?.get(&server.url);
         let read = async { request.send().await?.bytes().await };
         assert!(read.await.unwrap_err().is_timeout());
     }

@@ -122,7 +122,7 @@ pub struct Client {
 impl Client {
     pub fn new(config: &DiscordConfig) -> Result<Self> {
         Ok(Self {
-            http: credential_client(TIMEOUT)?,
+            http: credential_client(config.api_url.as_str(), TIMEOUT)?,
             api: config.api_url.clone(),
             token: config.token()?,
             application: config.application_id,

@@ -118,7 +118,7 @@ async fn show_channel(discord: &Discord) -> Result<()> {
 }
 
 async fn wait_until_ready(address: SocketAddr) -> Result<()> {
-    let http = plain_client(Duration::from_secs(60))?;
+    let http = plain_client(&format!("http://{address}"), Duration::from_secs(60))?;
     for _ in 0..2400 {
         if http
             .get(format!("http://{address}/readyz"))

@@ -38,7 +38,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn fetch(url: &str) -> Result<Status> {
-    let request = plain_client(Duration::from_secs(10))?
+    let request = plain_client(url, Duration::from_secs(10))?
         .get(format!("{}/api/v1/status", url.trim_end_matches('/')));
     let status = async { request.send().await?.error_for_status()?.json().await };
     status.await.map_err(|error| {

@@ -128,7 +128,7 @@ pub async fn anonymously<T: DeserializeOwned>(
     let api = config.api_url.as_str().trim_end_matches('/');
     // The path may hold a code, so no error may quote the address.
     let lost = |error: reqwest::Error| out_of_reach("GitHub", api, error.without_url());
-    let request = plain_client(Duration::from_secs(60))?
+    let request = plain_client(api, Duration::from_secs(60))?
         .request(method, format!("{api}{path}"))
         .header("accept", "application/vnd.github+json")
         .header("content-length", 0);

@@ -67,11 +67,11 @@ impl GitHub {
     }
 
     /// The client for the log storage that GitHub names, which is given no token.
-    pub(super) fn downloads(&self) -> Result<&reqwest::Client> {
+    pub(super) fn downloads(&self, link: &str) -> Result<&reqwest::Client> {
         if let Some(client) = self.downloads.get() {
             return Ok(client);
         }
-        let client = download_client()?;
+        let client = download_client(link)?;
         Ok(self.downloads.get_or_init(|| client))
     }
 

@@ -270,7 +270,7 @@ impl GitHub {
                 root_cause(error.without_url())
             )
         };
-        let request = self.downloads()?.get(link);
+        let request = self.downloads(link.as_ref())?.get(link);
         let response = request.send().await.map_err(lost)?;
         if is_gone(response.status()) {
             return Ok(None);

@@ -65,7 +65,7 @@ impl Server {
     pub fn new(api: &Url) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
             api: api.as_str().trim_end_matches('/').to_owned(),
-            http: credential_client(DEADLINE)?,
+            http: credential_client(api.as_str(), DEADLINE)?,
             clock: Mutex::new(Arc::new(SystemClock)),
         }))
     }

@@ -120,7 +120,7 @@ impl Builder {
 
 impl Master {
     pub fn new(url: &str) -> Result<Self> {
-        let http = plain_client(Duration::from_secs(60))?;
+        let http = plain_client(url, Duration::from_secs(60))?;
         Ok(Self {
             url: url.trim_end_matches('/').to_owned(),
             http,

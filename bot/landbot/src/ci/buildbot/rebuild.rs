@@ -49,7 +49,7 @@ impl Lab {
             config: config.clone(),
             password: config.password()?,
             master: Master::new(config.url.as_str())?,
-            http: credential_client(Duration::from_secs(60))?,
+            http: credential_client(config.url.as_str(), Duration::from_secs(60))?,
         })
     }
 
