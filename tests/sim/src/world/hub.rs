@@ -202,9 +202,19 @@ impl World {
         let all = self.hub.errors(&self.commits);
         let new = all.iter().filter(|it| is_forward && !errors.contains(it));
         for error in new {
-            // A use that failed to compile and now fails to link is still the fault of whoever broke it.
+            // A broken use that now fails in another way is still the fault of whoever wrote it, since their
+            // revert takes it out.
             let is_earlier_form = |it: &Error| errors.contains(it) && it.is_same_use(error);
-            let earlier = self.breaks.iter().filter(|(_, it)| is_earlier_form(it));
+            let wrote_it = |sha: &Sha| {
+                let writes = |it: &Edit| {
+                    it.at == error.at
+                        && it.new.name == Some(error.name)
+                        && it.old.name != it.new.name
+                };
+                self.commits[sha].repo == error.repo && self.commits.edits(sha).iter().any(writes)
+            };
+            let earlier =
+                (self.breaks.iter()).filter(|(by, it)| is_earlier_form(it) && wrote_it(by));
             let guilty = Vec::from_iter(earlier.map(|(by, _)| by.clone()))
                 .into_iter()
                 .chain(self.left_behind(to, error))
